@@ -1,0 +1,101 @@
+# SPDX-License-Identifier: MIT
+# Every output goes under $(O). The other targets are in mk/.
+
+VERSION := $(shell cat VERSION)
+SONAME := libbysyscall.so.0
+
+O ?= build
+PREFIX ?= /usr
+BINDIR ?= $(PREFIX)/bin
+INCLUDEDIR ?= $(PREFIX)/include
+DATADIR ?= $(PREFIX)/share
+LIBEXECDIR ?= $(PREFIX)/libexec
+
+# Where the linker looks elsewhere than lib64, a link keeps the documented preload path working.
+ifndef LIBDIR
+MULTIARCH := $(shell $(CC) -print-multiarch 2>/dev/null)
+LIBDIR := $(PREFIX)/$(if $(MULTIARCH),lib/$(MULTIARCH),lib64)
+PRELOAD_LINK := $(if $(MULTIARCH),$(PREFIX)/lib64/libbysyscall.so)
+endif
+
+CLANG ?= clang
+BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool || echo bpftool)
+PKG_CONFIG ?= pkg-config
+CFLAGS ?= -O2 -g
+
+# The tests and the linters set WERROR. Users' newer compilers should not break their builds.
+WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
+BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -DBYSYSCALL_VERSION='"$(VERSION)"' \
+	-Ibpf -Ilibbysyscall -Ilibbysyscall/include
+LIBDIR_FROM_BINDIR := $(shell realpath -ms --relative-to='$(BINDIR)' '$(LIBDIR)')
+DAEMON_FLAGS = -isystem $(O)/bpf -DLIBDIR_FROM_BINDIR='"$(LIBDIR_FROM_BINDIR)"' \
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libbpf json-c))
+DAEMON_LIBS = $(shell $(PKG_CONFIG) --libs libbpf json-c)
+# syscall() must end in a tail call, so the library is optimised whatever CFLAGS say.
+LIBRARY_FLAGS := -O2 -fPIC -fvisibility=hidden -fno-plt -falign-functions=64
+BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -Wno-unused-parameter -Ibpf \
+	-fdebug-prefix-map='$(CURDIR)'=. -idirafter /usr/include/$(shell uname -m)-linux-gnu
+
+BPF_OBJECTS := $(patsubst %.c,$(O)/%.o,$(wildcard bpf/*.bpf.c))
+LIBRARY_OBJECTS := $(patsubst %.c,$(O)/%.o,$(wildcard libbysyscall/*.c))
+DAEMON_OBJECTS := $(patsubst %.c,$(O)/%.o,$(wildcard daemon/*.c)) $(O)/libbysyscall/groups.o
+
+# For targets that run under sudo: the build stays its owner's, who can clean it afterwards.
+BUILD_AS_USER = scripts/as-owner $(MAKE) -s -j"$$(nproc)"
+
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all clean FORCE
+FORCE:
+.DEFAULT_GOAL := all
+
+all: $(O)/bysyscall $(O)/libbysyscall.so $(O)/$(SONAME) $(O)/getpid
+
+clean:
+	rm -rf $(O)
+
+# Rewritten only when a compiled-in setting changes, as in `make && make install PREFIX=/opt`.
+$(O)/settings: FORCE
+	@mkdir -p $(@D)
+	@echo '$(LIBDIR_FROM_BINDIR)' | cmp -s - $@ || \
+		echo '$(LIBDIR_FROM_BINDIR)' >$@
+
+$(O)/%.bpf.o: %.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -MMD -MP -c $< -o $@
+
+$(O)/bpf/bysyscall.o: $(BPF_OBJECTS)
+	$(BPFTOOL) gen object $@ $^
+
+$(O)/%.skel.h: $(O)/%.o
+	$(BPFTOOL) gen skeleton $< >$@
+
+$(O)/%.o: %.c VERSION
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(OWN_FLAGS) -MMD -MP -c $< -o $@
+
+$(O)/daemon/%.o: private OWN_FLAGS = $(DAEMON_FLAGS)
+$(O)/daemon/load.o $(O)/daemon/pins.o: $(O)/bpf/bysyscall.skel.h
+$(O)/daemon/run.o: $(O)/settings
+$(O)/bysyscall: $(DAEMON_OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(DAEMON_LIBS) -o $@
+
+$(O)/libbysyscall.map: libbysyscall/libbysyscall.map.in libbysyscall/calls.h
+	@mkdir -p $(@D)
+	$(CC) -E -P -x c $< -o $@
+
+# Bound at load, because a signal handler must not run the resolver. Never unloaded, because
+# threads keep pointers into it.
+$(LIBRARY_OBJECTS): private OWN_FLAGS = $(LIBRARY_FLAGS)
+$(O)/libbysyscall.so: $(LIBRARY_OBJECTS) $(O)/libbysyscall.map
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME),-z,now,-z,defs,-z,nodelete \
+		-Wl,--version-script=$(O)/libbysyscall.map $(LIBRARY_OBJECTS) -o $@
+
+$(O)/$(SONAME): $(O)/libbysyscall.so
+	ln -sf $(<F) $@
+
+$(O)/getpid: $(O)/examples/getpid.o
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
+
+include $(wildcard mk/*.mk)
+-include $(wildcard $(O)/*/*.d $(O)/*/*/*.d)

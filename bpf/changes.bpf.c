@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0
+/*
+ * A task changes its credentials, its user namespace or its seccomp filter. No task can change its
+ * own pid namespace. The two back ends differ only in where they attach.
+ */
+#include "internal.h"
+
+static int refresh(const struct task_struct *task)
+{
+	struct slot *slot = slot_of(task);
+
+	if (!slot)
+		return 0;
+	if (settings.groups & GROUP_CREDS)
+		fill_creds(slot, task);
+	if (!slot->filtered && has_seccomp_filter(task))
+		slot_mark_filtered(slot);
+	return 0;
+}
+
+/* seccomp() can put its filter on every thread of the process at once. */
+static int refresh_threads(const struct task_struct *task)
+{
+	if (has_seccomp_filter(task) && BPF_CORE_READ(task, signal, live.counter) > 1)
+		slots_mark_filtered(task->tgid);
+	return refresh(task);
+}
+
+SEC("fexit/commit_creds")
+int BPF_PROG(after_creds)
+{
+	return refresh(bpf_get_current_task_btf());
+}
+
+SEC("fexit/prctl_set_seccomp")
+int BPF_PROG(after_prctl)
+{
+	return refresh(bpf_get_current_task_btf());
+}
+
+SEC("fexit/do_seccomp")
+int BPF_PROG(after_seccomp)
+{
+	return refresh_threads(bpf_get_current_task_btf());
+}
+
+/*
+ * Every syscall on the machine pays for this one, so the common case is two loads. Tracepoints on
+ * the single calls would not see int $0x80.
+ */
+SEC("tp_btf/sys_exit")
+int BPF_PROG(on_syscall, struct pt_regs *regs)
+{
+	__u8 class = settings.syscall_classes[syscall_number(regs) % SYSCALL_CLASSES];
+	struct task_struct *task;
+
+	if (!class)
+		return 0;
+	task = bpf_get_current_task_btf();
+	if (in_compat_syscall(task))
+		class >>= SYSCALL_COMPAT_SHIFT;
+	if (class & SYSCALL_FILTERS_THREADS)
+		return refresh_threads(task);
+	return class & SYSCALL_CHANGES_CALLER ? refresh(task) : 0;
+}

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* What the BPF programs share with the command. Clients see none of it. */
+#ifndef BYSYSCALL_CONTROL_H
+#define BYSYSCALL_CONTROL_H
+
+#include <linux/types.h>
+
+/* Who holds a slot. All zero while it is free. */
+struct holder {
+	__u32 tgid;
+	__u32 visible_pid; /* in the pid namespace where the daemon was started, or 0 */
+};
+
+/* Syscalls are classed by the low bits of their number, which also drops the x32 bit. */
+#define SYSCALL_CLASSES 512
+
+enum syscall_class {
+	SYSCALL_CHANGES_CALLER = 1 << 0,
+	SYSCALL_FILTERS_THREADS = 1 << 1,
+	SYSCALL_CLONES = 1 << 2,
+};
+
+/* The class of the same number in the 32-bit table is this much further left. */
+#define SYSCALL_COMPAT_SHIFT 4
+#define SYSCALL_BOTH_TABLES(class) ((class) | (class) << SYSCALL_COMPAT_SHIFT)
+
+/* Fixed before the programs are loaded. */
+struct settings {
+	__u32 groups;
+	__u32 slots;
+	__u8 syscall_classes[SYSCALL_CLASSES];
+};
+
+#endif

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0
+/* A task's ids, worked out as the kernel's own syscalls do. */
+#include "internal.h"
+
+static const struct upid *upid_at(const struct pid *pid, __u32 level)
+{
+	return (const void *)pid + bpf_core_field_offset(pid->numbers) +
+	       (__u64)level * bpf_core_type_size(struct upid);
+}
+
+/* pid_nr_ns(): zero if the namespace cannot see this pid. */
+static __u32 pid_number(const struct pid *pid, const struct viewpoint *from)
+{
+	const struct upid *upid = upid_at(pid, from->level);
+
+	if (from->level > BPF_CORE_READ(pid, level) || BPF_CORE_READ(upid, ns) != from->ns)
+		return 0;
+	return BPF_CORE_READ(upid, nr);
+}
+
+__hidden int viewpoint_of(const struct task_struct *task, struct viewpoint *from)
+{
+	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	const struct upid *upid;
+
+	from->level = BPF_CORE_READ(pid, level);
+	upid = upid_at(pid, from->level);
+	from->ns = BPF_CORE_READ(upid, ns);
+	return 0;
+}
+
+__hidden __u32 process_id(const struct task_struct *task, const struct viewpoint *from)
+{
+	return pid_number(BPF_CORE_READ(task, signal, pids[PIDTYPE_TGID]), from);
+}
+
+/* The caller has read the exit counter of @parent already. */
+__hidden int fill_pids(struct slot *slot, const struct task_struct *task,
+		       const struct task_struct *parent)
+{
+	struct viewpoint own;
+	__u32 ppid;
+
+	viewpoint_of(task, &own);
+	slot->pid = ID_STORE(process_id(task, &own));
+	slot->tid = ID_STORE(pid_number(BPF_CORE_READ(task, thread_pid), &own));
+
+	/*
+	 * A parent counts its exit before it gives its children away, so one that is exiting may
+	 * leave without another sign. One that has left may have been freed while we read it.
+	 */
+	ppid = process_id(parent, &own);
+	if (!(BPF_CORE_READ(parent, flags) & PF_EXITING) &&
+	    BPF_CORE_READ(task, real_parent) == parent)
+		slot->ppid = ID_STORE(ppid);
+	return 0;
+}
+
+struct id_search {
+	const struct uid_gid_extent *extents;
+	__u32 kernel_id;
+	stored_id found;
+};
+
+static long try_extent(__u32 index, struct id_search *search)
+{
+	const struct uid_gid_extent *extent = search->extents + index;
+	__u32 offset = search->kernel_id - BPF_CORE_READ(extent, lower_first);
+
+	if (offset >= BPF_CORE_READ(extent, count))
+		return 0;
+	search->found = ID_STORE(BPF_CORE_READ(extent, first) + offset);
+	return 1;
+}
+
+/*
+ * map_id_up(). An unmapped id stays unknown: another process may write the map at any time, and
+ * no hook sees that. Once written, a map never changes.
+ *
+ * Global, with scalar arguments, so that the verifier walks it once.
+ */
+__noinline int namespace_id(__u64 map_address, __u32 kernel_id)
+{
+	const struct uid_gid_map *map = (const void *)map_address;
+	__u32 count = BPF_CORE_READ(map, nr_extents);
+	struct id_search search = { .kernel_id = kernel_id, .found = ID_UNKNOWN };
+	__u32 barrier = 0;
+
+	/* Pairs with the write barrier before map_write() sets nr_extents. */
+	ordered_increment(&barrier);
+	if (count <= INLINE_ID_EXTENTS)
+		search.extents = (const void *)map + bpf_core_field_offset(map->extent);
+	else
+		search.extents = BPF_CORE_READ(map, forward);
+	bpf_loop(count, try_extent, &search, 0);
+	return (int)search.found;
+}
+
+__hidden int fill_creds(struct slot *slot, const struct task_struct *task)
+{
+	const struct cred *cred = BPF_CORE_READ(task, cred);
+	const struct user_namespace *ns = BPF_CORE_READ(cred, user_ns);
+	__u64 uids = (__u64)ns + bpf_core_field_offset(ns->uid_map);
+	__u64 gids = (__u64)ns + bpf_core_field_offset(ns->gid_map);
+
+	slot->uid[ID_REAL] = namespace_id(uids, BPF_CORE_READ(cred, uid.val));
+	slot->uid[ID_EFFECTIVE] = namespace_id(uids, BPF_CORE_READ(cred, euid.val));
+	slot->uid[ID_SAVED] = namespace_id(uids, BPF_CORE_READ(cred, suid.val));
+	slot->gid[ID_REAL] = namespace_id(gids, BPF_CORE_READ(cred, gid.val));
+	slot->gid[ID_EFFECTIVE] = namespace_id(gids, BPF_CORE_READ(cred, egid.val));
+	slot->gid[ID_SAVED] = namespace_id(gids, BPF_CORE_READ(cred, sgid.val));
+	slot->cred_changes++;
+	return 0;
+}

@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0
+/* The programs that user space runs, in its own context: to open, to enrol, and to retire. */
+#include "internal.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+const volatile struct settings settings = {};
+
+/* The time of opening. Generations start from it, so that no two instances share one. */
+static __u64 instance;
+static __u32 retired;
+static struct viewpoint daemon_viewpoint;
+
+/* The command runs this once the hooks are attached, and before it publishes anything. */
+SEC("syscall")
+int open_instance(void *unused)
+{
+	viewpoint_of(bpf_get_current_task_btf(), &daemon_viewpoint);
+	instance = bpf_ktime_get_boot_ns();
+	return tls_doubt_existing_tasks();
+}
+
+/* The command runs this before it detaches the hooks. */
+SEC("syscall")
+int retire(void *unused)
+{
+	/* Pairs with the increment in enrol(): it sees this flag, or we see its slot. */
+	ordered_increment(&retired);
+	return slots_revoke_all();
+}
+
+static enum enrol_result objection(const struct task_struct *task, const struct enrolment *call)
+{
+	if (READ_ONCE(retired))
+		return ENROL_STOPPED;
+	if (!call->allow_seccomp && has_seccomp_filter(task))
+		return ENROL_FILTERED;
+	if (hooks_may_be_skipped())
+		return ENROL_BUSY;
+	if (!tls_is_private(task, call->thread_pointer))
+		return ENROL_SHARED_TLS;
+	return ENROL_OK;
+}
+
+/*
+ * Gives the calling thread a slot, or renews the one it has. It takes the new generation first and
+ * checks afterwards, so any event is either seen by a check or revokes that generation.
+ */
+SEC("syscall")
+int enrol(struct enrolment *call)
+{
+	const struct task_struct *task = (const void *)bpf_get_current_task();
+	const struct task_struct *parent = BPF_CORE_READ(task, real_parent);
+	__u32 parent_tgid = BPF_CORE_READ(parent, tgid);
+	__u32 *parent_exits = event_counter(CHUNK_EXITS, parent_tgid);
+	enum enrol_result result;
+	struct slot *slot;
+	__u32 index;
+
+	slot = slot_claim(task, process_id(task, &daemon_viewpoint), &index);
+	if (!slot || !parent_exits)
+		return ENROL_FULL;
+
+	/* Read before the barrier, so before fill_pids() asks whether the parent is exiting. */
+	call->parent_exits = READ_ONCE(*parent_exits);
+	if (slot->generation < instance)
+		slot->generation = instance;
+	call->generation = ordered_increment(&slot->generation);
+
+	result = objection(task, call);
+	if (result != ENROL_OK) {
+		slot_release(task);
+		return result;
+	}
+
+	slot->filtered = has_seccomp_filter(task);
+	slot->ppid = ID_UNKNOWN;
+	if (settings.groups & GROUP_PID)
+		fill_pids(slot, task, parent);
+	if (settings.groups & GROUP_CREDS)
+		fill_creds(slot, task);
+
+	call->groups = settings.groups;
+	call->instance = instance;
+	call->slot = index;
+	call->parent_counter = parent_tgid % CHUNK_COUNTERS;
+	return ENROL_OK;
+}

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/* What the BPF sources offer each other. They are linked into one object. */
+#ifndef BYSYSCALL_INTERNAL_H
+#define BYSYSCALL_INTERNAL_H
+
+#include "kernel.h"
+
+#include "control.h"
+#include "layout.h"
+
+#define READ_ONCE(x) (*(volatile typeof(x) *)&(x))
+#define WRITE_ONCE(x, value) (READ_ONCE(x) = (value))
+
+/* A full barrier that yields the new value. Only atomics whose result is used are ordered. */
+#define ordered_add(word, amount)                                            \
+	({                                                                   \
+		typeof(*(word)) before = __sync_fetch_and_add(word, amount); \
+		barrier_var(before);                                         \
+		before + (amount);                                           \
+	})
+#define ordered_increment(word) ordered_add(word, 1)
+
+/* A pid namespace, and its depth. */
+struct viewpoint {
+	const struct pid_namespace *ns;
+	__u32 level;
+};
+
+/* instance.bpf.c */
+extern const volatile struct settings settings;
+
+/* slots.bpf.c */
+__hidden __u32 *event_counter(enum chunk_index chunk, __u32 id);
+__hidden struct slot *slot_of(const struct task_struct *task);
+__hidden struct slot *slot_claim(const struct task_struct *task, __u32 visible_pid, __u32 *index);
+__hidden int slot_release(const struct task_struct *task);
+__hidden int slots_revoke_all(void);
+__hidden int slots_mark_filtered(__u32 tgid);
+
+static __always_inline void slot_revoke(struct slot *slot)
+{
+	if (slot)
+		ordered_increment(&slot->generation);
+}
+
+/* The flag comes first, so that a client that sees the revocation also sees its cause. */
+static __always_inline void slot_mark_filtered(struct slot *slot)
+{
+	WRITE_ONCE(slot->filtered, 1);
+	slot_revoke(slot);
+}
+
+/* identity.bpf.c */
+__hidden int viewpoint_of(const struct task_struct *task, struct viewpoint *from);
+__hidden __u32 process_id(const struct task_struct *task, const struct viewpoint *from);
+__hidden int fill_pids(struct slot *slot, const struct task_struct *task,
+		       const struct task_struct *parent);
+__hidden int fill_creds(struct slot *slot, const struct task_struct *task);
+
+/* sharing.bpf.c */
+__hidden int tls_doubt_existing_tasks(void);
+__hidden bool tls_is_private(const struct task_struct *task, __u64 thread_pointer);
+__hidden int tls_return(const struct task_struct *task);
+
+/* departure.bpf.c */
+__hidden int count_exit(const struct task_struct *task);
+__hidden int forget_task(const struct task_struct *task);
+
+/* stalls.bpf.c */
+__hidden bool hooks_may_be_skipped(void);
+
+#endif

@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/*
+ * The kernel's types, cut down to the fields that we read. CO-RE finds the real offsets at load
+ * time, so one object serves every kernel and both architectures, and the build needs no BTF.
+ */
+#ifndef BYSYSCALL_KERNEL_H
+#define BYSYSCALL_KERNEL_H
+
+#include <linux/bpf.h>
+#include <linux/sched.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+#define PF_EXITING 0x4
+#define PF_IO_WORKER 0x10
+#define PF_USER_WORKER 0x4000
+#define PF_KTHREAD 0x200000
+#define TS_COMPAT 0x2
+
+#define INLINE_ID_EXTENTS 5
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+typedef struct {
+	int counter;
+} atomic_t;
+
+typedef struct {
+	__u32 val;
+} kuid_t;
+
+typedef struct {
+	__u32 val;
+} kgid_t;
+
+struct list_head {
+	struct list_head *next;
+};
+
+struct pid_namespace {
+	unsigned int level;
+};
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+};
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+};
+
+enum pid_type {
+	PIDTYPE_PID,
+	PIDTYPE_TGID
+};
+
+struct uid_gid_extent {
+	__u32 first;
+	__u32 lower_first;
+	__u32 count;
+};
+
+struct uid_gid_map {
+	__u32 nr_extents;
+	struct uid_gid_extent extent[INLINE_ID_EXTENTS];
+	struct uid_gid_extent *forward;
+};
+
+struct user_namespace {
+	struct uid_gid_map uid_map;
+	struct uid_gid_map gid_map;
+};
+
+struct cred {
+	kuid_t uid, euid, suid;
+	kgid_t gid, egid, sgid;
+	struct user_namespace *user_ns;
+};
+
+struct mm_struct {
+	atomic_t mm_users;
+};
+
+struct signal_struct {
+	atomic_t live;
+	struct list_head thread_head;
+	struct pid *pids[PIDTYPE_TGID + 1];
+};
+
+struct seccomp {
+	int mode;
+};
+
+struct thread_info {
+	__u32 status; /* x86-64 */
+};
+
+struct thread_struct {
+	unsigned long fsbase; /* x86-64 */
+	struct {
+		unsigned long tp_value;
+	} uw; /* arm64 */
+};
+
+struct pt_regs {
+	unsigned long orig_ax; /* x86-64 */
+	__s32 syscallno;       /* arm64 */
+};
+
+struct task_struct {
+	struct thread_info thread_info;
+	unsigned int flags;
+	unsigned short migration_disabled;
+	int pid;
+	int tgid;
+	__u64 start_time;
+	struct mm_struct *mm;
+	struct task_struct *real_parent;
+	struct pid *thread_pid;
+	struct list_head thread_node;
+	const struct cred *cred;
+	struct signal_struct *signal;
+	struct seccomp seccomp;
+	struct thread_struct thread;
+};
+
+#pragma clang attribute pop
+
+static __always_inline __u32 syscall_number(const struct pt_regs *regs)
+{
+	return bpf_core_field_exists(regs->orig_ax) ? regs->orig_ax : regs->syscallno;
+}
+
+/* Only x86-64 lets a 64-bit task use the 32-bit table, through int $0x80. */
+static __always_inline bool in_compat_syscall(const struct task_struct *task)
+{
+	return bpf_core_field_exists(task->thread_info.status) &&
+	       (task->thread_info.status & TS_COMPAT);
+}
+
+/* As saved by the task's last clone or context switch. */
+static __always_inline __u64 saved_thread_pointer(const struct task_struct *task)
+{
+	if (bpf_core_field_exists(task->thread.fsbase))
+		return BPF_CORE_READ(task, thread.fsbase);
+	return BPF_CORE_READ(task, thread.uw.tp_value);
+}
+
+static __always_inline bool has_seccomp_filter(const struct task_struct *task)
+{
+	return bpf_core_field_exists(task->seccomp) && BPF_CORE_READ(task, seccomp.mode);
+}
+
+static __always_inline __u32 migration_pins(const struct task_struct *task)
+{
+	return bpf_core_field_exists(task->migration_disabled) ? task->migration_disabled : 0;
+}
+
+/* io_uring and vhost workers are threads of a process, but never run its code. */
+static __always_inline bool is_kernel_worker(const struct task_struct *task)
+{
+	return BPF_CORE_READ(task, flags) & (PF_IO_WORKER | PF_USER_WORKER);
+}
+
+#endif

@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What the BPF programs share with the library, and how to read it.
+ * docs/design.md says why the protocol is free of races.
+ *
+ * Any change here needs a new LAYOUT_VERSION. The version is part of the published names, so a
+ * library never opens a layout that it does not know.
+ */
+#ifndef BYSYSCALL_LAYOUT_H
+#define BYSYSCALL_LAYOUT_H
+
+#include <linux/types.h>
+
+#define LAYOUT_VERSION "1"
+
+#define PUBLIC_DIR "/run/bysyscall"
+#define PUBLIC_ENROL PUBLIC_DIR "/enrol-v" LAYOUT_VERSION
+#define PUBLIC_TABLE PUBLIC_DIR "/table-v" LAYOUT_VERSION
+
+enum call_group {
+	GROUP_PID = 1 << 0,
+	GROUP_CREDS = 1 << 1,
+};
+
+/* Ids are stored plus one, so that zero means "ask the kernel". No task has the id -1. */
+typedef __u32 stored_id;
+
+#define ID_UNKNOWN 0
+#define ID_STORE(id) ((stored_id)(id) + 1)
+#define ID_LOAD(stored) ((stored)-1)
+
+enum id_role {
+	ID_REAL,
+	ID_EFFECTIVE,
+	ID_SAVED,
+	ID_ROLES
+};
+
+/*
+ * One thread's ids, as its own namespaces see them.
+ *
+ * Only the owner writes ids, from inside one of its own syscalls. Anyone may revoke the slot, by
+ * advancing the generation, which never goes back. A reader loads an id first and the generation
+ * second, and believes the id only if the generation is the one that enrolment gave it.
+ */
+struct slot {
+	__u64 generation;
+	stored_id pid;
+	stored_id tid;
+	stored_id ppid; /* true while the parent's exit counter stands still */
+	stored_id uid[ID_ROLES];
+	stored_id gid[ID_ROLES];
+	__u32 cred_changes; /* lets a reader of several ids notice a signal handler's set*id */
+	__u32 filtered;	    /* the process has installed a seccomp filter: do not call bpf() */
+} __attribute__((aligned(64)));
+
+/* The table is an array of chunks. Clients map only those they need, at any page size. */
+#define CHUNK_SIZE 65536
+#define CHUNK_SLOTS (CHUNK_SIZE / sizeof(struct slot))
+#define CHUNK_COUNTERS (CHUNK_SIZE / sizeof(__u32))
+
+union chunk {
+	struct slot slots[CHUNK_SLOTS];
+	/* Events, counted by a hash of the task's id. A collision costs a miss. */
+	__u32 counters[CHUNK_COUNTERS];
+};
+
+enum chunk_index {
+	CHUNK_EXITS, /* thread exits, by process */
+	CHUNK_FIRST_SLOTS,
+};
+
+#define MAX_SLOTS 262144
+#define MAX_CHUNKS (CHUNK_FIRST_SLOTS + MAX_SLOTS / CHUNK_SLOTS)
+
+enum enrol_result {
+	ENROL_OK,
+	ENROL_STOPPED,
+	ENROL_FULL,
+	ENROL_SHARED_TLS,
+	ENROL_FILTERED,
+	ENROL_BUSY,
+};
+
+/* The context of the enrolment program, which returns an enum enrol_result. */
+struct enrolment {
+	/* Request */
+	__u64 thread_pointer;
+	__u32 allow_seccomp;
+	/* Reply */
+	__u32 groups;
+	__u64 instance; /* a later start has a greater one */
+	__u64 generation;
+	__u32 slot;
+	__u32 parent_counter; /* in CHUNK_EXITS */
+	__u32 parent_exits;   /* its value when ppid was read */
+};
+
+#ifndef __bpf__
+/*
+ * Loads a word that must be checked against slot_generation() afterwards. The acquire keeps the
+ * two loads in order, and pairs with the atomic add in slot_revoke() and in enrol().
+ */
+static inline __u32 table_load(const __u32 *word)
+{
+	return __atomic_load_n(word, __ATOMIC_ACQUIRE);
+}
+
+static inline __u64 slot_generation(const struct slot *slot)
+{
+	return __atomic_load_n(&slot->generation, __ATOMIC_RELAXED);
+}
+#endif
+
+#endif

@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0
+/* The shared table, and which task holds which slot. The command sizes the maps. */
+#include "internal.h"
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(union chunk));
+} table SEC(".maps");
+
+/*
+ * From a task's address to its slot. Task storage would take several times the memory, and its
+ * lookups can fail.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__type(key, __u64);
+	__type(value, __u32);
+} owners SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__type(key, __u32);
+	__type(value, struct holder);
+} holders SEC(".maps");
+
+/* A stack, so that the slots in use stay in few chunks. */
+struct {
+	__uint(type, BPF_MAP_TYPE_STACK);
+	__type(value, __u32);
+} released SEC(".maps");
+
+/* Slots from here up have never been used. */
+static __u64 untouched;
+
+__hidden __u32 *event_counter(enum chunk_index chunk, __u32 id)
+{
+	__u32 key = chunk;
+	union chunk *found = bpf_map_lookup_elem(&table, &key);
+
+	return found ? &found->counters[id % CHUNK_COUNTERS] : NULL;
+}
+
+static struct slot *slot_at(__u32 index)
+{
+	__u32 key = CHUNK_FIRST_SLOTS + index / CHUNK_SLOTS;
+	union chunk *found = bpf_map_lookup_elem(&table, &key);
+
+	return found ? &found->slots[index % CHUNK_SLOTS] : NULL;
+}
+
+__hidden struct slot *slot_of(const struct task_struct *task)
+{
+	__u64 key = (__u64)task;
+	__u32 *index = bpf_map_lookup_elem(&owners, &key);
+
+	return index ? slot_at(*index) : NULL;
+}
+
+static bool take_free_index(__u32 *index)
+{
+	__u64 fresh;
+
+	if (!bpf_map_pop_elem(&released, index))
+		return true;
+	fresh = __sync_fetch_and_add(&untouched, 1);
+	*index = fresh;
+	return fresh < settings.slots;
+}
+
+static void set_holder(__u32 index, __u32 tgid, __u32 visible_pid)
+{
+	struct holder *holder = bpf_map_lookup_elem(&holders, &index);
+
+	if (holder)
+		*holder = (struct holder){ .tgid = tgid, .visible_pid = visible_pid };
+}
+
+/* Returns the slot that the task has already, or a free one, or NULL if the table is full. */
+__hidden struct slot *slot_claim(const struct task_struct *task, __u32 visible_pid, __u32 *index)
+{
+	__u64 key = (__u64)task;
+	__u32 *held = bpf_map_lookup_elem(&owners, &key);
+
+	if (held) {
+		*index = *held;
+	} else if (!take_free_index(index)) {
+		return NULL;
+	} else if (bpf_map_update_elem(&owners, &key, index, BPF_NOEXIST)) {
+		bpf_map_push_elem(&released, index, 0);
+		return NULL;
+	}
+	set_holder(*index, BPF_CORE_READ(task, tgid), visible_pid);
+	return slot_at(*index);
+}
+
+__hidden int slot_release(const struct task_struct *task)
+{
+	__u64 key = (__u64)task;
+	__u32 *held = bpf_map_lookup_elem(&owners, &key);
+	struct slot *slot;
+	__u32 index;
+
+	if (!held)
+		return 0;
+	index = *held;
+	slot = slot_at(index);
+	if (!slot)
+		return 0;
+
+	slot_revoke(slot);
+	__builtin_memset(&slot->pid, 0, sizeof(*slot) - offsetof(struct slot, pid));
+	set_holder(index, 0, 0);
+	/* Better to lose a slot than to give it two owners. */
+	if (!bpf_map_delete_elem(&owners, &key))
+		bpf_map_push_elem(&released, &index, 0);
+	return 0;
+}
+
+static __u32 slots_touched(void)
+{
+	__u64 touched = READ_ONCE(untouched);
+
+	return touched < settings.slots ? touched : settings.slots;
+}
+
+static long revoke_one(__u32 index, void *unused)
+{
+	slot_revoke(slot_at(index));
+	return 0;
+}
+
+__hidden int slots_revoke_all(void)
+{
+	return bpf_loop(slots_touched(), revoke_one, NULL, 0) < 0;
+}
+
+static long mark_if_held_by(__u32 index, const __u32 *tgid)
+{
+	struct slot *slot = slot_at(index);
+	struct holder *holder = bpf_map_lookup_elem(&holders, &index);
+
+	if (slot && holder && holder->tgid == *tgid)
+		slot_mark_filtered(slot);
+	return 0;
+}
+
+__hidden int slots_mark_filtered(__u32 tgid)
+{
+	bpf_loop(slots_touched(), mark_if_held_by, &tgid, 0);
+	return 0;
+}

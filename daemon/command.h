@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: MIT */
+/* What every subcommand uses. */
+#ifndef BYSYSCALL_COMMAND_H
+#define BYSYSCALL_COMMAND_H
+
+#include <getopt.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+
+/* After EXIT_SUCCESS and EXIT_FAILURE. The last two are the shell's. */
+enum {
+	EXIT_USAGE = 2,
+	EXIT_NOT_RUNNING = 3,
+	EXIT_CANNOT_EXECUTE = 126,
+	EXIT_NOT_FOUND = 127,
+};
+
+/* Each returns the exit status. argv[0] is the subcommand's name. */
+int start_command(int argc, char **argv);
+int stop_command(int argc, char **argv);
+int status_command(int argc, char **argv);
+int run_command(int argc, char **argv);
+
+/* options.c */
+#define COMMON_OPTIONS                                                             \
+	{ "help", no_argument, NULL, 'h' }, { "version", no_argument, NULL, 'V' }, \
+	{                                                                          \
+		0                                                                  \
+	}
+
+/* getopt_long(), which itself deals with --help, --version and mistakes, by exiting. */
+int next_option(int argc, char **argv, const struct option *options);
+void expect_no_operands(int argc, char **argv);
+unsigned long parse_number(const char *option, const char *text, unsigned long most);
+void print_help(void);
+
+/* messages.c */
+#define PRINTF_LIKE __attribute__((format(printf, 1, 2)))
+
+/* Prints one line to stderr. Returns -1, for the caller to return in turn. */
+PRINTF_LIKE int fail(const char *format, ...);
+PRINTF_LIKE _Noreturn void usage_error(const char *format, ...);
+
+/* Turns whatever a terminal would not show as text into question marks. */
+char *make_printable(char *text);
+
+#endif

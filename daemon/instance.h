@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: MIT */
+/* A running daemon is nothing but pinned objects. docs/design.md describes the protocol. */
+#ifndef BYSYSCALL_INSTANCE_H
+#define BYSYSCALL_INSTANCE_H
+
+#include <linux/types.h>
+#include <stdbool.h>
+
+#include "layout.h"
+
+#define BPF_FS "/sys/fs/bpf"
+#define PIN_DIR BPF_FS "/bysyscall"
+
+/* Pins that every release must be able to find, in order to stop or describe any other. */
+#define PIN_RETIRE "retire"
+#define PIN_DESCRIPTION "description"
+#define PIN_HOLDERS "holders"
+
+enum backend {
+	BACKEND_AUTO,
+	BACKEND_FENTRY,
+	BACKEND_TRACEPOINT,
+	BACKEND_COUNT
+};
+
+extern const char *const backend_names[BACKEND_COUNT];
+
+#define EVERY_GROUP ((__u32)-1)
+
+/* What the operator asked for. A start that asks for the same again changes nothing. */
+struct request {
+	char version[32];
+	__u32 groups;
+	__u32 slots;
+	__u32 backend;
+	__u32 gid;	 /* or EVERY_GROUP */
+	__u32 root_only; /* because ordinary users may load BPF programs here */
+};
+
+/* Pinned, for status and for the next start. Its size is fixed, and new fields go at the end. */
+union description {
+	struct {
+		struct request request;
+		__u32 backend; /* the one in use */
+		__u32 taxes_syscalls;
+		char layout[8];
+		char hooks[512]; /* section names, each followed by a space */
+	};
+	char size[1024];
+};
+
+struct bysyscall;
+
+/* load.c: returns the attached programs, or NULL after a message. */
+struct bysyscall *instance_load(union description *description);
+
+/* pins.c */
+int instance_publish(const struct bysyscall *programs, const union description *description);
+int instance_open_pin(const char *name);
+bool instance_describe(union description *description);
+bool instance_is_intact(void);
+int instance_withdraw(void);
+int run_program(int fd);
+
+/* mounts.c */
+bool is_bpffs(const char *path);
+int mounts_prepare(void);
+void mounts_undo(void);
+int mounts_remove(void);
+
+/* lock.c: held until exit. */
+int lock_acquire(void);
+
+/* support.c */
+int require_root(const char *subcommand);
+int require_kernel_support(void);
+bool users_can_load_programs(void);
+
+#endif

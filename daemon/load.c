@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: MIT
+/* Loading and attaching. Nothing here outlives the command unless it is pinned afterwards. */
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "command.h"
+#include "instance.h"
+#include "syscall_classes.h"
+
+#include "bysyscall.skel.h"
+
+/* Long enough for a context switch, which may_be_in_hook() learns from. */
+#define CALIBRATION_MICROSECONDS 1000
+
+const char *const backend_names[BACKEND_COUNT] = { "auto", "fentry", "tracepoint" };
+
+static void configure(struct bysyscall *programs, const union description *description)
+{
+	const struct request *request = &description->request;
+	struct settings *settings = &programs->rodata->settings;
+	bool fentry = description->backend == BACKEND_FENTRY;
+
+	settings->groups = request->groups;
+	settings->slots = request->slots;
+	classify_syscalls(settings->syscall_classes);
+
+	bpf_map__set_max_entries(programs->maps.table,
+				 CHUNK_FIRST_SLOTS +
+					 (request->slots + CHUNK_SLOTS - 1) / CHUNK_SLOTS);
+	bpf_map__set_max_entries(programs->maps.owners, request->slots);
+	bpf_map__set_max_entries(programs->maps.holders, request->slots);
+	bpf_map__set_max_entries(programs->maps.released, request->slots);
+
+	bpf_program__set_autoload(programs->progs.after_creds,
+				  fentry && (request->groups & GROUP_CREDS));
+	bpf_program__set_autoload(programs->progs.after_prctl, fentry);
+	bpf_program__set_autoload(programs->progs.after_seccomp, fentry);
+	bpf_program__set_autoload(programs->progs.on_syscall, description->taxes_syscalls);
+}
+
+static void list_hooks(const struct bpf_object_skeleton *skeleton, union description *description)
+{
+	char *hooks = description->hooks;
+
+	for (int i = 0; i < skeleton->prog_cnt; i++) {
+		size_t used = strlen(hooks);
+
+		if (*skeleton->progs[i].link)
+			snprintf(hooks + used, sizeof(description->hooks) - used, "%s ",
+				 bpf_program__section_name(*skeleton->progs[i].prog));
+	}
+}
+
+/* Some kernels load fexit programs and then fail to attach them, so only this is a fair probe. */
+static struct bysyscall *try_backend(union description *description, enum backend backend)
+{
+	struct bysyscall *programs = bysyscall__open();
+	int error;
+
+	if (!programs)
+		return NULL;
+	description->backend = backend;
+	description->taxes_syscalls =
+		backend == BACKEND_TRACEPOINT && (description->request.groups & GROUP_CREDS);
+	configure(programs, description);
+
+	/* Once the table is frozen, only BPF programs can write it. */
+	if (!bysyscall__load(programs) && !bpf_map_freeze(bpf_map__fd(programs->maps.table)) &&
+	    !bysyscall__attach(programs) && !usleep(CALIBRATION_MICROSECONDS) &&
+	    !run_program(bpf_program__fd(programs->progs.open_instance))) {
+		list_hooks(programs->skeleton, description);
+		return programs;
+	}
+	error = errno;
+	bysyscall__destroy(programs);
+	errno = error;
+	return NULL;
+}
+
+struct bysyscall *instance_load(union description *description)
+{
+	enum backend wanted = description->request.backend;
+	struct bysyscall *programs = NULL;
+
+	if (!getenv("BYSYSCALL_DEBUG"))
+		libbpf_set_print(NULL);
+	if (require_kernel_support())
+		return NULL;
+
+	if (wanted != BACKEND_TRACEPOINT)
+		programs = try_backend(description, BACKEND_FENTRY);
+	if (!programs && wanted != BACKEND_FENTRY)
+		programs = try_backend(description, BACKEND_TRACEPOINT);
+	if (programs)
+		return programs;
+
+	if (wanted == BACKEND_FENTRY)
+		fail("the kernel refused the fentry hooks: %m; use --hooks auto or tracepoint");
+	else if (errno == EPERM)
+		fail("BPF tracing is denied to this process; it needs CAP_BPF and CAP_PERFMON, and "
+		     "a kernel that is not in lockdown=confidentiality");
+	else
+		fail("the kernel refused the BPF programs: %m; set BYSYSCALL_DEBUG=1 to see why");
+	return NULL;
+}

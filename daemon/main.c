@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: MIT
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "command.h"
+
+static const struct subcommand {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *synopsis;
+	const char *help;
+} subcommands[] = {
+	{ "start", start_command,
+	  "[start] [--calls LIST] [--group NAME] [--hooks KIND] [--slots N]",
+	  "Load the BPF programs, pin them and exit. Other options replace a running daemon.\n"
+	  "  --calls LIST  groups of calls to answer: pid, creds (default: all)\n"
+	  "  --group NAME  serve only the members of this Unix group, and root\n"
+	  "  --hooks KIND  auto (default), fentry or tracepoint\n"
+	  "  --slots N     threads that can be served at once (default: 66560)\n" },
+	{ "stop", stop_command, "stop",
+	  "Unload everything. Running programs ask the kernel again.\n" },
+	{ "status", status_command, "status [--json]",
+	  "Show what is loaded and who is served. Exits 0 if running, 3 if not.\n" },
+	{ "run", run_command, "run [--stats] [--] CMD...",
+	  "Run CMD with the library preloaded. Needs no privilege.\n"
+	  "  --stats       report the bypassed calls on stderr at exit\n" },
+};
+
+void print_help(void)
+{
+	puts("Usage: bysyscall [COMMAND] [OPTION]...\n"
+	     "Make Linux programs faster by answering system calls from a BPF map.");
+	for (size_t i = 0; i < ARRAY_SIZE(subcommands); i++)
+		printf("\nbysyscall %s\n  %s", subcommands[i].synopsis, subcommands[i].help);
+	puts("\nbysyscall --help | --version\n\nSee bysyscall(8) and libbysyscall(7).");
+}
+
+static int dispatch(int argc, char **argv)
+{
+	if (argc < 2 || argv[1][0] == '-')
+		return start_command(argc, argv);
+	for (size_t i = 0; i < ARRAY_SIZE(subcommands); i++)
+		if (!strcasecmp(argv[1], subcommands[i].name))
+			return subcommands[i].run(argc - 1, argv + 1);
+	usage_error("unknown command '%s'", argv[1]);
+}
+
+int main(int argc, char **argv)
+{
+	int status = dispatch(argc, argv);
+
+	if (fflush(stdout)) {
+		fail("cannot write the output: %m");
+		return EXIT_FAILURE;
+	}
+	return status;
+}

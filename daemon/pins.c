@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Publishing and withdrawing an instance. The order keeps one rule true wherever the command is
+ * killed: while any slot is valid, every hook is pinned.
+ */
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <glob.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "command.h"
+#include "control.h"
+#include "instance.h"
+
+#include "bysyscall.skel.h"
+
+#define SPARE_DIR PUBLIC_DIR "/private"
+#define ANY_PUBLIC PUBLIC_DIR "/*-v[0-9]*" /* the kernel may keep files of its own there */
+#define ANY_ENROL PUBLIC_DIR "/enrol-v*"
+
+/*
+ * Everything private is pinned twice. Removing or unmounting one directory by hand would otherwise
+ * detach the hooks, and leave running clients with stale answers.
+ */
+static const char *const private_dirs[] = { PIN_DIR, SPARE_DIR };
+
+static int pin_private(int fd, const char *name)
+{
+	char path[PATH_MAX];
+
+	for (size_t i = 0; i < ARRAY_SIZE(private_dirs); i++) {
+		snprintf(path, sizeof(path), "%s/%s", private_dirs[i], name);
+		if ((mkdir(private_dirs[i], 0700) && errno != EEXIST) || bpf_obj_pin(fd, path))
+			return fail("cannot pin %s: %m; check that the mount is writable", path);
+	}
+	return 0;
+}
+
+/* Opening a pin takes write permission. It appears under its name only once it has that. */
+static int pin_public(int fd, const char *path, const struct request *request)
+{
+	const char *staged = SPARE_DIR "/staged";
+	mode_t mode = request->gid == EVERY_GROUP ? 0666 : 0660;
+
+	if (bpf_obj_pin(fd, staged) || chown(staged, 0, request->gid) ||
+	    chmod(staged, request->root_only ? 0600 : mode) || rename(staged, path))
+		return fail("cannot publish %s: %m; check that the mount is writable", path);
+	return 0;
+}
+
+static int pin_hooks(const struct bpf_object_skeleton *skeleton)
+{
+	for (int i = 0; i < skeleton->prog_cnt; i++) {
+		const struct bpf_link *link = *skeleton->progs[i].link;
+
+		if (link && pin_private(bpf_link__fd(link), skeleton->progs[i].name))
+			return -1;
+	}
+	return 0;
+}
+
+static int pin_description(const union description *description)
+{
+	__u32 key = 0;
+	int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, PIN_DESCRIPTION, sizeof(key),
+				sizeof(*description), 1, NULL);
+
+	if (fd < 0 || bpf_map_update_elem(fd, &key, description, BPF_ANY))
+		return fail("cannot create a map: %m; free some memory");
+	return pin_private(fd, PIN_DESCRIPTION);
+}
+
+int instance_publish(const struct bysyscall *programs, const union description *description)
+{
+	const struct request *request = &description->request;
+
+	if (pin_private(bpf_program__fd(programs->progs.retire), PIN_RETIRE) ||
+	    pin_hooks(programs->skeleton) ||
+	    pin_private(bpf_map__fd(programs->maps.holders), PIN_HOLDERS) ||
+	    pin_description(description) ||
+	    pin_public(bpf_map__fd(programs->maps.table), PUBLIC_TABLE, request))
+		return -1;
+	return pin_public(bpf_program__fd(programs->progs.enrol), PUBLIC_ENROL, request);
+}
+
+static int open_in(const char *directory, const char *name)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", directory, name);
+	return bpf_obj_get(path);
+}
+
+int instance_open_pin(const char *name)
+{
+	int fd = open_in(SPARE_DIR, name);
+
+	return fd >= 0 ? fd : open_in(PIN_DIR, name);
+}
+
+static size_t count_matches(const char *pattern)
+{
+	glob_t found;
+	size_t count = glob(pattern, 0, NULL, &found) ? 0 : found.gl_pathc;
+
+	globfree(&found);
+	return count;
+}
+
+/* Returns false if no daemon is running, of this release or another. */
+bool instance_describe(union description *description)
+{
+	int fd = count_matches(ANY_ENROL) ? instance_open_pin(PIN_DESCRIPTION) : -1;
+	__u32 key = 0;
+	bool found = fd >= 0 && !bpf_map_lookup_elem(fd, &key, description);
+
+	if (fd >= 0)
+		close(fd);
+	return found;
+}
+
+bool instance_is_intact(void)
+{
+	return !access(PUBLIC_TABLE, F_OK) &&
+	       count_matches(PIN_DIR "/*") == count_matches(SPARE_DIR "/*");
+}
+
+int run_program(int fd)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run);
+
+	if (bpf_prog_test_run_opts(fd, &run))
+		return -1;
+	errno = EIO;
+	return run.retval ? -1 : 0;
+}
+
+static int remove_matches(const char *pattern)
+{
+	glob_t found;
+	int error = 0;
+
+	if (!glob(pattern, 0, NULL, &found))
+		for (size_t i = 0; i < found.gl_pathc && !error; i++)
+			if (remove(found.gl_pathv[i]))
+				error = fail(
+					"cannot remove %s: %m; check that the mount is writable",
+					found.gl_pathv[i]);
+	globfree(&found);
+	return error;
+}
+
+static int retire(const char *directory)
+{
+	int fd = open_in(directory, PIN_RETIRE);
+
+	if (fd == -ENOENT)
+		return 0;
+	if (fd < 0 || run_program(fd))
+		return fail("cannot revoke the clients' slots: %m; the hooks stay, so try again "
+			    "with CAP_BPF");
+	return close(fd);
+}
+
+/* Removes an instance of any release, whole or in part. */
+int instance_withdraw(void)
+{
+	if (remove_matches(ANY_ENROL) || retire(PIN_DIR) || retire(SPARE_DIR) ||
+	    remove_matches(PIN_DIR "/*") || remove_matches(PIN_DIR) ||
+	    remove_matches(SPARE_DIR "/*") || remove_matches(SPARE_DIR) ||
+	    remove_matches(ANY_PUBLIC))
+		return -1;
+	return 0;
+}

@@ -1,0 +1,223 @@
+// SPDX-License-Identifier: MIT
+/* The status is gathered as JSON, and the text is printed from that. */
+#include <bpf/bpf.h>
+#include <grp.h>
+#include <json.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "calls.h"
+#include "command.h"
+#include "control.h"
+#include "groups.h"
+#include "instance.h"
+
+#define CALL_ENTRY(name, group) { #name, group },
+
+static const struct {
+	const char *name;
+	enum call_group group;
+} calls[] = { FOR_EACH_CALL(CALL_ENTRY) };
+
+static json_object *add(json_object *object, const char *key, json_object *value)
+{
+	json_object_object_add(object, key, value);
+	return value;
+}
+
+static void append_string(json_object *array, const char *text)
+{
+	json_object_array_add(array, json_object_new_string(text));
+}
+
+static json_object *process_name(__u32 pid)
+{
+	char path[32], name[64];
+	size_t length = 0;
+	FILE *comm;
+
+	snprintf(path, sizeof(path), "/proc/%u/comm", pid);
+	comm = fopen(path, "re");
+	if (comm) {
+		length = fread(name, 1, sizeof(name), comm);
+		fclose(comm);
+	}
+	name[length ? length - 1 : 0] = '\0';
+	return json_object_new_string(make_printable(name));
+}
+
+static int compare_holders(const void *a, const void *b)
+{
+	return (int)((const struct holder *)a)->tgid - (int)((const struct holder *)b)->tgid;
+}
+
+/* Returns how many slots are in use. */
+static __u32 list_processes(struct holder *holders, __u32 slots, json_object *processes)
+{
+	__u32 used = 0;
+
+	qsort(holders, slots, sizeof(*holders), compare_holders);
+	for (__u32 first = 0, end = 0; first < slots; first = end) {
+		json_object *process;
+
+		while (end < slots && holders[end].tgid == holders[first].tgid)
+			end++;
+		if (!holders[first].tgid)
+			continue;
+		process = json_object_new_object();
+		add(process, "pid", json_object_new_int64(holders[first].visible_pid));
+		add(process, "name", process_name(holders[first].visible_pid));
+		add(process, "threads", json_object_new_int64(end - first));
+		json_object_array_add(processes, process);
+		used += end - first;
+	}
+	return used;
+}
+
+static int add_usage(json_object *status, __u32 slots)
+{
+	struct holder *holders = calloc(slots, sizeof(*holders));
+	__u32 *keys = calloc(slots, sizeof(*keys));
+	__u32 count = slots, position, used;
+	int fd = instance_open_pin(PIN_HOLDERS);
+	int error = !holders || !keys || fd < 0;
+
+	if (!error) {
+		/* The end of the map is reported as a failure, so the count decides. */
+		bpf_map_lookup_batch(fd, NULL, &position, keys, holders, &count, NULL);
+		error = count != slots;
+	}
+	if (error) {
+		fail("cannot read the slots: %m; this needs CAP_BPF");
+	} else {
+		json_object *usage = add(status, "slots", json_object_new_object());
+
+		used = list_processes(holders, slots,
+				      add(status, "processes", json_object_new_array()));
+		add(usage, "used", json_object_new_int64(used));
+		add(usage, "free", json_object_new_int64(slots - used));
+		add(usage, "total", json_object_new_int64(slots));
+	}
+	free(holders);
+	free(keys);
+	return error;
+}
+
+static json_object *unix_group(__u32 gid)
+{
+	const struct group *group;
+	char name[256];
+
+	if (gid == EVERY_GROUP)
+		return NULL;
+	group = getgrgid(gid);
+	if (group)
+		snprintf(name, sizeof(name), "%s", group->gr_name);
+	else
+		snprintf(name, sizeof(name), "%u", gid);
+	return json_object_new_string(make_printable(name));
+}
+
+static void add_description(json_object *status, union description *description)
+{
+	const struct request *request = &description->request;
+	json_object *list;
+
+	add(status, "version", json_object_new_string(request->version));
+	add(status, "layout", json_object_new_string(description->layout));
+	add(status, "backend", json_object_new_string(backend_names[description->backend]));
+	add(status, "taxes_syscalls", json_object_new_boolean(!!description->taxes_syscalls));
+	add(status, "root_only", json_object_new_boolean(!!request->root_only));
+	add(status, "group", unix_group(request->gid));
+
+	list = add(status, "hooks", json_object_new_array());
+	for (const char *hook = strtok(description->hooks, " "); hook; hook = strtok(NULL, " "))
+		append_string(list, hook);
+	list = add(status, "call_groups", json_object_new_array());
+	for (int bit = 0; bit < GROUP_COUNT; bit++)
+		if (request->groups & 1U << bit)
+			append_string(list, group_names[bit]);
+	list = add(status, "calls", json_object_new_array());
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
+		if (request->groups & calls[i].group)
+			append_string(list, calls[i].name);
+}
+
+static const char *text_of(json_object *object, const char *key)
+{
+	return json_object_get_string(json_object_object_get(object, key));
+}
+
+static void print_list(json_object *status, const char *label, const char *key)
+{
+	json_object *list = json_object_object_get(status, key);
+
+	printf("%-10s", label);
+	for (size_t i = 0; i < json_object_array_length(list); i++)
+		printf(" %s", json_object_get_string(json_object_array_get_idx(list, i)));
+	putchar('\n');
+}
+
+static void print_text(json_object *status, const union description *description)
+{
+	json_object *slots = json_object_object_get(status, "slots");
+	json_object *processes = json_object_object_get(status, "processes");
+
+	printf("bysyscall: running (version %s)\n", text_of(status, "version"));
+	printf("back end:  %s%s\n", text_of(status, "backend"),
+	       description->taxes_syscalls ? ", which taxes every syscall" : "");
+	print_list(status, "hooks:", "hooks");
+	print_list(status, "groups:", "call_groups");
+	print_list(status, "calls:", "calls");
+	if (description->request.root_only)
+		puts("users:     root only, because kernel.unprivileged_bpf_disabled was 0");
+	else if (text_of(status, "group"))
+		printf("users:     root, and the group %s\n", text_of(status, "group"));
+	else
+		puts("users:     all");
+	printf("slots:     %s used, %s free\n", text_of(slots, "used"), text_of(slots, "free"));
+	printf("processes: %zu\n", json_object_array_length(processes));
+	for (size_t i = 0; i < json_object_array_length(processes); i++) {
+		json_object *process = json_object_array_get_idx(processes, i);
+
+		if (!i)
+			printf("%10s %8s  %s\n", "PID", "THREADS", "NAME");
+		printf("%10s %8s  %s\n", text_of(process, "pid"), text_of(process, "threads"),
+		       text_of(process, "name"));
+	}
+}
+
+int status_command(int argc, char **argv)
+{
+	static const struct option options[] = { { "json", no_argument, NULL, 'j' },
+						 COMMON_OPTIONS };
+	json_object *status = json_object_new_object();
+	union description description;
+	bool as_json = false, running;
+
+	while (next_option(argc, argv, options) != -1)
+		as_json = true;
+	expect_no_operands(argc, argv);
+	if (require_root("status") || lock_acquire())
+		return EXIT_FAILURE;
+
+	running = instance_describe(&description);
+	add(status, "running", json_object_new_boolean(running));
+	if (running) {
+		add_description(status, &description);
+		if (add_usage(status, description.request.slots))
+			return EXIT_FAILURE;
+	}
+
+	if (as_json)
+		puts(json_object_to_json_string_ext(
+			status, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |
+					JSON_C_TO_STRING_NOSLASHESCAPE));
+	else if (running)
+		print_text(status, &description);
+	else
+		puts("bysyscall: not running");
+	json_object_put(status);
+	return running ? EXIT_SUCCESS : EXIT_NOT_RUNNING;
+}

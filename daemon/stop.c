@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: MIT
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "command.h"
+#include "instance.h"
+
+int stop_command(int argc, char **argv)
+{
+	static const struct option options[] = { COMMON_OPTIONS };
+	union description description;
+	bool was_running;
+
+	next_option(argc, argv, options);
+	expect_no_operands(argc, argv);
+	if (require_root("stop") || lock_acquire())
+		return EXIT_FAILURE;
+
+	was_running = instance_describe(&description);
+	if (instance_withdraw() || mounts_remove())
+		return EXIT_FAILURE;
+	puts(was_running ? "bysyscall: stopped" : "bysyscall: not running");
+	return EXIT_SUCCESS;
+}

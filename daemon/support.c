@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: MIT
+/* Whether this machine can run the daemon, and what to tell the operator if not. */
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <stdio.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "command.h"
+#include "instance.h"
+
+#define MINIMUM_KERNEL "5.19"
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+int require_root(const char *subcommand)
+{
+	if (geteuid())
+		return fail("%s needs root; run 'sudo bysyscall %s'", subcommand, subcommand);
+	return 0;
+}
+
+static int too_old(const char *feature)
+{
+	struct utsname kernel;
+
+	uname(&kernel);
+	return fail("Linux %s lacks %s; upgrade to Linux " MINIMUM_KERNEL " or later",
+		    kernel.release, feature);
+}
+
+int require_kernel_support(void)
+{
+	/* A stack map needs CAP_BPF, whatever the sysctls say. */
+	int probe = bpf_map_create(BPF_MAP_TYPE_STACK, NULL, 0, sizeof(__u32), 1, NULL);
+
+	if (probe == -ENOSYS)
+		return fail("the kernel has no bpf(); boot one built with CONFIG_BPF_SYSCALL=y");
+	if (probe == -EPERM || probe == -EACCES)
+		return fail("BPF is denied to this process; run it on the host, with CAP_BPF, "
+			    "CAP_PERFMON and CAP_SYS_ADMIN, and outside any seccomp filter");
+	if (probe >= 0)
+		close(probe);
+
+	if (libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_SYSCALL, NULL) <= 0)
+		return too_old("BPF syscall programs (BPF_PROG_TYPE_SYSCALL)");
+	if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, BPF_FUNC_loop, NULL) == 0)
+		return too_old("the bpf_loop helper");
+	if (access(KERNEL_BTF, R_OK))
+		return fail("the kernel has no BTF at " KERNEL_BTF "; mount /sys, or boot a kernel "
+			    "built with CONFIG_DEBUG_INFO_BTF=y");
+	return 0;
+}
+
+/* Such a user could write to the table from a program of their own. When in doubt, they can. */
+bool users_can_load_programs(void)
+{
+	FILE *sysctl = fopen("/proc/sys/kernel/unprivileged_bpf_disabled", "re");
+	int setting;
+
+	if (!sysctl)
+		return true;
+	setting = fgetc(sysctl);
+	fclose(sysctl);
+	return setting != '1' && setting != '2';
+}

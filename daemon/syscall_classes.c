@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: MIT
+#include "syscall_classes.h"
+
+#include <sys/syscall.h>
+
+#include "command.h"
+
+#define NONE (-1)
+
+#ifndef SYS_fork
+#define SYS_fork NONE
+#define SYS_vfork NONE
+#endif
+
+/*
+ * The 32-bit numbers are i386's, which int $0x80 reaches from a 64-bit program. They have a
+ * variant for 16-bit ids too. On arm64 only those that clone matter, and arm's are the same.
+ */
+static const struct {
+	enum syscall_class class;
+	int native, compat, compat16;
+} syscalls[] = {
+	{ SYSCALL_CHANGES_CALLER, SYS_setuid, 213, 23 },
+	{ SYSCALL_CHANGES_CALLER, SYS_setgid, 214, 46 },
+	{ SYSCALL_CHANGES_CALLER, SYS_setreuid, 203, 70 },
+	{ SYSCALL_CHANGES_CALLER, SYS_setregid, 204, 71 },
+	{ SYSCALL_CHANGES_CALLER, SYS_setresuid, 208, 164 },
+	{ SYSCALL_CHANGES_CALLER, SYS_setresgid, 210, 170 },
+	{ SYSCALL_CHANGES_CALLER, SYS_unshare, 310, NONE },
+	{ SYSCALL_CHANGES_CALLER, SYS_setns, 346, NONE },
+	{ SYSCALL_CHANGES_CALLER, SYS_prctl, 172, NONE },
+	{ SYSCALL_FILTERS_THREADS, SYS_seccomp, 354, NONE },
+	{ SYSCALL_CLONES, SYS_fork, 2, NONE },
+	{ SYSCALL_CLONES, SYS_vfork, 190, NONE },
+	{ SYSCALL_CLONES, SYS_clone, 120, NONE },
+	{ SYSCALL_CLONES, SYS_clone3, 435, NONE },
+};
+
+static void add_class(__u8 *classes, int number, unsigned int class)
+{
+	if (number != NONE)
+		classes[number % SYSCALL_CLASSES] |= class;
+}
+
+void classify_syscalls(__u8 classes[SYSCALL_CLASSES])
+{
+	for (size_t i = 0; i < ARRAY_SIZE(syscalls); i++) {
+		add_class(classes, syscalls[i].native, syscalls[i].class);
+		add_class(classes, syscalls[i].compat, syscalls[i].class << SYSCALL_COMPAT_SHIFT);
+		add_class(classes, syscalls[i].compat16, syscalls[i].class << SYSCALL_COMPAT_SHIFT);
+	}
+}

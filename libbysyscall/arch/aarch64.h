@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef BYSYSCALL_ARCH_AARCH64_H
+#define BYSYSCALL_ARCH_AARCH64_H
+
+static inline long arch_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+	register long x8 __asm__("x8") = number;
+	register long x0 __asm__("x0") = a;
+	register long x1 __asm__("x1") = b;
+	register long x2 __asm__("x2") = c;
+	register long x3 __asm__("x3") = d;
+	register long x4 __asm__("x4") = e;
+	register long x5 __asm__("x5") = f;
+
+	__asm__ volatile("svc #0"
+			 : "+r"(x0)
+			 : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
+			 : "memory");
+	return x0;
+}
+
+static inline unsigned long arch_stack_pointer(void)
+{
+	unsigned long sp;
+
+	__asm__("mov %0, sp" : "=r"(sp));
+	return sp;
+}
+
+#endif

@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: MIT
+/* A thread gets its slot by running the daemon's enrolment program in its own context. */
+#include <linux/bpf.h>
+#include <signal.h>
+
+#include "client.h"
+
+static const struct slot no_slot;
+
+THREAD_LOCAL struct thread self = { .slot = &no_slot, .parent_counter = &no_slot.cred_changes };
+
+static enum reason run_enrolment(struct enrolment *call)
+{
+	long fd = pin_open(PUBLIC_ENROL);
+	union bpf_attr attr = { .test = { .prog_fd = (__u32)fd,
+					  .ctx_in = (uintptr_t)call,
+					  .ctx_size_in = sizeof(*call) } };
+	long error;
+
+	if (fd < 0)
+		return pin_failure(fd);
+	error = sys(SYS_bpf, BPF_PROG_TEST_RUN, &attr, sizeof(attr.test));
+	sys(SYS_close, fd);
+	if (error)
+		return pin_failure(error);
+	return attr.test.retval <= ENROL_BUSY ? (enum reason)attr.test.retval : REASON_NO_DAEMON;
+}
+
+static enum reason take_slot(void)
+{
+	struct enrolment call = { .thread_pointer = (uintptr_t)__builtin_thread_pointer(),
+				  .allow_seccomp = options.allow_seccomp };
+	enum reason failure = run_enrolment(&call);
+	uint64_t epoch;
+
+	if (failure)
+		return failure;
+	epoch = process_epoch();
+	if (!epoch)
+		return REASON_NO_RESOURCES;
+	failure = table_attach(&call, &self);
+	if (failure)
+		return failure;
+
+	self.parent_exits = call.parent_exits;
+	self.groups = call.groups;
+	self.key = epoch + call.generation;
+	process_open_gates();
+	return REASON_NONE;
+}
+
+enum reason enrol(void)
+{
+	/* A handler must not fork or jump away while we hold a descriptor or the lock. */
+	uint64_t blocked = ~(1ULL << (SIGSYS - 1)), previous;
+	enum reason failure = seccomp_enter();
+
+	if (failure)
+		return failure;
+	if (sys(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof(blocked))) {
+		failure = REASON_DENIED;
+	} else {
+		failure = take_slot();
+		sys(SYS_rt_sigprocmask, SIG_SETMASK, &previous, NULL, sizeof(previous));
+	}
+	seccomp_leave();
+	return failure;
+}

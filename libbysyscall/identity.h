@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: MIT */
+/* The fast paths of the identity calls, inlined into their own wrappers and into syscall(). */
+#ifndef BYSYSCALL_IDENTITY_H
+#define BYSYSCALL_IDENTITY_H
+
+#include "buffers.h"
+#include "client.h"
+
+#pragma GCC visibility push(hidden)
+
+static ALWAYS_INLINE const stored_id *id_field(const struct slot *slot, enum call call)
+{
+	switch (call) {
+	case CALL_getpid:
+		return &slot->pid;
+	case CALL_gettid:
+		return &slot->tid;
+	case CALL_getppid:
+		return &slot->ppid;
+	case CALL_geteuid:
+		return &slot->uid[ID_EFFECTIVE];
+	case CALL_getegid:
+		return &slot->gid[ID_EFFECTIVE];
+	case CALL_getuid:
+	case CALL_getresuid:
+		return &slot->uid[ID_REAL];
+	default:
+		return &slot->gid[ID_REAL];
+	}
+}
+
+static ALWAYS_INLINE bool read_id(enum call call, const uint64_t *gate, __u32 *id)
+{
+	const struct slot *slot;
+	uint64_t key = read_begin(&slot);
+	stored_id stored = table_load(id_field(slot, call));
+
+	if (call == CALL_getppid && table_load(self.parent_counter) != self.parent_exits)
+		return false;
+	*id = ID_LOAD(stored);
+	return likely(stored != ID_UNKNOWN) && likely(read_valid(key, slot, gate));
+}
+
+static ALWAYS_INLINE bool read_ids(enum call call, const uint64_t *gate, __u32 ids[ID_ROLES])
+{
+	const struct slot *slot;
+	uint64_t key = read_begin(&slot);
+	__u32 changes = table_load(&slot->cred_changes);
+	stored_id real = table_load(id_field(slot, call) + ID_REAL);
+	stored_id effective = table_load(id_field(slot, call) + ID_EFFECTIVE);
+	stored_id saved = table_load(id_field(slot, call) + ID_SAVED);
+
+	ids[ID_REAL] = ID_LOAD(real);
+	ids[ID_EFFECTIVE] = ID_LOAD(effective);
+	ids[ID_SAVED] = ID_LOAD(saved);
+	return likely(real && effective && saved) &&
+	       likely(table_load(&slot->cred_changes) == changes) &&
+	       likely(read_valid(key, slot, gate));
+}
+
+long id_slowly(enum route route, enum call call, long number);
+long ids_slowly(__u32 *real, __u32 *effective, __u32 *saved, enum route route, enum call call,
+		long number);
+
+static ALWAYS_INLINE long answer_id(enum route route, enum call call, long number)
+{
+	__u32 id;
+
+	return read_id(call, gate_of(route, call), &id) ? id : id_slowly(route, call, number);
+}
+
+static ALWAYS_INLINE long answer_ids(enum route route, enum call call, long number, __u32 *real,
+				     __u32 *effective, __u32 *saved)
+{
+	uintptr_t distance =
+		stack_distance(real) | stack_distance(effective) | stack_distance(saved);
+	__u32 ids[ID_ROLES];
+
+	if (!likely(distance < NEARBY_STACK) || !read_ids(call, gate_of(route, call), ids))
+		return ids_slowly(real, effective, saved, route, call, number);
+	*real = ids[ID_REAL];
+	*effective = ids[ID_EFFECTIVE];
+	*saved = ids[ID_SAVED];
+	return 0;
+}
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: MIT
+/* The definitions that ours hide: libc's, or those of another interposer such as fakeroot. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+
+#include "client.h"
+
+next_function *next_functions[SYMBOL_COUNT];
+bool next_is_foreign[SYMBOL_COUNT];
+
+static long with_errno(long result)
+{
+	if (!sys_failed(result))
+		return result;
+	errno = (int)-result;
+	return -1;
+}
+
+/* Stand-ins, for when libc precedes us in the search order or dlsym() is calling us. */
+#define DEFINE_STAND_IN(name, group)                                                        \
+	static long stand_in_##name(long a, long b, long c, long d, long e, long f, long g) \
+	{                                                                                   \
+		return stand_in(CALL_##name, SYS_##name, a, b, c, d, e, f, g);              \
+	}
+#define STAND_IN_ENTRY(name, group) [CALL_##name] = stand_in_##name,
+#define SYS_syscall (-1)
+
+static long stand_in(enum call call, long number, long a, long b, long c, long d, long e, long f,
+		     long g)
+{
+	if (call == CALL_syscall)
+		return with_errno(sys(a, b, c, d, e, f, g));
+	return with_errno(sys(number, a, b, c, d, e, f));
+}
+
+FOR_EACH_SYMBOL(DEFINE_STAND_IN)
+static next_function *const stand_ins[SYMBOL_COUNT] = { FOR_EACH_SYMBOL(STAND_IN_ENTRY) };
+
+/* dlsym() may allocate, and allocators call getpid() and syscall(). */
+next_function *next_resolve(enum call call)
+{
+	static THREAD_LOCAL volatile bool resolving;
+	int saved_errno = errno;
+	next_function *found;
+
+	if (resolving)
+		return stand_ins[call];
+	resolving = true;
+	found = (next_function *)dlsym(RTLD_NEXT, name_of[call]);
+	if (!found) {
+		dlerror(); /* the host must not find our failure there */
+		found = stand_ins[call];
+	}
+	resolving = false;
+	errno = saved_errno;
+	STORE(next_functions[call], found);
+	return found;
+}
+
+static bool segment_holds(const struct dl_phdr_info *object, const ElfW(Phdr) * segment,
+			  const void *address)
+{
+	return segment->p_type == PT_LOAD &&
+	       (uintptr_t)address - (object->dlpi_addr + segment->p_vaddr) < segment->p_memsz;
+}
+
+/* dladdr() would say the same, after a linear search of libc's symbols. */
+static int mark_libc_functions(struct dl_phdr_info *object, size_t size, void *in_libc)
+{
+	(void)size;
+	for (int i = 0; i < object->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+
+		if (!segment_holds(object, segment, in_libc))
+			continue;
+		for (enum call call = 0; call < SYMBOL_COUNT; call++)
+			if (segment_holds(object, segment, next_functions[call]))
+				next_is_foreign[call] = false;
+		return 1;
+	}
+	return 0;
+}
+
+void next_resolve_all(void)
+{
+	for (enum call call = 0; call < SYMBOL_COUNT; call++)
+		next_is_foreign[call] = next_resolve(call) != stand_ins[call];
+	/* Any function serves that glibc and musl both have and that nobody interposes. */
+	dl_iterate_phdr(mark_libc_functions, dlsym(RTLD_DEFAULT, "__ctype_toupper_loc"));
+}

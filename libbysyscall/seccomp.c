@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Under a seccomp filter the library stands aside: its own syscalls might be fatal, and its answers
+ * would hide the filter's. It must find out without a syscall that the filter might punish.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <time.h>
+
+#include "client.h"
+
+#define DRAIN_MILLISECONDS 1000
+
+static bool filtered;
+static bool inheritance_checked;
+
+/* A slot of this process. It tells threads that have none about filters that BPF has seen. */
+static const struct slot *witness;
+
+/* Each side counts itself in and then looks at the other, so at least one gives way. */
+static int enrolling;
+static int installing;
+
+static void stand_aside(void)
+{
+	STORE(filtered, true);
+	STORE(self.key, 0); /* another thread may be opening the gates just now */
+	process_shut_gates();
+}
+
+bool seccomp_forbids(void)
+{
+	return LOAD(filtered);
+}
+
+/*
+ * A filter from before exec has let the dynamic loader open, read and close files, and may allow
+ * little else.
+ */
+static enum reason check_inheritance(void)
+{
+	static const char label[] = "\nSeccomp:\t";
+	long fd = sys(SYS_openat, AT_FDCWD, "/proc/thread-self/status", O_RDONLY | O_CLOEXEC);
+	char text[512], mode = 0;
+	size_t matched = 0;
+	long length;
+
+	if (fd < 0)
+		return pin_failure(fd) == REASON_NO_RESOURCES ? REASON_NO_RESOURCES
+							      : REASON_NO_PROC;
+	while (!mode && (length = sys(SYS_read, fd, text, sizeof(text))) > 0) {
+		for (long i = 0; i < length && !mode; i++) {
+			/* NOLINTBEGIN(clang-analyzer-core.*): the kernel has filled the text */
+			if (!label[matched])
+				mode = text[i];
+			else
+				matched = text[i] == label[matched] ? matched + 1 : text[i] == '\n';
+			/* NOLINTEND(clang-analyzer-core.*) */
+		}
+	}
+	sys(SYS_close, fd);
+	if (length < 0)
+		return REASON_NO_PROC;
+	return mode && mode != '0' ? REASON_SECCOMP : REASON_NONE;
+}
+
+static enum reason look_for_filter(void)
+{
+	const struct slot *seen = LOAD(witness);
+	enum reason found;
+	long mode;
+
+	if (LOAD(filtered) || LOAD(self.slot->filtered) || (seen && LOAD(seen->filtered)))
+		return REASON_SECCOMP;
+	if (!LOAD(inheritance_checked)) {
+		found = check_inheritance();
+		STORE(inheritance_checked, !found);
+		return found;
+	}
+	/* For one installed by an inline syscall. Far more filters permit this than bpf(). */
+	mode = sys(SYS_prctl, PR_GET_SECCOMP);
+	return mode && mode != -EINVAL ? REASON_SECCOMP : REASON_NONE;
+}
+
+/* If this raises no objection, the caller may make syscalls until seccomp_leave(). */
+enum reason seccomp_enter(void)
+{
+	enum reason objection;
+
+	if (options.allow_seccomp)
+		return REASON_NONE;
+	__atomic_add_fetch(&enrolling, 1, __ATOMIC_SEQ_CST);
+	objection =
+		__atomic_load_n(&installing, __ATOMIC_SEQ_CST) ? REASON_BUSY : look_for_filter();
+	if (objection == REASON_SECCOMP)
+		stand_aside();
+	if (objection)
+		__atomic_sub_fetch(&enrolling, 1, __ATOMIC_RELEASE);
+	return objection;
+}
+
+void seccomp_leave(void)
+{
+	const struct slot *seen = LOAD(witness);
+
+	if (options.allow_seccomp)
+		return;
+	/* Keep the first, usually the main thread's, for as long as it belongs to this process. */
+	if (!seen || LOAD(seen->pid) != LOAD(self.slot->pid))
+		STORE(witness, self.slot);
+	__atomic_sub_fetch(&enrolling, 1, __ATOMIC_RELEASE);
+}
+
+/* Bounded: the enrolling thread may be the one that we interrupted, or lost in a fork. */
+static void drain_enrolments(void)
+{
+	const struct timespec millisecond = { .tv_nsec = 1000000 };
+
+	for (int i = 0; i < DRAIN_MILLISECONDS && __atomic_load_n(&enrolling, __ATOMIC_SEQ_CST);
+	     i++)
+		sys(SYS_nanosleep, &millisecond, NULL);
+}
+
+/* Passes on a prctl() or a syscall() that asks for a filter. */
+long seccomp_install(enum call gateway, long a, long b, long c, long d, long e, long f, long g)
+{
+	bool all_threads =
+		gateway == CALL_syscall && (int)a == SYS_seccomp && (c & SECCOMP_FILTER_FLAG_TSYNC);
+	long result;
+
+	if (options.allow_seccomp)
+		return next(gateway)(a, b, c, d, e, f, g);
+
+	__atomic_add_fetch(&installing, 1, __ATOMIC_SEQ_CST);
+	if (all_threads && !LOAD(filtered))
+		drain_enrolments();
+	result = next(gateway)(a, b, c, d, e, f, g);
+	/* libseccomp probes with calls that fail, and those change nothing. */
+	if ((int)result != -1)
+		stand_aside();
+	__atomic_sub_fetch(&installing, 1, __ATOMIC_RELEASE);
+	return result;
+}
+
+static long wrap_prctl(long option, long b, long c, long d, long e)
+{
+	if ((int)option == PR_SET_SECCOMP)
+		return (int)seccomp_install(CALL_prctl, option, b, c, d, e, 0, 0);
+	return next(CALL_prctl)(option, b, c, d, e, 0, 0);
+}
+INTERPOSE(prctl, wrap_prctl);

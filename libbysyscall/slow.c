@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: MIT
+/* The one way out of every fast path: enrol if that is due, read again, and count. */
+#include "client.h"
+
+/*
+ * An attempt costs as much as some 30 syscalls, so failures earn a doubling number of plain
+ * misses. A daemon that is absent or forbidden is unlikely to appear soon.
+ */
+#define LONGEST_BACKOFF 4096
+#define ABSENCE_BACKOFF (1 << 18)
+
+/* What no enrolment can cure. */
+enum reason standing_objection(enum route route, enum call call)
+{
+	if (!__atomic_load_n(&options.ready, __ATOMIC_ACQUIRE))
+		return REASON_TOO_EARLY;
+	if (next_is_foreign[route == BY_NUMBER ? CALL_syscall : call])
+		return REASON_INTERPOSED;
+	if (!(options.groups & group_of[call]))
+		return REASON_OPTED_OUT;
+	return seccomp_forbids() ? REASON_SECCOMP : REASON_NONE;
+}
+
+static void back_off(enum reason failure)
+{
+	self.failure = failure;
+	if (failure == REASON_NO_DAEMON || failure == REASON_DENIED || failure == REASON_NO_PROC) {
+		self.wait = ABSENCE_BACKOFF;
+		return;
+	}
+	self.wait = self.backoff;
+	if (self.backoff < LONGEST_BACKOFF)
+		self.backoff = self.backoff ? self.backoff * 2 : 1;
+}
+
+static bool enrolled_without(enum call call)
+{
+	const struct slot *slot;
+	uint64_t key = read_begin(&slot);
+
+	return !(self.groups & group_of[call]) && key &&
+	       read_valid(key, slot, &LOAD(process)->epoch);
+}
+
+static enum reason enrol_and_read(enum call call, reader *read, void *answer)
+{
+	/* Read once: a signal handler, or a task that shares this TLS, may change it. */
+	unsigned int wait = LOAD(self.wait);
+	enum reason failure;
+
+	if (enrolled_without(call))
+		return REASON_NOT_SERVED;
+	if (wait) {
+		STORE(self.wait, wait - 1);
+		return self.failure;
+	}
+
+	failure = enrol();
+	if (!failure && enrolled_without(call))
+		return REASON_NOT_SERVED;
+	if (!failure && !read(call, &process->epoch, answer))
+		failure = REASON_UNKNOWN_ID;
+	if (failure)
+		back_off(failure);
+	else
+		self.backoff = 0;
+	return failure;
+}
+
+/* Returns false if the caller must ask the next definition. */
+bool read_slowly(enum route route, enum call call, reader *read, void *answer)
+{
+	enum reason failure = standing_objection(route, call);
+
+	if (!failure && !read(call, &LOAD(process)->epoch, answer))
+		failure = enrol_and_read(call, read, answer);
+	if (options.stats)
+		stats_count(call, failure);
+	return !failure;
+}

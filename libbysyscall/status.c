@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: MIT
+/* The public interface, and the words for why a call was not bypassed. */
+#include <bysyscall/bysyscall.h>
+#include <stddef.h>
+
+#include "client.h"
+
+static const char *const reason_texts[REASON_COUNT] = {
+	[REASON_NO_DAEMON] = "no daemon has published " PUBLIC_ENROL "; run 'sudo bysyscall'",
+	[REASON_FULL] = "the daemon's table is full; start it with more --slots",
+	[REASON_SHARED_TLS] = "the thread shares its thread-local storage with another task",
+	[REASON_SECCOMP] = "a seccomp filter is in force; if it permits bpf(), "
+			   "set BYSYSCALL_SECCOMP=allow",
+	[REASON_BUSY] = "another thread was in the way; a later call will try again",
+	[REASON_DENIED] = "this user may not open " PUBLIC_ENROL "; see 'sudo bysyscall status'",
+	[REASON_NO_PROC] = "/proc is needed to rule out a seccomp filter; mount it, "
+			   "or set BYSYSCALL_SECCOMP=allow",
+	[REASON_NO_RESOURCES] = "the process is out of descriptors or memory",
+	[REASON_NOT_SERVED] = "the daemon's --calls leaves it out",
+	[REASON_OPTED_OUT] = "BYSYSCALL_CALLS leaves it out",
+	[REASON_INTERPOSED] = "another preloaded library answers it",
+	[REASON_UNKNOWN_ID] = "the id is unmapped in this namespace, or about to change",
+	[REASON_NEW_BUFFER] = "the kernel had to check the buffer",
+	[REASON_TOO_EARLY] = "the library's constructor has not run yet",
+};
+
+const char *reason_text(enum reason reason)
+{
+	return reason_texts[reason];
+}
+
+EXPORT const char *bysyscall_version(void)
+{
+	return BYSYSCALL_VERSION;
+}
+
+EXPORT const char *bysyscall_status(void)
+{
+	enum reason failure;
+
+	if (!__atomic_load_n(&options.ready, __ATOMIC_ACQUIRE))
+		return reason_text(REASON_TOO_EARLY);
+	failure = enrol();
+	if (failure)
+		return reason_text(failure);
+	self.wait = 0;
+	return self.groups & options.groups ? NULL : reason_text(REASON_OPTED_OUT);
+}

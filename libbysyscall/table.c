@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The mapped chunks of the daemon's table. Mapping it whole would cost every process, and every
+ * fork, a thousand page table entries.
+ *
+ * Readers take no lock and may hold any old pointer, so an address that has been a chunk stays
+ * readable for good.
+ */
+#include <sys/mman.h>
+
+#include "client.h"
+
+static uint64_t instance;
+static const union chunk *chunks[MAX_CHUNKS];
+
+/* Zeroes read as a miss, and let the kernel free a stopped daemon's table. */
+static void blank_chunks(void)
+{
+	/* Slots go first: a reader of a blanked counter must find its slot blank as well. */
+	for (int i = MAX_CHUNKS - 1; i >= 0; i--) {
+		const union chunk *chunk = chunks[i];
+
+		if (!chunk)
+			continue;
+		STORE(chunks[i], NULL);
+		sys(SYS_mmap, chunk, CHUNK_SIZE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
+		    -1, 0);
+	}
+}
+
+static long map_chunk(long fd, unsigned long index)
+{
+	long address;
+
+	if (chunks[index])
+		return 0;
+	address = sys(SYS_mmap, NULL, CHUNK_SIZE, PROT_READ, MAP_SHARED, fd, index * CHUNK_SIZE);
+	if (sys_failed(address))
+		return address;
+	STORE(chunks[index], (const union chunk *)address);
+	return 0;
+}
+
+/*
+ * The table may be that of a later start than the reply. Its generations are then greater, so the
+ * thread misses, and enrols again.
+ */
+static enum reason map_chunks(uint64_t wanted_instance, unsigned int slot_chunk)
+{
+	long fd, error = 0;
+
+	if (wanted_instance < instance)
+		return REASON_NO_DAEMON;
+	if (wanted_instance > instance) {
+		blank_chunks();
+		/* Pairs with the acquire in find(). */
+		__atomic_store_n(&instance, wanted_instance, __ATOMIC_RELEASE);
+	}
+
+	fd = pin_open(PUBLIC_TABLE);
+	if (fd < 0)
+		return pin_failure(fd);
+	for (unsigned int i = 0; i < CHUNK_FIRST_SLOTS && !error; i++)
+		error = map_chunk(fd, i);
+	if (!error)
+		error = map_chunk(fd, slot_chunk);
+	sys(SYS_close, fd);
+	return error ? pin_failure(error) : REASON_NONE;
+}
+
+static bool find(const struct enrolment *reply, unsigned int slot_chunk, struct thread *into)
+{
+	const union chunk *slots, *exits;
+
+	if (__atomic_load_n(&instance, __ATOMIC_ACQUIRE) != reply->instance)
+		return false;
+	slots = __atomic_load_n(&chunks[slot_chunk], __ATOMIC_ACQUIRE);
+	exits = LOAD(chunks[CHUNK_EXITS]);
+	if (!slots || !exits)
+		return false;
+	into->slot = &slots->slots[reply->slot % CHUNK_SLOTS];
+	into->parent_counter = &exits->counters[reply->parent_counter % CHUNK_COUNTERS];
+	return true;
+}
+
+/* Points @into at what the reply names, and maps it if need be. */
+enum reason table_attach(const struct enrolment *reply, struct thread *into)
+{
+	unsigned int slot_chunk = CHUNK_FIRST_SLOTS + reply->slot % MAX_SLOTS / CHUNK_SLOTS;
+	enum reason failure;
+
+	if (find(reply, slot_chunk, into))
+		return REASON_NONE;
+	if (!process_trylock())
+		return REASON_BUSY;
+	failure = map_chunks(reply->instance, slot_chunk);
+	if (!failure)
+		find(reply, slot_chunk, into);
+	process_unlock();
+	return failure;
+}
