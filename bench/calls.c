@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Usage: calls NAME [BUSY [IDLE]]
+ *
+ * Prints the nanoseconds that a call takes, on the slowest of BUSY threads, while IDLE more threads
+ * that have made the call once are asleep.
+ */
+#include <err.h>
+#include <limits.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "sys.h"
+#include "timing.h"
+
+#define KEEP(value) __asm__ volatile("" : : "r"(value))
+#define MOST_BUSY 64
+
+static void fork_and_wait(void)
+{
+	pid_t child = fork();
+
+	if (!child)
+		_exit(0);
+	waitpid(child, NULL, 0);
+}
+
+#define FOR_EACH_LOOP(X)                                                 \
+	X(getpid, KEEP(getpid()))                                        \
+	X(gettid, KEEP(gettid()))                                        \
+	X(getppid, KEEP(getppid()))                                      \
+	X(getuid, KEEP(getuid()))                                        \
+	X(geteuid, KEEP(geteuid()))                                      \
+	X(getgid, KEEP(getgid()))                                        \
+	X(getegid, KEEP(getegid()))                                      \
+	X(getresuid, uid_t ids[3]; getresuid(&ids[0], &ids[1], &ids[2])) \
+	X(getresgid, gid_t ids[3]; getresgid(&ids[0], &ids[1], &ids[2])) \
+	X(syscall_gettid, syscall(SYS_gettid))                           \
+	X(syscall_getuid, syscall(SYS_getuid))                           \
+	X(null_syscall, sys(SYS_getppid))                                \
+	X(fork_and_wait, fork_and_wait())
+
+#define LOOP_ENTRY(name, ...) { #name, loop_##name },
+
+FOR_EACH_LOOP(LOOP)
+
+static const struct {
+	const char *name;
+	timed_loop *loop;
+} loops[] = { FOR_EACH_LOOP(LOOP_ENTRY) };
+
+static timed_loop *chosen;
+static pthread_barrier_t start_line;
+static sem_t has_called;
+
+static void *be_idle(void *unused)
+{
+	chosen(1);
+	sem_post(&has_called);
+	pause();
+	return unused;
+}
+
+static void *be_busy(void *result)
+{
+	pthread_barrier_wait(&start_line);
+	*(double *)result = time_loop(chosen);
+	return NULL;
+}
+
+static pthread_t start(void *(*body)(void *), void *argument)
+{
+	pthread_attr_t small;
+	pthread_t thread;
+
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, PTHREAD_STACK_MIN);
+	pthread_attr_setguardsize(&small, 0);
+	if (pthread_create(&thread, &small, body, argument))
+		errx(1, "cannot start a thread");
+	return thread;
+}
+
+int main(int argc, char **argv)
+{
+	int busy = argc > 2 ? atoi(argv[2]) : 1, idle = argc > 3 ? atoi(argv[3]) : 0;
+	pthread_t threads[MOST_BUSY];
+	double results[MOST_BUSY];
+
+	for (size_t i = 0; argc > 1 && i < ARRAY_SIZE(loops); i++)
+		if (!strcmp(argv[1], loops[i].name))
+			chosen = loops[i].loop;
+	if (!chosen || busy < 1 || busy > MOST_BUSY)
+		errx(2, "usage: calls NAME [BUSY [IDLE]]");
+
+	sem_init(&has_called, 0, 0);
+	for (int i = 0; i < idle; i++) {
+		start(be_idle, NULL);
+		sem_wait(&has_called);
+	}
+	pthread_barrier_init(&start_line, NULL, busy);
+	for (int i = 1; i < busy; i++)
+		threads[i] = start(be_busy, &results[i]);
+	be_busy(&results[0]);
+	for (int i = 1; i < busy; i++)
+		pthread_join(threads[i], NULL);
+	printf("%f\n", quantile(results, busy, 1));
+	return 0;
+}

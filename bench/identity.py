@@ -1,0 +1,98 @@
+# SPDX-License-Identifier: MIT
+"""getpid and its kind."""
+
+import json
+import statistics
+from collections.abc import Iterator
+from pathlib import Path
+
+import rig
+from rig import LIBRARY, Result, call_cost, duration, in_turns, started, stopped
+
+FLOOR = rig.program("preloads/floor.so")
+HOT_CALLS = ("getpid", "gettid", "getuid", "geteuid")
+OTHER_CALLS = ("getppid", "getgid", "getegid", "getresuid", "getresgid", "syscall_gettid",
+               "syscall_getuid")
+
+
+def per_call() -> Iterator[Result]:
+    rig.stop_daemon()
+    native = {name: call_cost(name)() for name in HOT_CALLS + OTHER_CALLS}
+    rig.start_daemon()
+    for name, threads in [(name, 1) for name in native] + [(name, 2) for name in HOT_CALLS]:
+        floor, ours = in_turns(5, call_cost("getpid", threads, preload=FLOOR),
+                               call_cost(name, threads, preload=LIBRARY))
+        label = name.replace("_", "(SYS_") + ")" * ("_" in name)
+        yield Result(f"`{label}`" + ", two threads" * (threads - 1),
+                     f"{duration(native[name])}; floor {duration(floor)}", duration(ours),
+                     ours / floor, "x the floor", most=1.3 if name in HOT_CALLS else 2)
+
+
+def whole_process() -> Iterator[Result]:
+    argv = str(rig.BUILD / "getpid"), "10000000"
+    native, ours = in_turns(5, stopped(lambda: rig.wall_time(*argv)),
+                            started(lambda: rig.wall_time(*argv, preload=LIBRARY)))
+    yield rig.speedup("`getpid 10000000`, whole process", native, ours, 35, "getpid loop")
+
+
+def first_calls() -> Iterator[Result]:
+    rig.start_daemon()
+    empty, ours = rig.numbers(rig.program("startup"), "/bin/true",
+                              rig.program("preloads/empty.so"), LIBRARY)
+    yield rig.slowdown("start-up of `true`, against an empty preload", empty, ours, 5)
+    runs = [rig.numbers(rig.program("first_call"), preload=LIBRARY) for _ in range(101)]
+    for whose, samples, most in zip(("process", "thread"), zip(*runs), (60, 10)):
+        cost = statistics.median(samples)
+        yield Result(f"a {whose}'s first call", "", duration(cost), cost / 1e3, " µs", most=most)
+
+
+def bystanders() -> Iterator[Result]:
+    for name, label, most in (("fork_and_wait", "fork and wait", 2),
+                              ("null_syscall", "null syscall", None)):
+        cost = call_cost(name)
+        native, pid, default = in_turns(21, stopped(cost), started(cost, "--calls", "pid"),
+                                        started(cost))
+        yield rig.slowdown(f"bystander's {label}, `--calls pid`", native, pid, 2)
+        yield rig.slowdown(f"bystander's {label}, all groups", native, default, most)
+
+
+def kernel_memory() -> int:
+    """Of the maps that the pinned programs use."""
+    def show(*what: str) -> dict[str, object]:
+        return dict(json.loads(rig.output("bpftool", "-j", *what)))
+
+    maps = set()
+    for pin in (*Path("/run/bysyscall").glob("enrol-v*"), *Path("/sys/fs/bpf/bysyscall").glob("on_*")):
+        if pin.name.startswith("enrol"):
+            ids = show("prog", "show", "pinned", str(pin))["map_ids"]
+        else:
+            link = show("link", "show", "pinned", str(pin))
+            ids = show("prog", "show", "id", str(link["prog_id"]))["map_ids"]
+        assert isinstance(ids, list)
+        maps.update(ids)
+    return sum(int(str(show("map", "show", "id", str(id))["bytes_memlock"])) for id in maps)
+
+
+def capacity() -> Iterator[Result]:
+    rig.start_daemon()
+    size = kernel_memory() / 2**20
+    yield Result("kernel memory, all allocated at start", "", f"{size:.1f} MiB", size, " MiB",
+                 most=16)
+    # Leave the rest of the machine half of its pids.
+    threads = min(65536, int(Path("/proc/sys/kernel/pid_max").read_text()) // 2)
+    alone, crowded = in_turns(3, call_cost("gettid", preload=LIBRARY),
+                              call_cost("gettid", idle=threads, preload=LIBRARY))
+    yield rig.slowdown(f"`gettid` among {threads:,} enrolled threads, against alone", alone, crowded)
+
+
+def openssl() -> Iterator[Result]:
+    def cost(preload: str) -> rig.Measurement:
+        argv = "openssl", "speed", "-mr", "-seconds", "1", "-bytes", "16", "rand"
+        return lambda: 16e9 / float(rig.output(*argv, preload=preload).split(":")[-1])
+
+    native, ours = in_turns(5, stopped(cost("")), started(cost(LIBRARY), "--calls", "pid"))
+    yield rig.speedup("`openssl speed -bytes 16 rand`, `--calls pid`", native, ours, 1.2,
+                      "openssl rand")
+
+
+BENCHMARKS = (per_call, whole_process, first_calls, bystanders, capacity, openssl)

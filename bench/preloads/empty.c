@@ -1,0 +1,3 @@
+// SPDX-License-Identifier: MIT
+/* What the dynamic loader charges for any preload at all. */
+int nothing;

@@ -1,0 +1,121 @@
+# SPDX-License-Identifier: MIT
+"""What every suite uses: running programs under a chosen daemon, and recording results."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+BUILD = Path(sys.argv[1]).resolve()
+COMMAND = str(BUILD / "bysyscall")
+LIBRARY = str(BUILD / "libbysyscall.so")
+
+Measurement = Callable[[], float]
+
+
+@dataclass
+class Result:
+    measure: str
+    baseline: str
+    ours: str
+    figure: float
+    unit: str
+    least: float | None = None
+    most: float | None = None
+    headline: str | None = None  # its label in the chart
+
+    def row(self) -> str:
+        target = ""
+        if self.least is not None:
+            target = f"at least {self.least:g}{self.unit}" + self.verdict(self.figure >= self.least)
+        if self.most is not None:
+            target = f"at most {self.most:g}{self.unit}" + self.verdict(self.figure <= self.most)
+        figure = f"{number(self.figure)}{self.unit}"
+        return f"| {self.measure} | {self.baseline} | {self.ours} | {figure} | {target} |"
+
+    @staticmethod
+    def verdict(met: bool) -> str:
+        return "" if met else ": **missed**"
+
+
+def number(value: float) -> str:
+    return f"{value:,.{0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 2}f}"
+
+
+def duration(nanoseconds: float) -> str:
+    for unit, size in (("s", 1e9), ("ms", 1e6), ("µs", 1e3)):
+        if abs(nanoseconds) >= size:
+            return f"{number(nanoseconds / size)} {unit}"
+    return f"{number(nanoseconds)} ns"
+
+
+def program(name: str) -> str:
+    return str(BUILD / "bench" / name)
+
+
+def output(*argv: str, preload: str = "") -> str:
+    environment = dict(os.environ, LD_PRELOAD=preload)
+    done = subprocess.run(argv, env=environment, capture_output=True, text=True, timeout=600)
+    if done.returncode:
+        raise RuntimeError(f"{argv} failed: {done.stderr}")
+    return done.stdout
+
+
+def numbers(*argv: str, preload: str = "") -> list[float]:
+    return [float(word) for word in output(*argv, preload=preload).split()]
+
+
+def wall_time(*argv: str, preload: str = "") -> float:
+    start = time.perf_counter_ns()
+    output(*argv, preload=preload)
+    return time.perf_counter_ns() - start
+
+
+def start_daemon(*options: str) -> None:
+    output(COMMAND, "start", *options)
+
+
+def stop_daemon() -> None:
+    if "stopped" in output(COMMAND, "stop"):
+        time.sleep(0.2)  # the kernel detaches the hooks after a grace period
+
+
+def stopped(measurement: Measurement) -> Measurement:
+    def measure() -> float:
+        stop_daemon()
+        return measurement()
+    return measure
+
+
+def started(measurement: Measurement, *options: str) -> Measurement:
+    def measure() -> float:
+        if options:
+            stop_daemon()
+        start_daemon(*options)
+        return measurement()
+    return measure
+
+
+def in_turns(rounds: int, *measurements: Measurement) -> Sequence[float]:
+    """The median of each. Taking turns spreads the machine's drift over all of them."""
+    samples = [[measure() for measure in measurements] for _ in range(rounds)]
+    return [statistics.median(column) for column in zip(*samples)]
+
+
+def speedup(measure: str, native: float, ours: float, least: float | None = None,
+            headline: str | None = None) -> Result:
+    return Result(measure, duration(native), duration(ours), native / ours, "x", least=least,
+                  headline=headline)
+
+
+def slowdown(measure: str, baseline: float, ours: float, most: float | None = None) -> Result:
+    return Result(measure, duration(baseline), duration(ours), (ours / baseline - 1) * 100,
+                  "% slower", most=most)
+
+
+def call_cost(name: str, busy: int = 1, idle: int = 0, preload: str = "") -> Measurement:
+    return lambda: numbers(program("calls"), name, str(busy), str(idle), preload=preload)[0]

@@ -1,0 +1,44 @@
+# SPDX-License-Identifier: MIT
+"""Usage: run.py BUILD_DIR [SUITE | SUITE.BENCHMARK]...
+
+Prints a Markdown table for each suite, and keeps the results in BUILD_DIR/bench/SUITE.json.
+"""
+
+import dataclasses
+import importlib
+import json
+import platform
+import sys
+
+import rig
+
+SUITES = ("identity",)
+
+
+def run(suite: str, only: str) -> None:
+    print(f"\n{suite}, on Linux {platform.release()}\n")
+    print("| Measure | Baseline | With bysyscall | Result | Target |\n" + "| --- " * 5 + "|")
+    results = []
+    for benchmark in importlib.import_module(suite).BENCHMARKS:
+        for result in benchmark() if only in ("", benchmark.__name__) else ():
+            print(result.row(), flush=True)
+            results.append(dataclasses.asdict(result))
+    if not only:
+        (rig.BUILD / "bench" / f"{suite}.json").write_text(json.dumps(results, indent=1))
+
+
+def main() -> None:
+    wanted = [name.partition(".") for name in " ".join(sys.argv[2:] or SUITES).lower()
+              .replace(",", " ").split()]
+    for suite, _, _ in wanted:
+        if suite not in SUITES:
+            sys.exit(f"there is no suite '{suite}'; choose from {', '.join(SUITES)}")
+    try:
+        for suite, _, only in wanted:
+            run(suite, only)
+    finally:
+        rig.stop_daemon()
+
+
+if __name__ == "__main__":
+    main()

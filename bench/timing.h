@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef BYSYSCALL_TIMING_H
+#define BYSYSCALL_TIMING_H
+
+#include <stdlib.h>
+#include <time.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define BATCHES 21
+#define BATCH_NANOSECONDS 2e6
+
+static inline double now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
+}
+
+static inline int compare_doubles(const void *a, const void *b)
+{
+	return (*(const double *)a > *(const double *)b) -
+	       (*(const double *)a < *(const double *)b);
+}
+
+static inline double quantile(double *samples, size_t count, double fraction)
+{
+	qsort(samples, count, sizeof(*samples), compare_doubles);
+	return samples[(size_t)((double)(count - 1) * fraction)];
+}
+
+typedef void timed_loop(long count);
+
+/* Defines a timed_loop. Nothing but the loop's counter is added to the statement's cost. */
+#define LOOP(name, ...)                                    \
+	static void loop_##name(long count)                \
+	{                                                  \
+		while (count--) {                          \
+			__VA_ARGS__;                       \
+			__asm__ volatile("" ::: "memory"); \
+		}                                          \
+	}
+
+static inline double time_batch(timed_loop *loop, long count)
+{
+	double start = now();
+
+	loop(count);
+	return now() - start;
+}
+
+/* The median, in nanoseconds a turn. */
+static inline double time_loop(timed_loop *loop)
+{
+	double samples[BATCHES];
+	long count = 1;
+
+	loop(1);
+	while (time_batch(loop, count) < BATCH_NANOSECONDS)
+		count *= 2;
+	for (int i = 0; i < BATCHES; i++)
+		samples[i] = time_batch(loop, count) / (double)count;
+	return quantile(samples, BATCHES, 0.5);
+}
+
+#endif

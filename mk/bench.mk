@@ -1,0 +1,17 @@
+# SPDX-License-Identifier: MIT
+
+BENCH_PRELOADS := $(patsubst %.c,$(O)/%.so,$(wildcard bench/preloads/*.c))
+BENCH_PROGRAMS := $(patsubst %.c,$(O)/%,$(wildcard bench/*.c))
+
+.PHONY: bench bench-programs
+bench:
+	@scripts/install-deps build bench
+	@$(BUILD_AS_USER) bench-programs
+	scripts/sandbox python3 -B bench/run.py $(O) $(SUITES)
+
+bench-programs: all $(BENCH_PRELOADS) $(BENCH_PROGRAMS)
+
+# Aligned like the library, so that the floor is as low as it can be.
+$(BENCH_PRELOADS) $(BENCH_PROGRAMS:=.o): private CFLAGS += -O2 -falign-functions=64 -falign-loops=64
+$(BENCH_PROGRAMS): %: %.o
+	$(CC) $(CFLAGS) $(LDFLAGS) $< -pthread $(OWN_LIBS) -o $@

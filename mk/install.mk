@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: MIT
+# install and uninstall. Both work from the one list that the rules below add to.
+
+INSTALLED :=
+
+# $(call installs,MODE,SOURCE,DESTINATION)
+define installs
+INSTALLED += $(3)
+$(DESTDIR)$(3): $(2) FORCE
+	install -D -m $(1) $$< $$@.new && mv -f $$@.new $$@
+endef
+
+# $(call links,TARGET,LINK)
+define links
+INSTALLED += $(2)
+$(DESTDIR)$(2): FORCE
+	mkdir -p $$(@D) && ln -sfn $(shell realpath -ms --relative-to=$(dir $(2)) $(1)) $$@
+endef
+
+$(eval $(call installs,755,$(O)/bysyscall,$(BINDIR)/bysyscall))
+$(eval $(call installs,755,$(O)/getpid,$(LIBEXECDIR)/bysyscall/getpid))
+$(eval $(call installs,755,$(O)/libbysyscall.so,$(LIBDIR)/$(SONAME)))
+$(eval $(call links,$(LIBDIR)/$(SONAME),$(LIBDIR)/libbysyscall.so))
+$(if $(PRELOAD_LINK),$(eval $(call links,$(LIBDIR)/$(SONAME),$(PRELOAD_LINK))))
+$(eval $(call installs,644,$(O)/bysyscall.pc,$(LIBDIR)/pkgconfig/bysyscall.pc))
+$(foreach header,$(wildcard libbysyscall/include/bysyscall/*.h), \
+	$(eval $(call installs,644,$(header),$(INCLUDEDIR)/bysyscall/$(notdir $(header)))))
+
+$(O)/bysyscall.pc: libbysyscall/bysyscall.pc.in FORCE
+	@mkdir -p $(@D)
+	sed -e 's|@LIBDIR@|$(LIBDIR)|' -e 's|@INCLUDEDIR@|$(INCLUDEDIR)|' \
+		-e 's|@VERSION@|$(VERSION)|' $< >$@.new && mv -f $@.new $@
+
+REFRESH_LOADER = $(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || ldconfig)
+
+.PHONY: install uninstall
+install: $(addprefix $(DESTDIR),$(INSTALLED))
+	$(REFRESH_LOADER)
+
+uninstall:
+	rm -f $(addprefix $(DESTDIR),$(INSTALLED))
+	rm -df $(DESTDIR)$(INCLUDEDIR)/bysyscall $(DESTDIR)$(LIBEXECDIR)/bysyscall
+	$(REFRESH_LOADER)

@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: MIT
+
+sources = $(shell find . -path ./$(O) -prune -o -path ./.git -prune -o -type f $(1) -print | sort)
+C_SOURCES = $(call sources,-name '*.[ch]')
+SHELL_SOURCES = $(shell grep -lE '^.!.*(sh|bats)$$|^. shellcheck shell=' $(call sources,! -name '*.md'))
+TIDY = xargs -P "$$(nproc)" -I{} clang-tidy --quiet {} --
+
+.PHONY: format lint
+format:
+	clang-format -i $(C_SOURCES)
+
+lint:
+	@scripts/install-deps build test lint
+	@$(BUILD_AS_USER) WERROR=1 test-programs bench-programs
+	@clang-format --dry-run --Werror $(C_SOURCES)
+	@printf '%s\n' $(filter %.bpf.c,$(C_SOURCES)) | $(TIDY) $(BPF_FLAGS) -fno-caret-diagnostics
+	@printf '%s\n' $(filter-out %.bpf.c %.h,$(C_SOURCES)) | \
+		$(TIDY) $(BASE_FLAGS) $(DAEMON_FLAGS) -isystem $(O)/tests/support -fno-caret-diagnostics
+	@shellcheck -x $(SHELL_SOURCES)
+	@flake8 --max-line-length 100 bench
+	@mypy --strict --cache-dir $(O)/mypy bench

@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: MIT
+# demo and test. Each installs what it needs, so each is the only command a fresh machine runs.
+
+TEST_PROGRAMS := $(patsubst %.c,$(O)/%,$(wildcard tests/*_test.c))
+TEST_SUPPORT := $(patsubst %,$(O)/tests/support/%.o,cases ids spy tasks)
+TESTS ?= $(TEST_PROGRAMS) $(wildcard tests/*.bats)
+
+FIXTURES := $(addprefix $(O)/tests/fixtures/,ask ask-linked ask-wrapped early.so nesting.so)
+
+.PHONY: demo test test-programs
+demo:
+	@scripts/install-deps build
+	@$(BUILD_AS_USER) all
+	@scripts/sandbox scripts/demo $(O)
+
+test:
+	@scripts/install-deps build test
+	@$(BUILD_AS_USER) WERROR=1 test-programs
+	BUILD=$(O) prove --exec tests/run $(TESTS)
+
+test-programs: all $(O)/tests/runner $(TEST_PROGRAMS) $(FIXTURES)
+
+$(O)/tests/%_test: $(O)/tests/%_test.o $(TEST_SUPPORT)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -pthread -Wl,-z,now -o $@
+
+$(O)/tests/support/runner.o: private OWN_FLAGS = -isystem $(O)/tests/support $(DAEMON_FLAGS)
+$(O)/tests/support/runner.o: $(O)/tests/support/spy.bpf.skel.h
+$(O)/tests/runner: $(O)/tests/support/runner.o
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(DAEMON_LIBS) -o $@
+
+$(O)/tests/fixtures/ask: $(O)/tests/fixtures/ask.o
+	$(CC) $(CFLAGS) $(LDFLAGS) $< -o $@
+
+$(O)/tests/fixtures/ask-linked: $(O)/tests/fixtures/ask.o $(O)/$(SONAME)
+	$(CC) $(CFLAGS) $(LDFLAGS) $< -L$(O) -lbysyscall -Wl,-rpath,'$$ORIGIN/../..' -o $@
+
+$(O)/tests/fixtures/ask-wrapped: $(O)/tests/fixtures/ask.o $(O)/$(SONAME)
+	$(CC) $(CFLAGS) $(LDFLAGS) $< -lc -L$(O) -lbysyscall \
+		-Wl,--wrap=getpid,-rpath,'$$ORIGIN/../..' -o $@
+
+$(O)/%.so: %.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(CFLAGS) $(LDFLAGS) -fPIC -shared -MMD -MP $< -o $@

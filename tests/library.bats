@@ -1,0 +1,94 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: MIT
+# The ways to load the library, and the company that it keeps.
+
+load support/common
+
+setup_file() { start; }
+
+@test "getpid checks every answer, and none is a syscall" {
+	run -0 env LD_PRELOAD="$LIBRARY" getpid 1000
+	[[ $output =~ ^1000\ pid\ from\ getpid\(\)\ \(([0-9]+)\)\ matches\ pid\ from\ syscall\ \(([0-9]+)\)$ ]]
+	(($(count_syscalls getpid getpid 1000) == 1001))
+	(($(count_syscalls getpid bysyscall run getpid 1000) < 10))
+}
+
+@test "getpid exits 1 on a wrong answer, and 2 on a wrong count" {
+	run -1 strace -o /dev/null -e inject=getpid:retval=1:when=5 getpid 10
+	run -2 getpid ten
+}
+
+@test "linking with -lbysyscall, or with --wrap, bypasses too" {
+	(($(count_syscalls getpid "$FIXTURES/ask-linked") < 10))
+	(($(count_syscalls getpid "$FIXTURES/ask-wrapped") < 10))
+}
+
+@test "the library has a soname, needs only libc, and exports only its interface" {
+	needs readelf
+	run -0 readelf -dW "$LIBRARY"
+	has "[libbysyscall.so.0]"
+	[[ $(grep NEEDED <<<"$output" | grep -cv -e 'libc\.so' -e ld-linux) == 0 ]]
+	exported=$(readelf --dyn-syms -W "$LIBRARY" | awk '$5 == "GLOBAL" && $7 != "UND" { print $8 }')
+	for name in $exported; do
+		[[ $name == bysyscall_* || $name == __wrap_* ]] || grep -qx "__wrap_$name" <<<"$exported"
+	done
+}
+
+@test "a program that never asks makes no extra syscall of ours" {
+	(($(count_syscalls bpf,madvise,prctl -E LD_PRELOAD="$LIBRARY" true) == 0))
+}
+
+@test "statistics go to stderr, and only when asked for" {
+	run -0 --separate-stderr bysyscall run --stats -- getpid 1000
+	# shellcheck disable=SC2154 # bats sets it
+	[[ $stderr =~ ^getpid:\ bypassed\ (1000|99.)\ times$ ]]
+	run -0 env BYSYSCALL_LOG=' INFO' LD_PRELOAD="$LIBRARY" id
+	has "geteuid: bypassed"
+	run -0 --separate-stderr bysyscall run getpid 1000
+	[[ -z $stderr ]]
+}
+
+@test "statistics say why nothing was bypassed" {
+	run -0 unshare -m sh -c 'umount /run/bysyscall && bysyscall run --stats getpid'
+	has "run 'sudo bysyscall'"
+	run -0 env BYSYSCALL_CALLS=creds,pdi bysyscall run --stats getpid
+	has "BYSYSCALL_CALLS leaves it out"
+	has "unknown group"
+	run -0 bysyscall run --stats true
+	has "none of the calls"
+}
+
+@test "run keeps an existing preload, and passes on the exit status" {
+	run -0 env LD_PRELOAD="$FIXTURES/nesting.so" bysyscall run bysyscall run printenv LD_PRELOAD
+	[[ $output == "$FIXTURES/nesting.so:$LIBRARY" ]]
+	run -42 bysyscall run sh -c 'exit 42'
+	run -127 bysyscall run no-such-program
+	refused "'no-such-program'"
+}
+
+@test "calls from an earlier constructor or an allocator are true" {
+	other="$FIXTURES/early.so:$FIXTURES/nesting.so"
+	for preload in "$LIBRARY:$other" "$other:$LIBRARY"; do
+		run -0 env LD_PRELOAD="$preload" BYSYSCALL_LOG=info getpid 1000
+		has "early answers are true"
+		has "getpid: bypassed"
+	done
+}
+
+@test "jemalloc stacks in either order" {
+	for preload in "$LIBRARY:libjemalloc.so.2" "libjemalloc.so.2:$LIBRARY"; do
+		run -0 env LD_PRELOAD="$preload" BYSYSCALL_LOG=info MALLOC_CONF=stats_print:true \
+			"$FIXTURES/ask"
+		has "Begin jemalloc statistics"
+		has "getpid: bypassed"
+	done
+}
+
+@test "fakeroot still fakes, in either order" {
+	# shellcheck disable=SC2016 # expanded inside fakeroot
+	for preload in "$LIBRARY"':$LD_PRELOAD' '$LD_PRELOAD:'"$LIBRARY"; do
+		run -0 as_user fakeroot-sysv sh -c "LD_PRELOAD=$preload BYSYSCALL_LOG=info $FIXTURES/ask"
+		has "uid 0"
+		has "getpid: bypassed"
+	done
+}

@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: MIT
+/* Under a filter the library causes no kill, and hides no answer. */
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
+
+#include "support/test.h"
+
+#define FAKE_ERROR 99
+#define RULE(name, action) \
+	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##name, 0, 1), BPF_STMT(BPF_RET | BPF_K, action)
+#define KILL(name) RULE(name, SECCOMP_RET_KILL_PROCESS)
+#define FILTER(name, ...)                                                              \
+	static struct sock_filter name##_code[] = {                                    \
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)), \
+		RULE(getpid, SECCOMP_RET_ERRNO | FAKE_ERROR), __VA_ARGS__,             \
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)                           \
+	};                                                                             \
+	static const struct sock_fprog name = { ARRAY_SIZE(name##_code), name##_code }
+
+FILTER(like_sshd, KILL(bpf), KILL(prctl), KILL(openat), KILL(madvise), KILL(rt_sigprocmask));
+FILTER(inheritable, KILL(bpf), KILL(prctl));
+FILTER(no_bpf, KILL(bpf));
+FILTER(permissive, KILL(reboot));
+
+static struct event ready, go;
+
+static void expect_the_filters_answer(void)
+{
+	for (int i = 0; i < 100; i++) {
+		CHECK_EQ(getpid(), -FAKE_ERROR);
+		CHECK_EQ(syscall(SYS_getpid), -1);
+		CHECK_EQ(errno, FAKE_ERROR);
+		CHECK_EQ(getuid(), sys(SYS_getuid));
+	}
+}
+
+static void filter_by_prctl(void)
+{
+	CHECK_OK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &like_sshd));
+	expect_the_filters_answer();
+	finish(start_inline_fork(expect_the_filters_answer, 0));
+}
+
+static void filter_by_syscall(void)
+{
+	CHECK_OK(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &like_sshd));
+	expect_the_filters_answer();
+}
+
+TEST(filter_before_the_first_call)
+{
+	finish(start_fork(filter_by_prctl));
+	finish(start_fork(filter_by_syscall));
+}
+
+TEST(filter_after_the_first_call)
+{
+	expect_bypassed(IDENTITY_GROUPS);
+	filter_by_prctl();
+}
+
+TEST(filter_in_a_fresh_child_as_in_sshd)
+{
+	expect_bypassed(IDENTITY_GROUPS);
+	finish(start_fork(filter_by_prctl));
+	finish(start_fork(filter_by_syscall));
+	expect_bypassed(IDENTITY_GROUPS);
+}
+
+TEST(filter_inherited_through_exec)
+{
+	if (!exec_stage()) {
+		CHECK_OK(sys(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &inheritable));
+		exec_next_stage();
+	}
+	expect_the_filters_answer();
+	finish_thread(start_thread(expect_the_filters_answer));
+}
+
+TEST(inline_filter_after_the_first_call)
+{
+	expect_bypassed(IDENTITY_GROUPS);
+	CHECK_OK(sys(SYS_prctl, PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &like_sshd));
+	expect_the_filters_answer();
+}
+
+static void filter_inline(void)
+{
+	CHECK_OK(sys(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &no_bpf));
+	expect_the_filters_answer();
+}
+
+TEST(inline_filter_before_the_first_call)
+{
+	finish(start_fork(filter_inline));
+	expect_bypassed(IDENTITY_GROUPS);
+	finish(start_fork(filter_inline));
+}
+
+static void be_filtered_by_another_thread(void)
+{
+	expect_bypassed(IDENTITY_GROUPS);
+	event_post(&ready);
+	event_wait(&go);
+	expect_the_filters_answer();
+}
+
+TEST(inline_filter_on_all_threads)
+{
+	pthread_t thread;
+
+	event_init(&ready);
+	event_init(&go);
+	thread = start_thread(be_filtered_by_another_thread);
+	event_wait(&ready);
+	CHECK_EQ(sys(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &inheritable),
+		 0);
+	event_post(&go);
+	finish_thread(thread);
+}
+
+TEST(failed_probe_changes_nothing)
+{
+	CHECK_EQ(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, NULL), -1);
+	CHECK_EQ(errno, EFAULT);
+	expect_bypassed(IDENTITY_GROUPS);
+}
+
+TEST(operator_can_allow_a_filter, .prefix = "BYSYSCALL_SECCOMP=Allow")
+{
+	pid_t truth = (pid_t)sys(SYS_getpid);
+
+	CHECK_OK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &permissive));
+	CHECK_EQ(sys(SYS_getpid), -FAKE_ERROR);
+	for (int i = 0; i < 10000 && getpid() != truth; i++)
+		continue;
+	CHECK_EQ(getpid(), truth);
+}
+
+TEST(filter_is_noticed_without_the_creds_hook, .start = "--calls pid")
+{
+	expect_bypassed(GROUP_PID);
+	filter_by_syscall();
+}

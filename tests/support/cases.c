@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: MIT
+/* The main() of every test program: it lists its cases, or runs the one that is named. */
+#include "test.h"
+
+static struct test_case *cases, **last_case = &cases;
+static char **own_argv;
+
+void register_case(struct test_case *test)
+{
+	*last_case = test;
+	last_case = &test->next;
+}
+
+void check_failed(const char *file, int line, const char *text, long left, long right)
+{
+	char message[512];
+	int length = snprintf(message, sizeof(message), "# %s:%d: %.300s: %ld, %ld (errno %d)\n",
+			      file, line, text, left, right, errno);
+
+	sys(SYS_write, STDERR_FILENO, message, length);
+	/* The whole case, in case nobody waits for this task. */
+	sys(SYS_kill, 0, SIGKILL);
+	_exit(EXIT_FAILURE);
+}
+
+void skip(const char *why)
+{
+	sys(SYS_write, STDOUT_FILENO, why, strlen(why));
+	_exit(EXIT_SKIPPED);
+}
+
+static unsigned int number_in(const char *variable, unsigned int otherwise)
+{
+	const char *text = getenv(variable);
+
+	return text ? strtoul(text, NULL, 10) : otherwise;
+}
+
+int exec_stage(void)
+{
+	return (int)number_in("STAGE", 0);
+}
+
+unsigned int test_seed(void)
+{
+	return number_in("SEED", 1);
+}
+
+void exec_next_stage(void)
+{
+	char stage[16];
+
+	snprintf(stage, sizeof(stage), "%d", exec_stage() + 1);
+	setenv("STAGE", stage, 1);
+	CHECK_OK(execv(own_argv[0], own_argv));
+	abort();
+}
+
+void daemon_command(const char *arguments)
+{
+	char command[256];
+
+	snprintf(command, sizeof(command), "bysyscall %s >/dev/null", arguments);
+	CHECK_EQ(system(command), 0);
+}
+
+int main(int argc, char **argv)
+{
+	own_argv = argv;
+	for (const struct test_case *test = cases; test; test = test->next) {
+		if (argc < 2) {
+			printf("%s\t%s\t%s\n", test->name, test->start ?: "", test->prefix ?: "");
+		} else if (!strcmp(argv[1], test->name)) {
+			spy_attach();
+			test->run();
+			return EXIT_SUCCESS;
+		}
+	}
+	return argc < 2 ? EXIT_SUCCESS : EXIT_FAILURE;
+}

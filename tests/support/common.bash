@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash disable=SC2034,SC2154 # bats sets $output, and the tests use the rest
+
+bats_require_minimum_version 1.5.0
+
+LIBRARY=$BUILD/libbysyscall.so
+FIXTURES=$BUILD/tests/fixtures
+SOURCE=$BATS_TEST_DIRNAME/..
+
+start() { bysyscall start --hooks "$HOOKS" "$@"; }
+as_user() { setpriv --reuid 65534 --regid 65534 --clear-groups "$@"; }
+status_of() { bysyscall status --json | jq -r "$1"; }
+has() { [[ $output == *"$1"* ]]; }
+
+# The command failed with one line, which names the cause.
+refused() { [[ ${#lines[@]} == 1 && $output == "bysyscall: "*"$1"* ]]; }
+
+# Prints how often a command and its children make the syscalls in a comma-separated list.
+count_syscalls() {
+	local log
+	log=$(mktemp)
+	strace -f -qq -e trace="$1" -e signal=none -o "$log" "${@:2}" >/dev/null || return
+	grep -cv 'resumed>' "$log" || true
+}
+
+needs() {
+	for program; do
+		command -v "$program" >/dev/null || skip "$program is not installed"
+	done
+}

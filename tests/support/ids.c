@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: MIT
+/* The library's answers, against the kernel's. */
+#include "test.h"
+
+/* More calls than the library's longest back-off. */
+#define PATIENCE 6000
+
+#define FOR_EACH_PID_CALL(X) X(getpid) X(gettid) X(getppid)
+#define FOR_EACH_CRED_CALL(X) X(getuid) X(geteuid) X(getgid) X(getegid)
+
+/* The parent can change at any moment, so an answer need only have been true meanwhile. */
+#define COMPARE(name)                                                                             \
+	{                                                                                         \
+		long before = sys(SYS_##name), by_name = name(), by_number = syscall(SYS_##name); \
+		long after = sys(SYS_##name);                                                     \
+		CHECK_EQ(by_name, by_name == before ? before : after);                            \
+		CHECK_EQ(by_number, by_number == before ? before : after);                        \
+	}
+
+#define ASK(name) (void)(name() + syscall(SYS_##name));
+
+static void compare_triple(int (*function)(uid_t *, uid_t *, uid_t *), long number)
+{
+	uid_t truth[3] = { 0 }, by_name[3] = { 1, 2, 3 }, by_number[3] = { 1, 2, 3 };
+
+	CHECK_EQ(sys(number, &truth[0], &truth[1], &truth[2]), 0);
+	CHECK_EQ(function(&by_name[0], &by_name[1], &by_name[2]), 0);
+	CHECK_EQ(syscall(number, &by_number[0], &by_number[1], &by_number[2]), 0);
+	for (int i = 0; i < 3; i++) {
+		CHECK_EQ(by_name[i], truth[i]);
+		CHECK_EQ(by_number[i], truth[i]);
+	}
+}
+
+void expect_true_ids(void)
+{
+	FOR_EACH_PID_CALL(COMPARE)
+	FOR_EACH_CRED_CALL(COMPARE)
+	compare_triple(getresuid, SYS_getresuid);
+	compare_triple(getresgid, SYS_getresgid);
+}
+
+/* Returns how many calls it made. */
+static unsigned int ask(unsigned int groups)
+{
+	uid_t real, effective, saved;
+
+	if (groups & GROUP_PID) {
+		FOR_EACH_PID_CALL(ASK)
+	}
+	if (groups & GROUP_CREDS) {
+		FOR_EACH_CRED_CALL(ASK)
+		getresuid(&real, &effective, &saved);
+		getresgid(&real, &effective, &saved);
+		syscall(SYS_getresuid, &real, &effective, &saved);
+		syscall(SYS_getresgid, &real, &effective, &saved);
+	}
+	return (groups & GROUP_PID ? 6 : 0) + (groups & GROUP_CREDS ? 12 : 0);
+}
+
+void expect_bypassed(unsigned int groups)
+{
+	unsigned int syscalls = 1;
+
+	expect_true_ids();
+	for (int i = 0; i < PATIENCE && syscalls; i++) {
+		struct spy_cell *cell = spy_begin();
+
+		ask(groups);
+		syscalls = spy_end(cell);
+	}
+	CHECK_EQ(syscalls, 0);
+	expect_true_ids();
+}
+
+void expect_not_bypassed(unsigned int groups)
+{
+	static const int numbers[] = { SYS_getpid,  SYS_gettid,	   SYS_getppid,
+				       SYS_getuid,  SYS_geteuid,   SYS_getgid,
+				       SYS_getegid, SYS_getresuid, SYS_getresgid };
+	struct spy_cell *cell;
+	unsigned int asked, made = 0;
+
+	expect_true_ids();
+	cell = spy_begin();
+	asked = ask(groups);
+	spy_end(cell);
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		made += spy_count(cell, numbers[i]);
+	CHECK_EQ(made, asked);
+}

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: MIT
+/* Runs each case of a test program under the daemon that it asks for, and prints TAP. */
+#include <fnmatch.h>
+#include <sys/random.h>
+
+#include "spy.h"
+#include "test.h"
+
+#include "spy.bpf.skel.h"
+
+#define TIMEOUT_SECONDS 240
+
+static void die(const char *what)
+{
+	printf("Bail out! %s: %m\n", what);
+	exit(EXIT_FAILURE);
+}
+
+static void start_spy(void)
+{
+	struct spy_bpf *programs = spy_bpf__open_and_load();
+	uint16_t salt = 0;
+
+	if (!programs)
+		die("cannot load the spy");
+	/* Clear of real syscalls, and of another run of these tests. */
+	if (getrandom(&salt, sizeof(salt), 0) < 0)
+		die("getrandom");
+	programs->bss->spy.magic = (salt + 1024U) * 2 * SPY_CELLS;
+	if (spy_bpf__attach(programs) || dup2(bpf_map__fd(programs->maps.bss), SPY_FD) < 0)
+		die("cannot attach the spy");
+}
+
+static void prepare_daemon(const char *options)
+{
+	char command[256] = "bysyscall stop >/dev/null";
+
+	if (strcmp(options, STOPPED) != 0)
+		snprintf(command, sizeof(command), "bysyscall --hooks $HOOKS %s >/dev/null",
+			 options);
+	if (system(command))
+		die(command);
+}
+
+/* Returns the wait status. What the case prints is its reason to skip. */
+static int run_case(const char *command, char *output, size_t size)
+{
+	int out = memfd_create("output", 0), status;
+	pid_t child = fork();
+
+	if (child < 0 || out < 0)
+		die("fork");
+	if (!child) {
+		setpgid(0, 0);
+		dup2(out, STDOUT_FILENO);
+		close(out);
+		alarm(TIMEOUT_SECONDS);
+		execl("/bin/sh", "sh", "-c", command, NULL);
+		_exit(EXIT_FAILURE);
+	}
+	/* Left unreaped, so that its id cannot name another group yet. */
+	waitid(P_PID, child, &(siginfo_t){ 0 }, WEXITED | WNOWAIT);
+	kill(-child, SIGKILL);
+	waitpid(child, &status, 0);
+	if (pread(out, output, size - 1, 0) < 0)
+		die("pread");
+	close(out);
+	return status;
+}
+
+int main(int argc, char **argv)
+{
+	FILE *list = argc == 2 ? popen(argv[1], "re") : NULL;
+	char line[1024], command[2048];
+	int count = 0;
+
+	if (!list)
+		die("usage: runner TEST_PROGRAM");
+	setlinebuf(stdout);
+	start_spy();
+	while (fgets(line, sizeof(line), list)) {
+		char *rest = line, output[256] = "";
+		const char *name = strsep(&rest, "\t");
+		const char *options = strsep(&rest, "\t");
+		int status;
+
+		if (fnmatch(getenv("CASES") ?: "*", name, 0))
+			continue;
+		prepare_daemon(options);
+		snprintf(command, sizeof(command),
+			 "exec env LD_PRELOAD=$BUILD/libbysyscall.so %s %s %s", strsep(&rest, "\n"),
+			 argv[1], name);
+		status = run_case(command, output, sizeof(output));
+		if (status == W_EXITCODE(EXIT_SKIPPED, 0))
+			printf("ok %d - %s # SKIP %s\n", ++count, name, output);
+		else if (status || *output)
+			printf("not ok %d - %s\n# wait status %#x %s\n", ++count, name, status,
+			       output);
+		else
+			printf("ok %d - %s\n", ++count, name);
+	}
+	printf("1..%d\n", count);
+	return pclose(list) ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0
+#include "kernel.h"
+
+#include "spy.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+struct spy spy;
+
+/* From a thread to its cell. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, SPY_CELLS);
+	__type(key, __u64);
+	__type(value, __u32);
+} watched SEC(".maps");
+
+SEC("tp_btf/sys_enter")
+int BPF_PROG(count_syscall, struct pt_regs *regs, unsigned long number)
+{
+	__u64 thread = bpf_get_current_pid_tgid();
+	__u32 index = number - spy.magic;
+	struct spy_cell *cell;
+	__u32 *found;
+
+	if (index < SPY_CELLS) {
+		bpf_map_update_elem(&watched, &thread, &index, BPF_ANY);
+		return 0;
+	}
+	if (index == SPY_CELLS) {
+		bpf_map_delete_elem(&watched, &thread);
+		return 0;
+	}
+	found = bpf_map_lookup_elem(&watched, &thread);
+	if (!found)
+		return 0;
+	cell = &spy.cells[*found % SPY_CELLS];
+	cell->total++;
+	if (number < SPY_NUMBERS)
+		cell->by_number[number]++;
+	return 0;
+}

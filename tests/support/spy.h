@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A fallback gives the right answer too, so the tests count syscalls from inside the kernel. A
+ * thread turns counting on and off by making a syscall that does not exist.
+ */
+#ifndef BYSYSCALL_SPY_H
+#define BYSYSCALL_SPY_H
+
+#include <linux/types.h>
+
+#define SPY_FD 200
+#define SPY_CELLS 1024
+#define SPY_NUMBERS 511
+
+struct spy_cell {
+	__u32 total;
+	__u32 by_number[SPY_NUMBERS];
+};
+
+struct spy {
+	__u32 magic; /* plus a cell's index to begin, plus SPY_CELLS to end */
+	__u32 cells_taken;
+	struct spy_cell cells[SPY_CELLS];
+};
+
+#endif
