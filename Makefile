@@ -68,7 +68,7 @@ $(O)/bpf/bysyscall.o: $(BPF_OBJECTS)
 	$(BPFTOOL) gen object $@ $^
 
 $(O)/%.skel.h: $(O)/%.o
-	$(BPFTOOL) gen skeleton $< >$@
+	{ echo '/* NOLINTBEGIN */' && $(BPFTOOL) gen skeleton $< && echo '/* NOLINTEND */'; } >$@
 
 $(O)/%.o: %.c VERSION
 	@mkdir -p $(@D)

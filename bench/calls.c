@@ -3,7 +3,8 @@
  * Usage: calls NAME [BUSY [IDLE]]
  *
  * Prints the nanoseconds that a call takes, on the slowest of BUSY threads, while IDLE more threads
- * that have made the call once are asleep.
+ * that have made the call once are asleep. Then prints what a function that returns a constant took
+ * on that thread meanwhile.
  */
 #include <err.h>
 #include <limits.h>
@@ -19,6 +20,8 @@
 
 #define KEEP(value) __asm__ volatile("" : : "r"(value))
 #define MOST_BUSY 64
+
+int constant(void);
 
 static void fork_and_wait(void)
 {
@@ -47,6 +50,7 @@ static void fork_and_wait(void)
 #define LOOP_ENTRY(name, ...) { #name, loop_##name },
 
 FOR_EACH_LOOP(LOOP)
+LOOP(floor, KEEP(constant()))
 
 static const struct {
 	const char *name;
@@ -68,7 +72,7 @@ static void *be_idle(void *unused)
 static void *be_busy(void *result)
 {
 	pthread_barrier_wait(&start_line);
-	*(double *)result = time_loop(chosen);
+	time_pair((timed_loop *[]){ chosen, loop_floor }, result);
 	return NULL;
 }
 
@@ -89,7 +93,7 @@ int main(int argc, char **argv)
 {
 	int busy = argc > 2 ? atoi(argv[2]) : 1, idle = argc > 3 ? atoi(argv[3]) : 0;
 	pthread_t threads[MOST_BUSY];
-	double results[MOST_BUSY];
+	double results[MOST_BUSY][2];
 
 	for (size_t i = 0; argc > 1 && i < ARRAY_SIZE(loops); i++)
 		if (!strcmp(argv[1], loops[i].name))
@@ -108,6 +112,7 @@ int main(int argc, char **argv)
 	be_busy(&results[0]);
 	for (int i = 1; i < busy; i++)
 		pthread_join(threads[i], NULL);
-	printf("%f\n", quantile(results, busy, 1));
+	qsort(results, busy, sizeof(results[0]), compare_doubles);
+	printf("%f %f\n", results[busy - 1][0], results[busy - 1][1]);
 	return 0;
 }

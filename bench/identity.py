@@ -9,7 +9,7 @@ from pathlib import Path
 import rig
 from rig import LIBRARY, Result, call_cost, duration, in_turns, started, stopped
 
-FLOOR = rig.program("preloads/floor.so")
+PINS = Path("/sys/fs/bpf/bysyscall")
 HOT_CALLS = ("getpid", "gettid", "getuid", "geteuid")
 OTHER_CALLS = ("getppid", "getgid", "getegid", "getresuid", "getresgid", "syscall_gettid",
                "syscall_getuid")
@@ -20,8 +20,7 @@ def per_call() -> Iterator[Result]:
     native = {name: call_cost(name)() for name in HOT_CALLS + OTHER_CALLS}
     rig.start_daemon()
     for name, threads in [(name, 1) for name in native] + [(name, 2) for name in HOT_CALLS]:
-        floor, ours = in_turns(5, call_cost("getpid", threads, preload=FLOOR),
-                               call_cost(name, threads, preload=LIBRARY))
+        ours, floor = rig.beside_floor(name, threads)
         label = name.replace("_", "(SYS_") + ")" * ("_" in name)
         yield Result(f"`{label}`" + ", two threads" * (threads - 1),
                      f"{duration(native[name])}; floor {duration(floor)}", duration(ours),
@@ -62,7 +61,7 @@ def kernel_memory() -> int:
         return dict(json.loads(rig.output("bpftool", "-j", *what)))
 
     maps = set()
-    for pin in (*Path("/run/bysyscall").glob("enrol-v*"), *Path("/sys/fs/bpf/bysyscall").glob("on_*")):
+    for pin in (*Path("/run/bysyscall").glob("enrol-v*"), *PINS.glob("on_*")):
         if pin.name.startswith("enrol"):
             ids = show("prog", "show", "pinned", str(pin))["map_ids"]
         else:

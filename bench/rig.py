@@ -119,3 +119,9 @@ def slowdown(measure: str, baseline: float, ours: float, most: float | None = No
 
 def call_cost(name: str, busy: int = 1, idle: int = 0, preload: str = "") -> Measurement:
     return lambda: numbers(program("calls"), name, str(busy), str(idle), preload=preload)[0]
+
+
+def beside_floor(name: str, busy: int = 1, preload: str = LIBRARY) -> list[float]:
+    """A call's cost and the floor's, from the run in which their ratio was the median."""
+    runs = [numbers(program("calls"), name, str(busy), preload=preload) for _ in range(7)]
+    return sorted(runs, key=lambda run: run[0] / run[1])[len(runs) // 2]

@@ -49,18 +49,27 @@ static inline double time_batch(timed_loop *loop, long count)
 	return now() - start;
 }
 
-/* The median, in nanoseconds a turn. */
-static inline double time_loop(timed_loop *loop)
+static inline long batch_size(timed_loop *loop)
 {
-	double samples[BATCHES];
 	long count = 1;
 
 	loop(1);
 	while (time_batch(loop, count) < BATCH_NANOSECONDS)
 		count *= 2;
-	for (int i = 0; i < BATCHES; i++)
-		samples[i] = time_batch(loop, count) / (double)count;
-	return quantile(samples, BATCHES, 0.5);
+	return count;
+}
+
+/* Medians, in nanoseconds a turn. The loops alternate, so that they meet the same noise. */
+static inline void time_pair(timed_loop *const loops[2], double results[2])
+{
+	long counts[2] = { batch_size(loops[0]), batch_size(loops[1]) };
+	double samples[2][BATCHES];
+
+	for (int batch = 0; batch < BATCHES; batch++)
+		for (int i = 0; i < 2; i++)
+			samples[i][batch] = time_batch(loops[i], counts[i]) / (double)counts[i];
+	for (int i = 0; i < 2; i++)
+		results[i] = quantile(samples[i], BATCHES, 0.5);
 }
 
 #endif

@@ -21,7 +21,7 @@ static int refresh(const struct task_struct *task)
 /* seccomp() can put its filter on every thread of the process at once. */
 static int refresh_threads(const struct task_struct *task)
 {
-	if (has_seccomp_filter(task) && BPF_CORE_READ(task, signal, live.counter) > 1)
+	if (has_seccomp_filter(task) && task->signal->live.counter > 1)
 		slots_mark_filtered(task->tgid);
 	return refresh(task);
 }

@@ -2,9 +2,18 @@
 /* A task's ids, worked out as the kernel's own syscalls do. */
 #include "internal.h"
 
+/* The verifier allows no variable offset from a typed pointer, so it must forget the type. */
+static __u64 address_of(const void *pointer)
+{
+	__u64 address = 0;
+
+	bpf_probe_read_kernel(&address, sizeof(address), &pointer);
+	return address;
+}
+
 static const struct upid *upid_at(const struct pid *pid, __u32 level)
 {
-	return (const void *)pid + bpf_core_field_offset(pid->numbers) +
+	return (const void *)address_of(pid) + bpf_core_field_offset(pid->numbers) +
 	       (__u64)level * bpf_core_type_size(struct upid);
 }
 
@@ -13,17 +22,17 @@ static __u32 pid_number(const struct pid *pid, const struct viewpoint *from)
 {
 	const struct upid *upid = upid_at(pid, from->level);
 
-	if (from->level > BPF_CORE_READ(pid, level) || BPF_CORE_READ(upid, ns) != from->ns)
+	if (from->level > pid->level || BPF_CORE_READ(upid, ns) != from->ns)
 		return 0;
 	return BPF_CORE_READ(upid, nr);
 }
 
 __hidden int viewpoint_of(const struct task_struct *task, struct viewpoint *from)
 {
-	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	const struct pid *pid = task->thread_pid;
 	const struct upid *upid;
 
-	from->level = BPF_CORE_READ(pid, level);
+	from->level = pid->level;
 	upid = upid_at(pid, from->level);
 	from->ns = BPF_CORE_READ(upid, ns);
 	return 0;
@@ -31,7 +40,7 @@ __hidden int viewpoint_of(const struct task_struct *task, struct viewpoint *from
 
 __hidden __u32 process_id(const struct task_struct *task, const struct viewpoint *from)
 {
-	return pid_number(BPF_CORE_READ(task, signal, pids[PIDTYPE_TGID]), from);
+	return pid_number(task->signal->pids[PIDTYPE_TGID], from);
 }
 
 /* The caller has read the exit counter of @parent already. */
@@ -43,15 +52,15 @@ __hidden int fill_pids(struct slot *slot, const struct task_struct *task,
 
 	viewpoint_of(task, &own);
 	slot->pid = ID_STORE(process_id(task, &own));
-	slot->tid = ID_STORE(pid_number(BPF_CORE_READ(task, thread_pid), &own));
+	slot->tid = ID_STORE(pid_number(task->thread_pid, &own));
 
 	/*
 	 * A parent counts its exit before it gives its children away, so one that is exiting may
 	 * leave without another sign. One that has left may have been freed while we read it.
 	 */
 	ppid = process_id(parent, &own);
-	if (!(BPF_CORE_READ(parent, flags) & PF_EXITING) &&
-	    BPF_CORE_READ(task, real_parent) == parent)
+	barrier();
+	if (!(parent->flags & PF_EXITING) && BPF_CORE_READ(task, real_parent) == parent)
 		slot->ppid = ID_STORE(ppid);
 	return 0;
 }
@@ -96,19 +105,32 @@ __noinline int namespace_id(__u64 map_address, __u32 kernel_id)
 	return (int)search.found;
 }
 
+static stored_id id_in(__u64 map_address, __u32 kernel_id)
+{
+	return map_address ? namespace_id(map_address, kernel_id) : ID_STORE(kernel_id);
+}
+
+static void fill_set(struct id_set *set, __u64 map_address, __u32 real, __u32 effective,
+		     __u32 saved)
+{
+	set->ids[ID_REAL] = id_in(map_address, real);
+	set->ids[ID_EFFECTIVE] = id_in(map_address, effective);
+	set->ids[ID_SAVED] = id_in(map_address, saved);
+	set->all_known = set->ids[ID_REAL] && set->ids[ID_EFFECTIVE] && set->ids[ID_SAVED];
+}
+
 __hidden int fill_creds(struct slot *slot, const struct task_struct *task)
 {
-	const struct cred *cred = BPF_CORE_READ(task, cred);
-	const struct user_namespace *ns = BPF_CORE_READ(cred, user_ns);
-	__u64 uids = (__u64)ns + bpf_core_field_offset(ns->uid_map);
-	__u64 gids = (__u64)ns + bpf_core_field_offset(ns->gid_map);
+	const struct cred *cred = task->cred;
+	const struct user_namespace *ns = cred->user_ns;
+	__u64 uids = 0, gids = 0;
 
-	slot->uid[ID_REAL] = namespace_id(uids, BPF_CORE_READ(cred, uid.val));
-	slot->uid[ID_EFFECTIVE] = namespace_id(uids, BPF_CORE_READ(cred, euid.val));
-	slot->uid[ID_SAVED] = namespace_id(uids, BPF_CORE_READ(cred, suid.val));
-	slot->gid[ID_REAL] = namespace_id(gids, BPF_CORE_READ(cred, gid.val));
-	slot->gid[ID_EFFECTIVE] = namespace_id(gids, BPF_CORE_READ(cred, egid.val));
-	slot->gid[ID_SAVED] = namespace_id(gids, BPF_CORE_READ(cred, sgid.val));
-	slot->cred_changes++;
+	/* The initial namespace maps every id to itself. */
+	if (ns->level) {
+		uids = address_of(ns) + bpf_core_field_offset(ns->uid_map);
+		gids = address_of(ns) + bpf_core_field_offset(ns->gid_map);
+	}
+	fill_set(&slot->uid, uids, cred->uid.val, cred->euid.val, cred->suid.val);
+	fill_set(&slot->gid, gids, cred->gid.val, cred->egid.val, cred->sgid.val);
 	return 0;
 }

@@ -29,6 +29,19 @@ int retire(void *unused)
 	return slots_revoke_all();
 }
 
+/*
+ * Pinned, this is a file that tells its reader whether it is under seccomp. Any filter that lets a
+ * dynamic program start permits that much, and it costs a fraction of /proc/self/status.
+ */
+SEC("iter/bpf_map")
+int tell_filtered(struct bpf_iter__bpf_map *iterator)
+{
+	bool filtered = has_seccomp_filter(bpf_get_current_task_btf());
+
+	bpf_seq_write(iterator->meta->seq, &filtered, sizeof(filtered));
+	return 0;
+}
+
 static enum enrol_result objection(const struct task_struct *task, const struct enrolment *call)
 {
 	if (READ_ONCE(retired))
@@ -49,9 +62,9 @@ static enum enrol_result objection(const struct task_struct *task, const struct 
 SEC("syscall")
 int enrol(struct enrolment *call)
 {
-	const struct task_struct *task = (const void *)bpf_get_current_task();
-	const struct task_struct *parent = BPF_CORE_READ(task, real_parent);
-	__u32 parent_tgid = BPF_CORE_READ(parent, tgid);
+	const struct task_struct *task = bpf_get_current_task_btf();
+	const struct task_struct *parent = task->real_parent;
+	__u32 parent_tgid = parent->tgid;
 	__u32 *parent_exits = event_counter(CHUNK_EXITS, parent_tgid);
 	enum enrol_result result;
 	struct slot *slot;

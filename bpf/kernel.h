@@ -74,6 +74,7 @@ struct uid_gid_map {
 struct user_namespace {
 	struct uid_gid_map uid_map;
 	struct uid_gid_map gid_map;
+	int level;
 };
 
 struct cred {
@@ -129,6 +130,14 @@ struct task_struct {
 	struct thread_struct thread;
 };
 
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
+struct bpf_iter__bpf_map {
+	struct bpf_iter_meta *meta;
+};
+
 #pragma clang attribute pop
 
 static __always_inline __u32 syscall_number(const struct pt_regs *regs)
@@ -153,7 +162,7 @@ static __always_inline __u64 saved_thread_pointer(const struct task_struct *task
 
 static __always_inline bool has_seccomp_filter(const struct task_struct *task)
 {
-	return bpf_core_field_exists(task->seccomp) && BPF_CORE_READ(task, seccomp.mode);
+	return bpf_core_field_exists(task->seccomp) && task->seccomp.mode;
 }
 
 static __always_inline __u32 migration_pins(const struct task_struct *task)

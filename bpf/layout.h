@@ -15,6 +15,7 @@
 
 #define PUBLIC_DIR "/run/bysyscall"
 #define PUBLIC_ENROL PUBLIC_DIR "/enrol-v" LAYOUT_VERSION
+#define PUBLIC_FILTERED PUBLIC_DIR "/filtered-v" LAYOUT_VERSION
 #define PUBLIC_TABLE PUBLIC_DIR "/table-v" LAYOUT_VERSION
 
 enum call_group {
@@ -36,6 +37,12 @@ enum id_role {
 	ID_ROLES
 };
 
+/* Sixteen bytes, so that one instruction loads them, and no signal handler's set*id tears them. */
+struct id_set {
+	stored_id ids[ID_ROLES];
+	__u32 all_known;
+};
+
 /*
  * One thread's ids, as its own namespaces see them.
  *
@@ -48,10 +55,9 @@ struct slot {
 	stored_id pid;
 	stored_id tid;
 	stored_id ppid; /* true while the parent's exit counter stands still */
-	stored_id uid[ID_ROLES];
-	stored_id gid[ID_ROLES];
-	__u32 cred_changes; /* lets a reader of several ids notice a signal handler's set*id */
-	__u32 filtered;	    /* the process has installed a seccomp filter: do not call bpf() */
+	__u32 filtered; /* the process has installed a seccomp filter: do not call bpf() */
+	struct id_set uid;
+	struct id_set gid;
 } __attribute__((aligned(64)));
 
 /* The table is an array of chunks. Clients map only those they need, at any page size. */

@@ -116,7 +116,7 @@ static bool looks_private(const struct task_struct *task, __u64 thread_pointer)
 	};
 	int threads = BPF_CORE_READ(process, live.counter);
 
-	if (BPF_CORE_READ(task, mm, mm_users.counter) != threads ||
+	if (task->mm->mm_users.counter != threads ||
 	    BPF_CORE_READ(process, live.counter) != threads)
 		return false;
 	bpf_loop(MAX_THREADS_WALKED, check_next_thread, &walk, 0);
@@ -127,6 +127,5 @@ __hidden bool tls_is_private(const struct task_struct *task, __u64 thread_pointe
 {
 	if (READ_ONCE(*loans_in(loan_bucket(task, thread_pointer))))
 		return false;
-	return BPF_CORE_READ(task, start_time) > READ_ONCE(horizon) ||
-	       looks_private(task, thread_pointer);
+	return task->start_time > READ_ONCE(horizon) || looks_private(task, thread_pointer);
 }

@@ -91,7 +91,7 @@ __hidden struct slot *slot_claim(const struct task_struct *task, __u32 visible_p
 		bpf_map_push_elem(&released, index, 0);
 		return NULL;
 	}
-	set_holder(*index, BPF_CORE_READ(task, tgid), visible_pid);
+	set_holder(*index, task->tgid, visible_pid);
 	return slot_at(*index);
 }
 

@@ -49,7 +49,8 @@ static void list_hooks(const struct bpf_object_skeleton *skeleton, union descrip
 	for (int i = 0; i < skeleton->prog_cnt; i++) {
 		size_t used = strlen(hooks);
 
-		if (*skeleton->progs[i].link)
+		if (*skeleton->progs[i].link &&
+		    bpf_program__expected_attach_type(*skeleton->progs[i].prog) != BPF_TRACE_ITER)
 			snprintf(hooks + used, sizeof(description->hooks) - used, "%s ",
 				 bpf_program__section_name(*skeleton->progs[i].prog));
 	}

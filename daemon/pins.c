@@ -81,6 +81,7 @@ int instance_publish(const struct bysyscall *programs, const union description *
 	    pin_hooks(programs->skeleton) ||
 	    pin_private(bpf_map__fd(programs->maps.holders), PIN_HOLDERS) ||
 	    pin_description(description) ||
+	    pin_public(bpf_link__fd(programs->links.tell_filtered), PUBLIC_FILTERED, request) ||
 	    pin_public(bpf_map__fd(programs->maps.table), PUBLIC_TABLE, request))
 		return -1;
 	return pin_public(bpf_program__fd(programs->progs.enrol), PUBLIC_ENROL, request);
@@ -124,7 +125,7 @@ bool instance_describe(union description *description)
 
 bool instance_is_intact(void)
 {
-	return !access(PUBLIC_TABLE, F_OK) &&
+	return !access(PUBLIC_TABLE, F_OK) && !access(PUBLIC_FILTERED, F_OK) &&
 	       count_matches(PIN_DIR "/*") == count_matches(SPARE_DIR "/*");
 }
 

@@ -7,7 +7,7 @@
 
 static const struct slot no_slot;
 
-THREAD_LOCAL struct thread self = { .slot = &no_slot, .parent_counter = &no_slot.cred_changes };
+THREAD_LOCAL struct thread self = { .slot = &no_slot, .parent_counter = &no_slot.filtered };
 
 static enum reason run_enrolment(struct enrolment *call)
 {

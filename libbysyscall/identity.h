@@ -18,14 +18,13 @@ static ALWAYS_INLINE const stored_id *id_field(const struct slot *slot, enum cal
 	case CALL_getppid:
 		return &slot->ppid;
 	case CALL_geteuid:
-		return &slot->uid[ID_EFFECTIVE];
+		return &slot->uid.ids[ID_EFFECTIVE];
 	case CALL_getegid:
-		return &slot->gid[ID_EFFECTIVE];
+		return &slot->gid.ids[ID_EFFECTIVE];
 	case CALL_getuid:
-	case CALL_getresuid:
-		return &slot->uid[ID_REAL];
+		return &slot->uid.ids[ID_REAL];
 	default:
-		return &slot->gid[ID_REAL];
+		return &slot->gid.ids[ID_REAL];
 	}
 }
 
@@ -41,21 +40,21 @@ static ALWAYS_INLINE bool read_id(enum call call, const uint64_t *gate, __u32 *i
 	return likely(stored != ID_UNKNOWN) && likely(read_valid(key, slot, gate));
 }
 
+typedef __u32 id_vector __attribute__((vector_size(sizeof(struct id_set)), aligned(4), may_alias));
+
 static ALWAYS_INLINE bool read_ids(enum call call, const uint64_t *gate, __u32 ids[ID_ROLES])
 {
 	const struct slot *slot;
 	uint64_t key = read_begin(&slot);
-	__u32 changes = table_load(&slot->cred_changes);
-	stored_id real = table_load(id_field(slot, call) + ID_REAL);
-	stored_id effective = table_load(id_field(slot, call) + ID_EFFECTIVE);
-	stored_id saved = table_load(id_field(slot, call) + ID_SAVED);
+	id_vector set =
+		*(const volatile id_vector *)(call == CALL_getresuid ? &slot->uid : &slot->gid);
+	id_vector loaded = ID_LOAD(set);
 
-	ids[ID_REAL] = ID_LOAD(real);
-	ids[ID_EFFECTIVE] = ID_LOAD(effective);
-	ids[ID_SAVED] = ID_LOAD(saved);
-	return likely(real && effective && saved) &&
-	       likely(table_load(&slot->cred_changes) == changes) &&
-	       likely(read_valid(key, slot, gate));
+	/* As in table_load(). */
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	for (int role = 0; role < ID_ROLES; role++)
+		ids[role] = loaded[role];
+	return likely(set[ID_ROLES]) && likely(read_valid(key, slot, gate));
 }
 
 long id_slowly(enum route route, enum call call, long number);

@@ -41,29 +41,17 @@ bool seccomp_forbids(void)
  */
 static enum reason check_inheritance(void)
 {
-	static const char label[] = "\nSeccomp:\t";
-	long fd = sys(SYS_openat, AT_FDCWD, "/proc/thread-self/status", O_RDONLY | O_CLOEXEC);
-	char text[512], mode = 0;
-	size_t matched = 0;
+	long fd = sys(SYS_openat, AT_FDCWD, PUBLIC_FILTERED, O_RDONLY | O_CLOEXEC);
+	bool answer = true;
 	long length;
 
 	if (fd < 0)
-		return pin_failure(fd) == REASON_NO_RESOURCES ? REASON_NO_RESOURCES
-							      : REASON_NO_PROC;
-	while (!mode && (length = sys(SYS_read, fd, text, sizeof(text))) > 0) {
-		for (long i = 0; i < length && !mode; i++) {
-			/* NOLINTBEGIN(clang-analyzer-core.*): the kernel has filled the text */
-			if (!label[matched])
-				mode = text[i];
-			else
-				matched = text[i] == label[matched] ? matched + 1 : text[i] == '\n';
-			/* NOLINTEND(clang-analyzer-core.*) */
-		}
-	}
+		return pin_failure(fd);
+	length = sys(SYS_read, fd, &answer, sizeof(answer));
 	sys(SYS_close, fd);
-	if (length < 0)
-		return REASON_NO_PROC;
-	return mode && mode != '0' ? REASON_SECCOMP : REASON_NONE;
+	if (length <= 0)
+		return pin_failure(length);
+	return answer ? REASON_SECCOMP : REASON_NONE;
 }
 
 static enum reason look_for_filter(void)

@@ -24,7 +24,7 @@ enum reason standing_objection(enum route route, enum call call)
 static void back_off(enum reason failure)
 {
 	self.failure = failure;
-	if (failure == REASON_NO_DAEMON || failure == REASON_DENIED || failure == REASON_NO_PROC) {
+	if (failure == REASON_NO_DAEMON || failure == REASON_DENIED) {
 		self.wait = ABSENCE_BACKOFF;
 		return;
 	}

@@ -28,16 +28,18 @@ static void blank_chunks(void)
 	}
 }
 
-static long map_chunk(long fd, unsigned long index)
+static long map_range(long fd, unsigned long first, unsigned long count)
 {
 	long address;
 
-	if (chunks[index])
+	if (chunks[first])
 		return 0;
-	address = sys(SYS_mmap, NULL, CHUNK_SIZE, PROT_READ, MAP_SHARED, fd, index * CHUNK_SIZE);
+	address = sys(SYS_mmap, NULL, count * CHUNK_SIZE, PROT_READ, MAP_SHARED, fd,
+		      first * CHUNK_SIZE);
 	if (sys_failed(address))
 		return address;
-	STORE(chunks[index], (const union chunk *)address);
+	for (unsigned long i = 0; i < count; i++)
+		STORE(chunks[first + i], (const union chunk *)address + i);
 	return 0;
 }
 
@@ -47,7 +49,7 @@ static long map_chunk(long fd, unsigned long index)
  */
 static enum reason map_chunks(uint64_t wanted_instance, unsigned int slot_chunk)
 {
-	long fd, error = 0;
+	long fd, error;
 
 	if (wanted_instance < instance)
 		return REASON_NO_DAEMON;
@@ -60,10 +62,10 @@ static enum reason map_chunks(uint64_t wanted_instance, unsigned int slot_chunk)
 	fd = pin_open(PUBLIC_TABLE);
 	if (fd < 0)
 		return pin_failure(fd);
-	for (unsigned int i = 0; i < CHUNK_FIRST_SLOTS && !error; i++)
-		error = map_chunk(fd, i);
+	/* The counters and the first slots in one call, since most clients need no more. */
+	error = map_range(fd, 0, CHUNK_FIRST_SLOTS + 1);
 	if (!error)
-		error = map_chunk(fd, slot_chunk);
+		error = map_range(fd, slot_chunk, 1);
 	sys(SYS_close, fd);
 	return error ? pin_failure(error) : REASON_NONE;
 }

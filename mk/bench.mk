@@ -15,3 +15,6 @@ bench-programs: all $(BENCH_PRELOADS) $(BENCH_PROGRAMS)
 $(BENCH_PRELOADS) $(BENCH_PROGRAMS:=.o): private CFLAGS += -O2 -falign-functions=64 -falign-loops=64
 $(BENCH_PROGRAMS): %: %.o
 	$(CC) $(CFLAGS) $(LDFLAGS) $< -pthread $(OWN_LIBS) -o $@
+
+$(O)/bench/calls: $(O)/bench/preloads/floor.so
+$(O)/bench/calls: private OWN_LIBS = -L$(@D)/preloads -l:floor.so -Wl,-rpath,'$$ORIGIN/preloads'

@@ -7,7 +7,7 @@ TIDY = xargs -P "$$(nproc)" -I{} clang-tidy --quiet {} --
 
 .PHONY: format lint
 format:
-	clang-format -i $(C_SOURCES)
+	@clang-format -i $(C_SOURCES)
 
 lint:
 	@scripts/install-deps build test lint

@@ -57,7 +57,7 @@ TEST(survives_having_no_descriptor_to_spare)
 TEST(survives_chroot)
 {
 	served();
-	CHECK_OK(chroot(getenv("TMPDIR")));
+	CHECK_OK(chroot(SCRATCH));
 	served();
 	finish_thread(start_thread(expect_true_ids));
 	finish(start_fork(expect_true_ids));
@@ -67,7 +67,7 @@ TEST(survives_chroot)
 
 TEST(first_call_after_chroot_falls_back)
 {
-	CHECK_OK(chroot(getenv("TMPDIR")));
+	CHECK_OK(chroot(SCRATCH));
 	expect_not_bypassed(IDENTITY_GROUPS);
 }
 

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The floor: no preloaded function can cost less. */
-#include <unistd.h>
-
-pid_t getpid(void)
+int constant(void)
 {
 	return 1;
 }

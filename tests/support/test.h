@@ -24,6 +24,7 @@
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define EXIT_SKIPPED 77
 #define NOBODY 65534
+#define SCRATCH "/run/tmp" /* private to the test file */
 #define STOPPED "stopped"
 
 /* cases.c */
