@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 # Every output goes under $(O). The other targets are in mk/.
 
-VERSION := $(shell cat VERSION)
+VERSION := $(shell sed -n 's/^Version: *//p' bysyscall.spec)
 SONAME := libbysyscall.so.0
 
 O ?= build
@@ -9,6 +9,8 @@ PREFIX ?= /usr
 BINDIR ?= $(PREFIX)/bin
 INCLUDEDIR ?= $(PREFIX)/include
 DATADIR ?= $(PREFIX)/share
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+OPTIONS_FILE ?= /etc/$(if $(wildcard /etc/sysconfig),sysconfig,default)/bysyscall
 LIBEXECDIR ?= $(PREFIX)/libexec
 
 # Where the linker looks elsewhere than lib64, a link keeps the documented preload path working.
@@ -70,7 +72,7 @@ $(O)/bpf/bysyscall.o: $(BPF_OBJECTS)
 $(O)/%.skel.h: $(O)/%.o
 	{ echo '/* NOLINTBEGIN */' && $(BPFTOOL) gen skeleton $< && echo '/* NOLINTEND */'; } >$@
 
-$(O)/%.o: %.c VERSION
+$(O)/%.o: %.c bysyscall.spec
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(OWN_FLAGS) -MMD -MP -c $< -o $@
 

@@ -17,12 +17,10 @@ struct holder {
 enum syscall_class {
 	SYSCALL_CHANGES_CALLER = 1 << 0,
 	SYSCALL_FILTERS_THREADS = 1 << 1,
-	SYSCALL_CLONES = 1 << 2,
 };
 
 /* The class of the same number in the 32-bit table is this much further left. */
 #define SYSCALL_COMPAT_SHIFT 4
-#define SYSCALL_BOTH_TABLES(class) ((class) | (class) << SYSCALL_COMPAT_SHIFT)
 
 /* Fixed before the programs are loaded. */
 struct settings {

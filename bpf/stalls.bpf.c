@@ -9,7 +9,7 @@
 
 #define MAX_STALLED 1024
 
-/* From a preempted task's address to whether it may be in the clone or the exit hook. */
+/* The addresses of the preempted tasks. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, MAX_STALLED);
@@ -24,10 +24,8 @@ struct {
 	__type(value, __u32);
 } cpu_stalls SEC(".maps");
 
-static __u32 all_stalls;
-
 /* A missed clone or exit misleads tasks on other CPUs too. */
-static __u32 lifecycle_stalls;
+static __u32 all_stalls;
 
 static __u32 *stalls_here(void)
 {
@@ -38,57 +36,38 @@ static __u32 *stalls_here(void)
 
 __hidden bool hooks_may_be_skipped(void)
 {
-	__u32 *here = stalls_here();
-
-	return !here || READ_ONCE(*here) || __sync_fetch_and_or(&lifecycle_stalls, 0);
+	return __sync_fetch_and_or(&all_stalls, 0);
 }
 
-static bool cloning_or_exiting(struct task_struct *task)
-{
-	const struct pt_regs *regs = (const void *)bpf_task_pt_regs(task);
-
-	return (task->flags & (PF_EXITING | PF_KTHREAD)) ||
-	       (settings.syscall_classes[syscall_number(regs) % SYSCALL_CLASSES] &
-		SYSCALL_BOTH_TABLES(SYSCALL_CLONES));
-}
-
-static void begin_stall(struct task_struct *task, __u32 *here)
+static void begin_stall(const struct task_struct *task, __u32 *here)
 {
 	__u64 key = (__u64)task;
-	bool lifecycle = cloning_or_exiting(task);
 
 	/* If this fails the stall never ends, which costs speed and not truth. */
-	bpf_map_update_elem(&stalled, &key, &lifecycle, BPF_ANY);
-	if (lifecycle)
-		ordered_increment(&lifecycle_stalls);
-	__sync_fetch_and_add(&all_stalls, 1);
+	bpf_map_update_elem(&stalled, &key, &(bool){ true }, BPF_ANY);
+	ordered_increment(&all_stalls);
 	++*here;
 }
 
 static void end_stall(const struct task_struct *task, __u32 *here)
 {
 	__u64 key = (__u64)task;
-	bool *lifecycle = bpf_map_lookup_elem(&stalled, &key);
 
-	if (!lifecycle)
+	if (bpf_map_delete_elem(&stalled, &key))
 		return;
-	if (*lifecycle) {
-		tls_doubt_existing_tasks();
-		ordered_add(&lifecycle_stalls, -1);
-	}
-	__sync_fetch_and_add(&all_stalls, -1);
+	tls_doubt_existing_tasks();
+	ordered_add(&all_stalls, -1);
 	--*here;
-	bpf_map_delete_elem(&stalled, &key);
 }
 
 /*
  * BPF programs run with migration disabled, and little else does. On some kernels this very program
- * adds a pin to the running task. The command sleeps before it opens, so we have learnt that by
- * then.
+ * adds a pin to the running task. The command sleeps before it attaches the rest, so we have learnt
+ * that by then.
  */
 static bool may_be_in_hook(const struct task_struct *running)
 {
-	static __u32 own_pins = 1;
+	static volatile __u32 own_pins = 1; /* or clang shrinks it behind its BTF's back */
 	__u32 pins = migration_pins(running);
 
 	if (pins < own_pins)
@@ -116,8 +95,7 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_st
 		end_stall(next, here);
 	if (*here) {
 		slot_revoke(slot_of(next));
-		if (READ_ONCE(lifecycle_stalls))
-			count_exit(next);
+		count_exit(next);
 	}
 	return 0;
 }

@@ -56,6 +56,16 @@ static void list_hooks(const struct bpf_object_skeleton *skeleton, union descrip
 	}
 }
 
+/* The watch for stalled hooks comes before the hooks. */
+static int attach(struct bysyscall *programs)
+{
+	programs->links.on_switch = bpf_program__attach(programs->progs.on_switch);
+	if (!programs->links.on_switch)
+		return -1;
+	usleep(CALIBRATION_MICROSECONDS);
+	return bysyscall__attach(programs);
+}
+
 /* Some kernels load fexit programs and then fail to attach them, so only this is a fair probe. */
 static struct bysyscall *try_backend(union description *description, enum backend backend)
 {
@@ -71,8 +81,7 @@ static struct bysyscall *try_backend(union description *description, enum backen
 
 	/* Once the table is frozen, only BPF programs can write it. */
 	if (!bysyscall__load(programs) && !bpf_map_freeze(bpf_map__fd(programs->maps.table)) &&
-	    !bysyscall__attach(programs) && !usleep(CALIBRATION_MICROSECONDS) &&
-	    !run_program(bpf_program__fd(programs->progs.open_instance))) {
+	    !attach(programs) && !run_program(bpf_program__fd(programs->progs.open_instance))) {
 		list_hooks(programs->skeleton, description);
 		return programs;
 	}

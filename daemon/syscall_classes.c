@@ -7,14 +7,9 @@
 
 #define NONE (-1)
 
-#ifndef SYS_fork
-#define SYS_fork NONE
-#define SYS_vfork NONE
-#endif
-
 /*
  * The 32-bit numbers are i386's, which int $0x80 reaches from a 64-bit program. They have a
- * variant for 16-bit ids too. On arm64 only those that clone matter, and arm's are the same.
+ * variant for 16-bit ids too. arm64 has no such door, and ignores them.
  */
 static const struct {
 	enum syscall_class class;
@@ -30,10 +25,6 @@ static const struct {
 	{ SYSCALL_CHANGES_CALLER, SYS_setns, 346, NONE },
 	{ SYSCALL_CHANGES_CALLER, SYS_prctl, 172, NONE },
 	{ SYSCALL_FILTERS_THREADS, SYS_seccomp, 354, NONE },
-	{ SYSCALL_CLONES, SYS_fork, 2, NONE },
-	{ SYSCALL_CLONES, SYS_vfork, 190, NONE },
-	{ SYSCALL_CLONES, SYS_clone, 120, NONE },
-	{ SYSCALL_CLONES, SYS_clone3, 435, NONE },
 };
 
 static void add_class(__u8 *classes, int number, unsigned int class)

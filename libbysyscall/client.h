@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/prctl.h>
 
 #include "calls.h"
 #include "layout.h"
@@ -80,6 +81,7 @@ struct thread {
 	const struct slot *slot;
 	const __u32 *parent_counter;
 	__u32 parent_exits;
+	stored_id pid; /* as the slot had it then */
 	/* The groups that the daemon serves. */
 	unsigned int groups;
 	/* Why enrolment last failed, how many misses that earned, and how many are left. */
@@ -175,8 +177,15 @@ bool read_slowly(enum route route, enum call call, reader *read, void *answer);
 /* seccomp.c */
 bool seccomp_forbids(void);
 enum reason seccomp_enter(void);
-void seccomp_leave(void);
+void seccomp_leave(bool enrolled);
 long seccomp_install(enum call gateway, long a, long b, long c, long d, long e, long f, long g);
+
+/* Syscall User Dispatch would trap our syscalls, as a filter does. */
+static inline bool prctl_filters(long option, long mode)
+{
+	return (int)option == PR_SET_SECCOMP ||
+	       ((int)option == PR_SET_SYSCALL_USER_DISPATCH && mode);
+}
 
 /* stats.c */
 void stats_start(void);

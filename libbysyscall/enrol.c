@@ -43,6 +43,7 @@ static enum reason take_slot(void)
 		return failure;
 
 	self.parent_exits = call.parent_exits;
+	self.pid = LOAD(self.slot->pid);
 	self.groups = call.groups;
 	self.key = epoch + call.generation;
 	process_open_gates();
@@ -60,9 +61,10 @@ enum reason enrol(void)
 	if (sys(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof(blocked))) {
 		failure = REASON_DENIED;
 	} else {
-		failure = take_slot();
+		/* A handler may have installed a filter since we looked. */
+		failure = seccomp_forbids() ? REASON_SECCOMP : take_slot();
 		sys(SYS_rt_sigprocmask, SIG_SETMASK, &previous, NULL, sizeof(previous));
 	}
-	seccomp_leave();
+	seccomp_leave(!failure);
 	return failure;
 }

@@ -18,6 +18,7 @@ static bool inheritance_checked;
 
 /* A slot of this process. It tells threads that have none about filters that BPF has seen. */
 static const struct slot *witness;
+static stored_id witness_pid;
 
 /* Each side counts itself in and then looks at the other, so at least one gives way. */
 static int enrolling;
@@ -35,13 +36,24 @@ bool seccomp_forbids(void)
 	return LOAD(filtered);
 }
 
+extern const char *gnu_get_libc_version(void) __attribute__((weak));
+
+static long open_as_the_loader_does(const char *path)
+{
+#ifdef SYS_open
+	if (!gnu_get_libc_version)
+		return sys(SYS_open, path, O_RDONLY | O_CLOEXEC);
+#endif
+	return sys(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+}
+
 /*
  * A filter from before exec has let the dynamic loader open, read and close files, and may allow
  * little else.
  */
 static enum reason check_inheritance(void)
 {
-	long fd = sys(SYS_openat, AT_FDCWD, PUBLIC_FILTERED, O_RDONLY | O_CLOEXEC);
+	long fd = open_as_the_loader_does(PUBLIC_FILTERED);
 	bool answer = true;
 	long length;
 
@@ -54,13 +66,19 @@ static enum reason check_inheritance(void)
 	return answer ? REASON_SECCOMP : REASON_NONE;
 }
 
+/* The slot may have passed to a stranger since. A forked child still believes its parent's. */
+static bool reports_filter(const struct slot *slot, stored_id pid)
+{
+	return slot && LOAD(slot->filtered) && LOAD(slot->pid) == pid;
+}
+
 static enum reason look_for_filter(void)
 {
-	const struct slot *seen = LOAD(witness);
 	enum reason found;
 	long mode;
 
-	if (LOAD(filtered) || LOAD(self.slot->filtered) || (seen && LOAD(seen->filtered)))
+	if (LOAD(filtered) || reports_filter(self.slot, self.pid) ||
+	    reports_filter(LOAD(witness), LOAD(witness_pid)))
 		return REASON_SECCOMP;
 	if (!LOAD(inheritance_checked)) {
 		found = check_inheritance();
@@ -89,15 +107,17 @@ enum reason seccomp_enter(void)
 	return objection;
 }
 
-void seccomp_leave(void)
+void seccomp_leave(bool enrolled)
 {
 	const struct slot *seen = LOAD(witness);
 
 	if (options.allow_seccomp)
 		return;
 	/* Keep the first, usually the main thread's, for as long as it belongs to this process. */
-	if (!seen || LOAD(seen->pid) != LOAD(self.slot->pid))
+	if (enrolled && (!seen || LOAD(seen->pid) != self.pid)) {
+		STORE(witness_pid, self.pid);
 		STORE(witness, self.slot);
+	}
 	__atomic_sub_fetch(&enrolling, 1, __ATOMIC_RELEASE);
 }
 
@@ -134,7 +154,7 @@ long seccomp_install(enum call gateway, long a, long b, long c, long d, long e, 
 
 static long wrap_prctl(long option, long b, long c, long d, long e)
 {
-	if ((int)option == PR_SET_SECCOMP)
+	if (prctl_filters(option, b))
 		return (int)seccomp_install(CALL_prctl, option, b, c, d, e, 0, 0);
 	return next(CALL_prctl)(option, b, c, d, e, 0, 0);
 }

@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* syscall(), for programs that ask by number. */
 #include <linux/seccomp.h>
-#include <sys/prctl.h>
 
 #include "identity.h"
 
-static bool installs_filter(int number, long first)
+static bool installs_filter(int number, long first, long second)
 {
 	if (number == SYS_prctl)
-		return (int)first == PR_SET_SECCOMP;
+		return prctl_filters(first, second);
 	return number == SYS_seccomp &&
 	       ((int)first == SECCOMP_SET_MODE_STRICT || (int)first == SECCOMP_SET_MODE_FILTER);
 }
@@ -16,7 +15,7 @@ static bool installs_filter(int number, long first)
 /* Out of line, like the next, so that the others need no stack frame. */
 static NOINLINE long pass_on(long number, long a, long b, long c, long d, long e, long f)
 {
-	if (installs_filter((int)number, a))
+	if (installs_filter((int)number, a, b))
 		return seccomp_install(CALL_syscall, number, a, b, c, d, e, f);
 	/* A tail call: a child of clone() must find no frame of ours to return through. */
 	return next(CALL_syscall)(number, a, b, c, d, e, f);

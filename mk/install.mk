@@ -25,16 +25,25 @@ $(if $(PRELOAD_LINK),$(eval $(call links,$(LIBDIR)/$(SONAME),$(PRELOAD_LINK))))
 $(eval $(call installs,644,$(O)/bysyscall.pc,$(LIBDIR)/pkgconfig/bysyscall.pc))
 $(foreach header,$(wildcard libbysyscall/include/bysyscall/*.h), \
 	$(eval $(call installs,644,$(header),$(INCLUDEDIR)/bysyscall/$(notdir $(header)))))
+$(eval $(call installs,644,$(O)/bysyscall.service,$(UNITDIR)/bysyscall.service))
+$(eval $(call installs,644,docs/bysyscall.8,$(DATADIR)/man/man8/bysyscall.8))
+$(eval $(call installs,644,docs/libbysyscall.7,$(DATADIR)/man/man7/libbysyscall.7))
+$(eval $(call installs,644,packaging/completion.bash,$(DATADIR)/bash-completion/completions/bysyscall))
 
-$(O)/bysyscall.pc: libbysyscall/bysyscall.pc.in FORCE
+TEMPLATE_VARIABLES := VERSION BINDIR LIBDIR INCLUDEDIR OPTIONS_FILE
+$(O)/bysyscall.pc $(O)/bysyscall.service: $(O)/%: packaging/%.in FORCE
 	@mkdir -p $(@D)
-	sed -e 's|@LIBDIR@|$(LIBDIR)|' -e 's|@INCLUDEDIR@|$(INCLUDEDIR)|' \
-		-e 's|@VERSION@|$(VERSION)|' $< >$@.new && mv -f $@.new $@
+	sed $(foreach name,$(TEMPLATE_VARIABLES),-e 's|@$(name)@|$($(name))|') $< >$@.new
+	mv -f $@.new $@
+
+# The operator's to edit, so never replaced or removed.
+$(DESTDIR)$(OPTIONS_FILE):
+	install -D -m 644 packaging/options $@
 
 REFRESH_LOADER = $(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || ldconfig)
 
 .PHONY: install uninstall
-install: $(addprefix $(DESTDIR),$(INSTALLED))
+install: $(addprefix $(DESTDIR),$(INSTALLED) $(OPTIONS_FILE))
 	$(REFRESH_LOADER)
 
 uninstall:

@@ -1,13 +1,12 @@
 # SPDX-License-Identifier: MIT
-# demo and test. Each installs what it needs, so each is the only command a fresh machine runs.
+# demo and the tests. Each installs what it needs, so each is the only command a fresh machine runs.
 
 TEST_PROGRAMS := $(patsubst %.c,$(O)/%,$(wildcard tests/*_test.c))
 TEST_SUPPORT := $(patsubst %,$(O)/tests/support/%.o,cases ids spy tasks)
-TESTS ?= $(TEST_PROGRAMS) $(wildcard tests/*.bats)
 
-FIXTURES := $(addprefix $(O)/tests/fixtures/,ask ask-linked ask-wrapped early.so nesting.so)
+FIXTURES := $(addprefix $(O)/tests/fixtures/,ask ask-linked ask-wrapped client crowd early.so nesting.so)
 
-.PHONY: demo test test-programs
+.PHONY: demo test test-vm test-packages test-programs
 demo:
 	@scripts/install-deps build
 	@$(BUILD_AS_USER) all
@@ -16,7 +15,21 @@ demo:
 test:
 	@scripts/install-deps build test
 	@$(BUILD_AS_USER) WERROR=1 test-programs
-	BUILD=$(O) prove --exec tests/run $(TESTS)
+	BUILD=$(O) prove --failures --directives --comments --exec tests/run \
+		$(or $(TESTS),tests/*_test.c tests/*.bats)
+
+test-vm:
+	@scripts/install-deps build vm
+	@$(BUILD_AS_USER) WERROR=1 test-programs
+	BUILD=$(O) tests/vm/matrix $(KERNEL)
+
+test-packages:
+	@scripts/install-deps build vm deb rpm
+	@$(BUILD_AS_USER) deb rpm $(O)/tests/fixtures/client
+	@$(BUILD_AS_USER) deb rpm VERSION=$(VERSION).1 DIST=$(O)/upgrade
+	lintian --fail-on warning --tag-display-limit 0 $(DIST)/*.changes
+	rpmlint --strict --rpmlintrc packaging/bysyscall.rpmlintrc $(DIST)/*.rpm
+	BUILD=$(O) tests/vm/packages
 
 test-programs: all $(O)/tests/runner $(TEST_PROGRAMS) $(FIXTURES)
 
@@ -28,8 +41,8 @@ $(O)/tests/support/runner.o: $(O)/tests/support/spy.bpf.skel.h
 $(O)/tests/runner: $(O)/tests/support/runner.o
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(DAEMON_LIBS) -o $@
 
-$(O)/tests/fixtures/ask: $(O)/tests/fixtures/ask.o
-	$(CC) $(CFLAGS) $(LDFLAGS) $< -o $@
+$(O)/tests/fixtures/%: $(O)/tests/fixtures/%.o
+	$(CC) $(CFLAGS) $(LDFLAGS) $< -pthread -o $@
 
 $(O)/tests/fixtures/ask-linked: $(O)/tests/fixtures/ask.o $(O)/$(SONAME)
 	$(CC) $(CFLAGS) $(LDFLAGS) $< -L$(O) -lbysyscall -Wl,-rpath,'$$ORIGIN/../..' -o $@

@@ -84,7 +84,7 @@ is_served() { bysyscall run --stats getpid 5000 2>&1 | grep -q 'getpid: bypassed
 	run -0 as_user bysyscall --help
 	has "--calls"
 	run -0 as_user bysyscall --version
-	[[ $output == "bysyscall $(<"$SOURCE/VERSION")" ]]
+	[[ $output == "bysyscall $VERSION" ]]
 }
 
 @test "an ordinary user is told to use sudo" {
@@ -127,7 +127,6 @@ is_served() { bysyscall run --stats getpid 5000 2>&1 | grep -q 'getpid: bypassed
 	if bysyscall status; then is_served; else nothing_is_left; fi
 }
 
-# bats test_tags=slow
 @test "a start or stop killed at any step leaves true answers, and can be repeated" {
 	for victim in mkdir{,at}:{1,2,3} mount:1 {chown,fchownat}:{1,2} rename{,at}:{1,2} \
 		unlink{,at}:{1,2,5,12,20} umount2:1; do

@@ -143,3 +143,36 @@ TEST(filter_is_noticed_without_the_creds_hook, .start = "--calls pid")
 	expect_bypassed(GROUP_PID);
 	filter_by_syscall();
 }
+
+TEST(syscall_user_dispatch_counts_as_a_filter)
+{
+	static const char selector = SYSCALL_DISPATCH_FILTER_ALLOW;
+
+	if (prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, 0, 0, &selector))
+		skip("the kernel has no Syscall User Dispatch");
+	expect_not_bypassed(IDENTITY_GROUPS);
+}
+
+static void wait_then_be_served(void)
+{
+	event_wait(&go);
+	expect_bypassed(IDENTITY_GROUPS);
+	event_post(&ready);
+}
+
+static void leave_a_child_with_a_stale_slot(void)
+{
+	expect_bypassed(IDENTITY_GROUPS);
+	start_fork(wait_then_be_served);
+}
+
+TEST(a_strangers_filter_in_a_reused_slot_is_ignored)
+{
+	event_init(&ready);
+	event_init(&go);
+	finish(start_fork(leave_a_child_with_a_stale_slot));
+	expect_bypassed(IDENTITY_GROUPS);
+	filter_inline();
+	event_post(&go);
+	event_wait(&ready);
+}

@@ -5,7 +5,8 @@ bats_require_minimum_version 1.5.0
 
 LIBRARY=$BUILD/libbysyscall.so
 FIXTURES=$BUILD/tests/fixtures
-SOURCE=$BATS_TEST_DIRNAME/..
+SOURCE=${BATS_TEST_DIRNAME%/tests*}
+VERSION=$(sed -n 's/^Version: *//p' "$SOURCE/bysyscall.spec")
 
 start() { bysyscall start --hooks "$HOOKS" "$@"; }
 as_user() { setpriv --reuid 65534 --regid 65534 --clear-groups "$@"; }

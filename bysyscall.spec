@@ -1,0 +1,80 @@
+# Outside Fedora, rpmbuild may lack these macros.
+%if %{undefined _unitdir}
+%global _unitdir %{_prefix}/lib/systemd/system
+%global ldconfig /sbin/ldconfig
+%define systemd_post() if [ $1 -eq 1 ] && [ -d /run/systemd/system ]; then systemctl daemon-reload; systemctl preset %{?*} || :; fi
+%define systemd_preun() if [ $1 -eq 0 ] && [ -d /run/systemd/system ]; then systemctl disable --now %{?*} || :; fi
+%endif
+%if %{undefined systemd_postun_with_reload}
+%define systemd_postun_with_reload() if [ -d /run/systemd/system ]; then systemctl daemon-reload; [ $1 -eq 0 ] || systemctl try-reload-or-restart %{?*} || :; fi
+%endif
+
+Name:           bysyscall
+Version:        0.1.0
+Release:        1%{?dist}
+Summary:        Make Linux programs faster by not making system calls
+# The BPF programs are the part with a choice.
+License:        MIT AND (MIT OR GPL-2.0-only)
+Source0:        %{name}-%{version}.tar.gz
+ExclusiveArch:  x86_64 aarch64
+
+BuildRequires:  bpftool
+BuildRequires:  clang
+BuildRequires:  gcc
+BuildRequires:  make
+BuildRequires:  pkgconfig(json-c)
+BuildRequires:  pkgconfig(libbpf) >= 1.1
+BuildRequires:  systemd-rpm-macros
+
+%global paths PREFIX=%{_prefix} LIBDIR=%{_libdir} LIBEXECDIR=%{_libexecdir} UNITDIR=%{_unitdir} OPTIONS_FILE=%{_sysconfdir}/sysconfig/%{name}
+
+%description
+BPF programs keep a table of facts about each thread up to date. A library,
+loaded into an unmodified program, answers system calls from that table and
+asks the kernel whenever it is in doubt.
+
+%prep
+%autosetup
+
+%build
+%set_build_flags
+%make_build %{paths}
+
+%install
+%make_install %{paths}
+
+%check
+# Without a daemon this tests the fallback. The full suite needs root.
+build/bysyscall run build/getpid 1000
+
+%post
+%{?ldconfig}
+%systemd_post %{name}.service
+
+%preun
+%systemd_preun %{name}.service
+# It may have been started by hand.
+if [ $1 -eq 0 ]; then
+    %{_bindir}/%{name} stop >/dev/null || :
+fi
+
+%postun
+%{?ldconfig}
+%systemd_postun_with_reload %{name}.service
+
+%files
+%license LICENSE
+%doc README.md docs/*.md
+%config(noreplace) %{_sysconfdir}/sysconfig/%{name}
+%{_bindir}/%{name}
+%{_datadir}/bash-completion/
+%{_includedir}/%{name}/
+%{_libdir}/lib%{name}.so
+%{_libdir}/lib%{name}.so.0
+%{_libdir}/pkgconfig/%{name}.pc
+%{_libexecdir}/%{name}/
+%{_mandir}/man7/lib%{name}.7*
+%{_mandir}/man8/%{name}.8*
+%{_unitdir}/%{name}.service
+
+%changelog

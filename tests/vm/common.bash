@@ -1,0 +1,106 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+# Fetching and booting guests. Everything comes from apt, is unpacked under $CACHE, and is never
+# installed on the host.
+
+VM=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+CACHE=$(realpath -m "${BUILD:-build}/vm")
+MIRROR=${MIRROR:-http://deb.debian.org/debian}
+PATH=$PATH:/usr/sbin:/sbin
+MODULES="virtio_pci virtio_blk crc32c_generic ext4"
+
+# The guests run binaries built on the host, so they need a libc as new as the host's.
+# shellcheck source=/dev/null
+USERLAND=${USERLAND:-$(. /etc/os-release && [[ $ID == debian ]] && echo "$VERSION_CODENAME" || echo stable)}
+
+# Usage: private_apt SUITE ARCH TOOL ARGUMENT...
+private_apt() {
+	local state=$CACHE/apt-$1-$2 trust="[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]"
+	local options=(-o Dir::State="$state" -o Dir::State::status=/dev/null -o Dir::Cache="$state"
+		-o Dir::Etc::SourceList="$state/sources" -o Dir::Etc::SourceParts=/dev/null
+		-o APT::Architecture="$2" -o APT::Architectures="$2" -o APT::Sandbox::User=root -qq)
+
+	if [[ ! -e $state/updated ]]; then
+		mkdir -p "$state/lists/partial"
+		echo "deb $trust $MIRROR $1 main" >"$state/sources"
+		[[ $1 == bullseye ]] || echo "deb $trust $MIRROR-security $1-security main" >>"$state/sources"
+		apt-get "${options[@]}" update && touch "$state/updated"
+	fi
+	"$3" "${options[@]}" "${@:4}"
+}
+
+# Usage: fetch_kernel ARCH SUITE METAPACKAGE. Leaves vmlinuz and an initramfs tree in $kernel.
+fetch_kernel() {
+	local work package release
+
+	kernel=$CACHE/$2-$3
+	[[ ! -e $kernel ]] || return 0
+	work=$kernel.new
+	rm -rf "$work" && mkdir -p "$work/initramfs/"{bin,modules}
+	package=$(private_apt "$2" "$1" apt-cache depends "$3" | awk '/Depends: linux-image/ { print $2; exit }')
+	(cd "$work" && private_apt "$2" "$1" apt-get download "$package" busybox-static)
+	for deb in "$work"/*.deb; do dpkg-deb -x "$deb" "$work/files"; done
+
+	release=$(ls "$work/files/lib/modules")
+	depmod -b "$work/files" "$release"
+	# Numbered, so that they load in the order of their dependencies.
+	# shellcheck disable=SC2086 # several words
+	modprobe -a -d "$work/files" -S "$release" --show-depends $MODULES |
+		awk '$1 == "insmod" && !seen[$2]++ { print 100 + NR, $2 }' |
+		while read -r number module; do
+			xz -dcf "$module" >"$work/initramfs/modules/$number.ko"
+		done
+	cp "$work/files/bin/busybox" "$work/initramfs/bin"
+	cp "$work/files/boot/vmlinuz-$release" "$work/vmlinuz"
+	rm -r "$work/files" "$work"/*.deb
+	mv "$work" "$kernel"
+}
+
+# Usage: fetch_root NAME MMDEBSTRAP_OPTION... Leaves a tree in $root, and its image in $root.ext4.
+fetch_root() {
+	root=$CACHE/$1-$(cksum <<<"$USERLAND $*" | cut -d ' ' -f 1)
+	[[ ! -e $root.ext4 ]] || return 0
+	rm -rf "$root" && mkdir -p "$CACHE"
+	mmdebstrap --quiet --aptopt='APT::Sandbox::User "root"' "${@:2}" "$USERLAND" "$root" "$MIRROR"
+	# Unpacking alone runs no maintainer script.
+	[[ -e $root/etc/passwd ]] || cp "$root/usr/share/base-passwd/passwd.master" "$root/etc/passwd"
+	[[ -e $root/etc/group ]] || cp "$root/usr/share/base-passwd/group.master" "$root/etc/group"
+	[[ -L $root/usr/bin/awk ]] || ln -s mawk "$root/usr/bin/awk"
+	mke2fs -q -t ext4 -O ^has_journal -d "$root" "$root.new" 2G >/dev/null
+	mv "$root.new" "$root.ext4"
+}
+
+# Usage: boot ARCH OVERLAY WORD...
+#
+# Boots $kernel on a throw-away copy of $root, with the files of OVERLAY on top and the words on
+# its command line. Succeeds if tests/vm/main does.
+boot() {
+	local work qemu console status
+	work=$(mktemp -d "$CACHE/boot.XXXXXX")
+
+	cp -a "$kernel/initramfs" "$work/tree"
+	cp -a "$2" "$work/tree/overlay"
+	cp "$VM/init" "$work/tree/init"
+	(cd "$work/tree" && find . | cpio --quiet -o -H newc -R 0:0) >"$work/initramfs"
+	case $1 in
+	amd64) qemu=(qemu-system-x86_64 -M q35 -cpu Nehalem) console=ttyS0 ;;
+	arm64) qemu=(qemu-system-aarch64 -M virt -cpu cortex-a72) console=ttyAMA0 ;;
+	esac
+	# One host thread, because multi-threaded emulation makes guests panic now and then.
+	timeout --foreground 3000 "${qemu[@]}" -accel tcg,thread=single -smp 2 -m 4G -nodefaults \
+		-nic none -no-reboot -display none -serial stdio -kernel "$kernel/vmlinuz" \
+		-initrd "$work/initramfs" -drive "file=$root.ext4,format=raw,if=virtio,snapshot=on" \
+		-append "console=$console loglevel=3 panic=-1 mitigations=off ${*:3}" </dev/null |
+		sed -u 's/\r$//; s/.*\r//' | tee "$work/log"
+	grep -qx 'guest: passed' "$work/log" && status=0 || status=1
+	rm -r "$work"
+	return $status
+}
+
+# Usage: new_overlay. Leaves in $overlay the part of the checkout that tests need.
+new_overlay() {
+	overlay=$(mktemp -d "$CACHE/overlay.XXXXXX")
+	chmod 755 "$overlay"
+	mkdir "$overlay/src"
+	cp -r "$VM/../.."/{tests,scripts,docs,bysyscall.spec} "$overlay/src"
+}

@@ -1,0 +1,67 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: MIT
+# What needs a machine of its own: sysctls, system files and a known kernel.
+
+load ../support/common
+
+setup() { [[ -n $IN_GUEST ]] || skip "this changes the whole machine"; }
+
+@test "the expected back end is in use, and fentry taxes no syscall" {
+	start
+	[[ $(status_of .backend) == "$EXPECTED_HOOKS" ]]
+	if [[ $EXPECTED_HOOKS == fentry ]]; then
+		[[ $(status_of '.hooks | join(" ")') != *sys_e* && $(status_of .taxes_syscalls) == false ]]
+	elif [[ $HOOKS == auto ]]; then
+		run -1 bysyscall --hooks fentry
+		refused "use --hooks auto"
+		[[ $(status_of .running) == true ]]
+	fi
+}
+
+@test "lockdown is as the command line asked" {
+	grep -q lockdown=integrity /proc/cmdline || skip "this guest has no lockdown"
+	grep -q '\[integrity\]' /sys/kernel/security/lockdown
+}
+
+@test "where users may load BPF, they cannot reach the table" {
+	sysctl -q kernel.unprivileged_bpf_disabled=0
+	run -0 start
+	has "serving root only"
+	for pin in /run/bysyscall/*-v* /run/bysyscall/private/* /sys/fs/bpf/bysyscall/*; do
+		run ! as_user bpftool map show pinned "$pin"
+		has "Permission denied"
+	done
+	run ! as_user bpftool map show id "$(bpftool -j map show pinned /run/bysyscall/table-v* | jq .id)"
+	run -0 as_user bysyscall run --stats getpid 100
+	has "may not open"
+	run -0 bysyscall run --stats getpid 100
+	has "getpid: bypassed"
+
+	sysctl -q kernel.unprivileged_bpf_disabled=2
+	start
+	run -0 as_user bysyscall run --stats getpid 100
+	has "getpid: bypassed"
+}
+
+@test "/etc/ld.so.preload reaches every program, setuid ones too" {
+	start
+	install -m 4755 "$FIXTURES/ask" /usr/bin/ask-setuid
+	install -m 4755 "$(command -v id)" /usr/bin/id-setuid
+	switch=(setpriv --reuid 65534)
+	(($(count_syscalls getpid "${switch[@]}" env LD_PRELOAD="$LIBRARY" ask-setuid) >= 1000))
+
+	echo "$LIBRARY" >/etc/ld.so.preload
+	calls=$(count_syscalls getpid "${switch[@]}" ask-setuid)
+	run "${switch[@]}" env BYSYSCALL_LOG=info id-setuid
+	rm /etc/ld.so.preload
+	((calls < 100))
+	[[ $output == "uid=65534(nobody) gid=0(root) euid=0(root) groups=0(root)" ]]
+}
+
+@test "65,536 threads hold slots at once" {
+	start
+	sysctl -q kernel.pid_max=200000 kernel.threads-max=200000
+	ulimit -u unlimited
+	bysyscall run "$FIXTURES/crowd" 65536 'bysyscall status --json' >"$TMPDIR/json"
+	jq -e '.slots.used > 65500 and .slots.free > 0' "$TMPDIR/json"
+}
