@@ -33,3 +33,19 @@ setup_file() { start; }
 	has "wrong ELF class"
 	has "GNU C Library"
 }
+
+@test "a container is served through the directory, or through its three files" {
+	mkdir "$TMPDIR/run"
+	# shellcheck disable=SC2016 # the inner shell's
+	for binds in '' '/*-v*'; do
+		run -0 unshare --mount --pid --fork sh -ec 'mount -t tmpfs none "$1"; mkdir "$1/bysyscall"
+			for path in /run/bysyscall$2; do
+				[ -d "$path" ] || touch "$1${path#/run}"
+				mount --bind "$path" "$1${path#/run}"
+			done
+			mount --rbind "$1/bysyscall" /run/bysyscall
+			exec setpriv --reuid 65534 bysyscall run --stats getpid 100' sh "$TMPDIR/run" "$binds"
+		has "getpid() (1)"
+		has "getpid: bypassed"
+	done
+}

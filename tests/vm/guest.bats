@@ -27,10 +27,12 @@ setup() { [[ -n $IN_GUEST ]] || skip "this changes the whole machine"; }
 	sysctl -q kernel.unprivileged_bpf_disabled=0
 	run -0 start
 	has "serving root only"
-	for pin in /run/bysyscall/*-v* /run/bysyscall/private/* /sys/fs/bpf/bysyscall/*; do
+	for pin in /run/bysyscall/*-v*; do
 		run ! as_user bpftool map show pinned "$pin"
 		has "Permission denied"
 	done
+	run ! as_user ls /run/bysyscall/private
+	run ! as_user ls /sys/fs/bpf/bysyscall
 	run ! as_user bpftool map show id "$(bpftool -j map show pinned /run/bysyscall/table-v* | jq .id)"
 	run -0 as_user bysyscall run --stats getpid 100
 	has "may not open"
