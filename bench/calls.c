@@ -4,14 +4,17 @@
  *
  * Prints the nanoseconds that a call takes, on the slowest of BUSY threads, while IDLE more threads
  * that have made the call once are asleep. Then prints what a function that returns a constant took
- * on that thread meanwhile.
+ * on that thread meanwhile, or for a clock, what libc's own CLOCK_MONOTONIC took.
  */
+#include <dlfcn.h>
 #include <err.h>
 #include <limits.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <sys/times.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -22,6 +25,7 @@
 #define MOST_BUSY 64
 
 int constant(void);
+static int (*libc_clock_gettime)(clockid_t clock, struct timespec *time);
 
 static void fork_and_wait(void)
 {
@@ -32,32 +36,65 @@ static void fork_and_wait(void)
 	waitpid(child, NULL, 0);
 }
 
-#define FOR_EACH_LOOP(X)                                                 \
-	X(getpid, KEEP(getpid()))                                        \
-	X(gettid, KEEP(gettid()))                                        \
-	X(getppid, KEEP(getppid()))                                      \
-	X(getuid, KEEP(getuid()))                                        \
-	X(geteuid, KEEP(geteuid()))                                      \
-	X(getgid, KEEP(getgid()))                                        \
-	X(getegid, KEEP(getegid()))                                      \
-	X(getresuid, uid_t ids[3]; getresuid(&ids[0], &ids[1], &ids[2])) \
-	X(getresgid, gid_t ids[3]; getresgid(&ids[0], &ids[1], &ids[2])) \
-	X(syscall_gettid, syscall(SYS_gettid))                           \
-	X(syscall_getuid, syscall(SYS_getuid))                           \
-	X(null_syscall, sys(SYS_getppid))                                \
+/* On one CPU, so that a round trip is two context switches and little else. */
+static void ping_pong(void)
+{
+	static int ping[2], pong[2];
+	char ball = 0;
+
+	if (!ping[1]) {
+		cpu_set_t one;
+
+		CPU_ZERO(&one);
+		CPU_SET(sched_getcpu(), &one);
+		if (sched_setaffinity(0, sizeof(one), &one) || pipe(ping) || pipe(pong))
+			err(1, "pipe");
+		if (!fork()) {
+			close(ping[1]);
+			while (read(ping[0], &ball, 1) == 1 && write(pong[1], &ball, 1) == 1)
+				continue;
+			_exit(0);
+		}
+	}
+	if (write(ping[1], &ball, 1) != 1 || read(pong[0], &ball, 1) != 1)
+		err(1, "ping-pong");
+}
+
+#define FOR_EACH_LOOP(X)                                                                       \
+	X(getpid, KEEP(getpid()))                                                              \
+	X(gettid, KEEP(gettid()))                                                              \
+	X(getppid, KEEP(getppid()))                                                            \
+	X(getuid, KEEP(getuid()))                                                              \
+	X(geteuid, KEEP(geteuid()))                                                            \
+	X(getgid, KEEP(getgid()))                                                              \
+	X(getegid, KEEP(getegid()))                                                            \
+	X(getresuid, uid_t ids[3]; getresuid(&ids[0], &ids[1], &ids[2]))                       \
+	X(getresgid, gid_t ids[3]; getresgid(&ids[0], &ids[1], &ids[2]))                       \
+	X(syscall_gettid, syscall(SYS_gettid))                                                 \
+	X(syscall_getuid, syscall(SYS_getuid))                                                 \
+	X(thread_clock, struct timespec time; clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time))   \
+	X(process_clock, struct timespec time; clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time)) \
+	X(monotonic_clock, struct timespec time; clock_gettime(CLOCK_MONOTONIC, &time))        \
+	X(getrusage_self, struct rusage usage; getrusage(RUSAGE_SELF, &usage))                 \
+	X(getrusage_thread, struct rusage usage; getrusage(RUSAGE_THREAD, &usage))             \
+	X(times, struct tms ticks; times(&ticks))                                              \
+	X(clock, KEEP(clock()))                                                                \
+	X(ping_pong, ping_pong())                                                              \
+	X(null_syscall, sys(SYS_getppid))                                                      \
 	X(fork_and_wait, fork_and_wait())
 
 #define LOOP_ENTRY(name, ...) { #name, loop_##name },
 
 FOR_EACH_LOOP(LOOP)
 LOOP(floor, KEEP(constant()))
+LOOP(libc_clock, struct timespec time; libc_clock_gettime(CLOCK_MONOTONIC, &time))
 
 static const struct {
 	const char *name;
 	timed_loop *loop;
 } loops[] = { FOR_EACH_LOOP(LOOP_ENTRY) };
 
-static timed_loop *chosen;
+static timed_loop *chosen, *yardstick = loop_floor;
 static pthread_barrier_t start_line;
 static sem_t has_called;
 
@@ -72,7 +109,7 @@ static void *be_idle(void *unused)
 static void *be_busy(void *result)
 {
 	pthread_barrier_wait(&start_line);
-	time_pair((timed_loop *[]){ chosen, loop_floor }, result);
+	time_pair((timed_loop *[]){ chosen, yardstick }, result);
 	return NULL;
 }
 
@@ -101,6 +138,10 @@ int main(int argc, char **argv)
 	if (!chosen || busy < 1 || busy > MOST_BUSY)
 		errx(2, "usage: calls NAME [BUSY [IDLE]]");
 
+	if (strstr(argv[1], "_clock")) {
+		libc_clock_gettime = dlsym(dlopen("libc.so.6", RTLD_NOW), "clock_gettime");
+		yardstick = loop_libc_clock;
+	}
 	sem_init(&has_called, 0, 0);
 	for (int i = 0; i < idle; i++) {
 		start(be_idle, NULL);

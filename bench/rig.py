@@ -2,11 +2,13 @@
 """What every suite uses: running programs under a chosen daemon, and recording results."""
 
 import os
+import socket
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -125,3 +127,31 @@ def beside_floor(name: str, busy: int = 1, preload: str = LIBRARY) -> list[float
     """A call's cost and the floor's, from the run in which their ratio was the median."""
     runs = [numbers(program("calls"), name, str(busy), preload=preload) for _ in range(7)]
     return sorted(runs, key=lambda run: run[0] / run[1])[len(runs) // 2]
+
+
+@contextmanager
+def server(*argv: str, port: int, preload: str = "") -> Iterator[int]:
+    """Runs a server on loopback for the length of a block, and yields its pid."""
+    process = subprocess.Popen(argv, env=dict(os.environ, LD_PRELOAD=preload),
+                               stdout=subprocess.DEVNULL)
+    try:
+        deadline = time.monotonic() + 20
+        while not is_listening(port):
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"{argv} did not start")
+            time.sleep(0.01)
+        yield process.pid
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])

@@ -2,6 +2,7 @@
 """Usage: run.py BUILD_DIR [SUITE | SUITE.BENCHMARK]...
 
 Prints a Markdown table for each suite, and keeps the results in BUILD_DIR/bench/SUITE.json.
+Draws the headline results in BUILD_DIR/bench/speedups.svg.
 """
 
 import dataclasses
@@ -10,9 +11,10 @@ import json
 import platform
 import sys
 
+import chart
 import rig
 
-SUITES = ("identity",)
+SUITES = ("identity", "cputime")
 
 
 def run(suite: str, only: str) -> None:
@@ -38,6 +40,8 @@ def main() -> None:
             run(suite, only)
     finally:
         rig.stop_daemon()
+    chart.draw([rig.BUILD / "bench" / f"{suite}.json" for suite in SUITES],
+               rig.BUILD / "bench" / "speedups.svg")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /*
- * A task changes its credentials, its user namespace or its seccomp filter. No task can change its
+ * A task changes its credentials, its namespaces or its seccomp filter. No task can change its
  * own pid namespace. The two back ends differ only in where they attach.
  */
 #include "internal.h"
@@ -11,6 +11,7 @@ static int refresh(const struct task_struct *task)
 
 	if (!slot)
 		return 0;
+	slot_interrupt(slot); /* a new time namespace moves the monotonic clock */
 	if (settings.groups & GROUP_CREDS)
 		fill_creds(slot, task);
 	if (!slot->filtered && has_seccomp_filter(task))
@@ -28,6 +29,12 @@ static int refresh_threads(const struct task_struct *task)
 
 SEC("fexit/commit_creds")
 int BPF_PROG(after_creds)
+{
+	return refresh(bpf_get_current_task_btf());
+}
+
+SEC("fexit/switch_task_namespaces")
+int BPF_PROG(after_setns)
 {
 	return refresh(bpf_get_current_task_btf());
 }

@@ -43,22 +43,22 @@ __hidden __u32 process_id(const struct task_struct *task, const struct viewpoint
 	return pid_number(task->signal->pids[PIDTYPE_TGID], from);
 }
 
-/* The caller has read the exit counter of @parent already. */
-__hidden int fill_pids(struct slot *slot, const struct task_struct *task,
-		       const struct task_struct *parent)
+__hidden __u32 thread_id(const struct task_struct *task, const struct viewpoint *from)
 {
-	struct viewpoint own;
-	__u32 ppid;
+	return pid_number(task->thread_pid, from);
+}
 
-	viewpoint_of(task, &own);
-	slot->pid = ID_STORE(process_id(task, &own));
-	slot->tid = ID_STORE(pid_number(task->thread_pid, &own));
+/* The caller has read the exit counter of @parent already. */
+__hidden int fill_ppid(struct slot *slot, const struct task_struct *task,
+		       const struct task_struct *parent, const struct viewpoint *own)
+{
+	__u32 ppid;
 
 	/*
 	 * A parent counts its exit before it gives its children away, so one that is exiting may
 	 * leave without another sign. One that has left may have been freed while we read it.
 	 */
-	ppid = process_id(parent, &own);
+	ppid = process_id(parent, own);
 	barrier();
 	if (!(parent->flags & PF_EXITING) && BPF_CORE_READ(task, real_parent) == parent)
 		slot->ppid = ID_STORE(ppid);

@@ -67,6 +67,7 @@ int enrol(struct enrolment *call)
 	__u32 parent_tgid = parent->tgid;
 	__u32 *parent_exits = event_counter(CHUNK_EXITS, parent_tgid);
 	enum enrol_result result;
+	struct viewpoint own;
 	struct slot *slot;
 	__u32 index;
 
@@ -74,7 +75,7 @@ int enrol(struct enrolment *call)
 	if (!slot || !parent_exits)
 		return ENROL_FULL;
 
-	/* Read before the barrier, so before fill_pids() asks whether the parent is exiting. */
+	/* Read before the barrier, so before fill_ppid() asks whether the parent is exiting. */
 	call->parent_exits = READ_ONCE(*parent_exits);
 	if (slot->generation < instance)
 		slot->generation = instance;
@@ -88,14 +89,21 @@ int enrol(struct enrolment *call)
 
 	slot->filtered = has_seccomp_filter(task);
 	slot->ppid = ID_UNKNOWN;
-	if (settings.groups & GROUP_PID)
-		fill_pids(slot, task, parent);
+	viewpoint_of(task, &own);
+	call->pid = process_id(task, &own);
+	call->tid = thread_id(task, &own);
+	if (settings.groups & GROUP_PID) {
+		slot->pid = ID_STORE(call->pid);
+		slot->tid = ID_STORE(call->tid);
+		fill_ppid(slot, task, parent, &own);
+	}
 	if (settings.groups & GROUP_CREDS)
 		fill_creds(slot, task);
 
 	call->groups = settings.groups;
 	call->instance = instance;
 	call->slot = index;
+	call->own_counter = (__u32)task->tgid % CHUNK_COUNTERS;
 	call->parent_counter = parent_tgid % CHUNK_COUNTERS;
 	return ENROL_OK;
 }

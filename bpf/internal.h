@@ -29,6 +29,11 @@ struct viewpoint {
 /* instance.bpf.c */
 extern const volatile struct settings settings;
 
+/* indexes.bpf.c */
+__hidden bool index_take(__u32 *index);
+__hidden int index_return(__u32 index);
+__hidden __u32 index_limit(void);
+
 /* slots.bpf.c */
 __hidden __u32 *event_counter(enum chunk_index chunk, __u32 id);
 __hidden struct slot *slot_of(const struct task_struct *task);
@@ -43,6 +48,13 @@ static __always_inline void slot_revoke(struct slot *slot)
 		ordered_increment(&slot->generation);
 }
 
+/* Only on the owner's CPU, so it needs no atomic. */
+static __always_inline void slot_interrupt(struct slot *slot)
+{
+	if (slot)
+		slot->interruptions++;
+}
+
 /* The flag comes first, so that a client that sees the revocation also sees its cause. */
 static __always_inline void slot_mark_filtered(struct slot *slot)
 {
@@ -53,8 +65,9 @@ static __always_inline void slot_mark_filtered(struct slot *slot)
 /* identity.bpf.c */
 __hidden int viewpoint_of(const struct task_struct *task, struct viewpoint *from);
 __hidden __u32 process_id(const struct task_struct *task, const struct viewpoint *from);
-__hidden int fill_pids(struct slot *slot, const struct task_struct *task,
-		       const struct task_struct *parent);
+__hidden __u32 thread_id(const struct task_struct *task, const struct viewpoint *from);
+__hidden int fill_ppid(struct slot *slot, const struct task_struct *task,
+		       const struct task_struct *parent, const struct viewpoint *own);
 __hidden int fill_creds(struct slot *slot, const struct task_struct *task);
 
 /* sharing.bpf.c */
@@ -66,7 +79,12 @@ __hidden int tls_return(const struct task_struct *task);
 __hidden int count_exit(const struct task_struct *task);
 __hidden int forget_task(const struct task_struct *task);
 
+/* activity.bpf.c */
+__hidden int activity_watch(__u32 tgid, int change);
+
 /* stalls.bpf.c */
+__hidden int watch_for_stalls(bool preempted, const struct task_struct *prev,
+			      const struct task_struct *next);
 __hidden bool hooks_may_be_skipped(void);
 
 #endif

@@ -21,6 +21,7 @@
 enum call_group {
 	GROUP_PID = 1 << 0,
 	GROUP_CREDS = 1 << 1,
+	GROUP_CPUTIME = 1 << 2,
 };
 
 /* Ids are stored plus one, so that zero means "ask the kernel". No task has the id -1. */
@@ -58,6 +59,7 @@ struct slot {
 	__u32 filtered; /* the process has installed a seccomp filter: do not call bpf() */
 	struct id_set uid;
 	struct id_set gid;
+	__u32 interruptions; /* the thread has left its CPU, or its clocks may have jumped */
 } __attribute__((aligned(64)));
 
 /* The table is an array of chunks. Clients map only those they need, at any page size. */
@@ -72,7 +74,8 @@ union chunk {
 };
 
 enum chunk_index {
-	CHUNK_EXITS, /* thread exits, by process */
+	CHUNK_EXITS,	/* thread exits, by process */
+	CHUNK_ACTIVITY, /* context switches and waits for children, by process, if it has a slot */
 	CHUNK_FIRST_SLOTS,
 };
 
@@ -100,6 +103,9 @@ struct enrolment {
 	__u32 slot;
 	__u32 parent_counter; /* in CHUNK_EXITS */
 	__u32 parent_exits;   /* its value when ppid was read */
+	__u32 own_counter;    /* in CHUNK_ACTIVITY */
+	__u32 pid;
+	__u32 tid;
 };
 
 #ifndef __bpf__

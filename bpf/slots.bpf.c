@@ -25,15 +25,6 @@ struct {
 	__type(value, struct holder);
 } holders SEC(".maps");
 
-/* A stack, so that the slots in use stay in few chunks. */
-struct {
-	__uint(type, BPF_MAP_TYPE_STACK);
-	__type(value, __u32);
-} released SEC(".maps");
-
-/* Slots from here up have never been used. */
-static __u64 untouched;
-
 __hidden __u32 *event_counter(enum chunk_index chunk, __u32 id)
 {
 	__u32 key = chunk;
@@ -58,17 +49,6 @@ __hidden struct slot *slot_of(const struct task_struct *task)
 	return index ? slot_at(*index) : NULL;
 }
 
-static bool take_free_index(__u32 *index)
-{
-	__u64 fresh;
-
-	if (!bpf_map_pop_elem(&released, index))
-		return true;
-	fresh = __sync_fetch_and_add(&untouched, 1);
-	*index = fresh;
-	return fresh < settings.slots;
-}
-
 static void set_holder(__u32 index, __u32 tgid, __u32 visible_pid)
 {
 	struct holder *holder = bpf_map_lookup_elem(&holders, &index);
@@ -85,11 +65,13 @@ __hidden struct slot *slot_claim(const struct task_struct *task, __u32 visible_p
 
 	if (held) {
 		*index = *held;
-	} else if (!take_free_index(index)) {
+	} else if (!index_take(index)) {
 		return NULL;
 	} else if (bpf_map_update_elem(&owners, &key, index, BPF_NOEXIST)) {
-		bpf_map_push_elem(&released, index, 0);
+		index_return(*index);
 		return NULL;
+	} else {
+		activity_watch(task->tgid, 1);
 	}
 	set_holder(*index, task->tgid, visible_pid);
 	return slot_at(*index);
@@ -113,16 +95,10 @@ __hidden int slot_release(const struct task_struct *task)
 	__builtin_memset(&slot->pid, 0, sizeof(*slot) - offsetof(struct slot, pid));
 	set_holder(index, 0, 0);
 	/* Better to lose a slot than to give it two owners. */
-	if (!bpf_map_delete_elem(&owners, &key))
-		bpf_map_push_elem(&released, &index, 0);
-	return 0;
-}
-
-static __u32 slots_touched(void)
-{
-	__u64 touched = READ_ONCE(untouched);
-
-	return touched < settings.slots ? touched : settings.slots;
+	if (bpf_map_delete_elem(&owners, &key))
+		return 0;
+	index_return(index);
+	return activity_watch(task->tgid, -1);
 }
 
 static long revoke_one(__u32 index, void *unused)
@@ -133,7 +109,7 @@ static long revoke_one(__u32 index, void *unused)
 
 __hidden int slots_revoke_all(void)
 {
-	return bpf_loop(slots_touched(), revoke_one, NULL, 0) < 0;
+	return bpf_loop(index_limit(), revoke_one, NULL, 0) < 0;
 }
 
 static long mark_if_held_by(__u32 index, const __u32 *tgid)
@@ -148,6 +124,6 @@ static long mark_if_held_by(__u32 index, const __u32 *tgid)
 
 __hidden int slots_mark_filtered(__u32 tgid)
 {
-	bpf_loop(slots_touched(), mark_if_held_by, &tgid, 0);
+	bpf_loop(index_limit(), mark_if_held_by, &tgid, 0);
 	return 0;
 }

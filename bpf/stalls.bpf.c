@@ -75,8 +75,8 @@ static bool may_be_in_hook(const struct task_struct *running)
 	return pins > own_pins;
 }
 
-SEC("tp_btf/sched_switch")
-int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_struct *next)
+__hidden int watch_for_stalls(bool preempted, const struct task_struct *prev,
+			      const struct task_struct *next)
 {
 	bool stalls = may_be_in_hook(prev) && preempted;
 	__u32 *here;

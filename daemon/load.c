@@ -33,10 +33,12 @@ static void configure(struct bysyscall *programs, const union description *descr
 					 (request->slots + CHUNK_SLOTS - 1) / CHUNK_SLOTS);
 	bpf_map__set_max_entries(programs->maps.owners, request->slots);
 	bpf_map__set_max_entries(programs->maps.holders, request->slots);
-	bpf_map__set_max_entries(programs->maps.released, request->slots);
 
 	bpf_program__set_autoload(programs->progs.after_creds,
 				  fentry && (request->groups & GROUP_CREDS));
+	bpf_program__set_autoload(programs->progs.after_setns,
+				  fentry && (request->groups & GROUP_CPUTIME));
+	bpf_program__set_autoload(programs->progs.on_wait, request->groups & GROUP_CPUTIME);
 	bpf_program__set_autoload(programs->progs.after_prctl, fentry);
 	bpf_program__set_autoload(programs->progs.after_seccomp, fentry);
 	bpf_program__set_autoload(programs->progs.on_syscall, description->taxes_syscalls);

@@ -14,7 +14,7 @@ static const struct subcommand {
 	{ "start", start_command,
 	  "[start] [--calls LIST] [--group NAME] [--hooks KIND] [--slots N]",
 	  "Load the BPF programs, pin them and exit. Other options replace a running daemon.\n"
-	  "  --calls LIST  groups of calls to answer: pid, creds (default: all)\n"
+	  "  --calls LIST  groups of calls to answer: pid, creds, cputime (default: all)\n"
 	  "  --group NAME  serve only the members of this Unix group, and root\n"
 	  "  --hooks KIND  auto (default), fentry or tracepoint\n"
 	  "  --slots N     threads that can be served at once (default: 66560)\n" },

@@ -92,7 +92,7 @@ static void announce(const union description *description, const char *state)
 	if (description->taxes_syscalls)
 		puts("bysyscall: creds uses a syscall tracepoint, which taxes every syscall on "
 		     "this "
-		     "machine; --calls pid has no such cost");
+		     "machine; --calls pid,cputime has no such cost");
 	if (description->request.root_only)
 		puts("bysyscall: serving root only: with kernel.unprivileged_bpf_disabled=0, users "
 		     "could alter the table; set it to 2 and start again");

@@ -18,7 +18,11 @@
 	X(getgid,	GROUP_CREDS)	\
 	X(getegid,	GROUP_CREDS)	\
 	X(getresuid,	GROUP_CREDS)	\
-	X(getresgid,	GROUP_CREDS)
+	X(getresgid,	GROUP_CREDS)	\
+	X(clock_gettime, GROUP_CPUTIME)	\
+	X(clock,	GROUP_CPUTIME)	\
+	X(getrusage,	GROUP_CPUTIME)	\
+	X(times,	GROUP_CPUTIME)
 
 /* Wrapped for other reasons: to reach the calls above by number, and to notice seccomp. */
 #define FOR_EACH_GATEWAY(X)		\

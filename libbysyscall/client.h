@@ -59,8 +59,18 @@ enum reason {
 	REASON_INTERPOSED,
 	REASON_UNKNOWN_ID,
 	REASON_NEW_BUFFER,
+	REASON_ANCHORING,
 	REASON_TOO_EARLY,
 	REASON_COUNT
+};
+
+/* What a thread or a process has been told of its CPU time, in nanoseconds. See anchor.h. */
+struct floor {
+	uint64_t total, user, system;
+	/* The most that the kernel itself has said. Whoever it tells less is another task. */
+	uint64_t kernel_total;
+	/* Answers that the kernel gave behind the anchors' back. */
+	unsigned int fallbacks;
 };
 
 /* Lives on a page that fork wipes, however the fork was made. */
@@ -72,7 +82,11 @@ struct process {
 	/* Held while chunks are mapped. Nobody waits for it. */
 	bool busy;
 	bool opened;
+	__u32 pid;
 	uint64_t bypassed[SYMBOL_COUNT];
+	/* Written often, so away from the gates. */
+	struct floor floor __attribute__((aligned(64)));
+	uint64_t user_ticks, system_ticks, elapsed_ticks;
 };
 
 struct thread {
@@ -80,7 +94,9 @@ struct thread {
 	uint64_t key;
 	const struct slot *slot;
 	const __u32 *parent_counter;
+	const __u32 *activity;
 	__u32 parent_exits;
+	__u32 tid;
 	stored_id pid; /* as the slot had it then */
 	/* The groups that the daemon serves. */
 	unsigned int groups;
@@ -172,6 +188,7 @@ enum reason enrol(void);
 /* slow.c */
 typedef bool reader(enum call call, const uint64_t *gate, void *answer);
 enum reason standing_objection(enum route route, enum call call);
+enum reason read_or_enrol(enum route route, enum call call, reader *read, void *answer);
 bool read_slowly(enum route route, enum call call, reader *read, void *answer);
 
 /* seccomp.c */

@@ -44,6 +44,8 @@ static enum reason take_slot(void)
 
 	self.parent_exits = call.parent_exits;
 	self.pid = LOAD(self.slot->pid);
+	self.tid = call.tid;
+	STORE(process->pid, call.pid);
 	self.groups = call.groups;
 	self.key = epoch + call.generation;
 	process_open_gates();

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-const char *const group_names[GROUP_COUNT] = { "pid", "creds" };
+const char *const group_names[GROUP_COUNT] = { "pid", "creds", "cputime" };
 
 static unsigned int group_named(const char *word, size_t length)
 {

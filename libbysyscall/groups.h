@@ -5,7 +5,7 @@
 
 #include "layout.h"
 
-#define GROUP_COUNT 2
+#define GROUP_COUNT 3
 #define ALL_GROUPS ((1U << GROUP_COUNT) - 1)
 
 /* By bit number in enum call_group. */

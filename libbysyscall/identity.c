@@ -38,7 +38,7 @@ long ids_slowly(__u32 *real, __u32 *effective, __u32 *saved, enum route route, e
 	}
 
 	result = (int)forward(route, call, number, (long)real, (long)effective, (long)saved);
-	if (!sound && options.stats)
+	if (!sound)
 		stats_count(call, REASON_NEW_BUFFER);
 	for (int role = 0; role < ID_ROLES && !sound && !result; role++)
 		buffer_was_written(buffers[role], sizeof(__u32));

@@ -3,8 +3,12 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
+#include <time.h>
 
 #include "client.h"
+
+/* A function that glibc and musl both have, and that nobody interposes. */
+#define LIBC_LANDMARK "__ctype_toupper_loc"
 
 next_function *next_functions[SYMBOL_COUNT];
 bool next_is_foreign[SYMBOL_COUNT];
@@ -17,7 +21,7 @@ static long with_errno(long result)
 	return -1;
 }
 
-/* Stand-ins, for when libc precedes us in the search order or dlsym() is calling us. */
+/* Stand-ins, for when dlsym() is calling us, or libc lacks the function. */
 #define DEFINE_STAND_IN(name, group)                                                        \
 	static long stand_in_##name(long a, long b, long c, long d, long e, long f, long g) \
 	{                                                                                   \
@@ -25,10 +29,21 @@ static long with_errno(long result)
 	}
 #define STAND_IN_ENTRY(name, group) [CALL_##name] = stand_in_##name,
 #define SYS_syscall (-1)
+#define SYS_clock (-1)
+
+static long clock_from_kernel(void)
+{
+	struct timespec time = { 0 };
+
+	sys(SYS_clock_gettime, CLOCK_PROCESS_CPUTIME_ID, &time);
+	return time.tv_sec * CLOCKS_PER_SEC + time.tv_nsec / 1000;
+}
 
 static long stand_in(enum call call, long number, long a, long b, long c, long d, long e, long f,
 		     long g)
 {
+	if (call == CALL_clock)
+		return clock_from_kernel();
 	if (call == CALL_syscall)
 		return with_errno(sys(a, b, c, d, e, f, g));
 	return with_errno(sys(number, a, b, c, d, e, f));
@@ -36,6 +51,17 @@ static long stand_in(enum call call, long number, long a, long b, long c, long d
 
 FOR_EACH_SYMBOL(DEFINE_STAND_IN)
 static next_function *const stand_ins[SYMBOL_COUNT] = { FOR_EACH_SYMBOL(STAND_IN_ENTRY) };
+
+static next_function *look_up(const char *name)
+{
+	void *found = dlsym(RTLD_NEXT, name);
+
+	/* libc can precede us in the search order, as it may with --wrap. */
+	if (!found && !dlsym(RTLD_NEXT, LIBC_LANDMARK))
+		found = dlsym(RTLD_DEFAULT, name);
+	dlerror(); /* the host must not find a failure of ours there */
+	return (next_function *)found;
+}
 
 /* dlsym() may allocate, and allocators call getpid() and syscall(). */
 next_function *next_resolve(enum call call)
@@ -47,11 +73,7 @@ next_function *next_resolve(enum call call)
 	if (resolving)
 		return stand_ins[call];
 	resolving = true;
-	found = (next_function *)dlsym(RTLD_NEXT, name_of[call]);
-	if (!found) {
-		dlerror(); /* the host must not find our failure there */
-		found = stand_ins[call];
-	}
+	found = look_up(name_of[call]) ?: stand_ins[call];
 	resolving = false;
 	errno = saved_errno;
 	STORE(next_functions[call], found);
@@ -86,6 +108,5 @@ void next_resolve_all(void)
 {
 	for (enum call call = 0; call < SYMBOL_COUNT; call++)
 		next_is_foreign[call] = next_resolve(call) != stand_ins[call];
-	/* Any function serves that glibc and musl both have and that nobody interposes. */
-	dl_iterate_phdr(mark_libc_functions, dlsym(RTLD_DEFAULT, "__ctype_toupper_loc"));
+	dl_iterate_phdr(mark_libc_functions, dlsym(RTLD_DEFAULT, LIBC_LANDMARK));
 }

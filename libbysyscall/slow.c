@@ -16,6 +16,9 @@ enum reason standing_objection(enum route route, enum call call)
 		return REASON_TOO_EARLY;
 	if (next_is_foreign[route == BY_NUMBER ? CALL_syscall : call])
 		return REASON_INTERPOSED;
+	/* We need the true monotonic clock, and libfaketime has its own. */
+	if (group_of[call] == GROUP_CPUTIME && next_is_foreign[CALL_clock_gettime])
+		return REASON_INTERPOSED;
 	if (!(options.groups & group_of[call]))
 		return REASON_OPTED_OUT;
 	return seccomp_forbids() ? REASON_SECCOMP : REASON_NONE;
@@ -67,14 +70,20 @@ static enum reason enrol_and_read(enum call call, reader *read, void *answer)
 	return failure;
 }
 
-/* Returns false if the caller must ask the next definition. */
-bool read_slowly(enum route route, enum call call, reader *read, void *answer)
+enum reason read_or_enrol(enum route route, enum call call, reader *read, void *answer)
 {
 	enum reason failure = standing_objection(route, call);
 
 	if (!failure && !read(call, &LOAD(process)->epoch, answer))
 		failure = enrol_and_read(call, read, answer);
-	if (options.stats)
-		stats_count(call, failure);
+	return failure;
+}
+
+/* Returns false if the caller must ask the next definition. */
+bool read_slowly(enum route route, enum call call, reader *read, void *answer)
+{
+	enum reason failure = read_or_enrol(route, call, read, answer);
+
+	stats_count(call, failure);
 	return !failure;
 }

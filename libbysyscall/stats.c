@@ -15,6 +15,8 @@ static long report_fd = STDERR_FILENO;
 
 void stats_count(enum call call, enum reason outcome)
 {
+	if (!options.stats)
+		return;
 	if (outcome)
 		STORE(last_failure[call], outcome);
 	else

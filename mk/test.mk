@@ -49,7 +49,7 @@ $(O)/tests/fixtures/ask-linked: $(O)/tests/fixtures/ask.o $(O)/$(SONAME)
 
 $(O)/tests/fixtures/ask-wrapped: $(O)/tests/fixtures/ask.o $(O)/$(SONAME)
 	$(CC) $(CFLAGS) $(LDFLAGS) $< -lc -L$(O) -lbysyscall \
-		-Wl,--wrap=getpid,-rpath,'$$ORIGIN/../..' -o $@
+		-Wl,--wrap=getpid,--wrap=clock,-rpath,'$$ORIGIN/../..' -o $@
 
 $(O)/%.so: %.c
 	@mkdir -p $(@D)

@@ -92,3 +92,19 @@ setup_file() { start; }
 		has "getpid: bypassed"
 	done
 }
+
+@test "libfaketime still fakes, in either order" {
+	fake=$(echo /usr/lib*/{,*/}faketime/libfaketime.so.1 | xargs -n 1 | grep -v '[*]' | head -1)
+	for preload in "$LIBRARY:$fake" "$fake:$LIBRARY"; do
+		run -0 env LD_PRELOAD="$preload" FAKETIME='@2001-02-03 04:05:06 x1000' python3 -c '
+import resource, time
+usage = [resource.getrusage(0).ru_utime for _ in range(5000)]
+print(time.gmtime().tm_year, usage == sorted(usage), usage[-1] < 60)'
+		[[ $output == "2001 True True" ]]
+	done
+}
+
+@test "statistics and --wrap cover CPU time" {
+	run -0 env BYSYSCALL_LOG=info "$FIXTURES/ask-wrapped"
+	has "clock: bypassed"
+}

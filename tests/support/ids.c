@@ -8,13 +8,21 @@
 #define FOR_EACH_PID_CALL(X) X(getpid) X(gettid) X(getppid)
 #define FOR_EACH_CRED_CALL(X) X(getuid) X(geteuid) X(getgid) X(getegid)
 
-/* The parent can change at any moment, so an answer need only have been true meanwhile. */
+/*
+ * The parent can change at any moment, so an answer need only have been true meanwhile. The kernel
+ * itself says 0 if the old parent is reaped during the call.
+ */
+static long nearest_truth(long answer, long before, long after)
+{
+	return answer == before || (!answer && before != after) ? answer : after;
+}
+
 #define COMPARE(name)                                                                             \
 	{                                                                                         \
 		long before = sys(SYS_##name), by_name = name(), by_number = syscall(SYS_##name); \
 		long after = sys(SYS_##name);                                                     \
-		CHECK_EQ(by_name, by_name == before ? before : after);                            \
-		CHECK_EQ(by_number, by_number == before ? before : after);                        \
+		CHECK_EQ(by_name, nearest_truth(by_name, before, after));                         \
+		CHECK_EQ(by_number, nearest_truth(by_number, before, after));                     \
 	}
 
 #define ASK(name) (void)(name() + syscall(SYS_##name));

@@ -90,7 +90,7 @@ boot() {
 	timeout --foreground 3000 "${qemu[@]}" -accel tcg,thread=single -smp 2 -m 4G -nodefaults \
 		-nic none -no-reboot -display none -serial stdio -kernel "$kernel/vmlinuz" \
 		-initrd "$work/initramfs" -drive "file=$root.ext4,format=raw,if=virtio,snapshot=on" \
-		-append "console=$console loglevel=3 panic=-1 mitigations=off ${*:3}" </dev/null |
+		-append "console=$console loglevel=3 panic=-1 mitigations=off tsc=reliable ${*:3}" </dev/null |
 		sed -u 's/\r$//; s/.*\r//' | tee "$work/log"
 	grep -qx 'guest: passed' "$work/log" && status=0 || status=1
 	rm -r "$work"

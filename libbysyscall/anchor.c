@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: MIT
+/* Taking anchors, and doing without them. */
+#include "anchor.h"
+
+/* We cannot tell when, in between, the kernel looked at the clock. */
+#define LONGEST_ASKING (50 * MICROSECOND)
+
+THREAD_LOCAL struct timekeeper timekeeper;
+
+/* Returns whether a fallback has answered since the anchor was last taken. */
+bool anchor_begin(struct anchor *anchor, enum scope scope)
+{
+	unsigned int fallbacks = __atomic_load_n(&floor_of(scope)->fallbacks, __ATOMIC_ACQUIRE);
+	bool fell_back = fallbacks != anchor->fallbacks;
+
+	anchor->key = read_begin(&anchor->slot);
+	anchor->activity_counter = LOAD(self.activity);
+	anchor->interruptions = table_load(&anchor->slot->interruptions);
+	anchor->activity = table_load(anchor->activity_counter);
+	anchor->fallbacks = fallbacks;
+	anchor->born = read_clock(CLOCK_MONOTONIC);
+	return fell_back;
+}
+
+/* Returns the CPU time to answer with. */
+uint64_t anchor_finish(struct anchor *anchor, enum scope scope, uint64_t kernel_total)
+{
+	uint64_t now = read_clock(CLOCK_MONOTONIC);
+	struct floor *floor = floor_of(scope);
+
+	anchor->offset = kernel_total - now;
+	/* Summing thousands of threads is slow, and the kernel's sum is a tick old anyway. */
+	if (scope == SCOPE_THREAD && now - anchor->born > LONGEST_ASKING)
+		anchor->slot = NULL;
+	raise_to(scope, &floor->kernel_total, kernel_total);
+	return raise_to(scope, &floor->total, kernel_total);
+}
+
+void forget_parents_time(void)
+{
+	timekeeper.epoch = 0;
+	process->floor = (struct floor){ 0 };
+	process->user_ticks = process->system_ticks = 0;
+}
+
+static bool is_served(enum call call, const uint64_t *gate, void *unused)
+{
+	const struct slot *slot;
+	uint64_t key = read_begin(&slot);
+
+	(void)unused;
+	return (self.groups & group_of[call]) && read_valid(key, slot, gate);
+}
+
+enum reason time_admit(enum call call)
+{
+	return LOAD(timekeeper.busy) ? REASON_BUSY : read_or_enrol(BY_NAME, call, is_served, NULL);
+}
+
+bool time_slowly(enum call call, enum scope scope, anchored_reader *read, anchor_renewer *renew,
+		 void *answer)
+{
+	enum reason outcome = time_admit(call);
+	uint64_t epoch;
+
+	if (outcome) {
+		stats_count(call, outcome);
+		return false;
+	}
+	epoch = timekeeper_enter();
+	if (timekeeper.epoch != epoch) {
+		timekeeper.floor = (struct floor){ 0 };
+		signal_fence();
+		timekeeper.epoch = epoch;
+	}
+	/* Statistics keep the fast path shut, so that the anchor has not been tried yet. */
+	if (!options.stats || !read(scope, &process->epoch, answer)) {
+		renew(scope, answer);
+		outcome = REASON_ANCHORING;
+	}
+	stats_count(call, outcome);
+	return timekeeper_leave(epoch);
+}
+
+/* Before the kernel is asked, so that it cannot say less than kernel_total to the floor's owner. */
+struct floor fallback_begin(enum scope scope)
+{
+	const struct floor *floor = floor_of(scope);
+
+	if (scope == SCOPE_THREAD && timekeeper.epoch != LOAD(process->epoch))
+		return (struct floor){ 0 };
+	return (struct floor){ .total = LOAD(floor->total),
+			       .user = LOAD(floor->user),
+			       .system = LOAD(floor->system),
+			       .kernel_total = LOAD(floor->kernel_total) };
+}
+
+/*
+ * The caller may be a vfork child, so it must not raise the floor. It breaks the anchors instead,
+ * and the next answer comes from the kernel too. Pairs with the acquire in anchor_begin().
+ */
+void fallback_finish(enum scope scope)
+{
+	if (LOAD(process->epoch))
+		__atomic_add_fetch(&floor_of(scope)->fallbacks, 1, __ATOMIC_RELEASE);
+}

@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * An anchor is an answer from the kernel, and the time when it was given. It holds for a
+ * millisecond, while the thread stays on its CPU. CPU time is then the anchor's plus the time
+ * since.
+ *
+ * That runs ahead of the kernel when a hypervisor or an interrupt takes the CPU. So every answer
+ * raises a floor, and no later one is below it. docs/cputime.md has the contract.
+ */
+#ifndef BYSYSCALL_ANCHOR_H
+#define BYSYSCALL_ANCHOR_H
+
+#include <time.h>
+
+#include "buffers.h"
+#include "client.h"
+
+#pragma GCC visibility push(hidden)
+
+#define MICROSECOND 1000ULL
+#define MILLISECOND 1000000ULL
+#define SECOND 1000000000ULL
+
+#define ANCHOR_LIFE MILLISECOND
+
+/* The process's floor rises in steps, or busy threads would fight over its cache line. */
+#define PROCESS_STEP MICROSECOND
+
+enum scope {
+	SCOPE_THREAD,
+	SCOPE_PROCESS,
+	SCOPES
+};
+
+struct anchor {
+	/* The enrolment that it belongs to. No slot, no anchor. */
+	const struct slot *slot;
+	uint64_t key;
+	const __u32 *activity_counter;
+	/* What must not have moved since. */
+	__u32 interruptions, activity;
+	unsigned int fallbacks;
+	/* The monotonic time before the kernel was asked. */
+	uint64_t born;
+	/* CPU time minus monotonic time. */
+	uint64_t offset;
+};
+
+struct timekeeper {
+	/* A signal handler that finds this set leaves the anchors alone, and asks the kernel. */
+	bool busy;
+	/* The floor's. A forked child starts afresh. */
+	uint64_t epoch;
+	struct floor floor;
+};
+
+extern THREAD_LOCAL struct timekeeper timekeeper;
+
+static ALWAYS_INLINE uint64_t nanoseconds(const struct timespec *time)
+{
+	return time->tv_sec * SECOND + time->tv_nsec;
+}
+
+typedef int clock_function(clockid_t clock, struct timespec *time);
+
+/* Only once a thread has enrolled. */
+static ALWAYS_INLINE uint64_t read_clock(clockid_t clock)
+{
+	struct timespec time;
+
+	((clock_function *)(void (*)(void))LOAD(next_functions[CALL_clock_gettime]))(clock, &time);
+	return nanoseconds(&time);
+}
+
+static ALWAYS_INLINE struct floor *floor_of(enum scope scope)
+{
+	return scope == SCOPE_THREAD ? &timekeeper.floor : &LOAD(process)->floor;
+}
+
+/* Returns the level afterwards. */
+static ALWAYS_INLINE uint64_t raise_to(enum scope scope, uint64_t *level, uint64_t wanted)
+{
+	uint64_t seen = LOAD(*level);
+
+	if (scope == SCOPE_THREAD) {
+		seen = seen < wanted ? wanted : seen;
+		STORE(*level, seen);
+		return seen;
+	}
+	while (seen < wanted)
+		if (__atomic_compare_exchange_n(level, &seen, wanted, true, __ATOMIC_RELAXED,
+						__ATOMIC_RELAXED))
+			return wanted;
+	return seen;
+}
+
+/* Gives the monotonic time, if the anchor held until then. */
+static ALWAYS_INLINE bool anchor_holds(const struct anchor *anchor, enum scope scope,
+				       const uint64_t *gate, uint64_t *now)
+{
+	if (!anchor->slot)
+		return false;
+	*now = read_clock(CLOCK_MONOTONIC);
+	return likely(*now - anchor->born < ANCHOR_LIFE) &&
+	       likely(table_load(&anchor->slot->interruptions) == anchor->interruptions) &&
+	       likely(scope == SCOPE_THREAD ||
+		      table_load(anchor->activity_counter) == anchor->activity) &&
+	       likely(LOAD(floor_of(scope)->fallbacks) == anchor->fallbacks) &&
+	       likely(read_valid(anchor->key, anchor->slot, gate));
+}
+
+/* Gives the CPU time, if the anchor holds. */
+static ALWAYS_INLINE bool anchor_read(const struct anchor *anchor, enum scope scope,
+				      const uint64_t *gate, uint64_t *total)
+{
+	uint64_t now, *level = &floor_of(scope)->total;
+
+	if (!anchor_holds(anchor, scope, gate, &now))
+		return false;
+	*total = LOAD(*level);
+	if (scope == SCOPE_THREAD || now + anchor->offset >= *total + PROCESS_STEP)
+		*total = raise_to(scope, level, now + anchor->offset);
+	return true;
+}
+
+/*
+ * The two halves of a call. One answers from an anchor, if that holds. The other asks the kernel,
+ * between anchor_begin() and anchor_finish(), and answers from that.
+ */
+typedef bool anchored_reader(enum scope scope, const uint64_t *gate, void *answer);
+typedef void anchor_renewer(enum scope scope, void *answer);
+
+bool anchor_begin(struct anchor *anchor, enum scope scope);
+uint64_t anchor_finish(struct anchor *anchor, enum scope scope, uint64_t kernel_total);
+
+void forget_parents_time(void);
+
+static ALWAYS_INLINE uint64_t timekeeper_enter(void)
+{
+	STORE(timekeeper.busy, true);
+	signal_fence();
+	return LOAD(process->epoch);
+}
+
+/* Returns false in a child that a signal handler has forked since timekeeper_enter(). */
+static ALWAYS_INLINE bool timekeeper_leave(uint64_t epoch)
+{
+	bool same_process;
+
+	signal_fence();
+	same_process = LOAD(process->epoch) == epoch;
+	if (!likely(same_process))
+		forget_parents_time();
+	STORE(timekeeper.busy, false);
+	return same_process;
+}
+
+static ALWAYS_INLINE bool time_quickly(enum call call, enum scope scope, anchored_reader *read,
+				       void *answer)
+{
+	const uint64_t *gate = gate_of(BY_NAME, call);
+	uint64_t epoch;
+	bool held;
+
+	if (!likely(LOAD(*gate) && !LOAD(timekeeper.busy)))
+		return false;
+	epoch = timekeeper_enter();
+	held = read(scope, gate, answer);
+	return likely(timekeeper_leave(epoch)) && likely(held);
+}
+
+/* Enrols, if that is due. Returns REASON_NONE if the thread may have anchors. */
+enum reason time_admit(enum call call);
+
+/* Returns false if the caller must fall back. */
+bool time_slowly(enum call call, enum scope scope, anchored_reader *read, anchor_renewer *renew,
+		 void *answer);
+
+/* A fallback takes a copy of the floor, asks the kernel, and then says that it has. */
+struct floor fallback_begin(enum scope scope);
+void fallback_finish(enum scope scope);
+
+#pragma GCC visibility pop
+
+#endif

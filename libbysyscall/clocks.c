@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: MIT
+/* clock_gettime() for the CPU clocks, and clock(). */
+#include "anchor.h"
+
+/* A negative clock id holds the complement of a pid or tid, or of zero for the caller's own. */
+#define CLOCK_OWNER(clock) ((__u32) ~((clock) >> 3))
+#define CLOCK_IS_OF_THREAD(clock) ((clock)&4)
+#define CLOCK_IS_RUNTIME(clock) (((clock)&3) == 2)
+
+static THREAD_LOCAL struct anchor anchors[SCOPES];
+
+static ALWAYS_INLINE bool read_total(enum scope scope, const uint64_t *gate, void *total)
+{
+	return anchor_read(&anchors[scope], scope, gate, total);
+}
+
+static void renew_total(enum scope scope, void *total)
+{
+	clockid_t clock =
+		scope == SCOPE_THREAD ? CLOCK_THREAD_CPUTIME_ID : CLOCK_PROCESS_CPUTIME_ID;
+
+	anchor_begin(&anchors[scope], scope);
+	*(uint64_t *)total = anchor_finish(&anchors[scope], scope, read_clock(clock));
+}
+
+static ALWAYS_INLINE int give(struct timespec *time, uint64_t total)
+{
+	time->tv_sec = (time_t)(total / SECOND);
+	time->tv_nsec = (long)(total % SECOND);
+	return 0;
+}
+
+/* @total may have been rounded down to a microsecond. */
+static uint64_t above_floor(const struct floor *floor, uint64_t total)
+{
+	bool is_ours = total + MICROSECOND > floor->kernel_total;
+
+	return is_ours && total < floor->total ? floor->total : total;
+}
+
+static NOINLINE int pass_on(clockid_t clock, struct timespec *time)
+{
+	return (int)forward(BY_NAME, CALL_clock_gettime, 0, clock, (long)time, 0);
+}
+
+static NOINLINE int cpu_clock_slowly(clockid_t clock, struct timespec *time, enum scope scope)
+{
+	struct floor floor;
+	uint64_t total;
+
+	if (!buffer_is_sound(time, sizeof(*time)))
+		stats_count(CALL_clock_gettime, REASON_NEW_BUFFER);
+	else if (time_slowly(CALL_clock_gettime, scope, read_total, renew_total, &total))
+		return give(time, total);
+
+	floor = fallback_begin(scope);
+	if (pass_on(clock, time))
+		return -1;
+	fallback_finish(scope);
+	buffer_was_written(time, sizeof(*time));
+	return give(time, above_floor(&floor, nanoseconds(time)));
+}
+
+static ALWAYS_INLINE int cpu_clock(clockid_t clock, struct timespec *time, enum scope scope)
+{
+	uint64_t total;
+
+	if (buffer_is_sound(time, sizeof(*time)) &&
+	    time_quickly(CALL_clock_gettime, scope, read_total, &total))
+		return give(time, total);
+	return cpu_clock_slowly(clock, time, scope);
+}
+
+/* Out of line, so that the other clocks need no stack frame. */
+static NOINLINE int thread_clock(clockid_t clock, struct timespec *time)
+{
+	return cpu_clock(clock, time, SCOPE_THREAD);
+}
+
+static NOINLINE int process_clock(clockid_t clock, struct timespec *time)
+{
+	return cpu_clock(clock, time, SCOPE_PROCESS);
+}
+
+static NOINLINE int clock_by_id(clockid_t clock, struct timespec *time)
+{
+	__u32 owner = CLOCK_OWNER(clock);
+	const struct slot *slot;
+	uint64_t key = read_begin(&slot);
+
+	if (!CLOCK_IS_RUNTIME(clock))
+		return pass_on(clock, time);
+	/* Learn our own ids. If that fails, so will the fast path. */
+	if (!key || !read_valid(key, slot, gate_of(BY_NAME, CALL_clock_gettime)))
+		time_admit(CALL_clock_gettime);
+	if (CLOCK_IS_OF_THREAD(clock))
+		return !owner || owner == self.tid ? thread_clock(clock, time)
+						   : pass_on(clock, time);
+	return !owner || owner == LOAD(process->pid) ? process_clock(clock, time)
+						     : pass_on(clock, time);
+}
+
+static int wrap_clock_gettime(clockid_t clock, struct timespec *time)
+{
+	next_function *libc = LOAD(next_functions[CALL_clock_gettime]);
+
+	if (clock == CLOCK_THREAD_CPUTIME_ID)
+		return thread_clock(clock, time);
+	if (clock == CLOCK_PROCESS_CPUTIME_ID)
+		return process_clock(clock, time);
+	if (!likely(clock >= 0))
+		return clock_by_id(clock, time);
+	return likely(libc) ? ((clock_function *)(void (*)(void))libc)(clock, time)
+			    : pass_on(clock, time);
+}
+INTERPOSE(clock_gettime, wrap_clock_gettime);
+
+static NOINLINE clock_t clock_slowly(void)
+{
+	struct floor floor;
+	uint64_t total;
+	clock_t answer;
+
+	if (time_slowly(CALL_clock, SCOPE_PROCESS, read_total, renew_total, &total))
+		return (clock_t)(total / MICROSECOND);
+	floor = fallback_begin(SCOPE_PROCESS);
+	answer = forward(BY_NAME, CALL_clock, 0, 0, 0, 0);
+	fallback_finish(SCOPE_PROCESS);
+	return answer < 0 ? answer
+			  : (clock_t)(above_floor(&floor, answer * MICROSECOND) / MICROSECOND);
+}
+
+static clock_t wrap_clock(void)
+{
+	uint64_t total;
+
+	if (time_quickly(CALL_clock, SCOPE_PROCESS, read_total, &total))
+		return (clock_t)(total / MICROSECOND);
+	return clock_slowly();
+}
+INTERPOSE(clock, wrap_clock);

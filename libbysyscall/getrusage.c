@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: MIT
+/* getrusage() for the calling thread or process. The counters are the anchor's own. */
+#include <sys/resource.h>
+
+#include "anchor.h"
+
+/* struct rusage, with its counters gathered. */
+struct usage {
+	struct timeval user, system;
+	struct {
+		long words[14];
+	} counters;
+};
+
+static THREAD_LOCAL struct {
+	struct anchor anchor;
+	struct usage usage;
+} samples[SCOPES];
+
+static ALWAYS_INLINE uint64_t from_timeval(struct timeval time)
+{
+	return time.tv_sec * SECOND + time.tv_usec * MICROSECOND;
+}
+
+static ALWAYS_INLINE struct timeval to_timeval(uint64_t time)
+{
+	return (struct timeval){ (time_t)(time / SECOND), (long)(time % SECOND / MICROSECOND) };
+}
+
+static ALWAYS_INLINE uint64_t larger(uint64_t a, uint64_t b)
+{
+	return a > b ? a : b;
+}
+
+/* New time is system time until that has caught up with the kernel's, and then user time. */
+static ALWAYS_INLINE void give(enum scope scope, uint64_t total, struct usage *answer)
+{
+	struct floor *floor = floor_of(scope);
+	uint64_t user = LOAD(floor->user), system = LOAD(floor->system);
+
+	if (total > user + system) {
+		uint64_t wanted = from_timeval(samples[scope].usage.system);
+
+		system = raise_to(scope, &floor->system,
+				  wanted < total - user ? wanted : total - user);
+		user = raise_to(scope, &floor->user, total - (system < total ? system : total));
+	}
+	answer->user = to_timeval(user);
+	answer->system = to_timeval(system);
+	answer->counters = samples[scope].usage.counters;
+}
+
+static ALWAYS_INLINE bool read_usage(enum scope scope, const uint64_t *gate, void *answer)
+{
+	uint64_t total;
+
+	if (!anchor_read(&samples[scope].anchor, scope, gate, &total))
+		return false;
+	give(scope, total, answer);
+	return true;
+}
+
+static void renew_usage(enum scope scope, void *answer)
+{
+	struct anchor *anchor = &samples[scope].anchor;
+	struct usage *usage = &samples[scope].usage;
+	bool fell_back = anchor_begin(anchor, scope);
+	uint64_t total;
+
+	if (scope == SCOPE_THREAD) {
+		/* RUSAGE_THREAD is as old as the last tick, unless the clock has just been read. */
+		total = anchor_finish(anchor, scope, read_clock(CLOCK_THREAD_CPUTIME_ID));
+		sys(SYS_getrusage, RUSAGE_THREAD, usage);
+	} else {
+		sys(SYS_getrusage, RUSAGE_SELF, usage);
+		total = anchor_finish(anchor, scope,
+				      from_timeval(usage->user) + from_timeval(usage->system));
+	}
+	/* The program may have seen the kernel's own split. */
+	if (fell_back) {
+		raise_to(scope, &floor_of(scope)->user, from_timeval(usage->user));
+		raise_to(scope, &floor_of(scope)->system, from_timeval(usage->system));
+	}
+	give(scope, total, answer);
+}
+
+static NOINLINE int pass_on(int who, struct usage *usage)
+{
+	return (int)forward(BY_NAME, CALL_getrusage, 0, who, (long)usage, 0);
+}
+
+static NOINLINE int usage_slowly(int who, struct usage *usage, enum scope scope)
+{
+	uint64_t user, system;
+	struct floor floor;
+
+	if (!buffer_is_sound(usage, sizeof(*usage)))
+		stats_count(CALL_getrusage, REASON_NEW_BUFFER);
+	else if (time_slowly(CALL_getrusage, scope, read_usage, renew_usage, usage))
+		return 0;
+
+	floor = fallback_begin(scope);
+	if (pass_on(who, usage))
+		return -1;
+	fallback_finish(scope);
+	buffer_was_written(usage, sizeof(*usage));
+
+	/* Loosely, since some kernels keep these two apart from the clock. */
+	user = from_timeval(usage->user);
+	system = from_timeval(usage->system);
+	if (user + system >= floor.kernel_total / 2) {
+		usage->user = to_timeval(larger(user, floor.user));
+		usage->system = to_timeval(larger(system, floor.system));
+	}
+	return 0;
+}
+
+static ALWAYS_INLINE int answer_usage(int who, struct usage *usage, enum scope scope)
+{
+	if (buffer_is_sound(usage, sizeof(*usage)) &&
+	    time_quickly(CALL_getrusage, scope, read_usage, usage))
+		return 0;
+	return usage_slowly(who, usage, scope);
+}
+
+static int wrap_getrusage(int who, struct usage *usage)
+{
+	if (who == RUSAGE_SELF)
+		return answer_usage(who, usage, SCOPE_PROCESS);
+	if (who == RUSAGE_THREAD)
+		return answer_usage(who, usage, SCOPE_THREAD);
+	return pass_on(who, usage);
+}
+INTERPOSE(getrusage, wrap_getrusage);

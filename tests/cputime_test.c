@@ -1,0 +1,337 @@
+// SPDX-License-Identifier: MIT
+/* The CPU-time calls make no syscall, and agree with the kernel. */
+#include "support/times.h"
+
+#define TOLERANCE (100 * MICROSECOND)
+/* What a hypervisor can steal within one anchor's life, and a margin. */
+#define WORST_ERROR (MILLISECOND + TOLERANCE)
+
+static volatile bool stopping;
+static clockid_t chosen_clock;
+
+static void ask_clock(void)
+{
+	our_clock(chosen_clock);
+}
+
+static void ask_the_rest(void)
+{
+	struct tms ticks;
+
+	our_usage(RUSAGE_SELF);
+	our_usage(RUSAGE_THREAD);
+	times(&ticks);
+	times(NULL);
+	CHECK_OK(clock());
+}
+
+/* Anchors are renewed now and then, so it is enough that some run of calls makes no syscall. */
+static bool is_bypassed(task_body *ask)
+{
+	for (int attempt = 0; attempt < 20000; attempt++) {
+		struct spy_cell *cell = spy_begin();
+
+		for (int i = 0; i < 4; i++)
+			ask();
+		if (!spy_end(cell))
+			return true;
+	}
+	return false;
+}
+
+static bool clock_is_bypassed(clockid_t clock)
+{
+	chosen_clock = clock;
+	return is_bypassed(ask_clock);
+}
+
+static void expect_all_bypassed(void)
+{
+	clockid_t clock;
+
+	pthread_getcpuclockid(pthread_self(), &clock);
+	CHECK(clock_is_bypassed(clock));
+	for (int pid = 0; pid < 2; pid++) {
+		clock_getcpuclockid(pid ? (pid_t)sys(SYS_getpid) : 0, &clock);
+		CHECK(clock_is_bypassed(clock));
+	}
+	CHECK(clock_is_bypassed(THREAD) && clock_is_bypassed(PROCESS));
+	CHECK(is_bypassed(ask_the_rest));
+}
+
+TEST(every_call_is_bypassed_in_threads_and_children)
+{
+	become_user(NOBODY);
+	expect_all_bypassed();
+	finish_thread(start_thread(expect_all_bypassed));
+	finish(start_fork(expect_all_bypassed));
+}
+
+TEST(a_process_can_opt_out, .prefix = "BYSYSCALL_CALLS=pid,creds")
+{
+	CHECK(!clock_is_bypassed(THREAD));
+	expect_bypassed(IDENTITY_GROUPS);
+}
+
+/* The answer's distance from what the kernel said just before and just after. */
+static long error_of(clockid_t clock)
+{
+	long before = kernel_clock(clock), answer = our_clock(clock), after = kernel_clock(clock);
+
+	return answer < before ? before - answer : answer > after ? answer - after : 0;
+}
+
+static bool is_accurate(void (*between)(int))
+{
+	int strays = 0;
+
+	for (int i = 0; i < 20000; i++) {
+		long error = error_of(THREAD);
+
+		CHECK_THAT(error, <, WORST_ERROR);
+		strays += error > TOLERANCE;
+		between(i);
+	}
+	return strays <= 20;
+}
+
+/* One theft by the hypervisor spoils a millisecond of samples, and so a short run. */
+static void expect_accuracy(void (*between)(int))
+{
+	CHECK(is_accurate(between) || is_accurate(between) || is_accurate(between));
+}
+
+static void nap_sometimes(int turn)
+{
+	if (turn % 100 == 0)
+		usleep(300);
+}
+
+TEST(sleeping_does_not_count)
+{
+	expect_accuracy(nap_sometimes);
+}
+
+static void spin_briefly_and_yield(void)
+{
+	while (!stopping) {
+		burn(300 * MICROSECOND);
+		sched_yield();
+	}
+}
+
+static void yield_sometimes(int turn)
+{
+	if (turn % 100 == 0)
+		sched_yield();
+}
+
+TEST(waiting_for_a_cpu_does_not_count)
+{
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	CHECK_OK(sched_setaffinity(0, sizeof(one), &one));
+	start_thread(spin_briefly_and_yield);
+	expect_accuracy(yield_sometimes);
+}
+
+static void burn_20_milliseconds(void)
+{
+	burn(20 * MILLISECOND);
+}
+
+TEST(process_time_includes_silent_threads_that_have_exited)
+{
+	long before = our_clock(PROCESS);
+	struct rusage usage;
+
+	finish_thread(start_thread(burn_20_milliseconds));
+	usage = our_usage(RUSAGE_SELF);
+	before += 20 * MILLISECOND - WORST_ERROR;
+	CHECK_THAT(nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime), >, before);
+	CHECK_THAT(our_clock(PROCESS), >, before);
+	CHECK_THAT(clock() * MICROSECOND, >, before);
+}
+
+TEST(process_time_follows_a_silent_thread_that_is_running)
+{
+	pthread_t thread = start_thread(spin_briefly_and_yield);
+	clockid_t its_clock;
+
+	pthread_getcpuclockid(thread, &its_clock);
+	while (our_clock(PROCESS) - our_clock(THREAD) < 20 * MILLISECOND)
+		continue;
+	/* Another thread's clock is the kernel's business. */
+	CHECK_EQ(error_of(its_clock), 0);
+	CHECK_THAT(our_clock(its_clock), >, 20 * MILLISECOND - 2 * WORST_ERROR);
+}
+
+static void expect_own_small_times(void)
+{
+	struct rusage usage = our_usage(RUSAGE_SELF);
+	long thread = our_clock(THREAD), process = our_clock(PROCESS);
+	struct tms ticks;
+	long most;
+
+	times(&ticks);
+	most = kernel_clock(PROCESS) + WORST_ERROR;
+	CHECK(thread < most && process < most);
+	CHECK_THAT(nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime), <, most);
+	CHECK_THAT((ticks.tms_utime + ticks.tms_stime) * 10 * MILLISECOND, <, most);
+}
+
+TEST(children_start_near_zero)
+{
+	burn(200 * MILLISECOND);
+	expect_all_bypassed();
+	finish(start_inline_fork(expect_own_small_times, 0));
+	finish(start_vfork(expect_own_small_times));
+	CHECK_THAT(error_of(THREAD), <, WORST_ERROR);
+}
+
+TEST(user_and_system_time_add_up_and_follow_the_kernels_split)
+{
+	static char page[4096];
+	int zero = open("/dev/zero", O_RDONLY);
+
+	for (int who = RUSAGE_SELF; who <= RUSAGE_THREAD; who++) {
+		while (kernel_clock(THREAD) < (who + 1) * 200 * MILLISECOND) {
+			long before = kernel_clock(THREAD);
+			struct rusage usage = our_usage(who);
+			long sum = nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime);
+
+			CHECK(sum > before - WORST_ERROR &&
+			      sum < kernel_clock(THREAD) + WORST_ERROR);
+			CHECK_OK(read(zero, page, sizeof(page)));
+		}
+		CHECK_THAT(labs(nanoseconds(our_usage(who).ru_stime) -
+				nanoseconds(kernel_usage(who).ru_stime)),
+			   <, 20 * MILLISECOND);
+	}
+}
+
+static void nap_until_stopped(void)
+{
+	while (!stopping)
+		usleep(200);
+}
+
+TEST(context_switches_are_exact)
+{
+	start_thread(nap_until_stopped);
+	for (int i = 0; i < 20000; i++) {
+		int who = i / 8 % 2 ? RUSAGE_SELF : RUSAGE_THREAD;
+		struct rusage before = kernel_usage(who), ours = our_usage(who);
+		struct rusage after = kernel_usage(who);
+		/* The kernel counts another CPU's switch a moment before it runs the hook. */
+		long in_flight = who == RUSAGE_SELF;
+
+		CHECK(ours.ru_nvcsw + in_flight >= before.ru_nvcsw &&
+		      ours.ru_nvcsw <= after.ru_nvcsw);
+		CHECK(ours.ru_nivcsw + in_flight >= before.ru_nivcsw &&
+		      ours.ru_nivcsw <= after.ru_nivcsw);
+		nap_sometimes(i);
+	}
+}
+
+TEST(counters_are_at_most_a_millisecond_old)
+{
+	for (int i = 0; i < 50; i++) {
+		long faults, elapsed, start;
+
+		CHECK(is_bypassed(ask_the_rest));
+		*(char *)mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 1;
+		faults = kernel_usage(RUSAGE_SELF).ru_minflt;
+		elapsed = sys(SYS_times, NULL);
+		for (start = our_clock(CLOCK_MONOTONIC);
+		     our_clock(CLOCK_MONOTONIC) < start + MILLISECOND;)
+			ask_the_rest();
+		CHECK_THAT(our_usage(RUSAGE_SELF).ru_minflt, >=, faults);
+		CHECK_THAT(our_usage(RUSAGE_THREAD).ru_minflt, >=, faults);
+		CHECK_THAT(times(NULL), >=, elapsed);
+	}
+}
+
+static void expect_exact_children(void)
+{
+	struct tms before = { 0 }, ours, after = { 0 };
+
+	sys(SYS_times, &before);
+	times(&ours);
+	sys(SYS_times, &after);
+	CHECK(ours.tms_cutime >= before.tms_cutime && ours.tms_cutime <= after.tms_cutime);
+	CHECK(ours.tms_cstime >= before.tms_cstime && ours.tms_cstime <= after.tms_cstime);
+}
+
+TEST(reaping_a_zombie_shows_at_once)
+{
+	for (int i = 0; i < 5; i++) {
+		pid_t child = start_fork(burn_20_milliseconds);
+
+		CHECK_OK(waitid(P_PID, child, &(siginfo_t){ 0 }, WEXITED | WNOWAIT));
+		CHECK(is_bypassed(ask_the_rest));
+		CHECK_EQ(sys(SYS_wait4, child), child);
+		expect_exact_children();
+		CHECK_EQ(nanoseconds(our_usage(RUSAGE_CHILDREN).ru_stime),
+			 nanoseconds(kernel_usage(RUSAGE_CHILDREN).ru_stime));
+	}
+}
+
+static void reap_children(void)
+{
+	for (int i = 0; i < 10; i++)
+		finish(start_fork(burn_20_milliseconds));
+	stopping = true;
+}
+
+TEST(reaping_in_another_thread_shows_at_once)
+{
+	start_thread(reap_children);
+	while (!stopping)
+		expect_exact_children();
+}
+
+TEST(bad_arguments_get_libcs_errors)
+{
+	void *const volatile bad[] = { NULL, (void *)8 };
+	struct timespec time;
+	struct rusage usage;
+
+	expect_all_bypassed();
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++) {
+		CHECK(clock_gettime(THREAD, bad[i]) == -1 && errno == EFAULT);
+		CHECK(clock_gettime(PROCESS, bad[i]) == -1 && errno == EFAULT);
+		CHECK(getrusage(RUSAGE_SELF, bad[i]) == -1 && errno == EFAULT);
+	}
+	CHECK(getrusage(7, &usage) == -1 && errno == EINVAL);
+	CHECK(clock_gettime(1000, &time) == -1 && errno == EINVAL);
+	CHECK(clock_gettime(-8 * 5000000 + 2, &time) == -1 && errno == EINVAL);
+	CHECK_EQ(error_of(CLOCK_MONOTONIC) + error_of(CLOCK_BOOTTIME), 0);
+}
+
+TEST(entering_a_time_namespace_does_not_skew_it)
+{
+	int strays = 0, home, away;
+
+	open_time_namespaces(&home, &away);
+	for (int i = 0; i < 100; i++) {
+		CHECK(clock_is_bypassed(THREAD));
+		CHECK_OK(setns(i % 2 ? home : away, CLONE_NEWTIME));
+		strays += error_of(THREAD) > TOLERANCE;
+	}
+	CHECK_THAT(strays, <, 5);
+}
+
+TEST(the_daemon_can_leave_the_group_out, .start = "--calls pid")
+{
+	CHECK(!clock_is_bypassed(THREAD));
+	CHECK_EQ(error_of(THREAD) + error_of(PROCESS), 0);
+}
+
+TEST(the_group_works_alone, .start = "--calls cputime")
+{
+	expect_all_bypassed();
+	expect_not_bypassed(IDENTITY_GROUPS);
+}
