@@ -28,11 +28,11 @@ CFLAGS ?= -O2 -g
 # The tests and the linters set WERROR. Users' newer compilers should not break their builds.
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -DBYSYSCALL_VERSION='"$(VERSION)"' \
-	-Ibpf -Ilibbysyscall -Ilibbysyscall/include
+	-I$(O) -Ibpf -Idaemon -Ilibbysyscall -Ilibbysyscall/include
 LIBDIR_FROM_BINDIR := $(shell realpath -ms --relative-to='$(BINDIR)' '$(LIBDIR)')
 DAEMON_FLAGS = -isystem $(O)/bpf -DLIBDIR_FROM_BINDIR='"$(LIBDIR_FROM_BINDIR)"' \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libbpf json-c))
-DAEMON_LIBS = $(shell $(PKG_CONFIG) --libs libbpf json-c)
+DAEMON_LIBS = $(shell $(PKG_CONFIG) --libs libbpf libelf json-c)
 # syscall() must end in a tail call, so the library is optimised whatever CFLAGS say.
 LIBRARY_FLAGS := -O2 -fPIC -fvisibility=hidden -fno-plt -falign-functions=64
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -Wno-unused-parameter -Ibpf \
@@ -99,5 +99,5 @@ $(O)/$(SONAME): $(O)/libbysyscall.so
 $(O)/getpid: $(O)/examples/getpid.o
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
 
-include $(wildcard mk/*.mk)
+include $(patsubst %,mk/%.mk,raw install test bench lint dist)
 -include $(wildcard $(O)/*/*.d $(O)/*/*/*.d)

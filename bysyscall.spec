@@ -24,6 +24,8 @@ BuildRequires:  gcc
 BuildRequires:  make
 BuildRequires:  pkgconfig(json-c)
 BuildRequires:  pkgconfig(libbpf) >= 1.1
+BuildRequires:  pkgconfig(libelf)
+BuildRequires:  zydis-devel >= 4
 BuildRequires:  systemd-rpm-macros
 
 %global paths PREFIX=%{_prefix} LIBDIR=%{_libdir} LIBEXECDIR=%{_libexecdir} UNITDIR=%{_unitdir} OPTIONS_FILE=%{_sysconfdir}/sysconfig/%{name}
@@ -64,11 +66,14 @@ fi
 
 %files
 %license LICENSE
-%doc README.md docs/*.md
+%doc README.md docs/*.md examples
 %config(noreplace) %{_sysconfdir}/sysconfig/%{name}
 %{_bindir}/%{name}
 %{_datadir}/bash-completion/
 %{_includedir}/%{name}/
+%ifarch x86_64
+%{_libdir}/%{name}/
+%endif
 %{_libdir}/lib%{name}.so
 %{_libdir}/lib%{name}.so.0
 %{_libdir}/pkgconfig/%{name}.pc

@@ -80,6 +80,7 @@ static void ping_pong(void)
 	X(times, struct tms ticks; times(&ticks))                                              \
 	X(clock, KEEP(clock()))                                                                \
 	X(ping_pong, ping_pong())                                                              \
+	X(inline_getpid, sys(SYS_getpid))                                                      \
 	X(null_syscall, sys(SYS_getppid))                                                      \
 	X(fork_and_wait, fork_and_wait())
 

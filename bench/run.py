@@ -14,7 +14,7 @@ import sys
 import chart
 import rig
 
-SUITES = ("identity", "cputime")
+SUITES = ("identity", "cputime", "raw")
 
 
 def run(suite: str, only: str) -> None:

@@ -6,6 +6,7 @@
 #include "internal.h"
 
 #define WORD_BITS 64
+#define RACES 4
 #define WORDS (MAX_SLOTS / WORD_BITS)
 
 static __u64 taken[WORDS];
@@ -27,23 +28,21 @@ static __u32 position_of(__u64 bit)
 	return __builtin_popcountll(bit - 1);
 }
 
-struct search {
-	__u32 position;
-	__u32 found;
-};
-
-/* Stays on a word when it loses a race for one of its bits. */
-static long try_word(__u32 unused, struct search *search)
+/* After losing several races for a word, it moves on. */
+static long try_word(__u32 position, __u32 *found)
 {
-	__u64 *word = word_at(search->position);
-	__u64 seen = READ_ONCE(*word), lowest_free = ~seen & (seen + 1);
+	__u64 *word = word_at(position), seen = READ_ONCE(*word);
 
-	if (!lowest_free)
-		return ++search->position >= words_in_use();
-	if (__sync_fetch_and_or(word, lowest_free) & lowest_free)
-		return 0;
-	search->found = search->position * WORD_BITS + position_of(lowest_free);
-	return 1;
+	for (int race = 0; race < RACES && ~seen; race++) {
+		__u64 lowest_free = ~seen & (seen + 1);
+
+		seen = __sync_fetch_and_or(word, lowest_free);
+		if (!(seen & lowest_free)) {
+			*found = position * WORD_BITS + position_of(lowest_free);
+			return 1;
+		}
+	}
+	return 0;
 }
 
 __hidden int index_return(__u32 index)
@@ -54,13 +53,13 @@ __hidden int index_return(__u32 index)
 
 __hidden bool index_take(__u32 *index)
 {
-	struct search search = { .found = MAX_SLOTS };
+	__u32 found = MAX_SLOTS;
 
-	bpf_loop(2 * WORDS, try_word, &search, 0);
-	*index = search.found;
-	if (search.found >= settings.slots && search.found != MAX_SLOTS)
-		index_return(search.found);
-	return search.found < settings.slots;
+	bpf_loop(words_in_use(), try_word, &found, 0);
+	*index = found;
+	if (found >= settings.slots && found != MAX_SLOTS)
+		index_return(found);
+	return found < settings.slots;
 }
 
 static long note_if_used(__u32 position, __u32 *limit)

@@ -24,7 +24,7 @@ int open_instance(void *unused)
 SEC("syscall")
 int retire(void *unused)
 {
-	/* Pairs with the increment in enrol(): it sees this flag, or we see its slot. */
+	/* Pairs with the barrier in enrol(): it sees this flag, or we see its slot. */
 	ordered_increment(&retired);
 	return slots_revoke_all();
 }
@@ -56,8 +56,9 @@ static enum enrol_result objection(const struct task_struct *task, const struct 
 }
 
 /*
- * Gives the calling thread a slot, or renews the one it has. It takes the new generation first and
- * checks afterwards, so any event is either seen by a check or revokes that generation.
+ * Gives the calling thread a slot, or renews the one it has. It takes the generation first and
+ * checks afterwards, so any event is either seen by a check or revokes that generation. Renewing
+ * revokes nothing, so the preload and the raw runtime can share a slot.
  */
 SEC("syscall")
 int enrol(struct enrolment *call)
@@ -79,7 +80,7 @@ int enrol(struct enrolment *call)
 	call->parent_exits = READ_ONCE(*parent_exits);
 	if (slot->generation < instance)
 		slot->generation = instance;
-	call->generation = ordered_increment(&slot->generation);
+	call->generation = ordered_add(&slot->generation, 0);
 
 	result = objection(task, call);
 	if (result != ENROL_OK) {

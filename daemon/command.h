@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "messages.h"
+
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
 /* After EXIT_SUCCESS and EXIT_FAILURE. The last two are the shell's. */
@@ -35,15 +37,5 @@ int next_option(int argc, char **argv, const struct option *options);
 void expect_no_operands(int argc, char **argv);
 unsigned long parse_number(const char *option, const char *text, unsigned long most);
 void print_help(void);
-
-/* messages.c */
-#define PRINTF_LIKE __attribute__((format(printf, 1, 2)))
-
-/* Prints one line to stderr. Returns -1, for the caller to return in turn. */
-PRINTF_LIKE int fail(const char *format, ...);
-PRINTF_LIKE _Noreturn void usage_error(const char *format, ...);
-
-/* Turns whatever a terminal would not show as text into question marks. */
-char *make_printable(char *text);
 
 #endif

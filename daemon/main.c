@@ -22,8 +22,11 @@ static const struct subcommand {
 	  "Unload everything. Running programs ask the kernel again.\n" },
 	{ "status", status_command, "status [--json]",
 	  "Show what is loaded and who is served. Exits 0 if running, 3 if not.\n" },
-	{ "run", run_command, "run [--stats] [--] CMD...",
+	{ "run", run_command, "run [--raw] [--hook FILE] [--strict] [--stats] [--] CMD...",
 	  "Run CMD with the library preloaded. Needs no privilege.\n"
+	  "  --raw         instead, patch syscall instructions: in static and Go programs too\n"
+	  "  --hook FILE   patch them to call a library of yours; needs no daemon\n"
+	  "  --strict      with either, also trap the syscalls that were not patched\n"
 	  "  --stats       report the bypassed calls on stderr at exit\n" },
 };
 

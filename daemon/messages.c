@@ -11,11 +11,14 @@
 
 char *make_printable(char *text)
 {
-	/* JSON is UTF-8 whatever the user's locale is. */
-	setlocale(LC_CTYPE, "C.UTF-8");
 	for (char *next = text; *next;) {
 		wchar_t character;
-		int length = mbtowc(&character, next, MB_CUR_MAX);
+		int length;
+
+		/* JSON is UTF-8 whatever the user's locale is. */
+		if (*next & 0x80 && MB_CUR_MAX == 1)
+			setlocale(LC_CTYPE, "C.UTF-8");
+		length = mbtowc(&character, next, MB_CUR_MAX);
 
 		if (length > 0 && iswprint(character))
 			next += length;

@@ -8,13 +8,15 @@
 #include <unistd.h>
 
 #include "command.h"
+#include "launch.h"
 
 #define PRELOAD_SEPARATORS ": "
 
 /* Relative to this program, so that a build folder and a moved installation both work. */
-static int find_library(const char *name, char found[PATH_MAX])
+int find_library(const char *name, char found[PATH_MAX])
 {
-	static const char *const places[] = { ".", LIBDIR_FROM_BINDIR };
+	static const char *const places[] = { ".", LIBDIR_FROM_BINDIR "/bysyscall",
+					      LIBDIR_FROM_BINDIR };
 	char program[PATH_MAX], candidate[2 * PATH_MAX];
 	const char *directory;
 
@@ -68,20 +70,45 @@ static int add_preload(const char *name)
 	return error ? fail("out of memory") : 0;
 }
 
-int run_command(int argc, char **argv)
+static void parse_launch(int argc, char **argv, struct launch *launch)
 {
-	static const struct option options[] = { { "stats", no_argument, NULL, 's' },
+	static const struct option options[] = { { "hook", required_argument, NULL, 'k' },
+						 { "raw", no_argument, NULL, 'r' },
+						 { "stats", no_argument, NULL, 's' },
+						 { "strict", no_argument, NULL, 't' },
 						 COMMON_OPTIONS };
-	int error;
+	int option;
 
-	while (next_option(argc, argv, options) != -1)
-		setenv("BYSYSCALL_LOG", "info", 1);
+	while ((option = next_option(argc, argv, options)) != -1) {
+		if (option == 'k' && launch->hook)
+			usage_error("run takes one --hook");
+		if (option == 'k')
+			launch->hook = optarg;
+		launch->raw |= option == 'r';
+		launch->stats |= option == 's';
+		launch->strict |= option == 't';
+	}
+	if (launch->strict && !launch->raw && !launch->hook)
+		usage_error("--strict goes with --raw or --hook");
 	if (optind == argc)
 		usage_error("run needs a command");
-	if (add_preload("libbysyscall.so"))
-		return EXIT_FAILURE;
+}
 
-	execvp(argv[optind], argv + optind);
+int run_command(int argc, char **argv)
+{
+	struct launch launch = { .hook = NULL };
+	int error;
+
+	parse_launch(argc, argv, &launch);
+	if (launch.raw || launch.hook) {
+		launch_raw(&launch, argv + optind);
+	} else {
+		if (launch.stats)
+			setenv("BYSYSCALL_LOG", "info", 1);
+		if (add_preload("libbysyscall.so"))
+			return EXIT_FAILURE;
+		execvp(argv[optind], argv + optind);
+	}
 	error = errno;
 	fail("cannot run '%s': %m; check its name and permissions", argv[optind]);
 	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;

@@ -2,9 +2,6 @@
 /* Taking anchors, and doing without them. */
 #include "anchor.h"
 
-/* We cannot tell when, in between, the kernel looked at the clock. */
-#define LONGEST_ASKING (50 * MICROSECOND)
-
 THREAD_LOCAL struct timekeeper timekeeper;
 
 /* Returns whether a fallback has answered since the anchor was last taken. */

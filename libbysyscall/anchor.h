@@ -23,6 +23,9 @@
 
 #define ANCHOR_LIFE MILLISECOND
 
+/* We cannot tell when, in between, the kernel looked at the clock. */
+#define LONGEST_ASKING (50 * MICROSECOND)
+
 /* The process's floor rises in steps, or busy threads would fight over its cache line. */
 #define PROCESS_STEP MICROSECOND
 
@@ -59,6 +62,13 @@ extern THREAD_LOCAL struct timekeeper timekeeper;
 static ALWAYS_INLINE uint64_t nanoseconds(const struct timespec *time)
 {
 	return time->tv_sec * SECOND + time->tv_nsec;
+}
+
+static ALWAYS_INLINE int give_timespec(struct timespec *time, uint64_t total)
+{
+	time->tv_sec = (time_t)(total / SECOND);
+	time->tv_nsec = (long)(total % SECOND);
+	return 0;
 }
 
 typedef int clock_function(clockid_t clock, struct timespec *time);

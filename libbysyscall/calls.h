@@ -9,7 +9,7 @@
 #define BYSYSCALL_CALLS_H
 
 /* clang-format off */
-#define FOR_EACH_CALL(X)		\
+#define FOR_EACH_IDENTITY_CALL(X)	\
 	X(getpid,	GROUP_PID)	\
 	X(gettid,	GROUP_PID)	\
 	X(getppid,	GROUP_PID)	\
@@ -18,7 +18,10 @@
 	X(getgid,	GROUP_CREDS)	\
 	X(getegid,	GROUP_CREDS)	\
 	X(getresuid,	GROUP_CREDS)	\
-	X(getresgid,	GROUP_CREDS)	\
+	X(getresgid,	GROUP_CREDS)
+
+#define FOR_EACH_CALL(X)		\
+	FOR_EACH_IDENTITY_CALL(X)	\
 	X(clock_gettime, GROUP_CPUTIME)	\
 	X(clock,	GROUP_CPUTIME)	\
 	X(getrusage,	GROUP_CPUTIME)	\

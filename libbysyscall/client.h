@@ -104,21 +104,31 @@ struct thread {
 	enum reason failure;
 	unsigned int backoff;
 	unsigned int wait;
+	/* Set when this stands in for a thread with other TLS than ours. */
+	const uintptr_t *thread_pointer;
 };
+
+extern const struct slot no_slot;
+#define NEW_THREAD                                                    \
+	{                                                             \
+		.slot = &no_slot, .parent_counter = &no_slot.filtered \
+	}
 
 /* These always point at readable memory, so the fast paths test no pointer. */
 extern struct process *process;
 extern THREAD_LOCAL struct thread self;
 
 /* Begins a read. The key comes first, in case a signal handler enrols again under us. */
-static ALWAYS_INLINE uint64_t read_begin(const struct slot **slot)
+static ALWAYS_INLINE uint64_t thread_begin(const struct thread *thread, const struct slot **slot)
 {
-	uint64_t key = LOAD(self.key);
+	uint64_t key = LOAD(thread->key);
 
 	signal_fence();
-	*slot = LOAD(self.slot);
+	*slot = LOAD(thread->slot);
 	return key;
 }
+
+#define read_begin(slot) thread_begin(&self, slot)
 
 /* Whether what was loaded since read_begin() is this thread's own, and true. */
 static ALWAYS_INLINE bool read_valid(uint64_t key, const struct slot *slot, const uint64_t *gate)
@@ -141,6 +151,7 @@ struct options {
 	unsigned int groups;
 };
 extern struct options options;
+void options_read(void);
 extern const unsigned char group_of[SYMBOL_COUNT];
 extern const char *const name_of[SYMBOL_COUNT];
 
@@ -206,6 +217,7 @@ static inline bool prctl_filters(long option, long mode)
 
 /* stats.c */
 void stats_start(void);
+void stats_report(void);
 void stats_count(enum call call, enum reason outcome);
 
 /* status.c */

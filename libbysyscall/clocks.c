@@ -23,13 +23,6 @@ static void renew_total(enum scope scope, void *total)
 	*(uint64_t *)total = anchor_finish(&anchors[scope], scope, read_clock(clock));
 }
 
-static ALWAYS_INLINE int give(struct timespec *time, uint64_t total)
-{
-	time->tv_sec = (time_t)(total / SECOND);
-	time->tv_nsec = (long)(total % SECOND);
-	return 0;
-}
-
 /* @total may have been rounded down to a microsecond. */
 static uint64_t above_floor(const struct floor *floor, uint64_t total)
 {
@@ -51,14 +44,14 @@ static NOINLINE int cpu_clock_slowly(clockid_t clock, struct timespec *time, enu
 	if (!buffer_is_sound(time, sizeof(*time)))
 		stats_count(CALL_clock_gettime, REASON_NEW_BUFFER);
 	else if (time_slowly(CALL_clock_gettime, scope, read_total, renew_total, &total))
-		return give(time, total);
+		return give_timespec(time, total);
 
 	floor = fallback_begin(scope);
 	if (pass_on(clock, time))
 		return -1;
 	fallback_finish(scope);
 	buffer_was_written(time, sizeof(*time));
-	return give(time, above_floor(&floor, nanoseconds(time)));
+	return give_timespec(time, above_floor(&floor, nanoseconds(time)));
 }
 
 static ALWAYS_INLINE int cpu_clock(clockid_t clock, struct timespec *time, enum scope scope)
@@ -67,7 +60,7 @@ static ALWAYS_INLINE int cpu_clock(clockid_t clock, struct timespec *time, enum 
 
 	if (buffer_is_sound(time, sizeof(*time)) &&
 	    time_quickly(CALL_clock_gettime, scope, read_total, &total))
-		return give(time, total);
+		return give_timespec(time, total);
 	return cpu_clock_slowly(clock, time, scope);
 }
 

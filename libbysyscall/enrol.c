@@ -5,9 +5,9 @@
 
 #include "client.h"
 
-static const struct slot no_slot;
+const struct slot no_slot;
 
-THREAD_LOCAL struct thread self = { .slot = &no_slot, .parent_counter = &no_slot.filtered };
+THREAD_LOCAL struct thread self = NEW_THREAD;
 
 static enum reason run_enrolment(struct enrolment *call)
 {
@@ -28,7 +28,9 @@ static enum reason run_enrolment(struct enrolment *call)
 
 static enum reason take_slot(void)
 {
-	struct enrolment call = { .thread_pointer = (uintptr_t)__builtin_thread_pointer(),
+	struct enrolment call = { .thread_pointer = self.thread_pointer
+							    ? *self.thread_pointer
+							    : (uintptr_t)__builtin_thread_pointer(),
 				  .allow_seccomp = options.allow_seccomp };
 	enum reason failure = run_enrolment(&call);
 	uint64_t epoch;

@@ -4,7 +4,7 @@
 
 static bool id_reader(enum call call, const uint64_t *gate, void *id)
 {
-	return read_id(call, gate, id);
+	return read_id(&self, call, gate, id);
 }
 
 static bool ids_reader(enum call call, const uint64_t *gate, void *ids)

@@ -28,14 +28,18 @@ static ALWAYS_INLINE const stored_id *id_field(const struct slot *slot, enum cal
 	}
 }
 
-static ALWAYS_INLINE bool read_id(enum call call, const uint64_t *gate, __u32 *id)
+static ALWAYS_INLINE bool read_id(const struct thread *thread, enum call call, const uint64_t *gate,
+				  __u32 *id)
 {
 	const struct slot *slot;
-	uint64_t key = read_begin(&slot);
-	stored_id stored = table_load(id_field(slot, call));
+	uint64_t key = thread_begin(thread, &slot);
+	stored_id stored;
 
-	if (call == CALL_getppid && table_load(self.parent_counter) != self.parent_exits)
+	/* First, so that a signal handler's enrolment can only make the id newer. */
+	if (call == CALL_getppid && table_load(thread->parent_counter) != thread->parent_exits)
 		return false;
+	signal_fence();
+	stored = table_load(id_field(slot, call));
 	*id = ID_LOAD(stored);
 	return likely(stored != ID_UNKNOWN) && likely(read_valid(key, slot, gate));
 }
@@ -65,7 +69,8 @@ static ALWAYS_INLINE long answer_id(enum route route, enum call call, long numbe
 {
 	__u32 id;
 
-	return read_id(call, gate_of(route, call), &id) ? id : id_slowly(route, call, number);
+	return read_id(&self, call, gate_of(route, call), &id) ? id
+							       : id_slowly(route, call, number);
 }
 
 static ALWAYS_INLINE long answer_ids(enum route route, enum call call, long number, __u32 *real,

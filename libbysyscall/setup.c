@@ -28,17 +28,22 @@ static bool variable_is(const char *variable, const char *word)
 	       !value[length + strspn(value + length, GROUP_SEPARATORS)];
 }
 
-__attribute__((constructor)) static void setup(void)
+void options_read(void)
 {
 	const char *calls = secure_getenv("BYSYSCALL_CALLS");
-	int saved_errno = errno;
 
 	options.stats = variable_is("BYSYSCALL_LOG", "info");
 	options.allow_seccomp = variable_is("BYSYSCALL_SECCOMP", "allow");
 	options.groups = ALL_GROUPS;
 	if (calls && *calls)
 		options.unknown_group = groups_parse(calls, &options.groups);
+}
 
+__attribute__((constructor)) static void setup(void)
+{
+	int saved_errno = errno;
+
+	options_read();
 	/* Now, because dlsym() is not async-signal-safe and the wrappers must be. */
 	next_resolve_all();
 	if (options.stats)

@@ -63,7 +63,7 @@ static void say_bypassed(const char *name, uint64_t count)
 	say(name, ": bypassed ", first, " times");
 }
 
-__attribute__((destructor)) static void report(void)
+__attribute__((destructor)) void stats_report(void)
 {
 	bool asked = false;
 

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 
 BENCH_PRELOADS := $(patsubst %.c,$(O)/%.so,$(wildcard bench/preloads/*.c))
-BENCH_PROGRAMS := $(patsubst %.c,$(O)/%,$(wildcard bench/*.c))
+BENCH_PROGRAMS := $(patsubst %.c,$(O)/%,$(wildcard bench/*.c $(if $(HAS_RAW),bench/x86_64/*.c)))
 
 .PHONY: bench bench-programs
 bench:

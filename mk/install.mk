@@ -26,6 +26,9 @@ $(eval $(call installs,644,$(O)/bysyscall.pc,$(LIBDIR)/pkgconfig/bysyscall.pc))
 $(foreach header,$(wildcard libbysyscall/include/bysyscall/*.h), \
 	$(eval $(call installs,644,$(header),$(INCLUDEDIR)/bysyscall/$(notdir $(header)))))
 $(eval $(call installs,644,$(O)/bysyscall.service,$(UNITDIR)/bysyscall.service))
+$(if $(HAS_RAW),$(eval $(call installs,755,$(O)/bysyscall-raw,$(LIBDIR)/bysyscall/bysyscall-raw)))
+$(foreach hook,$(EXAMPLE_HOOKS), \
+	$(eval $(call installs,755,$(hook),$(LIBDIR)/bysyscall/$(notdir $(hook)))))
 $(eval $(call installs,644,docs/bysyscall.8,$(DATADIR)/man/man8/bysyscall.8))
 $(eval $(call installs,644,docs/libbysyscall.7,$(DATADIR)/man/man7/libbysyscall.7))
 $(eval $(call installs,644,packaging/completion.bash,$(DATADIR)/bash-completion/completions/bysyscall))
@@ -48,5 +51,6 @@ install: $(addprefix $(DESTDIR),$(INSTALLED) $(OPTIONS_FILE))
 
 uninstall:
 	rm -f $(addprefix $(DESTDIR),$(INSTALLED))
-	rm -df $(DESTDIR)$(INCLUDEDIR)/bysyscall $(DESTDIR)$(LIBEXECDIR)/bysyscall
+	rm -df $(DESTDIR)$(INCLUDEDIR)/bysyscall $(DESTDIR)$(LIBEXECDIR)/bysyscall \
+		$(DESTDIR)$(LIBDIR)/bysyscall
 	$(REFRESH_LOADER)

@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: MIT
 # demo and the tests. Each installs what it needs, so each is the only command a fresh machine runs.
 
-TEST_PROGRAMS := $(patsubst %.c,$(O)/%,$(wildcard tests/*_test.c))
+TEST_FOLDERS := tests $(if $(HAS_RAW),tests/raw)
+TEST_PROGRAMS := $(patsubst %.c,$(O)/%,$(wildcard $(TEST_FOLDERS:=/*_test.c)))
 TEST_SUPPORT := $(patsubst %,$(O)/tests/support/%.o,cases ids spy tasks)
 
 FIXTURES := $(addprefix $(O)/tests/fixtures/,ask ask-linked ask-wrapped client crowd early.so nesting.so)
+FIXTURES += $(if $(HAS_RAW),$(addprefix $(O)/tests/raw/,plugin.so probe.so watch.so sites))
 
 .PHONY: demo test test-vm test-packages test-programs
 demo:
@@ -16,7 +18,7 @@ test:
 	@scripts/install-deps build test
 	@$(BUILD_AS_USER) WERROR=1 test-programs
 	BUILD=$(O) prove --failures --directives --comments --exec tests/run \
-		$(or $(TESTS),tests/*_test.c tests/*.bats)
+		$(or $(TESTS),$(TEST_FOLDERS:=/*_test.c) $(TEST_FOLDERS:=/*.bats))
 
 test-vm:
 	@scripts/install-deps build vm
@@ -34,7 +36,7 @@ test-packages:
 test-programs: all $(O)/tests/runner $(TEST_PROGRAMS) $(FIXTURES)
 
 $(O)/tests/%_test: $(O)/tests/%_test.o $(TEST_SUPPORT)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -pthread -Wl,-z,now -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -pthread $(OWN_LIBS) -Wl,-z,now -o $@
 
 $(O)/tests/support/runner.o: private OWN_FLAGS = -isystem $(O)/tests/support $(DAEMON_FLAGS)
 $(O)/tests/support/runner.o: $(O)/tests/support/spy.bpf.skel.h
@@ -54,3 +56,12 @@ $(O)/tests/fixtures/ask-wrapped: $(O)/tests/fixtures/ask.o $(O)/$(SONAME)
 $(O)/%.so: %.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(CFLAGS) $(LDFLAGS) -fPIC -shared -MMD -MP $< -o $@
+
+SITE_FINDER := $(patsubst %,$(O)/libbysyscall/raw/%.o,flow image sites)
+$(O)/tests/raw/elf_test: $(SITE_FINDER)
+$(O)/tests/raw/elf_test: private OWN_LIBS = -lZydis -lelf
+$(O)/tests/raw/sites: $(O)/tests/raw/sites.o $(SITE_FINDER)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -lZydis -lelf -o $@
+
+# So that cancellation has to unwind.
+$(O)/tests/raw/hook_test.o: private OWN_FLAGS = -fexceptions

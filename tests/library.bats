@@ -108,3 +108,9 @@ print(time.gmtime().tm_year, usage == sorted(usage), usage[-1] < 60)'
 	run -0 env BYSYSCALL_LOG=info "$FIXTURES/ask-wrapped"
 	has "clock: bypassed"
 }
+
+@test "--raw explains itself on other architectures" {
+	[[ $(uname -m) != x86_64 ]] || skip "it works here"
+	run -2 bysyscall run --raw true
+	refused "x86-64"
+}

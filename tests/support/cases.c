@@ -5,6 +5,19 @@
 static struct test_case *cases, **last_case = &cases;
 static char **own_argv;
 
+long (*unseen_syscall)(long a, long b, long c, long d, long e, long f, long number);
+
+static void generate_syscall(void)
+{
+	/* mov %rcx, %r10; mov 8(%rsp), %rax; syscall; ret */
+	static const char code[] = "\x49\x89\xca\x48\x8b\x44\x24\x08\x0f\x05\xc3";
+	void *page = mmap(NULL, sizeof(code), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			  -1, 0);
+
+	unseen_syscall = memcpy(page, code, sizeof(code));
+	mprotect(page, sizeof(code), PROT_READ | PROT_EXEC);
+}
+
 void register_case(struct test_case *test)
 {
 	*last_case = test;
@@ -71,6 +84,7 @@ int main(int argc, char **argv)
 		if (argc < 2) {
 			printf("%s\t%s\t%s\n", test->name, test->start ?: "", test->prefix ?: "");
 		} else if (!strcmp(argv[1], test->name)) {
+			generate_syscall();
 			spy_attach();
 			test->run();
 			return EXIT_SUCCESS;

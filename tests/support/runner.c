@@ -88,8 +88,8 @@ int main(int argc, char **argv)
 			continue;
 		prepare_daemon(options);
 		snprintf(command, sizeof(command),
-			 "exec env LD_PRELOAD=$BUILD/libbysyscall.so %s %s %s", strsep(&rest, "\n"),
-			 argv[1], name);
+			 "exec env LD_PRELOAD=$BUILD/libbysyscall.so %s $WRAPPER %s %s",
+			 strsep(&rest, "\n"), argv[1], name);
 		status = run_case(command, output, sizeof(output));
 		if (status == W_EXITCODE(EXIT_SKIPPED, 0))
 			printf("ok %d - %s # SKIP %s\n", ++count, name, output);

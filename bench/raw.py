@@ -1,0 +1,76 @@
+# SPDX-License-Identifier: MIT
+"""--raw and --hook."""
+
+import platform
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import rig
+from rig import Result, duration, in_turns, program, started, stopped, wall_time
+
+RAW = rig.COMMAND, "run", "--raw", "--"
+HOOKED = rig.COMMAND, "run", "--hook", program("preloads/hook.so"), "--"
+SOURCES = Path(__file__).parent.parent
+
+
+def median_run(*argv: str) -> list[float]:
+    """Each run prints a cost and its baseline."""
+    return sorted((rig.numbers(*argv) for _ in range(7)), key=lambda run: run[0] - run[1])[3]
+
+
+def per_call() -> Iterator[Result]:
+    rig.start_daemon("--calls", "pid,cputime")
+    ours, floor = median_run(*RAW, program("calls"), "inline_getpid")
+    yield Result("inline getpid, from the map", "", duration(ours), ours, " ns", most=5)
+    yield Result("the same, against the preload floor", duration(floor), duration(ours),
+                 ours / floor, "x the floor", most=2)
+    native, ours = (median_run(*run, program("calls"), "thread_clock")[0] for run in ((), RAW))
+    yield rig.speedup("thread CPU clock", native, ours)
+    rig.stop_daemon()
+    ours, _ = median_run(*HOOKED, program("calls"), "inline_getpid")
+    yield Result("a hook that answers", "", duration(ours), ours, " ns", most=8)
+    ours, _ = median_run("env", "USE_LIBC=1", *HOOKED, program("calls"), "inline_getpid")
+    yield Result("a hook that answers by way of libc", "", duration(ours), ours, " ns")
+    for label, call, most in (("a hook that passes through", "getuid", 8),
+                              ("a constant number with no subscriber", "getgid", None)):
+        ours, native = median_run(*HOOKED, program("x86_64/passing"), call)
+        yield Result(label, duration(native), duration(ours), ours - native, " ns added", most=most)
+
+
+def start_up() -> Iterator[Result]:
+    rig.start_daemon("--calls", "pid,cputime")
+    for label, argv, most in (("`true`", ("/bin/true",), 5),
+                              ("`python3`", ("/usr/bin/python3", "-c", ""), 10)):
+        native, ours = in_turns(101, lambda: wall_time(*argv), lambda: wall_time(*RAW, *argv))
+        yield Result(f"start-up of {label}, through `run --raw`", duration(native), duration(ours),
+                     (ours - native) / 1e6, " ms added", most=most)
+
+
+def static_programs() -> Iterator[Result]:
+    with tempfile.TemporaryDirectory(dir="/run") as folder:
+        rig.output("cc", "-O2", "-static", f"-I{SOURCES}/libbysyscall", "-o", f"{folder}/C",
+                   f"{SOURCES}/examples/getpid.c")
+        rig.output("env", f"GOCACHE={rig.BUILD}/gocache", "CGO_ENABLED=0", "go", "build", "-o",
+                   f"{folder}/Go", f"{SOURCES}/bench/go/getpid.go")
+        for language in ("C", "Go"):
+            argv = f"{folder}/{language}", "10000000"
+            costs = in_turns(3, stopped(lambda: wall_time(*argv)),
+                             started(lambda: wall_time(*RAW, *argv)))
+            yield rig.speedup(f"10,000,000 getpids in static {language}, whole process", costs[0],
+                              costs[1], 15, f"getpid loop, static {language}")
+
+
+def other_mechanisms() -> Iterator[Result]:
+    rig.stop_daemon()
+    costs = {"`LD_PRELOAD`": rig.beside_floor("getpid", preload="")[1]}
+    for label, name in (("Syscall User Dispatch", "dispatch"), ("seccomp", "seccomp"),
+                        ("`int3`", "int3"), ("ptrace", "ptrace")):
+        costs[label] = rig.numbers(program("x86_64/mechanisms"), name)[0]
+    for label, cost in costs.items():
+        yield Result(f"for comparison: getpid hooked by {label}", duration(cost), "", cost, " ns")
+
+
+BENCHMARKS = [per_call, start_up, static_programs, other_mechanisms]
+if platform.machine() != "x86_64":
+    BENCHMARKS.clear()

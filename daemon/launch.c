@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: MIT
+/* Starting a program with the raw runtime in it. */
+#include <stdlib.h>
+
+#include "command.h"
+#include "launch.h"
+
+#ifndef __x86_64__
+int launch_raw(const struct launch *launch, char **argv)
+{
+	(void)launch;
+	(void)argv;
+	fail("--raw, --hook and --strict rewrite x86-64 code; on this machine, use a plain 'run'");
+	exit(EXIT_USAGE);
+}
+#else
+#include <asm/hwcap2.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "raw/follow.h"
+
+static int make_plan(const struct launch *launch, struct plan *plan)
+{
+	struct stat root;
+
+	if (!(getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE))
+		return fail("--raw and --hook need the FSGSBASE instructions: Linux 5.9, on a CPU "
+			    "from 2012 or later");
+	if (launch->strict && prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, 0, 0, 0))
+		return fail("--strict needs Syscall User Dispatch, from Linux 5.11; leave it out");
+	if (launch->hook && !realpath(launch->hook, plan->hook))
+		return fail("cannot find the hook '%s': %m; give the path of a shared library",
+			    launch->hook);
+	if (stat("/", &root))
+		return fail("cannot examine /: %m");
+	plan->root_device = root.st_dev;
+	plan->root_inode = root.st_ino;
+	plan->answers = launch->raw;
+	plan->strict = launch->strict;
+	plan->stats = launch->stats;
+	plan->is_first = true;
+	return find_library("bysyscall-raw", plan->runtime);
+}
+
+/* The file that execvp() will choose, since the checks must come before the exec. */
+static const char *search_path(const char *name, char found[PATH_MAX])
+{
+	const char *path = getenv("PATH") ?: "/bin:/usr/bin";
+
+	while (!strchr(name, '/')) {
+		int length = (int)strcspn(path, ":");
+		struct stat file;
+
+		snprintf(found, PATH_MAX, "%.*s%s%s", length, path, length ? "/" : "./", name);
+		if (!stat(found, &file) && S_ISREG(file.st_mode) && !access(found, X_OK))
+			return found;
+		if (!path[length])
+			break;
+		path += length + 1;
+	}
+	return name;
+}
+
+int launch_raw(const struct launch *launch, char **argv)
+{
+	static struct plan plan;
+	char found[PATH_MAX];
+	const char *program = search_path(argv[0], found);
+	struct tracer *tracer;
+	sigset_t all, mask;
+
+	if (make_plan(launch, &plan))
+		exit(EXIT_FAILURE);
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, &mask);
+	tracer = follow_exec(&plan, AT_FDCWD, program, 0);
+	sigprocmask(SIG_SETMASK, &mask, NULL);
+	execvp(program, argv);
+	follow_cancel(tracer);
+	return -1;
+}
+#endif

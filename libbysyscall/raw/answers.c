@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: MIT
+/*
+ * --raw: answers from the daemon's table. We have no TLS in the program's threads, so their state
+ * is found by their thread pointer. The daemon revokes a slot whenever two tasks share one.
+ */
+#include <stdlib.h>
+
+#include "anchor.h"
+#include "identity.h"
+#include "runtime.h"
+
+#define BUCKET_BITS 12
+#define MOST_STATES 262144
+
+struct state {
+	uintptr_t tls;
+	struct state *next;
+	struct thread thread;
+	unsigned int unserved; /* groups that are not worth a trip to the world */
+	/* The thread's CPU clock, as in anchor.h. */
+	struct timekeeper keeper;
+	struct anchor anchor;
+} __attribute__((aligned(64)));
+
+/* Added to in the world, and never freed: libcs reuse the TLS of threads that have ended. */
+static struct state *buckets[1 << BUCKET_BITS];
+static size_t state_count;
+static clock_function *vdso_clock;
+
+static ALWAYS_INLINE struct state **bucket_of(uintptr_t tls)
+{
+	return &buckets[(uint32_t)tls * 0x9e3779b1U >> (32 - BUCKET_BITS)];
+}
+
+static ALWAYS_INLINE struct state *state_of(uintptr_t tls)
+{
+	struct state *state = __atomic_load_n(bucket_of(tls), __ATOMIC_ACQUIRE);
+
+	while (state && !likely(state->tls == tls))
+		state = state->next;
+	return state;
+}
+
+static struct state *add_state(uintptr_t tls)
+{
+	struct state *state = state_count < MOST_STATES ? aligned_alloc(64, sizeof(*state)) : NULL;
+
+	if (!state)
+		return NULL;
+	state_count++;
+	*state = (struct state){ .tls = tls, .next = *bucket_of(tls), .thread = NEW_THREAD };
+	__atomic_store_n(bucket_of(tls), state, __ATOMIC_RELEASE);
+	return state;
+}
+
+static ALWAYS_INLINE uint64_t monotonic(void)
+{
+	struct timespec time;
+
+	vdso_clock(CLOCK_MONOTONIC, &time);
+	return nanoseconds(&time);
+}
+
+static ALWAYS_INLINE uint64_t kernel_time(void)
+{
+	struct timespec time = { 0 };
+
+	sys(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &time);
+	return nanoseconds(&time);
+}
+
+static ALWAYS_INLINE bool clock_from_anchor(struct state *state, const uint64_t *gate,
+					    uint64_t *total)
+{
+	const struct anchor *anchor = &state->anchor;
+	uint64_t now = monotonic();
+
+	*total = now + anchor->offset;
+	return anchor->slot && now - anchor->born < ANCHOR_LIFE &&
+	       table_load(&anchor->slot->interruptions) == anchor->interruptions &&
+	       anchor->fallbacks == state->keeper.floor.fallbacks &&
+	       read_valid(anchor->key, anchor->slot, gate);
+}
+
+static NOINLINE uint64_t renew_anchor(struct state *state)
+{
+	struct anchor *anchor = &state->anchor;
+	uint64_t total, now;
+
+	anchor->key = thread_begin(&state->thread, &anchor->slot);
+	anchor->interruptions = table_load(&anchor->slot->interruptions);
+	anchor->fallbacks = LOAD(state->keeper.floor.fallbacks);
+	anchor->born = monotonic();
+	total = kernel_time();
+	now = monotonic();
+	anchor->offset = total - now;
+	if (now - anchor->born > LONGEST_ASKING)
+		anchor->slot = NULL;
+	state->keeper.floor.kernel_total = total;
+	return total;
+}
+
+static ALWAYS_INLINE bool read_clock_into(struct state *state, const uint64_t *gate,
+					  struct bysyscall_call *call)
+{
+	const struct slot *slot;
+	uint64_t key = thread_begin(&state->thread, &slot), total;
+
+	if (!(state->thread.groups & GROUP_CPUTIME) || !read_valid(key, slot, gate) ||
+	    LOAD(state->keeper.busy))
+		return false;
+	STORE(state->keeper.busy, true);
+	signal_fence();
+	if (!clock_from_anchor(state, gate, &total))
+		total = renew_anchor(state);
+	give_timespec((struct timespec *)call->args[1],
+		      raise_to(SCOPE_THREAD, &state->keeper.floor.total, total));
+	signal_fence();
+	STORE(state->keeper.busy, false);
+	return true;
+}
+
+/* Without vector registers it takes several loads, so look twice for a handler's set*id. */
+static ALWAYS_INLINE bool read_set_into(const struct state *state, enum call which,
+					const uint64_t *gate, struct bysyscall_call *call)
+{
+	const struct slot *slot;
+	uint64_t key = thread_begin(&state->thread, &slot);
+	const stored_id *ids = which == CALL_getresuid ? slot->uid.ids : slot->gid.ids;
+	stored_id real = table_load(&ids[ID_REAL]), effective = table_load(&ids[ID_EFFECTIVE]);
+	stored_id saved = table_load(&ids[ID_SAVED]);
+
+	if (!real || !effective || !saved || table_load(&ids[ID_REAL]) != real ||
+	    table_load(&ids[ID_EFFECTIVE]) != effective || !read_valid(key, slot, gate))
+		return false;
+	*(__u32 *)call->args[ID_REAL] = ID_LOAD(real);
+	*(__u32 *)call->args[ID_EFFECTIVE] = ID_LOAD(effective);
+	*(__u32 *)call->args[ID_SAVED] = ID_LOAD(saved);
+	return true;
+}
+
+static ALWAYS_INLINE bool read_into(struct state *state, enum call which, const uint64_t *gate,
+				    struct bysyscall_call *call)
+{
+	__u32 id = 0;
+	bool known;
+
+	if (which == CALL_clock_gettime)
+		known = read_clock_into(state, gate, call);
+	else if (which == CALL_getresuid || which == CALL_getresgid)
+		known = read_set_into(state, which, gate, call);
+	else
+		known = read_id(&state->thread, which, gate, &id);
+	call->result = id;
+	return known;
+}
+
+/* Takes over what enrolment has left in the world's TLS. */
+static struct state *adopt(void)
+{
+	struct state *state = state_of(program_tls);
+
+	/* The floor is another task's, if this is a forked child or a new thread in old TLS. */
+	if (self.tid != state->thread.tid || state->keeper.epoch != LOAD(process->epoch))
+		state->keeper = (struct timekeeper){ .epoch = LOAD(process->epoch) };
+	state->thread = self;
+	return state;
+}
+
+static bool adopt_and_read(enum call which, const uint64_t *gate, void *call)
+{
+	return read_into(adopt(), which, gate, call);
+}
+
+#define CALL_ENTRY(name, group) [CALL_##name] = SYS_##name,
+#define SYS_clock (-1)
+static const int number_of[] = { FOR_EACH_CALL(CALL_ENTRY) };
+
+static void enrol_in_world(struct frame *frame)
+{
+	struct state *state = state_of(program_tls) ?: add_state(program_tls);
+	enum call which = 0;
+
+	if (!state)
+		return;
+	while (number_of[which] != (int)frame->call.number)
+		which++;
+	self = state->thread;
+	self.thread_pointer = &program_tls;
+	if (read_slowly(BY_NUMBER, which, adopt_and_read, &frame->call))
+		frame->resume = frame->site;
+	else if (!self.wait && (standing_objection(BY_NUMBER, which) ||
+				(self.groups && !(self.groups & group_of[which]))))
+		state->unserved |= group_of[which];
+	adopt();
+}
+
+/* As fallback_begin() and fallback_finish() do. */
+static NOINLINE enum action clock_from_kernel(struct state *state, struct bysyscall_call *call)
+{
+	struct floor *floor = &state->keeper.floor;
+	struct timespec *time = (struct timespec *)call->args[1];
+	uint64_t least = floor->kernel_total, total = floor->total;
+
+	if (state->keeper.epoch != LOAD(process->epoch) || !total)
+		return ACTION_PASS;
+	call->result = make_call(call);
+	__atomic_add_fetch(&floor->fallbacks, 1, __ATOMIC_RELAXED);
+	if (!call->result && nanoseconds(time) >= least && nanoseconds(time) < total)
+		give_timespec(time, total);
+	return ACTION_ANSWER;
+}
+
+static NOINLINE enum action answer_slowly(struct frame *frame, struct state *state, enum call which)
+{
+	unsigned int wait = state && !options.stats ? LOAD(state->thread.wait) : 0;
+
+	if (LOAD(is_sandboxed) || (state && (state->unserved & group_of[which])))
+		return ACTION_PASS;
+	if (wait) {
+		STORE(state->thread.wait, wait - 1);
+		return ACTION_PASS;
+	}
+	frame->resume = NULL;
+	world_run(frame, enrol_in_world);
+	return frame->resume ? ACTION_ANSWER : ACTION_PASS;
+}
+
+static ALWAYS_INLINE enum action answer(struct frame *frame, struct state *state, enum call which)
+{
+	if (likely(state) && read_into(state, which, gate_of(BY_NUMBER, which), &frame->call))
+		return ACTION_ANSWER;
+	return answer_slowly(frame, state, which);
+}
+
+static ALWAYS_INLINE enum action serve_ids(struct frame *frame, enum call which)
+{
+	for (int role = 0; role < ID_ROLES; role++)
+		if ((which == CALL_getresuid || which == CALL_getresgid) &&
+		    stack_distance((void *)frame->call.args[role]) >= NEARBY_STACK)
+			return ACTION_PASS;
+	return answer(frame, state_of(current_tls()), which);
+}
+
+static enum action serve_clock(struct frame *frame)
+{
+	struct state *state = state_of(current_tls());
+
+	if ((clockid_t)frame->call.args[0] != CLOCK_THREAD_CPUTIME_ID)
+		return ACTION_PASS;
+	if (stack_distance((void *)frame->call.args[1]) < NEARBY_STACK &&
+	    answer(frame, state, CALL_clock_gettime) == ACTION_ANSWER)
+		return ACTION_ANSWER;
+	return state ? clock_from_kernel(state, &frame->call) : ACTION_PASS;
+}
+
+#define DEFINE_SERVICE(name, group)                          \
+	static enum action serve_##name(struct frame *frame) \
+	{                                                    \
+		return serve_ids(frame, CALL_##name);        \
+	}
+#define OFFER_SERVICE(name, group) subscriptions[SYS_##name].service = serve_##name;
+
+FOR_EACH_IDENTITY_CALL(DEFINE_SERVICE)
+
+void answers_start(const void *vdso_clock_gettime)
+{
+	FOR_EACH_IDENTITY_CALL(OFFER_SERVICE)
+	vdso_clock = (clock_function *)vdso_clock_gettime;
+	if (vdso_clock)
+		subscriptions[SYS_clock_gettime].service = serve_clock;
+}

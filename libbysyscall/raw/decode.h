@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef BYSYSCALL_RAW_DECODE_H
+#define BYSYSCALL_RAW_DECODE_H
+
+#include <Zydis/Zydis.h>
+#include <stdbool.h>
+
+typedef ZydisDecodedInstruction instruction;
+
+/* Without @operands it is much quicker. */
+static inline bool decode(const void *code, size_t size, instruction *decoded,
+			  ZydisDecodedOperand *operands)
+{
+	ZydisDecoder decoder;
+
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	if (operands)
+		return ZYAN_SUCCESS(
+			ZydisDecoderDecodeFull(&decoder, code, size, decoded, operands));
+	return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code, size, decoded));
+}
+
+/* Whether it is a direct jump or call, to this far beyond its own end. */
+static inline bool branch_distance(const instruction *decoded, long *distance)
+{
+	*distance = decoded->raw.imm[0].value.s;
+	return decoded->raw.imm[0].is_relative;
+}
+
+static inline bool falls_through(const instruction *decoded)
+{
+	switch (decoded->mnemonic) {
+	case ZYDIS_MNEMONIC_JMP:
+	case ZYDIS_MNEMONIC_RET:
+	case ZYDIS_MNEMONIC_UD2:
+	case ZYDIS_MNEMONIC_HLT:
+	case ZYDIS_MNEMONIC_INT3:
+		return false;
+	default:
+		return true;
+	}
+}
+
+#endif

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: MIT
+/* A call goes to the hook, then to the runtime's own service, then to the kernel. */
+#include "runtime.h"
+
+/* Number of the entry that nobody can subscribe to. */
+#define NO_SUCH_NUMBER (BYSYSCALL_NUMBERS - 1)
+
+struct subscription subscriptions[BYSYSCALL_NUMBERS];
+
+/* The kernel looks at the low half only. */
+static ALWAYS_INLINE unsigned int index_of(long number)
+{
+	return (unsigned int)number < NO_SUCH_NUMBER ? (unsigned int)number : NO_SUCH_NUMBER;
+}
+
+bool is_wanted(long number)
+{
+	const struct subscription *wanted = &subscriptions[index_of(number)];
+
+	/* Unwinders recognise a signal frame by that call's very bytes. */
+	if (number == SYS_rt_sigreturn)
+		return false;
+	/* Under --strict, a site that is left costs a signal each time. */
+	return plan.strict || wanted->before || wanted->after || wanted->service;
+}
+
+static ALWAYS_INLINE void answer(struct frame *frame)
+{
+	frame->rax = frame->call.result;
+	frame->resume = frame->site + SYSCALL_SIZE;
+}
+
+static void run_before(struct frame *frame)
+{
+	if (subscriptions[frame->subscription].before(&frame->call) == BYSYSCALL_ANSWER)
+		answer(frame);
+}
+
+static void run_after(struct frame *frame)
+{
+	subscriptions[frame->subscription].after(&frame->call);
+}
+
+static ALWAYS_INLINE void report_and_answer(struct frame *frame)
+{
+	const struct subscription *asked = &subscriptions[frame->subscription];
+
+	if (!likely(!asked->after)) {
+		if (asked->after_needs_world)
+			world_run(frame, run_after);
+		else
+			asked->after(&frame->call);
+	}
+	answer(frame);
+}
+
+static ALWAYS_INLINE bool is_changed(const struct frame *frame)
+{
+	const long *now = frame->call.args, *was = frame->args;
+
+	return (frame->call.number ^ frame->rax) | (now[0] ^ was[0]) | (now[1] ^ was[1]) |
+	       (now[2] ^ was[2]) | (now[3] ^ was[3]) | (now[4] ^ was[4]) | (now[5] ^ was[5]);
+}
+
+static NOINLINE void jump(struct frame *frame)
+{
+	frame->rax = frame->call.number;
+	for (int i = 0; i < 6; i++)
+		frame->args[i] = frame->call.args[i];
+	frame->resume = plan.strict ? strict_gate(frame->rax, frame->site) : frame->site;
+}
+
+void dispatch(struct frame *frame)
+{
+	const struct subscription *asked =
+		&subscriptions[frame->subscription = index_of(frame->rax)];
+	service *own = asked->service;
+	enum action action;
+
+	if (asked->before) {
+		if (likely(!asked->before_needs_world)) {
+			if (asked->before(&frame->call) == BYSYSCALL_ANSWER)
+				return answer(frame);
+		} else {
+			frame->resume = NULL;
+			world_run(frame, run_before);
+			if (frame->resume)
+				return;
+		}
+		own = subscriptions[index_of(frame->call.number)].service;
+	}
+
+	action = own ? own(frame) : ACTION_PASS;
+	if (action == ACTION_ANSWER)
+		report_and_answer(frame);
+	else if (action == ACTION_JUMP)
+		jump(frame);
+	else if (action == ACTION_PERFORM || asked->after || plan.strict || is_changed(frame))
+		frame->resume = NULL;
+	else
+		frame->resume = frame->site; /* so restarts and unwinding work as they always did */
+}
+
+/* After entry.S has made the call. */
+void finish(struct frame *frame)
+{
+	int number = (int)frame->call.number;
+
+	if (number == SYS_execve || number == SYS_execveat)
+		exec_failed(frame);
+	else if (number == SYS_rt_sigprocmask && plan.strict)
+		strict_unblock();
+	report_and_answer(frame);
+}

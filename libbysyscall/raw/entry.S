@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: MIT */
+/* Between the program's registers and C. A syscall clobbers %rcx and %r11, so they are ours. */
+#include <asm/unistd.h>
+
+#include "frame.h"
+
+.macro label name
+	.globl \name
+	.hidden \name
+\name:
+.endm
+
+.macro store_args at
+	mov %rdi, \at+8(%rsp)
+	mov %rsi, \at+16(%rsp)
+	mov %rdx, \at+24(%rsp)
+	mov %r10, \at+32(%rsp)
+	mov %r8, \at+40(%rsp)
+	mov %r9, \at+48(%rsp)
+.endm
+
+.macro load_registers at
+	mov \at(%rsp), %rax
+	mov \at+8(%rsp), %rdi
+	mov \at+16(%rsp), %rsi
+	mov \at+24(%rsp), %rdx
+	mov \at+32(%rsp), %r10
+	mov \at+40(%rsp), %r8
+	mov \at+48(%rsp), %r9
+.endm
+
+.macro save_program
+	lea -RED_ZONE-FRAME_SIZE(%rsp), %rsp
+	mov %rax, FRAME_SAVED(%rsp)
+	store_args FRAME_SAVED
+	lahf
+	seto %al
+	movzwl %ax, %eax
+	mov %eax, FRAME_FLAGS(%rsp)	/* and not masked */
+.endm
+
+	.text
+
+/* Stands in for the syscall instruction at %rcx. */
+	.balign 64
+label raw_entry
+	mov %rax, %r11
+	save_program
+	mov %r11, FRAME_CALL(%rsp)
+	store_args FRAME_CALL
+	mov %rcx, FRAME_SITE(%rsp)
+	mov %rsp, %rdi
+	call dispatch
+1:	cmpb $0, FRAME_MASKED(%rsp)
+	jne 4f
+2:	mov FRAME_RESUME(%rsp), %rcx
+	test %rcx, %rcx
+	jz 3f
+.Lreturn:
+	movzwl FRAME_FLAGS(%rsp), %eax
+	add $0x7f, %al			/* overflows if seto had set it */
+	sahf
+	load_registers FRAME_SAVED
+	lea RED_ZONE+FRAME_SIZE(%rsp), %rsp
+	jmp *%rcx
+
+	/* Signals mostly arrive at these three labels. There, signals.c can hide this frame. */
+3:	load_registers FRAME_CALL
+label raw_calling
+	syscall
+label raw_called
+	mov %rax, FRAME_RESULT(%rsp)
+	mov %rsp, %rdi
+	call finish
+	jmp 1b
+
+4:	movb $0, FRAME_MASKED(%rsp)
+	mov $__NR_rt_sigprocmask, %eax
+	mov $2, %edi			/* SIG_SETMASK */
+	lea FRAME_MASK(%rsp), %rsi
+	xor %edx, %edx
+	mov $8, %r10d
+	syscall
+label raw_unmasked
+	jmp 2b
+
+/* Under --strict, calls that leave the stack behind are made here. Each gate serves one site. */
+	.balign CLONE_GATE_SIZE
+label clone_gates
+	.set gate, 0
+	.rept CLONE_GATES
+	syscall
+	mov clone_returns+8*gate(%rip), %r11
+	jmp after_clone
+	.balign CLONE_GATE_SIZE
+	.set gate, gate+1
+	.endr
+
+after_clone:
+	mov %rax, %rcx
+	jrcxz 1f
+	jmp *%r11
+1:	save_program
+	mov %r11, FRAME_RESUME(%rsp)
+	call strict_arm
+	mov FRAME_RESUME(%rsp), %rcx
+	jmp .Lreturn
+
+label raw_sigreturn
+	mov $__NR_rt_sigreturn, %rax
+	syscall
+	ud2
+
+/* Jumps to the program's handler, and so leaves no frame for its unwinder to trip on. */
+label signal_entry
+	push %rdi
+	push %rsi
+	push %rdx
+	call signal_arrived
+	mov %rax, %r11
+	pop %rdx
+	pop %rsi
+	pop %rdi
+	xor %eax, %eax
+	test %r11, %r11
+	jz 1f
+	jmp *%r11
+1:	lea 8(%rsp), %rsp
+	jmp raw_sigreturn
+
+/* void world_switch(function, argument): calls it on our stack, with our TLS. Needs the lock. */
+label world_switch
+	push %rbx
+	mov %rsp, %rbx
+	mov world_stack(%rip), %rsp
+	pushf
+	cld
+	rdfsbase %rax
+	push %rax
+	mov %rax, program_tls(%rip)
+	mov world_tls(%rip), %rax
+	wrfsbase %rax
+	mov $0xe7, %eax			/* x87, SSE, AVX and AVX-512 */
+	xor %edx, %edx
+	xsave64 vector_state(%rip)
+	xchg %rdi, %rsi
+	call *%rsi
+	mov $0xe7, %eax
+	xor %edx, %edx
+	xrstor64 vector_state(%rip)
+	pop %rax
+	wrfsbase %rax
+	popf
+	mov %rbx, %rsp
+	pop %rbx
+	ret
+
+/* void world_leave(entry, stack): starts the program as the kernel would have. */
+label world_leave
+	and $-16, %rsp
+	mov %rsp, world_stack(%rip)
+	mov %rsi, %rsp
+	mov %rdi, %r11
+	xor %eax, %eax
+	wrfsbase %rax
+	.irp register, ebx, ecx, edx, esi, edi, ebp, r8d, r9d, r10d, r12d, r13d, r14d, r15d
+	xor %\register, %\register
+	.endr
+	jmp *%r11
+
+	.bss
+	.balign 64
+vector_state:
+	.space 4096
+
+	.section .note.GNU-stack, "", @progbits

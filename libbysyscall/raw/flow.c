@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: MIT
+#include "flow.h"
+
+#include "decode.h"
+
+#define RET_OPCODE 0xc3
+#define FUNCTION_ALIGNMENT 16
+#define MOST_PENDING 4096
+
+static uint8_t *mark_at(struct flow *flow, size_t position)
+{
+	return &flow->marks[position - flow->start];
+}
+
+bool flow_reaches(const struct flow *flow, size_t position)
+{
+	return position >= flow->start && position < flow->end &&
+	       (flow->marks[position - flow->start] & FLOW_LENGTH);
+}
+
+bool flow_covers(const struct flow *flow, size_t position)
+{
+	for (size_t back = 0; back < FLOW_LENGTH; back++)
+		if (flow_reaches(flow, position - back) &&
+		    (flow->marks[position - back - flow->start] & FLOW_LENGTH) > back)
+			return true;
+	return false;
+}
+
+/* A stub can repeat a plain conditional jump, but not what would show its own address. */
+static bool is_movable(const instruction *decoded)
+{
+	if (decoded->meta.category == ZYDIS_CATEGORY_COND_BR)
+		return (decoded->opcode & 0xf0) == 0x70 || (decoded->opcode & 0xf0) == 0x80;
+	return !decoded->raw.imm[0].is_relative && decoded->mnemonic != ZYDIS_MNEMONIC_CALL &&
+	       decoded->mnemonic != ZYDIS_MNEMONIC_ENDBR64 &&
+	       decoded->meta.category != ZYDIS_CATEGORY_SYSCALL &&
+	       decoded->meta.category != ZYDIS_CATEGORY_INTERRUPT;
+}
+
+void flow_trace(struct flow *flow, size_t start, size_t end)
+{
+	uint32_t pending[MOST_PENDING];
+	size_t count = 1;
+
+	flow->start = start;
+	flow->end = end - start < LONGEST_FUNCTION ? end : start + LONGEST_FUNCTION;
+	memset(flow->marks, 0, flow->end - start);
+	pending[0] = 0;
+	while (count) {
+		size_t at = start + pending[--count];
+		instruction decoded;
+
+		while (at < flow->end && !flow_reaches(flow, at) &&
+		       decode(flow->bytes + at, flow->end - at, &decoded, NULL)) {
+			long distance;
+
+			*mark_at(flow, at) |= decoded.length |
+					      (falls_through(&decoded) ? 0 : FLOW_ENDS) |
+					      (is_movable(&decoded) ? 0 : FLOW_FIXED);
+			at += decoded.length;
+			if (decoded.mnemonic != ZYDIS_MNEMONIC_CALL &&
+			    branch_distance(&decoded, &distance) &&
+			    at + distance - start < flow->end - start) {
+				*mark_at(flow, at + distance) |= FLOW_TARGET;
+				if (count < MOST_PENDING)
+					pending[count++] = at + distance - start;
+			}
+			if (!falls_through(&decoded))
+				break;
+		}
+	}
+}
+
+/* The movable instruction that runs into @position, or 0. None does if instructions overlap. */
+static size_t predecessor(struct flow *flow, size_t position)
+{
+	for (size_t length = 1; length <= FLOW_LENGTH && length <= position - flow->start;
+	     length++) {
+		uint8_t mark = *mark_at(flow, position - length);
+
+		if (mark & FLOW_LENGTH)
+			return (mark & ~FLOW_TARGET) == length ? position - length : 0;
+	}
+	return 0;
+}
+
+/* No-ops that align whatever follows an instruction that does not fall through. */
+static bool is_padding(struct flow *flow, size_t start)
+{
+	size_t aligned = (start + FUNCTION_ALIGNMENT - 1) / FUNCTION_ALIGNMENT * FUNCTION_ALIGNMENT;
+	instruction decoded;
+
+	if (aligned - start < JUMP_SIZE || aligned > flow->end)
+		return false;
+	for (size_t at = start; at < aligned; at += decoded.length)
+		if ((at >= flow->start && *mark_at(flow, at)) ||
+		    !decode(flow->bytes + at, aligned - at, &decoded, NULL) ||
+		    (decoded.mnemonic != ZYDIS_MNEMONIC_NOP &&
+		     decoded.mnemonic != ZYDIS_MNEMONIC_INT3))
+			return false;
+	return true;
+}
+
+static size_t claim_padding(struct flow *flow, size_t lead)
+{
+	size_t from = lead + SHORT_JUMP_SIZE;
+
+	for (size_t at = from - flow->start > 128 ? from - 128 : flow->start;
+	     at < flow->end && at < from + 128; at++) {
+		size_t after = at + (*mark_at(flow, at) & FLOW_LENGTH);
+
+		if ((*mark_at(flow, at) & FLOW_ENDS) && after < from + 128 &&
+		    is_padding(flow, after)) {
+			*mark_at(flow, after) = FLOW_TAKEN;
+			return after;
+		}
+	}
+	/* The previous function has not been traced, but its last instruction is easy to guess. */
+	for (size_t size = JUMP_SIZE; size < FUNCTION_ALIGNMENT && size < flow->start; size++)
+		if (flow->start % FUNCTION_ALIGNMENT == 0 && from - (flow->start - size) <= 128 &&
+		    flow->bytes[flow->start - size - 1] == RET_OPCODE &&
+		    is_padding(flow, flow->start - size))
+			return flow->start - size;
+	return 0;
+}
+
+/*
+ * Exactly one instruction is replaced, and the syscall stays. A branch that we have not seen then
+ * misses the hook, instead of landing inside our jump.
+ */
+void flow_plan(struct flow *flow, struct site *site)
+{
+	size_t at = site->syscall, before, short_lead = 0;
+	bool passed_a_join = false;
+
+	while ((before = predecessor(flow, at)) && site->syscall - before <= LONGEST_LEAD) {
+		/* Other paths come in here, so a short jump from here on serves them better. */
+		if (*mark_at(flow, at) & FLOW_TARGET) {
+			if (short_lead && !flow->is_go &&
+			    (site->padding = claim_padding(flow, short_lead))) {
+				site->lead = short_lead;
+				return;
+			}
+			passed_a_join = true;
+		}
+		if (at - before >= JUMP_SIZE) {
+			site->lead = before;
+			if (at == site->syscall && at - before == JUMP_SIZE)
+				site->number = constant_number(flow->bytes + at);
+			return;
+		}
+		if (!short_lead && at - before >= SHORT_JUMP_SIZE)
+			short_lead = before;
+		at = before;
+	}
+
+	if (flow->is_go) {
+		if (at == flow->start && !passed_a_join && site->syscall - at >= JUMP_SIZE)
+			site->lead = at;
+	} else if (short_lead && (site->padding = claim_padding(flow, short_lead))) {
+		site->lead = short_lead;
+	}
+}

@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The runtime is a dynamic program that shares a process with the real one, and has its own loader,
+ * libc, TLS and stack: its "world". docs/raw.md has the design.
+ *
+ * Code outside world_run() is on the program's stack, with the program's TLS and vector registers.
+ * It must not call libc, and must keep its frames small.
+ */
+#ifndef BYSYSCALL_RAW_RUNTIME_H
+#define BYSYSCALL_RAW_RUNTIME_H
+
+#include <signal.h>
+
+#include "client.h"
+#include "follow.h"
+#include "frame.h"
+
+#pragma GCC visibility push(hidden)
+
+#define SIGNAL_BIT(signal) (1ULL << ((signal)-1))
+
+static ALWAYS_INLINE uintptr_t current_tls(void)
+{
+	uintptr_t base;
+
+	__asm__ volatile("rdfsbase %0" : "=r"(base));
+	return base;
+}
+
+static ALWAYS_INLINE long make_call(const struct bysyscall_call *call)
+{
+	const long *args = call->args;
+
+	return sys(call->number, args[0], args[1], args[2], args[3], args[4], args[5]);
+}
+
+/* main.c */
+extern struct plan plan;
+
+/* entry.S */
+extern const uint8_t raw_entry[], raw_calling[], raw_called[], raw_unmasked[], raw_sigreturn[];
+extern const uint8_t clone_gates[], signal_entry[];
+_Noreturn void world_leave(uintptr_t entry, uintptr_t stack);
+
+/* world.c */
+extern uintptr_t world_tls, program_tls;
+int world_start(void);
+/* Runs a function in the world. Signals stay blocked until the frame is done with. */
+void world_run(struct frame *frame, void (*function)(struct frame *));
+
+/* dispatch.c */
+enum action {
+	ACTION_PASS,
+	ACTION_ANSWER,	/* with call.result */
+	ACTION_PERFORM, /* pass, but come back to finish() */
+	ACTION_JUMP,	/* pass, never to come back: the stack will be another */
+};
+
+/* What the runtime itself does about a call, after the hook has passed it. */
+typedef enum action service(struct frame *frame);
+
+struct subscription {
+	bysyscall_before *before;
+	bysyscall_after *after;
+	service *service;
+	bool before_needs_world, after_needs_world;
+};
+
+extern struct subscription subscriptions[BYSYSCALL_NUMBERS];
+bool is_wanted(long number);
+void dispatch(struct frame *frame);
+void finish(struct frame *frame);
+
+/* services.c */
+/* The program has installed a seccomp filter, which our own syscalls might offend. */
+extern bool is_sandboxed;
+void services_start(void);
+void exec_failed(struct frame *frame);
+
+/* answers.c */
+void answers_start(const void *vdso_clock_gettime);
+
+/* signals.c */
+void signals_start(void);
+void signals_forked(void);
+void strict_arm(void);
+void strict_unblock(void);
+const void *strict_gate(long number, const uint8_t *site);
+
+/* hook.c */
+int hook_load(const char *path);
+
+/* inspect.c: NULL if the function may run outside the world, or else the reason. */
+const char *why_needs_world(const void *function);
+
+/* patch.c */
+struct image;
+/* Patches the code that is mapped at @address, from @size bytes at @offset in the image. */
+void patch_mapping(const struct image *image, uint8_t *address, size_t offset, size_t size,
+		   int protection);
+void patch_report(void);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The bytes 0f 05 may be data, or part of another instruction. They are a syscall if control
+ * reaches them from the start of a function. Only functions that hold such bytes are decoded.
+ */
+#include <emmintrin.h>
+#include <stdlib.h>
+
+#include "flow.h"
+
+#define CALL_OPCODE 0xe8
+
+struct candidate {
+	struct site site;
+	size_t function; /* the nearest start before it, and after the previous candidate */
+	bool is_settled, is_code;
+};
+
+struct search {
+	const struct image *image;
+	const Elf64_Phdr *segment;
+	size_t start, end;
+	struct candidate *candidates;
+	size_t count, room;
+	size_t cursor;
+};
+
+static bool add_candidate(struct search *search, size_t position, number_filter *wanted)
+{
+	long number = position - search->start < JUMP_SIZE
+			      ? UNKNOWN_NUMBER
+			      : constant_number(search->image->bytes + position);
+
+	if (number != UNKNOWN_NUMBER && !wanted(number))
+		return true;
+	if (search->count == search->room) {
+		void *grown = reallocarray(search->candidates, search->room = 2 * search->room + 64,
+					   sizeof(struct candidate));
+
+		if (!grown)
+			return false;
+		search->candidates = grown;
+	}
+	search->candidates[search->count++] =
+		(struct candidate){ .site = { .syscall = position, .number = UNKNOWN_NUMBER } };
+	return true;
+}
+
+static unsigned int matches(const uint8_t *bytes, char wanted)
+{
+	return _mm_movemask_epi8(
+		_mm_cmpeq_epi8(_mm_loadu_si128((const __m128i *)bytes), _mm_set1_epi8(wanted)));
+}
+
+/* Several times as fast as memmem(), and most of our start-up time. */
+static bool scan(struct search *search, number_filter *wanted)
+{
+	const uint8_t *bytes = search->image->bytes;
+	size_t at = search->start;
+
+	for (; at + sizeof(__m128i) < search->end; at += sizeof(__m128i))
+		for (unsigned int hits = matches(bytes + at, 0x0f) & matches(bytes + at + 1, 0x05);
+		     hits; hits &= hits - 1)
+			if (!add_candidate(search, at + __builtin_ctz(hits), wanted))
+				return false;
+	for (; at + 1 < search->end; at++)
+		if (bytes[at] == 0x0f && bytes[at + 1] == 0x05 &&
+		    !add_candidate(search, at, wanted))
+			return false;
+	return true;
+}
+
+static bool is_next_after(const struct search *search, size_t index, size_t position)
+{
+	return search->candidates[index].site.syscall >= position &&
+	       (!index || search->candidates[index - 1].site.syscall < position);
+}
+
+static void note_function(uint64_t address, void *context)
+{
+	struct search *search = context;
+	size_t position = address - search->segment->p_vaddr + search->start;
+	size_t low = 0, high = search->count - 1;
+	struct candidate *next;
+
+	if (position < search->start || position > search->candidates[high].site.syscall)
+		return;
+	/* The unwind table is in order, so the last answer usually stands. */
+	if (!is_next_after(search, search->cursor, position)) {
+		while (low < high) {
+			size_t middle = (low + high) / 2;
+
+			if (search->candidates[middle].site.syscall < position)
+				low = middle + 1;
+			else
+				high = middle;
+		}
+		search->cursor = low;
+	}
+	next = &search->candidates[search->cursor];
+	if (next->function < position)
+		next->function = position;
+}
+
+/* For stripped code with no unwind table. Data is pointed at, but never called. */
+static void visit_call_targets(const struct image *image, address_visitor *visit, void *context)
+{
+	const struct search *search = context;
+	const uint8_t *first = image->bytes + search->start, *end = image->bytes + search->end;
+
+	for (const uint8_t *call = first;
+	     (call = memchr(call, CALL_OPCODE, end - call)) && end - call >= JUMP_SIZE; call++) {
+		int32_t distance;
+		uint64_t target;
+
+		memcpy(&distance, call + 1, sizeof(distance));
+		target = search->segment->p_vaddr + (call - first) + JUMP_SIZE + distance;
+		/* Small numbers in other instructions and in data look like calls to nearby. */
+		if (distance < 0 || distance > UINT8_MAX || target % 16 == 0)
+			visit(target, context);
+	}
+}
+
+/* Returns whether some candidates are still in doubt. */
+static bool prove_candidates(struct search *search, struct flow *flow)
+{
+	bool doubts = false;
+	size_t function = 0;
+
+	for (size_t i = 0; i < search->count; i++) {
+		struct candidate *candidate = &search->candidates[i];
+		size_t position = candidate->site.syscall;
+
+		function = candidate->function ?: function;
+		if (candidate->is_settled)
+			continue;
+		if (function && position - function < LONGEST_FUNCTION) {
+			if (flow->start != function)
+				flow_trace(flow, function, search->end);
+			candidate->is_code = flow_reaches(flow, position);
+			candidate->is_settled = flow_covers(flow, position);
+		}
+		if (candidate->is_code)
+			flow_plan(flow, &candidate->site);
+		doubts |= !candidate->is_settled;
+	}
+	return doubts;
+}
+
+/* From the surest evidence of where functions start to the least sure. */
+static void prove_all(struct search *search)
+{
+	static void (*const sources[])(const struct image *, address_visitor *,
+				       void *) = { image_visit_unwind_table, image_visit_symbols,
+						   visit_call_targets };
+	struct flow flow;
+
+	flow.bytes = search->image->bytes;
+	flow.start = 0;
+	flow.is_go = image_has_section(search->image, ".go.buildinfo");
+	note_function(search->image->header->e_entry, search);
+	for (size_t i = 0; i < sizeof(sources) / sizeof(sources[0]); i++) {
+		sources[i](search->image, note_function, search);
+		if (!prove_candidates(search, &flow))
+			break;
+	}
+}
+
+/* Neighbouring functions, which are traced apart, may have claimed the same padding. */
+static void settle_claims(struct site *sites, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		for (size_t j = i;
+		     sites[i].padding && j-- && sites[i].syscall - sites[j].syscall < 512;)
+			if (sites[j].padding == sites[i].padding)
+				sites[i].lead = sites[i].padding = 0;
+}
+
+struct site *find_sites(const struct image *image, const Elf64_Phdr *segment, number_filter *wanted,
+			size_t *count)
+{
+	struct search search = { image, segment, segment->p_offset,
+				 segment->p_offset + segment->p_filesz, .count = 0 };
+	struct site *sites = NULL;
+
+	*count = 0;
+	if (scan(&search, wanted) && search.count)
+		sites = calloc(search.count, sizeof(*sites));
+	if (sites)
+		prove_all(&search);
+	for (size_t i = 0; sites && i < search.count; i++)
+		if (search.candidates[i].is_code)
+			sites[(*count)++] = search.candidates[i].site;
+	settle_claims(sites, *count);
+	free(search.candidates);
+	return sites;
+}
