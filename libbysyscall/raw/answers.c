@@ -25,11 +25,21 @@ struct state {
 /* Added to in the world, and never freed: libcs reuse the TLS of threads that have ended. */
 static struct state *buckets[1 << BUCKET_BITS];
 static size_t state_count;
+
+/* By stack address, which entry.S knows long before rdfsbase has finished. */
+struct state *guesses[1 << GUESS_BITS];
+
+_Static_assert(offsetof(struct state, tls) == STATE_TLS &&
+		       offsetof(struct state, thread.key) == STATE_KEY &&
+		       offsetof(struct state, thread.slot) == STATE_SLOT &&
+		       offsetof(struct process, gates[BY_NUMBER][CALL_getegid]) <= UINT8_MAX,
+	       "entry.S knows these offsets");
+
 static clock_function *vdso_clock;
 
 static ALWAYS_INLINE struct state **bucket_of(uintptr_t tls)
 {
-	return &buckets[(uint32_t)tls * 0x9e3779b1U >> (32 - BUCKET_BITS)];
+	return &buckets[(uint32_t)tls * (uint32_t)GOLDEN_RATIO >> (32 - BUCKET_BITS)];
 }
 
 static ALWAYS_INLINE struct state *state_of(uintptr_t tls)
@@ -235,11 +245,18 @@ static ALWAYS_INLINE enum action answer(struct frame *frame, struct state *state
 
 static ALWAYS_INLINE enum action serve_ids(struct frame *frame, enum call which)
 {
+	struct state **guess =
+		&guesses[(uint32_t)((uintptr_t)frame >> GUESS_SHIFT) * (uint32_t)GOLDEN_RATIO >>
+			 (32 - GUESS_BITS)];
+	struct state *state = state_of(current_tls());
+
+	if (LOAD(*guess) != state)
+		STORE(*guess, state);
 	for (int role = 0; role < ID_ROLES; role++)
 		if ((which == CALL_getresuid || which == CALL_getresgid) &&
 		    stack_distance((void *)frame->call.args[role]) >= NEARBY_STACK)
 			return ACTION_PASS;
-	return answer(frame, state_of(current_tls()), which);
+	return answer(frame, state, which);
 }
 
 static enum action serve_clock(struct frame *frame)
@@ -266,6 +283,11 @@ FOR_EACH_IDENTITY_CALL(DEFINE_SERVICE)
 void answers_start(const void *vdso_clock_gettime)
 {
 	FOR_EACH_IDENTITY_CALL(OFFER_SERVICE)
+	for (enum call which = 0; which < CALL_getresuid; which++)
+		if (which != CALL_getppid)
+			quick_ids[number_of[which]] =
+				((uintptr_t)id_field(&no_slot, which) - (uintptr_t)&no_slot) |
+				((uintptr_t)gate_of(BY_NUMBER, which) - (uintptr_t)process) << 8;
 	vdso_clock = (clock_function *)vdso_clock_gettime;
 	if (vdso_clock)
 		subscriptions[SYS_clock_gettime].service = serve_clock;

@@ -7,16 +7,26 @@
 
 typedef ZydisDecodedInstruction instruction;
 
-/* Without @operands it is much quicker. */
 static inline bool decode(const void *code, size_t size, instruction *decoded,
-			  ZydisDecodedOperand *operands)
+			  ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT])
 {
 	ZydisDecoder decoder;
 
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	if (operands)
-		return ZYAN_SUCCESS(
-			ZydisDecoderDecodeFull(&decoder, code, size, decoded, operands));
+	return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code, size, decoded, operands));
+}
+
+/* Much quicker. Gives the mnemonic, the length and the raw fields. */
+static inline bool skim(const void *code, size_t size, instruction *decoded)
+{
+	static ZydisDecoder decoder;
+	static bool is_ready;
+
+	if (!is_ready) {
+		ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+		ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, true);
+		is_ready = true;
+	}
 	return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code, size, decoded));
 }
 

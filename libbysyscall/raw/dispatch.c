@@ -6,6 +6,8 @@
 #define NO_SUCH_NUMBER (BYSYSCALL_NUMBERS - 1)
 
 struct subscription subscriptions[BYSYSCALL_NUMBERS];
+bysyscall_before *quick_hooks[QUICK_NUMBERS];
+uint16_t quick_ids[QUICK_NUMBERS];
 
 /* The kernel looks at the low half only. */
 static ALWAYS_INLINE unsigned int index_of(long number)
@@ -30,20 +32,20 @@ static ALWAYS_INLINE void answer(struct frame *frame)
 	frame->resume = frame->site + SYSCALL_SIZE;
 }
 
-static void run_before(struct frame *frame)
+static inline void run_before(struct frame *frame)
 {
-	if (subscriptions[frame->subscription].before(&frame->call) == BYSYSCALL_ANSWER)
+	if (subscriptions[index_of(frame->rax)].before(&frame->call) == BYSYSCALL_ANSWER)
 		answer(frame);
 }
 
 static void run_after(struct frame *frame)
 {
-	subscriptions[frame->subscription].after(&frame->call);
+	subscriptions[index_of(frame->rax)].after(&frame->call);
 }
 
 static ALWAYS_INLINE void report_and_answer(struct frame *frame)
 {
-	const struct subscription *asked = &subscriptions[frame->subscription];
+	const struct subscription *asked = &subscriptions[index_of(frame->rax)];
 
 	if (!likely(!asked->after)) {
 		if (asked->after_needs_world)
@@ -70,27 +72,13 @@ static NOINLINE void jump(struct frame *frame)
 	frame->resume = plan.strict ? strict_gate(frame->rax, frame->site) : frame->site;
 }
 
-void dispatch(struct frame *frame)
+/* After the hook has passed the call, perhaps as another. */
+void dispatch_passed(struct frame *frame)
 {
-	const struct subscription *asked =
-		&subscriptions[frame->subscription = index_of(frame->rax)];
-	service *own = asked->service;
-	enum action action;
+	const struct subscription *asked = &subscriptions[index_of(frame->rax)];
+	service *own = subscriptions[index_of(frame->call.number)].service;
+	enum action action = own ? own(frame) : ACTION_PASS;
 
-	if (asked->before) {
-		if (likely(!asked->before_needs_world)) {
-			if (asked->before(&frame->call) == BYSYSCALL_ANSWER)
-				return answer(frame);
-		} else {
-			frame->resume = NULL;
-			world_run(frame, run_before);
-			if (frame->resume)
-				return;
-		}
-		own = subscriptions[index_of(frame->call.number)].service;
-	}
-
-	action = own ? own(frame) : ACTION_PASS;
 	if (action == ACTION_ANSWER)
 		report_and_answer(frame);
 	else if (action == ACTION_JUMP)
@@ -99,6 +87,32 @@ void dispatch(struct frame *frame)
 		frame->resume = NULL;
 	else
 		frame->resume = frame->site; /* so restarts and unwinding work as they always did */
+}
+
+void dispatch(struct frame *frame)
+{
+	const struct subscription *asked = &subscriptions[index_of(frame->rax)];
+
+	frame->resume = NULL;
+	if (asked->before_needs_world)
+		world_run(frame, run_before);
+	else if (asked->before)
+		run_before(frame);
+	if (!frame->resume)
+		dispatch_passed(frame);
+}
+
+/* Lets entry.S deal with the simplest subscriptions by itself. */
+void dispatch_start(void)
+{
+	for (int number = 0; number < QUICK_NUMBERS; number++) {
+		const struct subscription *asked = &subscriptions[number];
+
+		if (asked->before || asked->after)
+			quick_ids[number] = 0;
+		if (!asked->before_needs_world && !asked->after && !asked->service && !plan.strict)
+			quick_hooks[number] = asked->before;
+	}
 }
 
 /* After entry.S has made the call. */

@@ -19,8 +19,7 @@
 	mov %r9, \at+48(%rsp)
 .endm
 
-.macro load_registers at
-	mov \at(%rsp), %rax
+.macro load_args at
 	mov \at+8(%rsp), %rdi
 	mov \at+16(%rsp), %rsi
 	mov \at+24(%rsp), %rdx
@@ -29,14 +28,10 @@
 	mov \at+48(%rsp), %r9
 .endm
 
-.macro save_program
-	lea -RED_ZONE-FRAME_SIZE(%rsp), %rsp
-	mov %rax, FRAME_SAVED(%rsp)
-	store_args FRAME_SAVED
-	lahf
-	seto %al
-	movzwl %ax, %eax
-	mov %eax, FRAME_FLAGS(%rsp)	/* and not masked */
+/* From what lahf and seto left in %ax. popf would take longer than all the rest. */
+.macro restore_flags
+	add $0x7f, %al			/* overflows if seto had set it */
+	sahf
 .endm
 
 	.text
@@ -44,12 +39,102 @@
 /* Stands in for the syscall instruction at %rcx. */
 	.balign 64
 label raw_entry
-	mov %rax, %r11
-	save_program
-	mov %r11, FRAME_CALL(%rsp)
-	store_args FRAME_CALL
+	lea -RED_ZONE-FRAME_SIZE(%rsp), %rsp
+	mov %rax, FRAME_SAVED(%rsp)
 	mov %rcx, FRAME_SITE(%rsp)
+	mov %rdx, FRAME_SAVED+24(%rsp)
+	mov %rax, %r11
+	lahf
+	seto %al
+	cmp $QUICK_NUMBERS, %r11
+	jae .Lgeneral
+	lea quick_ids(%rip), %rcx
+	movzwl (%rcx,%r11,2), %r11d
+	test %r11d, %r11d
+	jz .Lgeneral
+
+	/* read_id(), for the state that last used this part of a stack. */
+	mov %rsp, %rcx
+	shr $GUESS_SHIFT, %rcx
+	imul $GOLDEN_RATIO, %ecx
+	shr $32-GUESS_BITS, %ecx
+	lea guesses(%rip), %rdx
+	mov (%rdx,%rcx,8), %rcx
+	test %rcx, %rcx
+	jz .Lgeneral
+	rdfsbase %rdx
+	cmp STATE_TLS(%rcx), %rdx
+	jne .Lgeneral
+	mov STATE_KEY(%rcx), %rdx
+	mov STATE_SLOT(%rcx), %rcx
+	mov %r11d, FRAME_RESULT(%rsp)
+	movzbl %r11b, %r11d
+	mov (%rcx,%r11), %r11d
+	sub (%rcx), %rdx
+	movzbl FRAME_RESULT+1(%rsp), %ecx
+	add process(%rip), %rcx
+	cmp (%rcx), %rdx
+	jne .Lgeneral
+	sub $1, %r11d
+	jc .Lgeneral
+	mov FRAME_SITE(%rsp), %rcx
+	mov FRAME_SAVED+24(%rsp), %rdx
+	add $SYSCALL_SIZE, %rcx
+	restore_flags
+	mov %r11, %rax
+	lea RED_ZONE+FRAME_SIZE(%rsp), %rsp
+	jmp *%rcx
+
+	.balign 32
+.Lgeneral:
+	movzwl %ax, %eax
+	mov %eax, FRAME_FLAGS(%rsp)	/* and not masked */
+	mov FRAME_SAVED(%rsp), %rax
+	mov FRAME_SAVED+24(%rsp), %rdx
+	mov %rax, FRAME_CALL(%rsp)
+	store_args FRAME_SAVED
+	store_args FRAME_CALL
 	mov %rsp, %rdi
+	cmp $QUICK_NUMBERS, %rax
+	jae .Ldispatch
+	lea quick_hooks(%rip), %rcx
+	mov (%rcx,%rax,8), %rcx
+	test %rcx, %rcx
+	jz .Ldispatch
+
+	/* Nobody but this hook cares about the call, and it does not need the world. */
+	call *%rcx
+	mov FRAME_SITE(%rsp), %rcx
+	test %eax, %eax
+	jz .Lpassed
+	add $SYSCALL_SIZE, %rcx
+	movzwl FRAME_FLAGS(%rsp), %eax
+	restore_flags
+	mov FRAME_RESULT(%rsp), %rax
+	load_args FRAME_SAVED
+	lea RED_ZONE+FRAME_SIZE(%rsp), %rsp
+	jmp *%rcx
+
+.Lpassed:
+	mov FRAME_SAVED(%rsp), %r11
+	load_args FRAME_SAVED
+	.set at, 0
+	.irp register, r11, rdi, rsi, rdx, r10, r8, r9
+	cmp FRAME_CALL+at(%rsp), %\register
+	jne .Lchanged
+	.set at, at+8
+	.endr
+	movzwl FRAME_FLAGS(%rsp), %eax
+	restore_flags
+	mov %r11, %rax
+	lea RED_ZONE+FRAME_SIZE(%rsp), %rsp
+	jmp *%rcx
+
+.Lchanged:
+	mov %rsp, %rdi
+	call dispatch_passed
+	jmp 1f
+.Ldispatch:
 	call dispatch
 1:	cmpb $0, FRAME_MASKED(%rsp)
 	jne 4f
@@ -58,14 +143,15 @@ label raw_entry
 	jz 3f
 .Lreturn:
 	movzwl FRAME_FLAGS(%rsp), %eax
-	add $0x7f, %al			/* overflows if seto had set it */
-	sahf
-	load_registers FRAME_SAVED
+	restore_flags
+	mov FRAME_SAVED(%rsp), %rax
+	load_args FRAME_SAVED
 	lea RED_ZONE+FRAME_SIZE(%rsp), %rsp
 	jmp *%rcx
 
 	/* Signals mostly arrive at these three labels. There, signals.c can hide this frame. */
-3:	load_registers FRAME_CALL
+3:	mov FRAME_CALL(%rsp), %rax
+	load_args FRAME_CALL
 label raw_calling
 	syscall
 label raw_called
@@ -100,7 +186,12 @@ after_clone:
 	mov %rax, %rcx
 	jrcxz 1f
 	jmp *%r11
-1:	save_program
+1:	lea -RED_ZONE-FRAME_SIZE(%rsp), %rsp
+	mov %rax, FRAME_SAVED(%rsp)
+	store_args FRAME_SAVED
+	lahf
+	seto %al
+	mov %eax, FRAME_FLAGS(%rsp)
 	mov %r11, FRAME_RESUME(%rsp)
 	call strict_arm
 	mov FRAME_RESUME(%rsp), %rcx

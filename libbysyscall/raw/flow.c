@@ -9,7 +9,10 @@
 
 static uint8_t *mark_at(struct flow *flow, size_t position)
 {
-	return &flow->marks[position - flow->start];
+	size_t index = position - flow->start;
+
+	flow->dirty = index < flow->dirty ? flow->dirty : index + 1;
+	return &flow->marks[index];
 }
 
 bool flow_reaches(const struct flow *flow, size_t position)
@@ -30,12 +33,16 @@ bool flow_covers(const struct flow *flow, size_t position)
 /* A stub can repeat a plain conditional jump, but not what would show its own address. */
 static bool is_movable(const instruction *decoded)
 {
-	if (decoded->meta.category == ZYDIS_CATEGORY_COND_BR)
-		return (decoded->opcode & 0xf0) == 0x70 || (decoded->opcode & 0xf0) == 0x80;
-	return !decoded->raw.imm[0].is_relative && decoded->mnemonic != ZYDIS_MNEMONIC_CALL &&
-	       decoded->mnemonic != ZYDIS_MNEMONIC_ENDBR64 &&
-	       decoded->meta.category != ZYDIS_CATEGORY_SYSCALL &&
-	       decoded->meta.category != ZYDIS_CATEGORY_INTERRUPT;
+	switch (decoded->mnemonic) {
+	case ZYDIS_MNEMONIC_CALL:
+	case ZYDIS_MNEMONIC_ENDBR64:
+	case ZYDIS_MNEMONIC_INT:
+	case ZYDIS_MNEMONIC_SYSCALL:
+		return false;
+	default:
+		return !decoded->raw.imm[0].is_relative || (decoded->opcode & 0xf0) == 0x70 ||
+		       (decoded->opcode & 0xf0) == 0x80;
+	}
 }
 
 void flow_trace(struct flow *flow, size_t start, size_t end)
@@ -45,14 +52,15 @@ void flow_trace(struct flow *flow, size_t start, size_t end)
 
 	flow->start = start;
 	flow->end = end - start < LONGEST_FUNCTION ? end : start + LONGEST_FUNCTION;
-	memset(flow->marks, 0, flow->end - start);
+	memset(flow->marks, 0, flow->dirty);
+	flow->dirty = 0;
 	pending[0] = 0;
 	while (count) {
 		size_t at = start + pending[--count];
 		instruction decoded;
 
 		while (at < flow->end && !flow_reaches(flow, at) &&
-		       decode(flow->bytes + at, flow->end - at, &decoded, NULL)) {
+		       skim(flow->bytes + at, flow->end - at, &decoded)) {
 			long distance;
 
 			*mark_at(flow, at) |= decoded.length |
@@ -88,14 +96,12 @@ static size_t predecessor(struct flow *flow, size_t position)
 /* No-ops that align whatever follows an instruction that does not fall through. */
 static bool is_padding(struct flow *flow, size_t start)
 {
-	size_t aligned = (start + FUNCTION_ALIGNMENT - 1) / FUNCTION_ALIGNMENT * FUNCTION_ALIGNMENT;
 	instruction decoded;
 
-	if (aligned - start < JUMP_SIZE || aligned > flow->end)
-		return false;
-	for (size_t at = start; at < aligned; at += decoded.length)
-		if ((at >= flow->start && *mark_at(flow, at)) ||
-		    !decode(flow->bytes + at, aligned - at, &decoded, NULL) ||
+	for (size_t at = start; at - start < JUMP_SIZE || at % FUNCTION_ALIGNMENT;
+	     at += decoded.length)
+		if (at >= flow->end || (at >= flow->start && *mark_at(flow, at)) ||
+		    !skim(flow->bytes + at, flow->end - at, &decoded) ||
 		    (decoded.mnemonic != ZYDIS_MNEMONIC_NOP &&
 		     decoded.mnemonic != ZYDIS_MNEMONIC_INT3))
 			return false;

@@ -18,6 +18,15 @@
 #define FRAME_MASKED 146
 #define FRAME_SIZE 160
 
+/* What entry.S needs to answer an id by itself. answers.c checks these. */
+#define QUICK_NUMBERS 256
+#define GUESS_BITS 12
+#define GUESS_SHIFT 14
+#define GOLDEN_RATIO (-0x61c8864f)
+#define STATE_TLS 0
+#define STATE_KEY 16
+#define STATE_SLOT 24
+
 #ifndef __ASSEMBLER__
 #include <bysyscall/hook.h>
 #include <stdbool.h>
@@ -33,7 +42,6 @@ struct frame {
 	uint64_t mask;	     /* its signal mask, if masked */
 	uint16_t flags;	     /* from lahf and seto */
 	bool masked;
-	uint16_t subscription; /* the number that the program asked for */
 	struct tracer *tracer; /* that waits for this execve */
 };
 

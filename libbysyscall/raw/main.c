@@ -154,6 +154,7 @@ int main(void)
 	if (*plan.hook || plan.strict)
 		signals_start();
 	start_with_vdso();
+	dispatch_start();
 	patch_program();
 	reap_tracer();
 

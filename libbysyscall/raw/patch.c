@@ -96,10 +96,11 @@ static uint8_t *put_moved(uint8_t *at, const uint8_t *from, const instruction *d
 static uint8_t *put_stub(uint8_t *at, const uint8_t *lead, const uint8_t *syscall,
 			 const uint8_t *entry)
 {
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	instruction decoded;
 
 	for (; at && lead < syscall; lead += decoded.length) {
-		if (!decode(lead, syscall - lead, &decoded, NULL))
+		if (!decode(lead, syscall - lead, &decoded, operands))
 			return NULL;
 		at = put_moved(at, lead, &decoded);
 	}

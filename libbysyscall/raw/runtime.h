@@ -68,7 +68,11 @@ struct subscription {
 
 extern struct subscription subscriptions[BYSYSCALL_NUMBERS];
 bool is_wanted(long number);
+/* For entry.S: the offset of an id in the slot, and in the high byte that of its gate. */
+extern uint16_t quick_ids[QUICK_NUMBERS];
+void dispatch_start(void);
 void dispatch(struct frame *frame);
+void dispatch_passed(struct frame *frame);
 void finish(struct frame *frame);
 
 /* services.c */

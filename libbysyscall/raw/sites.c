@@ -9,10 +9,12 @@
 #include "flow.h"
 
 #define CALL_OPCODE 0xe8
+#define LARGEST_MEAN_FUNCTION 2048
 
 struct candidate {
 	struct site site;
-	size_t function; /* the nearest start before it, and after the previous candidate */
+	/* Where functions start between the previous candidate and this one, or 0. */
+	size_t first_start, last_start;
 	bool is_settled, is_code;
 };
 
@@ -22,7 +24,7 @@ struct search {
 	size_t start, end;
 	struct candidate *candidates;
 	size_t count, room;
-	size_t cursor;
+	size_t cursor, functions;
 };
 
 static bool add_candidate(struct search *search, size_t position, number_filter *wanted)
@@ -42,7 +44,8 @@ static bool add_candidate(struct search *search, size_t position, number_filter 
 		search->candidates = grown;
 	}
 	search->candidates[search->count++] =
-		(struct candidate){ .site = { .syscall = position, .number = UNKNOWN_NUMBER } };
+		(struct candidate){ .site = { .syscall = position, .number = UNKNOWN_NUMBER },
+				    .is_settled = !wanted };
 	return true;
 }
 
@@ -67,7 +70,8 @@ static bool scan(struct search *search, number_filter *wanted)
 		if (bytes[at] == 0x0f && bytes[at + 1] == 0x05 &&
 		    !add_candidate(search, at, wanted))
 			return false;
-	return true;
+	/* Never a site. It collects the functions that start after the last one. */
+	return add_candidate(search, search->end, NULL);
 }
 
 static bool is_next_after(const struct search *search, size_t index, size_t position)
@@ -83,6 +87,7 @@ static void note_function(uint64_t address, void *context)
 	size_t low = 0, high = search->count - 1;
 	struct candidate *next;
 
+	search->functions++;
 	if (position < search->start || position > search->candidates[high].site.syscall)
 		return;
 	/* The unwind table is in order, so the last answer usually stands. */
@@ -98,8 +103,10 @@ static void note_function(uint64_t address, void *context)
 		search->cursor = low;
 	}
 	next = &search->candidates[search->cursor];
-	if (next->function < position)
-		next->function = position;
+	if (next->last_start < position)
+		next->last_start = position;
+	if (!next->first_start || next->first_start > position)
+		next->first_start = position;
 }
 
 /* For stripped code with no unwind table. Data is pointed at, but never called. */
@@ -121,6 +128,15 @@ static void visit_call_targets(const struct image *image, address_visitor *visit
 	}
 }
 
+/* A call that never returns must not lead us into the next function. */
+static size_t end_of_function(const struct search *search, size_t index)
+{
+	while (++index < search->count)
+		if (search->candidates[index].first_start)
+			return search->candidates[index].first_start;
+	return search->end;
+}
+
 /* Returns whether some candidates are still in doubt. */
 static bool prove_candidates(struct search *search, struct flow *flow)
 {
@@ -131,12 +147,12 @@ static bool prove_candidates(struct search *search, struct flow *flow)
 		struct candidate *candidate = &search->candidates[i];
 		size_t position = candidate->site.syscall;
 
-		function = candidate->function ?: function;
+		function = candidate->last_start ?: function;
 		if (candidate->is_settled)
 			continue;
 		if (function && position - function < LONGEST_FUNCTION) {
 			if (flow->start != function)
-				flow_trace(flow, function, search->end);
+				flow_trace(flow, function, end_of_function(search, i));
 			candidate->is_code = flow_reaches(flow, position);
 			candidate->is_settled = flow_covers(flow, position);
 		}
@@ -153,7 +169,8 @@ static void prove_all(struct search *search)
 	static void (*const sources[])(const struct image *, address_visitor *,
 				       void *) = { image_visit_unwind_table, image_visit_symbols,
 						   visit_call_targets };
-	struct flow flow;
+	/* The marks are large, and mostly stay untouched. One thread at a time comes here. */
+	static struct flow flow;
 
 	flow.bytes = search->image->bytes;
 	flow.start = 0;
@@ -161,7 +178,10 @@ static void prove_all(struct search *search)
 	note_function(search->image->header->e_entry, search);
 	for (size_t i = 0; i < sizeof(sources) / sizeof(sources[0]); i++) {
 		sources[i](search->image, note_function, search);
-		if (!prove_candidates(search, &flow))
+		/* A table that covers the code leaves nothing for the others to find. */
+		if (!prove_candidates(search, &flow) ||
+		    (!i &&
+		     search->functions > (search->end - search->start) / LARGEST_MEAN_FUNCTION))
 			break;
 	}
 }
@@ -184,7 +204,7 @@ struct site *find_sites(const struct image *image, const Elf64_Phdr *segment, nu
 	struct site *sites = NULL;
 
 	*count = 0;
-	if (scan(&search, wanted) && search.count)
+	if (scan(&search, wanted) && search.count > 1)
 		sites = calloc(search.count, sizeof(*sites));
 	if (sites)
 		prove_all(&search);
