@@ -32,7 +32,7 @@ BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -DBYSYSCALL_VERSION='"$(VERSI
 LIBDIR_FROM_BINDIR := $(shell realpath -ms --relative-to='$(BINDIR)' '$(LIBDIR)')
 DAEMON_FLAGS = -isystem $(O)/bpf -DLIBDIR_FROM_BINDIR='"$(LIBDIR_FROM_BINDIR)"' \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libbpf json-c))
-DAEMON_LIBS = $(shell $(PKG_CONFIG) --libs libbpf libelf json-c)
+DAEMON_LIBS = $(shell $(PKG_CONFIG) --libs libbpf libdw libelf json-c)
 # syscall() must end in a tail call, so the library is optimised whatever CFLAGS say.
 LIBRARY_FLAGS := -O2 -fPIC -fvisibility=hidden -fno-plt -falign-functions=64
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -Wno-unused-parameter -Ibpf \
@@ -40,7 +40,8 @@ BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -Wno-unused-para
 
 BPF_OBJECTS := $(patsubst %.c,$(O)/%.o,$(wildcard bpf/*.bpf.c))
 LIBRARY_OBJECTS := $(patsubst %.c,$(O)/%.o,$(wildcard libbysyscall/*.c))
-DAEMON_OBJECTS := $(patsubst %.c,$(O)/%.o,$(wildcard daemon/*.c)) $(O)/libbysyscall/groups.o
+DAEMON_OBJECTS := $(patsubst %.c,$(O)/%.o,$(wildcard daemon/*.c daemon/*/*.c)) \
+	$(O)/libbysyscall/groups.o $(O)/libbysyscall/raw/names.o
 
 # For targets that run under sudo: the build stays its owner's, who can clean it afterwards.
 BUILD_AS_USER = scripts/as-owner $(MAKE) -s -j"$$(nproc)"
@@ -67,6 +68,8 @@ $(O)/%.bpf.o: %.bpf.c
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -c $< -o $@
 
 $(O)/bpf/bysyscall.o: $(BPF_OBJECTS)
+$(O)/bpf/profiler.o: $(patsubst %.c,$(O)/%.o,$(wildcard bpf/profile/*.bpf.c) bpf/identity.bpf.c)
+$(O)/bpf/bysyscall.o $(O)/bpf/profiler.o:
 	$(BPFTOOL) gen object $@ $^
 
 $(O)/%.skel.h: $(O)/%.o
@@ -78,6 +81,7 @@ $(O)/%.o: %.c bysyscall.spec
 
 $(O)/daemon/%.o: private OWN_FLAGS = $(DAEMON_FLAGS)
 $(O)/daemon/load.o $(O)/daemon/pins.o: $(O)/bpf/bysyscall.skel.h
+$(O)/daemon/profile/tracing.o: $(O)/bpf/profiler.skel.h
 $(O)/daemon/run.o: $(O)/settings
 $(O)/bysyscall: $(DAEMON_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(DAEMON_LIBS) -o $@
@@ -99,5 +103,5 @@ $(O)/$(SONAME): $(O)/libbysyscall.so
 $(O)/getpid: $(O)/examples/getpid.o
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
 
-include $(patsubst %,mk/%.mk,raw install test bench lint dist)
+include $(patsubst %,mk/%.mk,raw io install test bench lint dist)
 -include $(wildcard $(O)/*/*.d $(O)/*/*/*.d)

@@ -25,6 +25,8 @@ BuildRequires:  make
 BuildRequires:  pkgconfig(json-c)
 BuildRequires:  pkgconfig(libbpf) >= 1.1
 BuildRequires:  pkgconfig(libelf)
+BuildRequires:  pkgconfig(libdw)
+BuildRequires:  pkgconfig(liburing) >= 2.2
 BuildRequires:  zydis-devel >= 4
 BuildRequires:  systemd-rpm-macros
 
@@ -74,6 +76,8 @@ fi
 %ifarch x86_64
 %{_libdir}/%{name}/
 %endif
+%{_libdir}/lib%{name}-io.so
+%{_libdir}/lib%{name}-io.so.0
 %{_libdir}/lib%{name}.so
 %{_libdir}/lib%{name}.so.0
 %{_libdir}/pkgconfig/%{name}.pc

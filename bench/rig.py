@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: MIT
 """What every suite uses: running programs under a chosen daemon, and recording results."""
 
+import json
 import os
+import resource
 import socket
 import statistics
 import subprocess
@@ -155,3 +157,26 @@ def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])
+
+
+def advice(mode: str, *arguments: str) -> float:
+    """The share of CPU time that `bysyscall profile` says a mode would save."""
+    output(COMMAND, "profile", "--json", "-o", "/run/profile.json", *arguments)
+    items = json.loads(Path("/run/profile.json").read_text())["advice"]
+    return sum(float(item["cpu_share"]) for item in items if item["mode"] == mode)
+
+
+def estimate(label: str, advised: float, native: float, ours: float) -> Result:
+    """Compares advice with the CPU time that the same work then took."""
+    saved = 1 - ours / native
+    return Result(f"`profile` on {label}", f"estimated {advised:.0%}", f"saved {saved:.0%}",
+                  (advised - saved) * 100, " points off")
+
+
+def cpu_time(*argv: str, preload: str = "") -> float:
+    def used() -> float:
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) * 1e9
+
+    before = used()
+    output(*argv, preload=preload)
+    return used() - before

@@ -14,7 +14,7 @@ import sys
 import chart
 import rig
 
-SUITES = ("identity", "cputime", "raw")
+SUITES = ("identity", "cputime", "raw", "files", "sockets")
 
 
 def run(suite: str, only: str) -> None:

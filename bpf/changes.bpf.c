@@ -51,21 +51,43 @@ int BPF_PROG(after_seccomp)
 	return refresh_threads(bpf_get_current_task_btf());
 }
 
+static int follow_descriptors(const struct task_struct *task, const struct pt_regs *regs,
+			      __u32 class)
+{
+	bool compat = in_compat_syscall(task);
+
+	if (class & SYSCALL_CLOSES_FIRST)
+		descriptors_check(compat ? EVERY_DESCRIPTOR : (__u32)syscall_argument(regs, 0));
+	else if (class & SYSCALL_CHANGES_DESCRIPTORS)
+		descriptors_check(EVERY_DESCRIPTOR);
+	else if (class & SYSCALL_SETS_FLAGS)
+		descriptors_check_flags(compat ? F_SETFL : syscall_argument(regs, 1),
+					syscall_argument(regs, 2));
+	if ((class & SYSCALL_UNSHARES) || ((class & SYSCALL_MASKS) && blocks_faults(task)))
+		descriptors_bar_thread();
+	return 0;
+}
+
 /*
- * Every syscall on the machine pays for this one, so the common case is two loads. Tracepoints on
+ * Every syscall on the machine pays for this one, so the common case is a few loads. Tracepoints on
  * the single calls would not see int $0x80.
  */
 SEC("tp_btf/sys_exit")
-int BPF_PROG(on_syscall, struct pt_regs *regs)
+int BPF_PROG(on_syscall, struct pt_regs *regs, long result)
 {
-	__u8 class = settings.syscall_classes[syscall_number(regs) % SYSCALL_CLASSES];
+	__u32 class = settings.syscall_classes[syscall_number(regs) % SYSCALL_CLASSES];
 	struct task_struct *task;
 
+	/* It may be a descriptor that another thread has closed, and not yet got here. */
+	if ((settings.groups & GROUP_FILES) && (unsigned long)result < WATCHABLE_DESCRIPTORS)
+		descriptors_check(result);
 	if (!class)
 		return 0;
 	task = bpf_get_current_task_btf();
 	if (in_compat_syscall(task))
 		class >>= SYSCALL_COMPAT_SHIFT;
+	if (settings.groups & GROUP_FILES)
+		follow_descriptors(task, regs, class);
 	if (class & SYSCALL_FILTERS_THREADS)
 		return refresh_threads(task);
 	return class & SYSCALL_CHANGES_CALLER ? refresh(task) : 0;

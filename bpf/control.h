@@ -17,16 +17,22 @@ struct holder {
 enum syscall_class {
 	SYSCALL_CHANGES_CALLER = 1 << 0,
 	SYSCALL_FILTERS_THREADS = 1 << 1,
+	SYSCALL_CLOSES_FIRST = 1 << 2,	      /* its first argument */
+	SYSCALL_CHANGES_DESCRIPTORS = 1 << 3, /* other than the one that it returns */
+	SYSCALL_SETS_FLAGS = 1 << 4,
+	SYSCALL_UNSHARES = 1 << 5,
+	SYSCALL_MASKS = 1 << 6,
 };
 
 /* The class of the same number in the 32-bit table is this much further left. */
-#define SYSCALL_COMPAT_SHIFT 4
+#define SYSCALL_COMPAT_SHIFT 8
 
 /* Fixed before the programs are loaded. */
 struct settings {
 	__u32 groups;
 	__u32 slots;
-	__u8 syscall_classes[SYSCALL_CLASSES];
+	__u32 o_direct;
+	__u16 syscall_classes[SYSCALL_CLASSES];
 };
 
 #endif

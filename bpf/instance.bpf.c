@@ -101,6 +101,9 @@ int enrol(struct enrolment *call)
 	if (settings.groups & GROUP_CREDS)
 		fill_creds(slot, task);
 
+	if ((settings.groups & GROUP_FILES) && call->watch.is_wanted)
+		descriptors_watch(slot, task, &call->watch);
+
 	call->groups = settings.groups;
 	call->instance = instance;
 	call->slot = index;

@@ -36,6 +36,7 @@ __hidden __u32 index_limit(void);
 
 /* slots.bpf.c */
 __hidden __u32 *event_counter(enum chunk_index chunk, __u32 id);
+__hidden __u64 *descriptor_cell(__u32 index);
 __hidden struct slot *slot_of(const struct task_struct *task);
 __hidden struct slot *slot_claim(const struct task_struct *task, __u32 visible_pid, __u32 *index);
 __hidden int slot_release(const struct task_struct *task);
@@ -78,6 +79,16 @@ __hidden int tls_return(const struct task_struct *task);
 /* departure.bpf.c */
 __hidden int count_exit(const struct task_struct *task);
 __hidden int forget_task(const struct task_struct *task);
+
+/* descriptors.bpf.c */
+#define EVERY_DESCRIPTOR (~0ULL)
+__hidden int descriptors_watch(struct slot *slot, const struct task_struct *task,
+			       struct watch *watch);
+__hidden int descriptors_check(__u64 fd);
+__hidden int descriptors_check_flags(__u64 command, __u64 flags);
+__hidden int descriptors_doubt_all(void);
+__hidden int descriptors_bar_thread(void);
+__hidden bool blocks_faults(const struct task_struct *task);
 
 /* activity.bpf.c */
 __hidden int activity_watch(__u32 tgid, int change);

@@ -19,6 +19,18 @@
 #define PF_USER_WORKER 0x4000
 #define PF_KTHREAD 0x200000
 #define TS_COMPAT 0x2
+#define FMODE_READ 0x1
+#define F_SETFL 4
+#define O_NONBLOCK 04000
+#define S_IFMT 0170000
+#define S_IFREG 0100000
+#define S_IFSOCK 0140000
+#define AF_UNIX 1
+#define SOCK_STREAM 1
+#define IPPROTO_TCP 6
+#define TCP_CORK 3
+#define SIGBUS 7
+#define SIGSEGV 11
 
 #define INLINE_ID_EXTENTS 5
 
@@ -109,11 +121,96 @@ struct thread_struct {
 };
 
 struct pt_regs {
-	unsigned long orig_ax; /* x86-64 */
-	__s32 syscallno;       /* arm64 */
+	/* x86-64 */
+	unsigned long orig_ax, di, si, dx, cx, ip;
+	/* arm64 */
+	__s32 syscallno;
+	__u64 orig_x0, regs[31], pc;
+	/* Both */
+	__u64 sp;
+};
+
+typedef struct {
+	unsigned long sig[1];
+} sigset_t;
+
+struct sigaction {
+	sigset_t sa_mask;
+};
+
+struct k_sigaction {
+	struct sigaction sa;
+};
+
+struct inode {
+	unsigned short i_mode;
+	unsigned long i_ino;
+};
+
+struct qstr {
+	const unsigned char *name;
+};
+
+struct dentry {
+	struct dentry *d_parent;
+	struct qstr d_name;
+};
+
+struct vfsmount {
+	struct dentry *mnt_root;
+};
+
+struct mount {
+	struct mount *mnt_parent;
+	struct dentry *mnt_mountpoint;
+	struct vfsmount mnt;
+};
+
+struct vm_area_struct {
+	unsigned long vm_start, vm_flags, vm_pgoff;
+	struct file *vm_file;
+};
+
+struct sock {
+	struct sock_common {
+		unsigned short skc_family;
+	} __sk_common;
+};
+
+struct socket {
+	short type;
+	struct sock *sk;
+};
+
+struct path {
+	struct vfsmount *mnt;
+	struct dentry *dentry;
+};
+
+struct file {
+	unsigned int f_mode, f_flags;
+	struct inode *f_inode;
+	struct path f_path;
+	void *private_data;
+};
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
+};
+
+struct sched_entity {
+	__u64 sum_exec_runtime;
 };
 
 struct task_struct {
+	struct sched_entity se;
+	struct files_struct *files;
+	sigset_t blocked;
 	struct thread_info thread_info;
 	unsigned int flags;
 	unsigned short migration_disabled;
@@ -132,6 +229,10 @@ struct task_struct {
 
 struct bpf_iter_meta {
 	struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+	struct task_struct *task;
 };
 
 struct bpf_iter__bpf_map {
@@ -168,6 +269,28 @@ static __always_inline bool has_seccomp_filter(const struct task_struct *task)
 static __always_inline __u32 migration_pins(const struct task_struct *task)
 {
 	return bpf_core_field_exists(task->migration_disabled) ? task->migration_disabled : 0;
+}
+
+static __always_inline const struct file *file_at(const struct task_struct *task, __u32 fd)
+{
+	const struct fdtable *table = BPF_CORE_READ(task, files, fdt);
+	const struct file *file = NULL;
+
+	if (fd < BPF_CORE_READ(table, max_fds))
+		bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
+	return file;
+}
+
+static __always_inline __u64 syscall_argument(const struct pt_regs *regs, int position)
+{
+	if (bpf_core_field_exists(regs->orig_ax))
+		return position == 0 ? regs->di : position == 1 ? regs->si : regs->dx;
+	return position == 0 ? regs->orig_x0 : position == 1 ? regs->regs[1] : regs->regs[2];
+}
+
+static __always_inline __u64 user_address(const struct pt_regs *regs)
+{
+	return bpf_core_field_exists(regs->orig_ax) ? regs->ip : regs->pc;
 }
 
 /* io_uring and vhost workers are threads of a process, but never run its code. */

@@ -22,6 +22,7 @@ enum call_group {
 	GROUP_PID = 1 << 0,
 	GROUP_CREDS = 1 << 1,
 	GROUP_CPUTIME = 1 << 2,
+	GROUP_FILES = 1 << 3,
 };
 
 /* Ids are stored plus one, so that zero means "ask the kernel". No task has the id -1. */
@@ -59,15 +60,18 @@ struct slot {
 	__u32 filtered; /* the process has installed a seccomp filter: do not call bpf() */
 	struct id_set uid;
 	struct id_set gid;
-	__u32 interruptions; /* the thread has left its CPU, or its clocks may have jumped */
+	__u32 interruptions;	/* the thread has left its CPU, or its clocks may have jumped */
+	__u32 descriptor_table; /* a hash of it, or zero if the thread may not read mappings */
 } __attribute__((aligned(64)));
 
 /* The table is an array of chunks. Clients map only those they need, at any page size. */
 #define CHUNK_SIZE 65536
 #define CHUNK_SLOTS (CHUNK_SIZE / sizeof(struct slot))
 #define CHUNK_COUNTERS (CHUNK_SIZE / sizeof(__u32))
+#define CHUNK_CELLS (CHUNK_SIZE / sizeof(__u64))
 
 union chunk {
+	__u64 cells[CHUNK_CELLS];
 	struct slot slots[CHUNK_SLOTS];
 	/* Events, counted by a hash of the task's id. A collision costs a miss. */
 	__u32 counters[CHUNK_COUNTERS];
@@ -76,6 +80,7 @@ union chunk {
 enum chunk_index {
 	CHUNK_EXITS,	/* thread exits, by process */
 	CHUNK_ACTIVITY, /* context switches and waits for children, by process, if it has a slot */
+	CHUNK_DESCRIPTORS,
 	CHUNK_FIRST_SLOTS,
 };
 
@@ -89,6 +94,17 @@ enum enrol_result {
 	ENROL_SHARED_TLS,
 	ENROL_FILTERED,
 	ENROL_BUSY,
+};
+
+/* Advanced whenever every watch must be made again. The other cells hold fingerprints. */
+#define CELL_DOUBTS 0
+#define WATCHABLE_DESCRIPTORS 4096
+
+/* A descriptor names the same file, to this thread, while these values stand. */
+struct watch {
+	__u32 is_wanted, fd; /* the request */
+	__u32 cell, table;
+	__u64 fingerprint, doubts;
 };
 
 /* The context of the enrolment program, which returns an enum enrol_result. */
@@ -106,6 +122,7 @@ struct enrolment {
 	__u32 own_counter;    /* in CHUNK_ACTIVITY */
 	__u32 pid;
 	__u32 tid;
+	struct watch watch;
 };
 
 #ifndef __bpf__

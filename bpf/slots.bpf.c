@@ -33,6 +33,15 @@ __hidden __u32 *event_counter(enum chunk_index chunk, __u32 id)
 	return found ? &found->counters[id % CHUNK_COUNTERS] : NULL;
 }
 
+__hidden __u64 *descriptor_cell(__u32 index)
+{
+	__u32 key = CHUNK_DESCRIPTORS;
+	union chunk *found = bpf_map_lookup_elem(&table, &key);
+
+	barrier_var(index); /* or the compiler drops the mask that the verifier needs */
+	return found ? &found->cells[index % CHUNK_CELLS] : NULL;
+}
+
 static struct slot *slot_at(__u32 index)
 {
 	__u32 key = CHUNK_FIRST_SLOTS + index / CHUNK_SLOTS;

@@ -46,6 +46,7 @@ static void begin_stall(const struct task_struct *task, __u32 *here)
 	/* If this fails the stall never ends, which costs speed and not truth. */
 	bpf_map_update_elem(&stalled, &key, &(bool){ true }, BPF_ANY);
 	ordered_increment(&all_stalls);
+	descriptors_doubt_all();
 	++*here;
 }
 
@@ -56,6 +57,7 @@ static void end_stall(const struct task_struct *task, __u32 *here)
 	if (bpf_map_delete_elem(&stalled, &key))
 		return;
 	tls_doubt_existing_tasks();
+	descriptors_doubt_all();
 	ordered_add(&all_stalls, -1);
 	--*here;
 }

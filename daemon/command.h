@@ -24,6 +24,13 @@ int start_command(int argc, char **argv);
 int stop_command(int argc, char **argv);
 int status_command(int argc, char **argv);
 int run_command(int argc, char **argv);
+int profile_command(int argc, char **argv);
+
+/* run.c: says why, from errno, and returns the exit status. */
+int explain_exec_failure(const char *program);
+
+/* main.c: calloc(), or exit. */
+void *allocate(size_t count, size_t size);
 
 /* options.c */
 #define COMMON_OPTIONS                                                             \
@@ -33,7 +40,8 @@ int run_command(int argc, char **argv);
 	}
 
 /* getopt_long(), which itself deals with --help, --version and mistakes, by exiting. */
-int next_option(int argc, char **argv, const struct option *options);
+int next_option_of(int argc, char **argv, const char *letters, const struct option *options);
+#define next_option(argc, argv, options) next_option_of(argc, argv, "+:hV", options)
 void expect_no_operands(int argc, char **argv);
 unsigned long parse_number(const char *option, const char *text, unsigned long most);
 void print_help(void);

@@ -20,6 +20,7 @@ int launch_raw(const struct launch *launch, char **argv)
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/platform/x86.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -30,8 +31,8 @@ static int make_plan(const struct launch *launch, struct plan *plan)
 {
 	struct stat root;
 
-	if (!(getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE))
-		return fail("--raw and --hook need the FSGSBASE instructions: Linux 5.9, on a CPU "
+	if (!(getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE) || !CPU_FEATURE_ACTIVE(XSAVE))
+		return fail("--raw and --hook need FSGSBASE and XSAVE: Linux 5.9, on a CPU "
 			    "from 2012 or later");
 	if (launch->strict && prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, 0, 0, 0))
 		return fail("--strict needs Syscall User Dispatch, from Linux 5.11; leave it out");

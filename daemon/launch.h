@@ -8,6 +8,7 @@
 struct launch {
 	bool raw, strict, stats;
 	const char *hook;
+	unsigned int io_modes;
 };
 
 /* launch.c: returns only if the exec fails, with errno set. */

@@ -2,6 +2,7 @@
 /* Loading and attaching. Nothing here outlives the command unless it is pinned afterwards. */
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,13 +19,40 @@
 
 const char *const backend_names[BACKEND_COUNT] = { "auto", "fentry", "tracepoint" };
 
+/* The rest are always loaded. */
+static void choose_hooks(struct bysyscall *programs, const union description *description)
+{
+	unsigned int groups = description->request.groups;
+	unsigned int by_fentry = description->backend == BACKEND_FENTRY ? groups : 0;
+	const struct {
+		struct bpf_program *program;
+		bool is_needed;
+	} hooks[] = {
+		{ programs->progs.on_syscall, description->taxes_syscalls },
+		{ programs->progs.on_wait, groups & GROUP_CPUTIME },
+		{ programs->progs.on_signal, groups & GROUP_FILES },
+		{ programs->progs.after_prctl, by_fentry },
+		{ programs->progs.after_seccomp, by_fentry },
+		{ programs->progs.after_creds, by_fentry & GROUP_CREDS },
+		{ programs->progs.after_setns, by_fentry & GROUP_CPUTIME },
+		{ programs->progs.after_close, by_fentry & GROUP_FILES },
+		{ programs->progs.after_new_fd, by_fentry & GROUP_FILES },
+		{ programs->progs.after_dup2, by_fentry & GROUP_FILES },
+		{ programs->progs.after_fcntl, by_fentry & GROUP_FILES },
+		{ programs->progs.after_copy, by_fentry & GROUP_FILES },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++)
+		bpf_program__set_autoload(hooks[i].program, hooks[i].is_needed);
+}
+
 static void configure(struct bysyscall *programs, const union description *description)
 {
 	const struct request *request = &description->request;
 	struct settings *settings = &programs->rodata->settings;
-	bool fentry = description->backend == BACKEND_FENTRY;
 
 	settings->groups = request->groups;
+	settings->o_direct = O_DIRECT;
 	settings->slots = request->slots;
 	classify_syscalls(settings->syscall_classes);
 
@@ -34,14 +62,7 @@ static void configure(struct bysyscall *programs, const union description *descr
 	bpf_map__set_max_entries(programs->maps.owners, request->slots);
 	bpf_map__set_max_entries(programs->maps.holders, request->slots);
 
-	bpf_program__set_autoload(programs->progs.after_creds,
-				  fentry && (request->groups & GROUP_CREDS));
-	bpf_program__set_autoload(programs->progs.after_setns,
-				  fentry && (request->groups & GROUP_CPUTIME));
-	bpf_program__set_autoload(programs->progs.on_wait, request->groups & GROUP_CPUTIME);
-	bpf_program__set_autoload(programs->progs.after_prctl, fentry);
-	bpf_program__set_autoload(programs->progs.after_seccomp, fentry);
-	bpf_program__set_autoload(programs->progs.on_syscall, description->taxes_syscalls);
+	choose_hooks(programs, description);
 }
 
 static void list_hooks(const struct bpf_object_skeleton *skeleton, union description *description)
@@ -77,8 +98,8 @@ static struct bysyscall *try_backend(union description *description, enum backen
 	if (!programs)
 		return NULL;
 	description->backend = backend;
-	description->taxes_syscalls =
-		backend == BACKEND_TRACEPOINT && (description->request.groups & GROUP_CREDS);
+	description->taxes_syscalls = backend == BACKEND_TRACEPOINT &&
+				      (description->request.groups & (GROUP_CREDS | GROUP_FILES));
 	configure(programs, description);
 
 	/* Once the table is frozen, only BPF programs can write it. */
@@ -98,8 +119,6 @@ struct bysyscall *instance_load(union description *description)
 	enum backend wanted = description->request.backend;
 	struct bysyscall *programs = NULL;
 
-	if (!getenv("BYSYSCALL_DEBUG"))
-		libbpf_set_print(NULL);
 	if (require_kernel_support())
 		return NULL;
 

@@ -14,7 +14,7 @@ static const struct subcommand {
 	{ "start", start_command,
 	  "[start] [--calls LIST] [--group NAME] [--hooks KIND] [--slots N]",
 	  "Load the BPF programs, pin them and exit. Other options replace a running daemon.\n"
-	  "  --calls LIST  groups of calls to answer: pid, creds, cputime (default: all)\n"
+	  "  --calls LIST  groups of calls to answer: pid, creds, cputime, files (default: all)\n"
 	  "  --group NAME  serve only the members of this Unix group, and root\n"
 	  "  --hooks KIND  auto (default), fentry or tracepoint\n"
 	  "  --slots N     threads that can be served at once (default: 66560)\n" },
@@ -22,13 +22,33 @@ static const struct subcommand {
 	  "Unload everything. Running programs ask the kernel again.\n" },
 	{ "status", status_command, "status [--json]",
 	  "Show what is loaded and who is served. Exits 0 if running, 3 if not.\n" },
-	{ "run", run_command, "run [--raw] [--hook FILE] [--strict] [--stats] [--] CMD...",
+	{ "run", run_command,
+	  "run [--io LIST] [--raw] [--hook FILE] [--strict] [--stats] [--] CMD...",
 	  "Run CMD with the library preloaded. Needs no privilege.\n"
+	  "  --io LIST     also bypass I/O, in these modes:\n"
+	  "      read      pread on a hot file is a copy from a mapping\n"
+	  "      coalesce  a header leaves with the body that follows it\n"
+	  "      batch     socket reads and writes go in one submission a turn\n"
+	  "      udp       datagrams are read ahead, and sent together\n"
+	  "                With batch or udp, a process that is killed loses what it has queued\n"
+	  "                in the current turn of its loop.\n"
 	  "  --raw         instead, patch syscall instructions: in static and Go programs too\n"
 	  "  --hook FILE   patch them to call a library of yours; needs no daemon\n"
 	  "  --strict      with either, also trap the syscalls that were not patched\n"
 	  "  --stats       report the bypassed calls on stderr at exit\n" },
+	{ "profile", profile_command,
+	  "profile [--json] [-o FILE] (-- CMD... | -p PID [-d SECONDS])",
+	  "Rank a program's syscalls and their call sites, and say which mode would help.\n" },
 };
+
+void *allocate(size_t count, size_t size)
+{
+	void *memory = calloc(count, size);
+
+	if (!memory)
+		exit(-fail("out of memory"));
+	return memory;
+}
 
 void print_help(void)
 {

@@ -5,10 +5,10 @@
 
 #include "command.h"
 
-int next_option(int argc, char **argv, const struct option *options)
+int next_option_of(int argc, char **argv, const char *letters, const struct option *options)
 {
 	const char *word = argv[optind];
-	int option = getopt_long(argc, argv, "+:hV", options, NULL);
+	int option = getopt_long(argc, argv, letters, options, NULL);
 
 	switch (option) {
 	case 'h':

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "command.h"
+#include "groups.h"
 #include "launch.h"
 
 #define PRELOAD_SEPARATORS ": "
@@ -70,13 +71,41 @@ static int add_preload(const char *name)
 	return error ? fail("out of memory") : 0;
 }
 
+static unsigned int parse_modes(int argc, char **argv)
+{
+	unsigned int all = 0, modes;
+
+	for (const char *list = optarg;; list = argv[optind++]) {
+		const char *unknown = names_parse(mode_names, list, &modes);
+
+		if (unknown || !modes)
+			usage_error("--io takes read, coalesce, batch and udp, not '%s'",
+				    unknown ?: list);
+		all |= modes;
+		/* Unquoted, "coalesce, batch" arrives as two words. */
+		if (list[strlen(list) - 1] != ',' || optind == argc ||
+		    names_parse(mode_names, argv[optind], &modes))
+			return all;
+	}
+}
+
+static int export_modes(unsigned int modes)
+{
+	char list[64] = "";
+
+	for (int bit = 0; mode_names[bit]; bit++)
+		if (modes & 1U << bit)
+			strcat(strcat(list, *list ? "," : ""), mode_names[bit]);
+	return setenv("BYSYSCALL_IO", list, 1);
+}
+
 static void parse_launch(int argc, char **argv, struct launch *launch)
 {
-	static const struct option options[] = { { "hook", required_argument, NULL, 'k' },
-						 { "raw", no_argument, NULL, 'r' },
-						 { "stats", no_argument, NULL, 's' },
-						 { "strict", no_argument, NULL, 't' },
-						 COMMON_OPTIONS };
+	static const struct option options[] = {
+		{ "hook", required_argument, NULL, 'k' }, { "io", required_argument, NULL, 'i' },
+		{ "raw", no_argument, NULL, 'r' },	  { "stats", no_argument, NULL, 's' },
+		{ "strict", no_argument, NULL, 't' },	  COMMON_OPTIONS
+	};
 	int option;
 
 	while ((option = next_option(argc, argv, options)) != -1) {
@@ -84,20 +113,31 @@ static void parse_launch(int argc, char **argv, struct launch *launch)
 			usage_error("run takes one --hook");
 		if (option == 'k')
 			launch->hook = optarg;
+		if (option == 'i')
+			launch->io_modes |= parse_modes(argc, argv);
 		launch->raw |= option == 'r';
 		launch->stats |= option == 's';
 		launch->strict |= option == 't';
 	}
 	if (launch->strict && !launch->raw && !launch->hook)
 		usage_error("--strict goes with --raw or --hook");
+	if (launch->io_modes && (launch->raw || launch->hook))
+		usage_error("--io is a preload, and does not go with --raw or --hook");
 	if (optind == argc)
 		usage_error("run needs a command");
+}
+
+int explain_exec_failure(const char *program)
+{
+	int error = errno;
+
+	fail("cannot run '%s': %m; check its name and permissions", program);
+	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
 }
 
 int run_command(int argc, char **argv)
 {
 	struct launch launch = { .hook = NULL };
-	int error;
 
 	parse_launch(argc, argv, &launch);
 	if (launch.raw || launch.hook) {
@@ -105,11 +145,11 @@ int run_command(int argc, char **argv)
 	} else {
 		if (launch.stats)
 			setenv("BYSYSCALL_LOG", "info", 1);
-		if (add_preload("libbysyscall.so"))
+		if (launch.io_modes
+			    ? export_modes(launch.io_modes) || add_preload("libbysyscall-io.so")
+			    : add_preload("libbysyscall.so"))
 			return EXIT_FAILURE;
 		execvp(argv[optind], argv + optind);
 	}
-	error = errno;
-	fail("cannot run '%s': %m; check its name and permissions", argv[optind]);
-	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+	return explain_exec_failure(argv[optind]);
 }

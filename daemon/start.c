@@ -25,7 +25,7 @@ static char *trim(char *text)
 static unsigned int parse_calls(const char *list)
 {
 	unsigned int groups;
-	const char *unknown = groups_parse(list, &groups);
+	const char *unknown = names_parse(group_names, list, &groups);
 
 	if (unknown)
 		usage_error("--calls has no group '%.*s'", (int)strcspn(unknown, GROUP_SEPARATORS),
@@ -90,7 +90,8 @@ static void announce(const union description *description, const char *state)
 {
 	printf("bysyscall: %s, with %s hooks\n", state, backend_names[description->backend]);
 	if (description->taxes_syscalls)
-		puts("bysyscall: creds uses a syscall tracepoint, which taxes every syscall on "
+		puts("bysyscall: creds and files use a syscall tracepoint, which taxes every "
+		     "syscall on "
 		     "this "
 		     "machine; --calls pid,cputime has no such cost");
 	if (description->request.root_only)

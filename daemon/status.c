@@ -2,7 +2,6 @@
 /* The status is gathered as JSON, and the text is printed from that. */
 #include <bpf/bpf.h>
 #include <grp.h>
-#include <json.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +11,7 @@
 #include "control.h"
 #include "groups.h"
 #include "instance.h"
+#include "json_text.h"
 
 #define CALL_ENTRY(name, group) { #name, group },
 
@@ -19,12 +19,6 @@ static const struct {
 	const char *name;
 	enum call_group group;
 } calls[] = { FOR_EACH_CALL(CALL_ENTRY) };
-
-static json_object *add(json_object *object, const char *key, json_object *value)
-{
-	json_object_object_add(object, key, value);
-	return value;
-}
 
 static void append_string(json_object *array, const char *text)
 {
@@ -44,7 +38,7 @@ static json_object *process_name(__u32 pid)
 		fclose(comm);
 	}
 	name[length ? length - 1 : 0] = '\0';
-	return json_object_new_string(make_printable(name));
+	return json_text(name);
 }
 
 static int compare_holders(const void *a, const void *b)
@@ -66,9 +60,9 @@ static __u32 list_processes(struct holder *holders, __u32 slots, json_object *pr
 		if (!holders[first].tgid)
 			continue;
 		process = json_object_new_object();
-		add(process, "pid", json_object_new_int64(holders[first].visible_pid));
-		add(process, "name", process_name(holders[first].visible_pid));
-		add(process, "threads", json_object_new_int64(end - first));
+		json_add(process, "pid", json_object_new_int64(holders[first].visible_pid));
+		json_add(process, "name", process_name(holders[first].visible_pid));
+		json_add(process, "threads", json_object_new_int64(end - first));
 		json_object_array_add(processes, process);
 		used += end - first;
 	}
@@ -91,13 +85,13 @@ static int add_usage(json_object *status, __u32 slots)
 	if (error) {
 		fail("cannot read the slots: %m; this needs CAP_BPF");
 	} else {
-		json_object *usage = add(status, "slots", json_object_new_object());
+		json_object *usage = json_add(status, "slots", json_object_new_object());
 
 		used = list_processes(holders, slots,
-				      add(status, "processes", json_object_new_array()));
-		add(usage, "used", json_object_new_int64(used));
-		add(usage, "free", json_object_new_int64(slots - used));
-		add(usage, "total", json_object_new_int64(slots));
+				      json_add(status, "processes", json_object_new_array()));
+		json_add(usage, "used", json_object_new_int64(used));
+		json_add(usage, "free", json_object_new_int64(slots - used));
+		json_add(usage, "total", json_object_new_int64(slots));
 	}
 	free(holders);
 	free(keys);
@@ -116,7 +110,7 @@ static json_object *unix_group(__u32 gid)
 		snprintf(name, sizeof(name), "%s", group->gr_name);
 	else
 		snprintf(name, sizeof(name), "%u", gid);
-	return json_object_new_string(make_printable(name));
+	return json_text(name);
 }
 
 static void add_description(json_object *status, union description *description)
@@ -124,29 +118,24 @@ static void add_description(json_object *status, union description *description)
 	const struct request *request = &description->request;
 	json_object *list;
 
-	add(status, "version", json_object_new_string(request->version));
-	add(status, "layout", json_object_new_string(description->layout));
-	add(status, "backend", json_object_new_string(backend_names[description->backend]));
-	add(status, "taxes_syscalls", json_object_new_boolean(!!description->taxes_syscalls));
-	add(status, "root_only", json_object_new_boolean(!!request->root_only));
-	add(status, "group", unix_group(request->gid));
+	json_add(status, "version", json_object_new_string(request->version));
+	json_add(status, "layout", json_object_new_string(description->layout));
+	json_add(status, "backend", json_object_new_string(backend_names[description->backend]));
+	json_add(status, "taxes_syscalls", json_object_new_boolean(!!description->taxes_syscalls));
+	json_add(status, "root_only", json_object_new_boolean(!!request->root_only));
+	json_add(status, "group", unix_group(request->gid));
 
-	list = add(status, "hooks", json_object_new_array());
+	list = json_add(status, "hooks", json_object_new_array());
 	for (const char *hook = strtok(description->hooks, " "); hook; hook = strtok(NULL, " "))
 		append_string(list, hook);
-	list = add(status, "call_groups", json_object_new_array());
+	list = json_add(status, "call_groups", json_object_new_array());
 	for (int bit = 0; bit < GROUP_COUNT; bit++)
 		if (request->groups & 1U << bit)
 			append_string(list, group_names[bit]);
-	list = add(status, "calls", json_object_new_array());
+	list = json_add(status, "calls", json_object_new_array());
 	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
 		if (request->groups & calls[i].group)
 			append_string(list, calls[i].name);
-}
-
-static const char *text_of(json_object *object, const char *key)
-{
-	return json_object_get_string(json_object_object_get(object, key));
 }
 
 static void print_list(json_object *status, const char *label, const char *key)
@@ -164,27 +153,28 @@ static void print_text(json_object *status, const union description *description
 	json_object *slots = json_object_object_get(status, "slots");
 	json_object *processes = json_object_object_get(status, "processes");
 
-	printf("bysyscall: running (version %s)\n", text_of(status, "version"));
-	printf("back end:  %s%s\n", text_of(status, "backend"),
+	printf("bysyscall: running (version %s)\n", json_string(status, "version"));
+	printf("back end:  %s%s\n", json_string(status, "backend"),
 	       description->taxes_syscalls ? ", which taxes every syscall" : "");
 	print_list(status, "hooks:", "hooks");
 	print_list(status, "groups:", "call_groups");
 	print_list(status, "calls:", "calls");
 	if (description->request.root_only)
 		puts("users:     root only, because kernel.unprivileged_bpf_disabled was 0");
-	else if (text_of(status, "group"))
-		printf("users:     root, and the group %s\n", text_of(status, "group"));
+	else if (json_string(status, "group"))
+		printf("users:     root, and the group %s\n", json_string(status, "group"));
 	else
 		puts("users:     all");
-	printf("slots:     %s used, %s free\n", text_of(slots, "used"), text_of(slots, "free"));
+	printf("slots:     %s used, %s free\n", json_string(slots, "used"),
+	       json_string(slots, "free"));
 	printf("processes: %zu\n", json_object_array_length(processes));
 	for (size_t i = 0; i < json_object_array_length(processes); i++) {
 		json_object *process = json_object_array_get_idx(processes, i);
 
 		if (!i)
 			printf("%10s %8s  %s\n", "PID", "THREADS", "NAME");
-		printf("%10s %8s  %s\n", text_of(process, "pid"), text_of(process, "threads"),
-		       text_of(process, "name"));
+		printf("%10s %8s  %s\n", json_string(process, "pid"),
+		       json_string(process, "threads"), json_string(process, "name"));
 	}
 }
 
@@ -203,7 +193,7 @@ int status_command(int argc, char **argv)
 		return EXIT_FAILURE;
 
 	running = instance_describe(&description);
-	add(status, "running", json_object_new_boolean(running));
+	json_add(status, "running", json_object_new_boolean(running));
 	if (running) {
 		add_description(status, &description);
 		if (add_usage(status, description.request.slots))
@@ -211,9 +201,7 @@ int status_command(int argc, char **argv)
 	}
 
 	if (as_json)
-		puts(json_object_to_json_string_ext(
-			status, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |
-					JSON_C_TO_STRING_NOSLASHESCAPE));
+		json_print(stdout, status);
 	else if (running)
 		print_text(status, &description);
 	else

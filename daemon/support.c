@@ -4,6 +4,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -31,9 +32,12 @@ static int too_old(const char *feature)
 
 int require_kernel_support(void)
 {
-	/* A stack map needs CAP_BPF, whatever the sysctls say. */
-	int probe = bpf_map_create(BPF_MAP_TYPE_STACK, NULL, 0, sizeof(__u32), 1, NULL);
+	int probe;
 
+	if (!getenv("BYSYSCALL_DEBUG"))
+		libbpf_set_print(NULL);
+	/* A stack map needs CAP_BPF, whatever the sysctls say. */
+	probe = bpf_map_create(BPF_MAP_TYPE_STACK, NULL, 0, sizeof(__u32), 1, NULL);
 	if (probe == -ENOSYS)
 		return fail("the kernel has no bpf(); boot one built with CONFIG_BPF_SYSCALL=y");
 	if (probe == -EPERM || probe == -EACCES)

@@ -24,16 +24,26 @@ static const struct {
 	{ SYSCALL_CHANGES_CALLER, SYS_unshare, 310, NONE },
 	{ SYSCALL_CHANGES_CALLER, SYS_setns, 346, NONE },
 	{ SYSCALL_CHANGES_CALLER, SYS_prctl, 172, NONE },
+	{ SYSCALL_CLOSES_FIRST, SYS_close, 6, NONE },
+	{ SYSCALL_CHANGES_DESCRIPTORS | SYSCALL_UNSHARES, SYS_close_range, 436, NONE },
+	{ SYSCALL_CHANGES_DESCRIPTORS, SYS_recvmsg, 372, NONE },
+	{ SYSCALL_CHANGES_DESCRIPTORS, SYS_recvmmsg, 337, NONE },
+	{ SYSCALL_CHANGES_DESCRIPTORS, SYS_pipe2, 331, NONE },
+	{ SYSCALL_CHANGES_DESCRIPTORS, SYS_socketpair, 360, NONE },
+	{ SYSCALL_CHANGES_DESCRIPTORS, SYS_io_uring_enter, 426, NONE },
+	{ SYSCALL_SETS_FLAGS, SYS_fcntl, 221, 55 },
+	{ SYSCALL_UNSHARES, SYS_unshare, 310, NONE },
+	{ SYSCALL_MASKS, SYS_rt_sigprocmask, 175, NONE },
 	{ SYSCALL_FILTERS_THREADS, SYS_seccomp, 354, NONE },
 };
 
-static void add_class(__u8 *classes, int number, unsigned int class)
+static void add_class(__u16 *classes, int number, unsigned int class)
 {
 	if (number != NONE)
 		classes[number % SYSCALL_CLASSES] |= class;
 }
 
-void classify_syscalls(__u8 classes[SYSCALL_CLASSES])
+void classify_syscalls(__u16 classes[SYSCALL_CLASSES])
 {
 	for (size_t i = 0; i < ARRAY_SIZE(syscalls); i++) {
 		add_class(classes, syscalls[i].native, syscalls[i].class);

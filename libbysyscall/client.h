@@ -95,6 +95,7 @@ struct thread {
 	const struct slot *slot;
 	const __u32 *parent_counter;
 	const __u32 *activity;
+	const __u64 *cells;
 	__u32 parent_exits;
 	__u32 tid;
 	stored_id pid; /* as the slot had it then */
@@ -194,7 +195,8 @@ void process_open_gates(void);
 void process_shut_gates(void);
 
 /* enrol.c */
-enum reason enrol(void);
+/* With a @watch, it also asks for that. */
+enum reason enrol(struct watch *watch);
 
 /* slow.c */
 typedef bool reader(enum call call, const uint64_t *gate, void *answer);
@@ -218,6 +220,7 @@ static inline bool prctl_filters(long option, long mode)
 /* stats.c */
 void stats_start(void);
 void stats_report(void);
+void stats_print(const char *name, uint64_t bypassed, const char *excuse);
 void stats_count(enum call call, enum reason outcome);
 
 /* status.c */

@@ -5,6 +5,9 @@
 
 #include "client.h"
 
+/* Blocking these would not delay them, and a watch must see them as the program has them. */
+#define SYNCHRONOUS_SIGNALS (1ULL << (SIGSYS - 1) | 1ULL << (SIGBUS - 1) | 1ULL << (SIGSEGV - 1))
+
 const struct slot no_slot;
 
 THREAD_LOCAL struct thread self = NEW_THREAD;
@@ -26,12 +29,13 @@ static enum reason run_enrolment(struct enrolment *call)
 	return attr.test.retval <= ENROL_BUSY ? (enum reason)attr.test.retval : REASON_NO_DAEMON;
 }
 
-static enum reason take_slot(void)
+static enum reason take_slot(struct watch *watch)
 {
 	struct enrolment call = { .thread_pointer = self.thread_pointer
 							    ? *self.thread_pointer
 							    : (uintptr_t)__builtin_thread_pointer(),
-				  .allow_seccomp = options.allow_seccomp };
+				  .allow_seccomp = options.allow_seccomp,
+				  .watch = watch ? *watch : (struct watch){ 0 } };
 	enum reason failure = run_enrolment(&call);
 	uint64_t epoch;
 
@@ -44,6 +48,8 @@ static enum reason take_slot(void)
 	if (failure)
 		return failure;
 
+	if (watch)
+		*watch = call.watch;
 	self.parent_exits = call.parent_exits;
 	self.pid = LOAD(self.slot->pid);
 	self.tid = call.tid;
@@ -54,10 +60,10 @@ static enum reason take_slot(void)
 	return REASON_NONE;
 }
 
-enum reason enrol(void)
+enum reason enrol(struct watch *watch)
 {
 	/* A handler must not fork or jump away while we hold a descriptor or the lock. */
-	uint64_t blocked = ~(1ULL << (SIGSYS - 1)), previous;
+	uint64_t blocked = ~SYNCHRONOUS_SIGNALS, previous;
 	enum reason failure = seccomp_enter();
 
 	if (failure)
@@ -66,7 +72,7 @@ enum reason enrol(void)
 		failure = REASON_DENIED;
 	} else {
 		/* A handler may have installed a filter since we looked. */
-		failure = seccomp_forbids() ? REASON_SECCOMP : take_slot();
+		failure = seccomp_forbids() ? REASON_SECCOMP : take_slot(watch);
 		sys(SYS_rt_sigprocmask, SIG_SETMASK, &previous, NULL, sizeof(previous));
 	}
 	seccomp_leave(!failure);

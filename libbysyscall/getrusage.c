@@ -100,6 +100,9 @@ static NOINLINE int usage_slowly(int who, struct usage *usage, enum scope scope)
 		return 0;
 
 	floor = fallback_begin(scope);
+	/* Or the answer could be a tick behind the clock that we last gave. */
+	if (scope == SCOPE_THREAD && floor.total && !seccomp_forbids())
+		read_clock(CLOCK_THREAD_CPUTIME_ID);
 	if (pass_on(who, usage))
 		return -1;
 	fallback_finish(scope);

@@ -36,7 +36,7 @@ void options_read(void)
 	options.allow_seccomp = variable_is("BYSYSCALL_SECCOMP", "allow");
 	options.groups = ALL_GROUPS;
 	if (calls && *calls)
-		options.unknown_group = groups_parse(calls, &options.groups);
+		options.unknown_group = names_parse(group_names, calls, &options.groups);
 }
 
 __attribute__((constructor)) static void setup(void)

@@ -58,7 +58,7 @@ static enum reason enrol_and_read(enum call call, reader *read, void *answer)
 		return self.failure;
 	}
 
-	failure = enrol();
+	failure = enrol(NULL);
 	if (!failure && enrolled_without(call))
 		return REASON_NOT_SERVED;
 	if (!failure && !read(call, &process->epoch, answer))

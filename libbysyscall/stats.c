@@ -63,26 +63,29 @@ static void say_bypassed(const char *name, uint64_t count)
 	say(name, ": bypassed ", first, " times");
 }
 
-__attribute__((destructor)) void stats_report(void)
-{
-	bool asked = false;
+static bool has_printed;
 
+void stats_print(const char *name, uint64_t bypassed, const char *excuse)
+{
+	if (bypassed)
+		say_bypassed(name, bypassed);
+	else if (excuse)
+		say(name, ": asked the kernel: ", excuse, "");
+	has_printed |= bypassed || excuse;
+}
+
+/* After any other destructor that prints. */
+__attribute__((destructor(101))) void stats_report(void)
+{
 	if (!options.stats)
 		return;
 	if (options.unknown_group)
 		say("bysyscall", ": ", "BYSYSCALL_CALLS names an unknown group; ",
 		    "see libbysyscall(7)");
-	for (enum call call = 0; call < SYMBOL_COUNT; call++) {
-		uint64_t bypassed = LOAD(process->bypassed[call]);
-		enum reason failure = LOAD(last_failure[call]);
-
-		if (bypassed)
-			say_bypassed(name_of[call], bypassed);
-		else if (failure)
-			say(name_of[call], ": asked the kernel: ", reason_text(failure), "");
-		asked |= bypassed || failure;
-	}
-	if (!asked)
+	for (enum call call = 0; call < SYMBOL_COUNT; call++)
+		stats_print(name_of[call], LOAD(process->bypassed[call]),
+			    reason_text(LOAD(last_failure[call])));
+	if (!has_printed)
 		say("bysyscall", ": ", "this process made none of the calls that can be bypassed",
 		    "");
 }

@@ -40,7 +40,7 @@ EXPORT const char *bysyscall_status(void)
 
 	if (!__atomic_load_n(&options.ready, __ATOMIC_ACQUIRE))
 		return reason_text(REASON_TOO_EARLY);
-	failure = enrol();
+	failure = enrol(NULL);
 	if (failure)
 		return reason_text(failure);
 	self.wait = 0;

@@ -3,6 +3,9 @@
 #include <linux/seccomp.h>
 
 #include "identity.h"
+#ifdef WITH_IO
+#include "io/io.h"
+#endif
 
 static bool installs_filter(int number, long first, long second)
 {
@@ -15,6 +18,9 @@ static bool installs_filter(int number, long first, long second)
 /* Out of line, like the next, so that the others need no stack frame. */
 static NOINLINE long pass_on(long number, long a, long b, long c, long d, long e, long f)
 {
+#ifdef WITH_IO
+	io_before_syscall((int)number, a, b, c);
+#endif
 	if (installs_filter((int)number, a, b))
 		return seccomp_install(CALL_syscall, number, a, b, c, d, e, f);
 	/* A tail call: a child of clone() must find no frame of ours to return through. */

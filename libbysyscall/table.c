@@ -72,18 +72,19 @@ static enum reason map_chunks(uint64_t wanted_instance, unsigned int slot_chunk)
 
 static bool find(const struct enrolment *reply, unsigned int slot_chunk, struct thread *into)
 {
-	const union chunk *slots, *exits, *activity;
+	const union chunk *slots, *shared;
 
 	if (__atomic_load_n(&instance, __ATOMIC_ACQUIRE) != reply->instance)
 		return false;
 	slots = __atomic_load_n(&chunks[slot_chunk], __ATOMIC_ACQUIRE);
-	exits = LOAD(chunks[CHUNK_EXITS]);
-	activity = LOAD(chunks[CHUNK_ACTIVITY]);
-	if (!slots || !exits || !activity)
+	shared = LOAD(chunks[0]); /* the first of one range */
+	if (!slots || !shared)
 		return false;
 	into->slot = &slots->slots[reply->slot % CHUNK_SLOTS];
-	into->activity = &activity->counters[reply->own_counter % CHUNK_COUNTERS];
-	into->parent_counter = &exits->counters[reply->parent_counter % CHUNK_COUNTERS];
+	into->cells = shared[CHUNK_DESCRIPTORS].cells;
+	into->activity = &shared[CHUNK_ACTIVITY].counters[reply->own_counter % CHUNK_COUNTERS];
+	into->parent_counter =
+		&shared[CHUNK_EXITS].counters[reply->parent_counter % CHUNK_COUNTERS];
 	return true;
 }
 

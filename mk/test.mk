@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 # demo and the tests. Each installs what it needs, so each is the only command a fresh machine runs.
 
-TEST_FOLDERS := tests $(if $(HAS_RAW),tests/raw)
+TEST_FOLDERS := tests tests/io $(if $(HAS_RAW),tests/raw)
 TEST_PROGRAMS := $(patsubst %.c,$(O)/%,$(wildcard $(TEST_FOLDERS:=/*_test.c)))
 TEST_SUPPORT := $(patsubst %,$(O)/tests/support/%.o,cases ids spy tasks)
 

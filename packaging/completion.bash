@@ -22,7 +22,7 @@ _bysyscall() {
 	((COMP_CWORD > 1)) || words+=' start stop status run'
 
 	case $previous in
-	--calls) words='pid creds cputime' prefix=${current%"${current##*,}"} ;;
+	--calls) words='pid creds cputime files' prefix=${current%"${current##*,}"} ;;
 	--group) words=$(compgen -g) ;;
 	--hooks) words='auto fentry tracepoint' ;;
 	--slots) words='' ;;

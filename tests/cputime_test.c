@@ -212,6 +212,24 @@ TEST(user_and_system_time_add_up_and_follow_the_kernels_split)
 	}
 }
 
+TEST(a_fallback_of_getrusage_keeps_up_with_the_clock)
+{
+	struct rusage *unproven =
+		mmap(NULL, 200 << 12, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	int behind = 0;
+
+	for (int i = 0; i < 200; i++, unproven = (void *)unproven + 4096) {
+		long start = our_clock(THREAD), clock;
+
+		while ((clock = our_clock(THREAD)) < start + 3 * TOLERANCE)
+			continue;
+		getrusage(RUSAGE_THREAD, unproven);
+		behind += nanoseconds(unproven->ru_utime) + nanoseconds(unproven->ru_stime) <
+			  clock - TOLERANCE;
+	}
+	CHECK_THAT(behind, <, 20);
+}
+
 static void nap_until_stopped(void)
 {
 	while (!stopping)

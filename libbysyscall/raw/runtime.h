@@ -45,6 +45,10 @@ _Noreturn void world_leave(uintptr_t entry, uintptr_t stack);
 /* world.c */
 extern uintptr_t world_tls, program_tls;
 int world_start(void);
+/* False in a vfork child, where the world is its parent's. */
+bool world_is_ours(void);
+/* While this is on, the caller's death frees the lock, where that can be arranged. */
+void world_insure(bool wanted);
 /* Runs a function in the world. Signals stay blocked until the frame is done with. */
 void world_run(struct frame *frame, void (*function)(struct frame *));
 
@@ -86,7 +90,7 @@ void answers_start(const void *vdso_clock_gettime);
 
 /* signals.c */
 void signals_start(void);
-void signals_forked(void);
+void strict_switch(bool on);
 void strict_arm(void);
 void strict_unblock(void);
 const void *strict_gate(long number, const uint8_t *site);

@@ -39,7 +39,7 @@ static void fork_in_world(struct frame *frame)
 {
 	frame->call.result = make_call(&frame->call);
 	if (!frame->call.result)
-		signals_forked();
+		world_is_ours();
 }
 
 static bool is_plain_fork(const struct bysyscall_call *call)
@@ -69,11 +69,13 @@ static void start_following(struct frame *frame)
 {
 	const long *args = frame->call.args;
 
+	world_insure(true);
 	if ((int)frame->call.number == SYS_execve)
 		frame->tracer = follow_exec(&plan, AT_FDCWD, (const char *)args[0], 0);
 	else
 		frame->tracer =
 			follow_exec(&plan, (int)args[0], (const char *)args[1], (int)args[4]);
+	world_insure(false);
 }
 
 static enum action serve_exec(struct frame *frame)

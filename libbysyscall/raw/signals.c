@@ -27,11 +27,11 @@ struct kernel_action {
 
 extern const char __executable_start[], __etext[];
 
+/* A vfork child must change neither of these for its parent. */
 static const void *handlers[SIGNALS];
 
-/* What the program believes of SIGSYS. A vfork child must not change it for its parent. */
+/* What the program believes of SIGSYS. */
 static struct kernel_action programs_sigsys;
-static long owner;
 
 const uint8_t *clone_returns[CLONE_GATES];
 
@@ -52,6 +52,15 @@ void strict_unblock(void)
 	sys(SYS_rt_sigprocmask, SIG_UNBLOCK, &sigsys, NULL, sizeof(sigsys));
 }
 
+void strict_switch(bool on)
+{
+	if (on)
+		sys(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, __executable_start,
+		    __etext - __executable_start, NULL);
+	else
+		sys(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF);
+}
+
 /* No new task inherits this. */
 void strict_arm(void)
 {
@@ -61,8 +70,7 @@ void strict_arm(void)
 
 	set_action(SIGSYS, &trap, NULL);
 	strict_unblock();
-	sys(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, __executable_start,
-	    __etext - __executable_start, NULL);
+	strict_switch(true);
 }
 
 /* Where to make a call that does not come back to its frame. */
@@ -81,26 +89,8 @@ const void *strict_gate(long number, const uint8_t *site)
 			return clone_gates + gate * CLONE_GATE_SIZE;
 	}
 	/* Out of gates: the thread runs on without the net. */
-	sys(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF);
+	strict_switch(false);
 	return site;
-}
-
-static void take_trap(greg_t *registers)
-{
-	const uint8_t *site = (const uint8_t *)registers[REG_RIP] - SYSCALL_SIZE;
-	long number = registers[REG_RAX];
-
-	/* Our own libc's calls are not the hook's business. */
-	if (current_tls() != world_tls) {
-		registers[REG_RCX] = (greg_t)site;
-		registers[REG_RIP] = (greg_t)raw_entry;
-	} else if (number == SYS_clone || number == SYS_clone3 || number == SYS_vfork) {
-		registers[REG_RIP] = (greg_t)strict_gate(number, site);
-	} else {
-		registers[REG_RAX] =
-			sys(number, registers[REG_RDI], registers[REG_RSI], registers[REG_RDX],
-			    registers[REG_R10], registers[REG_R8], registers[REG_R9]);
-	}
 }
 
 /* What entry.S does on its way out, done to the interrupted context. */
@@ -163,7 +153,8 @@ const void *signal_arrived(int signal, const siginfo_t *info, ucontext_t *contex
 	greg_t *registers = context->uc_mcontext.gregs;
 
 	if (plan.strict && signal == SIGSYS && info->si_code == USER_DISPATCH_CODE) {
-		take_trap(registers);
+		registers[REG_RCX] = registers[REG_RIP] - SYSCALL_SIZE;
+		registers[REG_RIP] = (greg_t)raw_entry;
 		return NULL;
 	}
 	/* A trap while SIGSYS is blocked would be fatal. */
@@ -180,7 +171,7 @@ static void pretend_for_sigsys(struct bysyscall_call *call)
 	const struct kernel_action *action = (const void *)call->args[1];
 	struct kernel_action *old = (void *)call->args[2], before = programs_sigsys;
 
-	if (action && sys(SYS_getpid) == owner)
+	if (action && world_is_ours())
 		programs_sigsys = *action;
 	if (old)
 		*old = before;
@@ -202,7 +193,8 @@ static void wrap_handler(struct frame *frame)
 	if (old && old->handler == signal_entry)
 		old->handler = handlers[signal];
 	if (!call->args[1] || set_action(signal, NULL, &installed) ||
-	    !is_function(installed.handler) || installed.handler == signal_entry)
+	    !is_function(installed.handler) || installed.handler == signal_entry ||
+	    !world_is_ours())
 		return;
 	STORE(handlers[signal], installed.handler);
 	installed.handler = signal_entry;
@@ -215,17 +207,8 @@ static enum action serve_sigaction(struct frame *frame)
 	return ACTION_ANSWER;
 }
 
-void signals_forked(void)
-{
-	if (!plan.strict)
-		return;
-	owner = sys(SYS_getpid);
-	strict_arm();
-}
-
 void signals_start(void)
 {
 	subscriptions[SYS_rt_sigaction].service = serve_sigaction;
 	set_action(SIGSYS, NULL, &programs_sigsys);
-	owner = sys(SYS_getpid);
 }

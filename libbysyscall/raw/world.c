@@ -14,22 +14,45 @@ enum {
 uintptr_t world_tls, world_stack, program_tls;
 
 /* Wiped by fork, in case one that we did not see leaves the holder behind. */
-static int *lock;
+static struct {
+	int lock;
+	long owner; /* the process whose memory this is, or 0 in a fresh child */
+} * page;
 
 void world_switch(void (*function)(struct frame *), struct frame *argument);
 
 int world_start(void)
 {
 	world_tls = current_tls();
-	lock = mmap(NULL, sizeof(*lock), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+	page = mmap(NULL, sizeof(*page), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
 		    0);
-	return lock == MAP_FAILED ? -1 : madvise(lock, sizeof(*lock), MADV_WIPEONFORK);
+	if (page == MAP_FAILED || madvise(page, sizeof(*page), MADV_WIPEONFORK))
+		return -1;
+	return !world_is_ours();
+}
+
+bool world_is_ours(void)
+{
+	long pid = sys(SYS_getpid);
+
+	if (!page->owner)
+		page->owner = pid;
+	return page->owner == pid;
+}
+
+/* A vfork child has no other use for the word that the kernel clears, and wakes, when it dies. */
+void world_insure(bool wanted)
+{
+	int *present = NULL;
+
+	if (!sys(SYS_prctl, PR_GET_TID_ADDRESS, &present) && (!present || present == &page->lock))
+		sys(SYS_set_tid_address, wanted ? &page->lock : NULL);
 }
 
 void world_run(struct frame *frame, void (*function)(struct frame *))
 {
 	static const uint64_t nearly_all = ~SIGNAL_BIT(SIGSYS);
-	int expected = UNLOCKED;
+	int expected = UNLOCKED, *lock = &page->lock;
 
 	/* The program's handlers must not run with our TLS, or wait for their own thread. */
 	if (!frame->masked)
@@ -38,10 +61,15 @@ void world_run(struct frame *frame, void (*function)(struct frame *))
 	if (!__atomic_compare_exchange_n(lock, &expected, LOCKED, false, __ATOMIC_ACQUIRE,
 					 __ATOMIC_RELAXED))
 		while (__atomic_exchange_n(lock, CONTENDED, __ATOMIC_ACQUIRE) != UNLOCKED)
-			sys(SYS_futex, lock, FUTEX_WAIT_PRIVATE, CONTENDED);
+			sys(SYS_futex, lock, FUTEX_WAIT, CONTENDED);
 
+	/* Our libc's calls are not the hook's business. */
+	if (plan.strict)
+		strict_switch(false);
 	world_switch(function, frame);
+	if (plan.strict)
+		strict_switch(true);
 
 	if (__atomic_exchange_n(lock, UNLOCKED, __ATOMIC_RELEASE) == CONTENDED)
-		sys(SYS_futex, lock, FUTEX_WAKE_PRIVATE, 1);
+		sys(SYS_futex, lock, FUTEX_WAKE, 1);
 }

@@ -272,6 +272,37 @@ TEST_BOTH_WAYS(exec_is_followed_with_an_empty_environment_and_leaves_no_trace)
 		finish_thread(start_thread(exec_next_stage));
 }
 
+static void install_another_handler(void)
+{
+	signal(SIGUSR1, exit);
+}
+
+static void use_libc_hook_with_locals(int signal)
+{
+	volatile char locals[256];
+
+	for (size_t i = 0; i < sizeof(locals); i++)
+		locals[i] = (char)signal;
+	expect_hooked();
+	for (size_t i = 0; i < sizeof(locals); i++)
+		CHECK_EQ(locals[i], signal);
+	signals++;
+}
+
+TEST_BOTH_WAYS(a_handler_keeps_its_signal_stack_and_outlives_a_vfork_childs)
+{
+	static char stack[65536];
+
+	sigaltstack(&(stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) }, NULL);
+	sigaction(SIGUSR1,
+		  &(struct sigaction){ .sa_handler = use_libc_hook_with_locals,
+				       .sa_flags = SA_ONSTACK },
+		  NULL);
+	finish(start_vfork(install_another_handler));
+	raise(SIGUSR1);
+	CHECK_EQ(signals, 1);
+}
+
 static void dereference_null(void)
 {
 	static int *volatile nothing;

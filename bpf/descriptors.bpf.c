@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0
+/*
+ * Whether a descriptor still names the file that a client has mapped. Its cell holds a fingerprint
+ * of the two, and is cleared when that stops being true. Cells are shared by hash, and a collision
+ * costs a miss.
+ */
+#include "internal.h"
+
+#define TABLE_BUCKETS 16384
+#define FAULTS (1ULL << (SIGBUS - 1) | 1ULL << (SIGSEGV - 1))
+
+/* One more than the highest descriptor ever watched, by a hash of the descriptor table. */
+static __u32 limits[TABLE_BUCKETS];
+
+/* Keeps addresses out of what clients can read. Zero until the first watch. */
+static __u64 secret;
+
+static __u64 mix(__u64 value)
+{
+	value = (value ^ value >> 32) * 0x9e3779b97f4a7c15;
+	return (value ^ value >> 29) * 0xbf58476d1ce4e5b9;
+}
+
+static __u64 table_hash(const struct task_struct *task)
+{
+	return mix(mix((__u64)BPF_CORE_READ(task, files) + secret) ^ secret);
+}
+
+static __u32 *limit_of(__u64 table)
+{
+	__u32 bucket = table >> 32;
+
+	barrier_var(bucket); /* or the compiler drops the mask that the verifier needs */
+	return &limits[bucket % TABLE_BUCKETS];
+}
+
+/* A table's descriptors are neighbours, so they never collide with each other. */
+static __u32 cell_index(__u64 table, __u32 fd)
+{
+	return 1 + ((__u32)(table >> 40) + fd) % (CHUNK_CELLS - 1);
+}
+
+/* Zero if it cannot be read by way of a mapping. The mapping keeps the inode's address unique. */
+static __u64 fingerprint(const struct task_struct *task, __u64 table, __u32 fd)
+{
+	const struct file *file = file_at(task, fd);
+
+	if (!file || !(BPF_CORE_READ(file, f_mode) & FMODE_READ) ||
+	    (BPF_CORE_READ(file, f_flags) & settings.o_direct))
+		return 0;
+	return mix(mix((__u64)BPF_CORE_READ(file, f_inode) ^ secret) + table + fd) | 1;
+}
+
+static long check_cell(__u32 fd, const __u64 *table)
+{
+	__u64 *cell = descriptor_cell(cell_index(*table, fd));
+	__u64 seen = cell ? READ_ONCE(*cell) : 0;
+
+	if (seen && seen != fingerprint(bpf_get_current_task_btf(), *table, fd))
+		__sync_lock_test_and_set(cell, 0);
+	return 0;
+}
+
+/* Checks one descriptor of the current task, or EVERY_DESCRIPTOR. */
+__hidden int descriptors_check(__u64 fd)
+{
+	__u64 table;
+	__u32 limit;
+
+	if (!READ_ONCE(secret))
+		return 0;
+	table = table_hash(bpf_get_current_task_btf());
+	limit = READ_ONCE(*limit_of(table));
+	if (fd < limit)
+		check_cell(fd, &table);
+	else if (fd == EVERY_DESCRIPTOR)
+		bpf_loop(limit, check_cell, &table, 0);
+	return 0;
+}
+
+__hidden int descriptors_doubt_all(void)
+{
+	__u64 *doubts = descriptor_cell(CELL_DOUBTS);
+
+	if (doubts)
+		ordered_increment(doubts);
+	return 0;
+}
+
+/* O_DIRECT belongs to the open file, which any process may share. It is rarely set this late. */
+__hidden int descriptors_check_flags(__u64 command, __u64 flags)
+{
+	if ((__u32)command == F_SETFL && (flags & settings.o_direct))
+		descriptors_doubt_all();
+	return 0;
+}
+
+/* Reading a mapping can fault, and a fault that is blocked kills. */
+__hidden bool blocks_faults(const struct task_struct *task)
+{
+	return task->blocked.sig[0] & FAULTS;
+}
+
+/* Until its next watch, the current thread reads no mapping. */
+__hidden int descriptors_bar_thread(void)
+{
+	struct slot *slot = READ_ONCE(secret) ? slot_of(bpf_get_current_task_btf()) : NULL;
+
+	if (slot)
+		slot->descriptor_table = 0;
+	return 0;
+}
+
+/* The cell is set first and checked afterwards, so a close is seen either here or by its hook. */
+__hidden int descriptors_watch(struct slot *slot, const struct task_struct *task,
+			       struct watch *watch)
+{
+	__u32 fd = watch->fd, *limit;
+	__u64 table, *cell, *doubts;
+
+	if (!READ_ONCE(secret))
+		__sync_val_compare_and_swap(
+			&secret, 0, (__u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32() | 1);
+	table = table_hash(task);
+	limit = limit_of(table);
+	watch->cell = cell_index(table, fd);
+	cell = descriptor_cell(watch->cell);
+	doubts = descriptor_cell(CELL_DOUBTS);
+	if (!cell || !doubts || fd >= WATCHABLE_DESCRIPTORS || blocks_faults(task))
+		return 0;
+
+	/* Or-ing is a maximum that needs no loop, and overshoots by less than double. */
+	if (READ_ONCE(*limit) <= fd)
+		__sync_fetch_and_or(limit, fd + 1);
+	watch->doubts = ordered_add(doubts, 0);
+	watch->fingerprint = fingerprint(task, table, fd);
+	__sync_lock_test_and_set(cell, watch->fingerprint);
+	check_cell(fd, &table);
+	slot->descriptor_table = watch->table = (__u32)mix(table) | 1;
+	return 0;
+}
+
+SEC("tp_btf/signal_deliver")
+int BPF_PROG(on_signal, int signal, void *info, struct k_sigaction *action)
+{
+	if (signal == SIGBUS || signal == SIGSEGV || (action->sa.sa_mask.sig[0] & FAULTS) ||
+	    blocks_faults(bpf_get_current_task_btf()))
+		descriptors_bar_thread();
+	return 0;
+}
+
+/* Every close calls this, once the descriptor is gone. */
+SEC("fexit/locks_remove_posix")
+int BPF_PROG(after_close)
+{
+	return descriptors_check(EVERY_DESCRIPTOR);
+}
+
+/* Another thread can reuse the number before the close has got that far. */
+SEC("fexit/alloc_fd")
+int BPF_PROG(after_new_fd, unsigned int start, unsigned int end, unsigned int flags, int fd)
+{
+	return descriptors_check((__u32)fd);
+}
+
+SEC("fexit/do_dup2")
+int BPF_PROG(after_dup2, void *table, void *file, unsigned int fd)
+{
+	return descriptors_check(fd);
+}
+
+SEC("fexit/do_fcntl")
+int BPF_PROG(after_fcntl, int fd, unsigned int command, unsigned long argument)
+{
+	return descriptors_check_flags(command, argument);
+}
+
+/* The thread may be about to get a table of its own. */
+SEC("fexit/dup_fd")
+int BPF_PROG(after_copy)
+{
+	return descriptors_bar_thread();
+}

@@ -1,0 +1,301 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0
+/* Counts and times the syscalls of the tasks that are followed. */
+#include "internal.h"
+
+#include "profile/places.h"
+
+#define MOST_SITES 65536
+#define DEEPEST_TREE 32
+#define FIRST_SAMPLES 4
+#define SAMPLE_PERIOD 251
+#define NOT_IN_SYSCALL (-1U)
+#define SMALL_TRANSFER 16384
+#define MILLISECOND 1000000
+
+/* A wait that yields fewer leaves nothing to batch. */
+#define BUSY_TURN 3
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+const volatile __u8 families[PROFILED_NUMBERS] = {};
+const volatile __u32 execve_number = 0;
+
+/* What the iterator is to do, and to whom. */
+__u32 visit, wanted_pid;
+__u64 tasks_found, cpu_nanoseconds, lost_calls, lost_tasks;
+
+struct followed {
+	__u64 image, runtime_at_start;
+	__u64 since, spent; /* on the CPU in this syscall: since when, and before that */
+	__u64 last_return, last_time_call;
+	__u64 address;
+	__u32 number, kind, last_written;
+	bool is_dormant, is_close, has_slept, is_in_quiet_turn;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct followed);
+} tasks SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, PROFILED_NUMBERS);
+	__type(key, __u32);
+	__type(value, struct totals);
+} calls SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MOST_SITES);
+	__type(key, struct site_key);
+	__type(value, struct totals);
+} sites SEC(".maps");
+
+static struct followed *state_of(struct task_struct *task)
+{
+	return bpf_task_storage_get(&tasks, task, NULL, 0);
+}
+
+static struct followed *follow(struct task_struct *task, __u64 image, bool is_dormant)
+{
+	struct followed *state =
+		bpf_task_storage_get(&tasks, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (state)
+		*state = (struct followed){ .image = image,
+					    .runtime_at_start = task->se.sum_exec_runtime,
+					    .number = NOT_IN_SYSCALL,
+					    .is_dormant = is_dormant };
+	else
+		__sync_fetch_and_add(&lost_tasks, 1);
+	return state;
+}
+
+static void finish(struct task_struct *task)
+{
+	struct followed *state = state_of(task);
+
+	if (!state)
+		return;
+	__sync_fetch_and_add(&cpu_nanoseconds, task->se.sum_exec_runtime - state->runtime_at_start);
+	bpf_task_storage_delete(&tasks, task);
+}
+
+SEC("iter/task")
+int visit_task(struct bpf_iter__task *iterator)
+{
+	struct task_struct *task = iterator->task;
+	const struct task_struct *ancestor = task;
+	struct viewpoint ours;
+
+	if (!task)
+		return 0;
+	if (visit == VISIT_FINISH) {
+		finish(task);
+		return 0;
+	}
+	viewpoint_of(bpf_get_current_task_btf(), &ours);
+	for (int depth = 0; depth < DEEPEST_TREE; depth++, ancestor = ancestor->real_parent) {
+		if (process_id(ancestor, &ours) != wanted_pid)
+			continue;
+		/* The profiler follows itself only to calibrate. */
+		if (!depth || task->tgid != bpf_get_current_task_btf()->tgid)
+			tasks_found += !!follow(task, task->tgid, visit == VISIT_FOLLOW_FROM_EXEC);
+		break;
+	}
+	return 0;
+}
+
+SEC("tp_btf/task_newtask")
+int BPF_PROG(on_new_task, struct task_struct *child)
+{
+	const struct followed *parent = state_of(bpf_get_current_task_btf());
+
+	if (parent)
+		follow(child, parent->image, false);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(on_new_image, struct task_struct *task)
+{
+	struct followed *state = state_of(task);
+
+	if (!state)
+		return 0;
+	state->image = bpf_ktime_get_ns();
+	if (state->is_dormant) {
+		state->is_dormant = false;
+		state->number = execve_number;
+		state->since = state->image;
+	}
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(on_task_end, struct task_struct *task)
+{
+	finish(task);
+	return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_cpu_change, bool preempted, struct task_struct *prev, struct task_struct *next)
+{
+	struct followed *leaving = state_of(prev), *arriving = state_of(next);
+	__u64 now = leaving || arriving ? bpf_ktime_get_ns() : 0;
+
+	if (leaving) {
+		leaving->spent += now - leaving->since;
+		leaving->last_time_call = 0;
+		leaving->has_slept |= !preempted;
+	}
+	if (arriving)
+		arriving->since = now;
+	return 0;
+}
+
+static enum kind time_kind(struct followed *state, enum kind kind)
+{
+	bool anchor_holds = state->since - state->last_time_call < MILLISECOND;
+
+	state->last_time_call = state->since;
+	return anchor_holds ? kind : KIND_OTHER;
+}
+
+static enum kind clock_kind(struct followed *state, int clock)
+{
+	const int process_clock = 2, thread_clock = 3;
+
+	if (clock == thread_clock || (clock < 0 && (clock & 7) == 6))
+		return time_kind(state, KIND_THREAD_CLOCK);
+	if (clock == process_clock || (clock < 0 && (clock & 7) == 2))
+		return time_kind(state, KIND_PROCESS_TIME);
+	return KIND_OTHER;
+}
+
+static enum kind socket_kind(struct followed *state, const struct file *file, enum family family,
+			     const struct pt_regs *regs)
+{
+	const struct socket *socket = BPF_CORE_READ(file, private_data);
+	bool follows_write = state->last_written == (__u32)syscall_argument(regs, 0) + 1;
+
+	state->last_written = family == FAMILY_WRITE ? syscall_argument(regs, 0) + 1 : 0;
+	if (BPF_CORE_READ(socket, sk, __sk_common.skc_family) == AF_UNIX)
+		return KIND_OTHER;
+	if (BPF_CORE_READ(socket, type) != SOCK_STREAM)
+		return family == FAMILY_READ	? KIND_DATAGRAM_READ
+		       : family == FAMILY_WRITE ? KIND_DATAGRAM_WRITE
+						: KIND_OTHER;
+	if (family == FAMILY_SOCKET_OPTION)
+		return syscall_argument(regs, 1) == IPPROTO_TCP &&
+				       syscall_argument(regs, 2) == TCP_CORK
+			       ? KIND_CORK
+			       : KIND_OTHER;
+	if (family == FAMILY_SENDFILE)
+		return follows_write ? KIND_BODY : KIND_OTHER;
+	if (state->is_in_quiet_turn || !(BPF_CORE_READ(file, f_flags) & O_NONBLOCK))
+		return KIND_OTHER;
+	return family == FAMILY_READ ? KIND_STREAM_READ : KIND_STREAM_WRITE;
+}
+
+static enum kind kind_of(struct followed *state, const struct task_struct *task,
+			 const struct pt_regs *regs)
+{
+	enum family family = families[state->number % PROFILED_NUMBERS];
+	const struct file *file;
+	__u32 type;
+
+	if (family == FAMILY_OTHER || family == FAMILY_WAIT)
+		return KIND_OTHER;
+	if (family == FAMILY_IDENTITY)
+		return KIND_IDENTITY;
+	if (family == FAMILY_CLOCK)
+		return clock_kind(state, syscall_argument(regs, 0));
+	if (family == FAMILY_USAGE)
+		return (int)syscall_argument(regs, 0) == -1 ? KIND_OTHER
+							    : time_kind(state, KIND_PROCESS_TIME);
+
+	file = file_at(task, syscall_argument(regs, 0));
+	type = BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT;
+	if (family == FAMILY_PREAD)
+		return type == S_IFREG ? KIND_FILE_READ : KIND_OTHER;
+	return type == S_IFSOCK ? socket_kind(state, file, family, regs) : KIND_OTHER;
+}
+
+SEC("tp_btf/sys_enter")
+int BPF_PROG(on_entry, struct pt_regs *regs, long number)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct followed *state = state_of(task);
+
+	if (!state || state->is_dormant)
+		return 0;
+	/* 32-bit numbers mean other things, so they count with the unknown ones. */
+	state->number = (__u32)number < PROFILED_NUMBERS && !in_compat_syscall(task)
+				? number
+				: PROFILED_NUMBERS - 1;
+	state->address = user_address(regs);
+	state->since = bpf_ktime_get_ns();
+	state->is_close = state->since - state->last_return < CLOSE_NANOSECONDS;
+	state->kind = kind_of(state, task, regs);
+	state->spent = 0;
+	state->has_slept = false;
+	return 0;
+}
+
+/* A mapping would not spare a wait for the disk, or a long copy. */
+static enum kind kind_after(const struct followed *state, long result)
+{
+	if (state->kind >= KIND_FILE_READ && (state->has_slept || result > SMALL_TRANSFER))
+		return KIND_OTHER;
+	return state->kind;
+}
+
+static void count_site(struct task_struct *task, const struct followed *state,
+		       const struct pt_regs *regs, long result)
+{
+	struct site_key key = { state->image, state->address, state->number,
+				kind_after(state, result) };
+	struct totals *site = bpf_map_lookup_elem(&sites, &key);
+	__u64 before;
+
+	if (!site) {
+		bpf_map_update_elem(&sites, &key, &(struct totals){ 0 }, BPF_NOEXIST);
+		site = bpf_map_lookup_elem(&sites, &key);
+	}
+	if (!site) {
+		__sync_fetch_and_add(&lost_calls, 1);
+		return;
+	}
+	before = __sync_fetch_and_add(&site->count, 1);
+	__sync_fetch_and_add(&site->nanoseconds, state->spent);
+	if (state->is_close)
+		__sync_fetch_and_add(&site->close, 1);
+	if (before < FIRST_SAMPLES || before % SAMPLE_PERIOD == 0)
+		send_sample(task, regs, &key, before < FIRST_SAMPLES ? 1 : SAMPLE_PERIOD);
+}
+
+/* As strace does, we count a call when it returns. */
+SEC("tp_btf/sys_exit")
+int BPF_PROG(on_return, struct pt_regs *regs, long result)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct followed *state = state_of(task);
+	struct totals *call = state ? bpf_map_lookup_elem(&calls, &state->number) : NULL;
+
+	if (!call)
+		return 0;
+	state->last_return = bpf_ktime_get_ns();
+	state->spent += state->last_return - state->since;
+	call->count++;
+	call->nanoseconds += state->spent;
+	if (families[state->number % PROFILED_NUMBERS] == FAMILY_WAIT)
+		state->is_in_quiet_turn = result < BUSY_TURN;
+	count_site(task, state, regs, result);
+	state->number = NOT_IN_SYSCALL;
+	return 0;
+}

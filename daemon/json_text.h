@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: MIT */
+/* Shorthands for json-c. */
+#ifndef BYSYSCALL_JSON_TEXT_H
+#define BYSYSCALL_JSON_TEXT_H
+
+#include <json.h>
+#include <limits.h>
+#include <stdio.h>
+
+#include "messages.h"
+
+static inline json_object *json_add(json_object *object, const char *key, json_object *value)
+{
+	json_object_object_add(object, key, value);
+	return value;
+}
+
+static inline json_object *json_append_object(json_object *array)
+{
+	json_object *object = json_object_new_object();
+
+	json_object_array_add(array, object);
+	return object;
+}
+
+/* Valid UTF-8 that is safe on a terminal, whatever the bytes were. */
+static inline json_object *json_text(const char *bytes)
+{
+	char copy[PATH_MAX];
+
+	snprintf(copy, sizeof(copy), "%s", bytes);
+	return json_object_new_string(make_printable(copy));
+}
+
+static inline const char *json_string(json_object *object, const char *key)
+{
+	return json_object_get_string(json_object_object_get(object, key));
+}
+
+static inline double json_number(json_object *object, const char *key)
+{
+	return json_object_get_double(json_object_object_get(object, key));
+}
+
+static inline void json_print(FILE *out, json_object *object)
+{
+	const int style =
+		JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE;
+
+	fprintf(out, "%s\n", json_object_to_json_string_ext(object, style));
+}
+
+#endif

@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: MIT
+/* bysyscall profile: runs or finds the program, and waits. */
+#include <fcntl.h>
+#include <limits.h>
+#include <math.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "command.h"
+#include "instance.h"
+#include "report.h"
+
+#define POLL_MILLISECONDS 100
+#define LONGEST_SECONDS 86400
+#define MOST_WORDS 256
+
+struct session {
+	pid_t pid;
+	double seconds;
+	bool as_json, is_ours;
+	const char *output;
+	char **command;
+};
+
+static double parse_seconds(const char *text)
+{
+	char *end;
+	double seconds = strtod(text, &end);
+
+	if (end[strspn(end, " sS")] || !(seconds > 0 && seconds <= LONGEST_SECONDS))
+		usage_error("-d takes seconds, above 0 and up to %d, not '%s'", LONGEST_SECONDS,
+			    text);
+	return seconds;
+}
+
+static void parse_session(int argc, char **argv, struct session *session)
+{
+	static const struct option options[] = { { "duration", required_argument, NULL, 'd' },
+						 { "json", no_argument, NULL, 'j' },
+						 { "output", required_argument, NULL, 'o' },
+						 { "pid", required_argument, NULL, 'p' },
+						 COMMON_OPTIONS };
+	int option;
+
+	while ((option = next_option_of(argc, argv, "+:hVd:o:p:", options)) != -1) {
+		if (option == 'd')
+			session->seconds = parse_seconds(optarg);
+		else if (option == 'o')
+			session->output = optarg;
+		else if (option == 'p')
+			session->pid = (pid_t)parse_number("-p", optarg, INT_MAX);
+		else
+			session->as_json = true;
+	}
+	session->is_ours = optind < argc;
+	if (session->is_ours == !!session->pid)
+		usage_error("profile needs either a command or -p PID");
+	if (session->is_ours && isfinite(session->seconds))
+		usage_error("-d goes with -p; for a command, use timeout(1)");
+	session->command = argv + optind;
+}
+
+static char **command_of(pid_t pid)
+{
+	static char *words[MOST_WORDS + 1] = { "CMD" };
+	char path[32], *word = NULL;
+	size_t size = 0;
+	FILE *file;
+
+	snprintf(path, sizeof(path), "/proc/%d/cmdline", pid);
+	file = fopen(path, "re");
+	for (int i = 0; file && i < MOST_WORDS && getdelim(&word, &size, '\0', file) > 1; i++)
+		words[i] = strdup(word);
+	free(word);
+	if (file)
+		fclose(file);
+	return words;
+}
+
+/* The child waits until it is followed. If we die first, it does not run. */
+static int start_command_followed(struct session *session, const sigset_t *mask)
+{
+	int gate[2];
+	char go;
+
+	if (pipe2(gate, O_CLOEXEC) || (session->pid = fork()) < 0)
+		return fail("cannot start a process: %m; free some memory");
+	if (!session->pid) {
+		close(gate[1]);
+		sigprocmask(SIG_SETMASK, mask, NULL);
+		if (read(gate[0], &go, 1) == 1)
+			execvp(session->command[0], session->command);
+		_exit(explain_exec_failure(session->command[0]));
+	}
+	return tracing_follow(session->pid, VISIT_FOLLOW_FROM_EXEC) || write(gate[1], "", 1) != 1;
+}
+
+static double now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+/* Until the process ends, the time is up, or a signal comes. */
+static void watch(const struct session *session, struct profile *profile, const sigset_t *signals)
+{
+	struct pollfd ends[] = { { (int)syscall(SYS_pidfd_open, session->pid, 0), POLLIN, 0 },
+				 { signalfd(-1, signals, SFD_CLOEXEC | SFD_NONBLOCK), POLLIN, 0 } };
+	bool shows_progress = isatty(STDERR_FILENO);
+	struct signalfd_siginfo info = { 0 };
+	double start = now(), left;
+
+	while (ends[0].fd >= 0 && (left = (start + session->seconds - now()) * 1e3) > 0 &&
+	       poll(ends, 2, left < POLL_MILLISECONDS ? (int)left + 1 : POLL_MILLISECONDS) <= 0) {
+		__u64 calls = tracing_poll(shows_progress ? profile : NULL);
+
+		if (shows_progress)
+			fprintf(stderr,
+				"\rprofiling: %.1f s, %llu syscalls; Ctrl-C ends it\033[K\r",
+				now() - start, calls);
+	}
+	if (shows_progress)
+		fputs("\033[K", stderr);
+	profile->seconds = now() - start;
+	/* A terminal has sent its signal to the command as well. */
+	if (read(ends[1].fd, &info, sizeof(info)) > 0 && session->is_ours &&
+	    info.ssi_code != SI_KERNEL)
+		kill(session->pid, (int)info.ssi_signo);
+}
+
+int profile_command(int argc, char **argv)
+{
+	static struct profile profile;
+	struct session session = { .seconds = INFINITY };
+	sigset_t signals, mask;
+	int status = 0;
+	FILE *out;
+
+	parse_session(argc, argv, &session);
+	if (require_root("profile"))
+		return EXIT_FAILURE;
+	out = session.output ? fopen(session.output, "we") : stdout;
+	if (!out)
+		return -fail("cannot write '%s': %m; choose another -o", session.output);
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigprocmask(SIG_BLOCK, &signals, &mask);
+	if (tracing_start(&profile) ||
+	    (session.is_ours ? start_command_followed(&session, &mask)
+			     : tracing_follow(session.pid, VISIT_FOLLOW)))
+		return EXIT_FAILURE;
+	if (!session.is_ours)
+		session.command = command_of(session.pid);
+
+	watch(&session, &profile, &signals);
+	if (tracing_finish(&profile))
+		return EXIT_FAILURE;
+	/* A command that could not be run has said so. */
+	if (!session.is_ours || profile.calls[SYS_execve].count)
+		report_print(out, &profile, session.command, session.as_json);
+	if (fflush(out))
+		return -fail("cannot write the report: %m");
+
+	sigprocmask(SIG_SETMASK, &mask, NULL);
+	if (session.is_ours)
+		waitpid(session.pid, &status, 0);
+	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}

@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: MIT
+/* The profiler's BPF programs. Nothing is pinned, so they go when the command does. */
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "command.h"
+#include "instance.h"
+#include "report.h"
+
+#include "profiler.skel.h"
+
+#define CALIBRATION_BATCHES 15
+#define CALIBRATION_CALLS 200
+
+static struct profiler *programs;
+static struct ring_buffer *samples;
+
+static void name_families(__u8 *families)
+{
+	static const struct {
+		enum family family;
+		int numbers[10]; /* each plus one */
+	} table[] = {
+#define N(name) (SYS_##name + 1)
+		{ FAMILY_IDENTITY,
+		  { N(getpid), N(gettid), N(getppid), N(getuid), N(geteuid), N(getgid), N(getegid),
+		    N(getresuid), N(getresgid) } },
+		{ FAMILY_CLOCK, { N(clock_gettime) } },
+		{ FAMILY_USAGE, { N(getrusage), N(times) } },
+		{ FAMILY_PREAD, { N(pread64), N(preadv) } },
+		{ FAMILY_READ, { N(read), N(readv), N(recvfrom), N(recvmsg) } },
+		{ FAMILY_WRITE, { N(write), N(writev), N(sendto), N(sendmsg) } },
+		{ FAMILY_SENDFILE, { N(sendfile) } },
+		{ FAMILY_SOCKET_OPTION, { N(setsockopt) } },
+		{ FAMILY_WAIT, { N(epoll_pwait), N(epoll_pwait2), N(ppoll), N(pselect6) } },
+#ifdef SYS_epoll_wait
+		{ FAMILY_WAIT, { N(epoll_wait), N(poll), N(select) } },
+#endif
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
+		for (const int *number = table[i].numbers; *number; number++)
+			families[*number - 1] = table[i].family;
+}
+
+static int take_sample(void *unused, void *sample, size_t size)
+{
+	(void)unused;
+	(void)size;
+	sites_add_sample(sample);
+	return 0;
+}
+
+static int visit_tasks(pid_t pid, enum visit how)
+{
+	int fd = bpf_iter_create(bpf_link__fd(programs->links.visit_task));
+	ssize_t result = fd;
+	char nothing;
+
+	programs->bss->wanted_pid = pid;
+	programs->bss->visit = how;
+	programs->bss->tasks_found = 0;
+	while (fd >= 0 && (result = read(fd, &nothing, 1)) < 0 && errno == EAGAIN)
+		continue;
+	if (result < 0)
+		return fail("cannot walk the tasks: %m; free some memory");
+	return close(fd);
+}
+
+int tracing_follow(pid_t pid, enum visit how)
+{
+	if (visit_tasks(pid, how))
+		return -1;
+	symbols_start(bpf_map__fd(programs->maps.paths), how == VISIT_FOLLOW ? pid : getpid());
+	return programs->bss->tasks_found ? 0
+					  : fail("there is no process %d; check the number", pid);
+}
+
+static void read_calls(struct profile *profile)
+{
+	int cpus = libbpf_num_possible_cpus();
+	struct totals each[cpus];
+
+	for (__u32 number = 0; number < PROFILED_NUMBERS; number++) {
+		struct totals *sum = &profile->calls[number];
+
+		*sum = (struct totals){ 0 };
+		if (bpf_map_lookup_elem(bpf_map__fd(programs->maps.calls), &number, each))
+			continue;
+		for (int cpu = 0; cpu < cpus; cpu++) {
+			sum->count += each[cpu].count;
+			sum->nanoseconds += each[cpu].nanoseconds;
+		}
+	}
+}
+
+static int compare_doubles(const void *a, const void *b)
+{
+	return (*(const double *)a > *(const double *)b) -
+	       (*(const double *)a < *(const double *)b);
+}
+
+static double time_null_syscall(void)
+{
+	double batches[CALIBRATION_BATCHES];
+
+	for (int batch = 0; batch < CALIBRATION_BATCHES; batch++) {
+		struct timespec start, end;
+
+		clock_gettime(CLOCK_MONOTONIC, &start);
+		for (int i = 0; i < CALIBRATION_CALLS; i++)
+			syscall(SYS_getpgid, -1); /* one that no preload answers */
+		clock_gettime(CLOCK_MONOTONIC, &end);
+		batches[batch] = ((double)(end.tv_sec - start.tv_sec) * 1e9 +
+				  (double)(end.tv_nsec - start.tv_nsec)) /
+				 CALIBRATION_CALLS;
+	}
+	qsort(batches, CALIBRATION_BATCHES, sizeof(*batches), compare_doubles);
+	return batches[CALIBRATION_BATCHES / 2];
+}
+
+static void forget_everything(void)
+{
+	struct totals zeroes[libbpf_num_possible_cpus()];
+	struct site_key key;
+
+	memset(zeroes, 0, sizeof(zeroes));
+	for (__u32 number = 0; number < PROFILED_NUMBERS; number++)
+		bpf_map_update_elem(bpf_map__fd(programs->maps.calls), &number, zeroes, BPF_ANY);
+	while (!bpf_map_get_next_key(bpf_map__fd(programs->maps.sites), NULL, &key))
+		bpf_map_delete_elem(bpf_map__fd(programs->maps.sites), &key);
+	programs->bss->cpu_nanoseconds = 0;
+}
+
+/* We profile ourselves for a moment, to learn what to take off the program's figures. */
+static int calibrate(struct profile *profile)
+{
+	const struct totals *null = &profile->calls[SYS_getpgid];
+
+	if (visit_tasks(getpid(), VISIT_FOLLOW))
+		return -1;
+	profile->overhead = time_null_syscall() - profile->null_cost;
+	if (visit_tasks(0, VISIT_FINISH))
+		return -1;
+	read_calls(profile);
+	profile->null_measured = null->count ? (double)null->nanoseconds / (double)null->count : 0;
+	forget_everything();
+	return 0;
+}
+
+int tracing_start(struct profile *profile)
+{
+	if (require_kernel_support())
+		return -1;
+	profile->null_cost = time_null_syscall();
+	programs = profiler__open();
+	if (programs) {
+		name_families(programs->rodata->families);
+		programs->rodata->execve_number = SYS_execve;
+		programs->rodata->page_shift = __builtin_ctzl(sysconf(_SC_PAGESIZE));
+	}
+	if (!programs || profiler__load(programs) || profiler__attach(programs) ||
+	    !(samples = ring_buffer__new(bpf_map__fd(programs->maps.samples), take_sample, NULL,
+					 NULL)))
+		return fail(
+			"the kernel refused the profiler: %m; set BYSYSCALL_DEBUG=1 to see why");
+	return calibrate(profile);
+}
+
+__u64 tracing_poll(struct profile *profile)
+{
+	__u64 count = 0;
+
+	ring_buffer__consume(samples);
+	if (profile)
+		read_calls(profile);
+	for (int number = 0; profile && number < PROFILED_NUMBERS; number++)
+		count += profile->calls[number].count;
+	return count;
+}
+
+static double cpu_time_without_us(const struct profile *profile)
+{
+	double total = (double)programs->bss->cpu_nanoseconds, in_syscalls = 1;
+
+	for (int number = 0; number < PROFILED_NUMBERS; number++) {
+		total -= (double)profile->calls[number].count * profile->overhead;
+		in_syscalls += true_cost(profile, &profile->calls[number]);
+	}
+	/* The calibration is rough. */
+	return total > in_syscalls ? total : in_syscalls;
+}
+
+int tracing_finish(struct profile *profile)
+{
+	int sites = bpf_map__fd(programs->maps.sites);
+	struct site_key key;
+
+	if (visit_tasks(0, VISIT_FINISH))
+		return -1;
+	profiler__detach(programs);
+	tracing_poll(profile);
+	for (int end = bpf_map_get_next_key(sites, NULL, &key); !end;
+	     end = bpf_map_get_next_key(sites, &key, &key))
+		bpf_map_lookup_elem(sites, &key, &sites_find(&key)->totals);
+	sites_collect(profile);
+
+	profile->cpu_nanoseconds = cpu_time_without_us(profile);
+	profile->lost_calls = programs->bss->lost_calls;
+	profile->lost_tasks = programs->bss->lost_tasks;
+	profile->lost_samples = programs->bss->lost_samples;
+	return 0;
+}

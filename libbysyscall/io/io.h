@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: MIT */
+/* What the sources of the I/O library share. */
+#ifndef BYSYSCALL_IO_H
+#define BYSYSCALL_IO_H
+
+#include <sys/uio.h>
+
+#include "client.h"
+#include "groups.h"
+#include "wrapped.h"
+
+#pragma GCC visibility push(hidden)
+
+#define SERVED_ENUMERATOR(name) WRAPPED_##name,
+#define NOTICED_ENUMERATOR(name, statement) WRAPPED_##name,
+enum wrapped {
+	FOR_EACH_SERVED(SERVED_ENUMERATOR) FOR_EACH_NOTICED(NOTICED_ENUMERATOR) WRAPPED_COUNT
+};
+
+/* Exports @function as @name, whatever libc's headers say of that. */
+#define WRAP(name, function)                                             \
+	EXPORT extern __typeof__(function) wrapped_##name __asm__(#name) \
+		__attribute__((alias(#function)))
+
+/* modes.c */
+extern unsigned int io_modes; /* none until the constructor has run */
+extern size_t map_limit;
+extern void *io_next[WRAPPED_COUNT];
+void *io_resolve(enum wrapped which);
+
+/* The definition that ours hides, with the type that libc declares. */
+#define NEXT_ADDRESS(name) (LOAD(io_next[WRAPPED_##name]) ?: io_resolve(WRAPPED_##name))
+#define NEXT(name) ((__typeof__(name) *)NEXT_ADDRESS(name))
+
+enum tally {
+	TALLY_PREAD,
+	TALLY_COUNT
+};
+
+extern uint64_t tallies[TALLY_COUNT];
+extern const char *excuses[TALLY_COUNT];
+
+static inline void tally(enum tally which, unsigned int count)
+{
+	if (options.stats)
+		__atomic_add_fetch(&tallies[which], count, __ATOMIC_RELAXED);
+}
+
+/* noticed.c */
+void io_before_syscall(int number, long a, long b, long c);
+
+/* files.c */
+void file_closing(unsigned int fd);
+
+/* faults.c */
+#define FAULT_SIGNALS (1ULL << (SIGBUS - 1) | 1ULL << (SIGSEGV - 1))
+
+/* Set when the thread may have blocked SIGBUS or SIGSEGV since the daemon last looked. */
+extern THREAD_LOCAL bool mask_in_doubt;
+bool faults_arm(void);
+void mask_changing(long how, long set);
+void context_changing(void);
+void handler_escaping(long signal);
+
+/* Returns false if the copy faulted, or if @sentinel does, before it or after. */
+bool copy_guarded(const struct iovec *parts, int count, const char *from, size_t size,
+		  const char *sentinel);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: MIT
+# libbysyscall-io.so: everything in the plain preload, and the I/O modes.
+
+IO_SONAME := libbysyscall-io.so.0
+IO_OBJECTS := $(patsubst %.c,$(O)/%.o,$(wildcard libbysyscall/io/*.c)) $(O)/libbysyscall/io/syscall.o \
+	$(filter-out %/syscall.o,$(LIBRARY_OBJECTS))
+
+all: $(O)/libbysyscall-io.so $(O)/$(IO_SONAME)
+
+$(O)/libbysyscall/io/%.o: private OWN_FLAGS = $(LIBRARY_FLAGS) -DWITH_IO
+$(O)/libbysyscall/io/syscall.o: libbysyscall/syscall.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(OWN_FLAGS) -MMD -MP -c $< -o $@
+
+$(O)/libbysyscall-io.map: libbysyscall/libbysyscall.map.in libbysyscall/calls.h libbysyscall/io/wrapped.h
+	$(CC) -E -P -DWITH_IO -x c $< -o $@
+
+$(O)/libbysyscall-io.so: $(IO_OBJECTS) $(O)/libbysyscall-io.map
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(IO_SONAME),-z,now,-z,defs,-z,nodelete \
+		-Wl,--version-script=$(O)/libbysyscall-io.map $(IO_OBJECTS) -luring -o $@
+
+$(O)/$(IO_SONAME): $(O)/libbysyscall-io.so
+	ln -sf $(<F) $@

@@ -1,0 +1,360 @@
+// SPDX-License-Identifier: MIT
+/* --io read gives the kernel's bytes, count and error. */
+#include <setjmp.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+
+#include "../support/test.h"
+
+#define READ_MODE "LD_PRELOAD= bysyscall run --io read --"
+#define PATH SCRATCH "/file"
+#define FILE_SIZE (200 * 1024 + 123)
+#define LONGEST 5000
+#define MANY_READS 20000
+
+static unsigned int seed;
+static int fd;
+
+static long pick(long choices)
+{
+	return rand_r(&seed) % choices;
+}
+
+static void fill(int file, off_t offset, size_t size)
+{
+	static char bytes[FILE_SIZE];
+	int salt = rand_r(&seed);
+
+	for (size_t i = 0; i < size; i++)
+		bytes[i] = (char)((i * 31 + (i >> 8) + salt) | 1);
+	CHECK_EQ(pwrite(file, bytes, size, offset), size);
+}
+
+/* Every file is new, even where its name is not. */
+static int create(const char *path)
+{
+	int file;
+
+	unlink(path);
+	file = open(path, O_RDWR | O_CREAT, 0600);
+	fill(file, 0, FILE_SIZE);
+	return file;
+}
+
+static void compare(size_t size, off_t offset)
+{
+	char ours[LONGEST], kernels[LONGEST];
+	struct iovec parts[] = { { ours, size / 3 },
+				 { ours, 0 },
+				 { ours + size / 3, size - size / 3 } };
+	long expected = sys(SYS_pread64, fd, kernels, size, offset), got;
+
+	errno = 0;
+	got = offset % 2 ? pread(fd, ours, size, offset) : preadv(fd, parts, 3, offset);
+	CHECK_EQ(got < 0 ? -errno : got, expected);
+	CHECK(got < 0 || (!errno && !memcmp(ours, kernels, got)));
+}
+
+static void compare_some(void)
+{
+	for (int i = 0; i < 200; i++)
+		compare(pick(LONGEST), pick(FILE_SIZE + 9000) - 10);
+}
+
+/* Reads all over the file until that takes no syscall, or enough has been read. */
+static bool warms_up(void)
+{
+	char buffer[64];
+
+	for (int round = 0; round < MANY_READS / 100; round++) {
+		struct spy_cell *cell = spy_begin();
+
+		for (off_t offset = 0; offset < 200000; offset += 2000)
+			CHECK_OK(pread(fd, buffer, sizeof(buffer), offset));
+		spy_end(cell);
+		if (!spy_count(cell, SYS_pread64))
+			return true;
+	}
+	return false;
+}
+
+static void expect_hot(void)
+{
+	CHECK(warms_up());
+	compare_some();
+}
+
+static void start_hot(void)
+{
+	seed = test_seed();
+	fd = create(PATH);
+	expect_hot();
+}
+
+TEST(hot_reads_make_no_syscall_in_threads_and_children, .prefix = READ_MODE)
+{
+	become_user(NOBODY);
+	start_hot();
+	finish_thread(start_thread(expect_hot));
+	finish(start_inline_fork(expect_hot, 0));
+}
+
+static void change_contents(void)
+{
+	switch (pick(5)) {
+	case 0:
+		return fill(fd, pick(FILE_SIZE), pick(LONGEST));
+	case 1:
+		CHECK_OK(ftruncate(fd, FILE_SIZE - pick(pick(2) ? 300 : FILE_SIZE)));
+		break;
+	case 2:
+		return fill(fd, FILE_SIZE, pick(LONGEST));
+	case 3:
+		CHECK_OK(fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, pick(FILE_SIZE),
+				   9000));
+		break;
+	default:
+		close(create(PATH));
+	}
+}
+
+static void change_descriptor(void)
+{
+	int other = create(PATH "2"), ends[2];
+
+	switch (pick(8)) {
+	case 0:
+		fclose(fdopen(fd, "r"));
+		break;
+	case 1:
+		close(fd);
+		break;
+	case 2:
+		sys(SYS_close_range, fd, fd, 0);
+		break;
+	case 3:
+		sys(SYS_dup3, other, fd, 0);
+		break;
+	case 4:
+		dup2(other, fd);
+		break;
+	case 5:
+		sys(SYS_close, fd);
+		CHECK(!pipe(ends) && ends[0] == fd);
+		close(ends[1]);
+		break;
+	case 6:
+		sys(SYS_close, fd);
+		CHECK_EQ(open(PATH, O_WRONLY), fd);
+		break;
+	default:
+		sys(SYS_close, fd);
+	}
+	close(other);
+}
+
+static void read_another_table(void)
+{
+	CHECK_OK(unshare(CLONE_FILES));
+	sys(SYS_close, fd);
+	compare_some();
+}
+
+static void warm_then_read_another_table(void)
+{
+	expect_hot();
+	read_another_table();
+}
+
+TEST(random_changes_give_the_kernels_results, .prefix = READ_MODE)
+{
+	start_hot();
+	for (int step = 0; step < (getenv("IN_GUEST") ? 30 : 200); step++) {
+		task_body *change = pick(2) ? change_contents : change_descriptor;
+
+		switch (pick(6)) {
+		case 0:
+			finish(start_fork(change));
+			break;
+		case 1:
+			finish_thread(start_thread(change));
+			break;
+		case 2:
+			finish(start_clone(change, CLONE_FILES));
+			break;
+		case 3:
+			finish(start_vfork(read_another_table));
+			finish_thread(start_thread(warm_then_read_another_table));
+			break;
+		default:
+			change();
+		}
+		compare_some();
+		sys(SYS_close, fd);
+		fd = create(PATH);
+		compare_some();
+		expect_hot();
+	}
+}
+
+static void set_direct(void)
+{
+	if (sys(SYS_fcntl, fd, F_SETFL, O_DIRECT))
+		skip("the disk has no O_DIRECT");
+}
+
+TEST(o_direct_set_by_another_process_is_seen, .prefix = READ_MODE)
+{
+	fd = open("/var/tmp", O_TMPFILE | O_RDWR, 0600);
+	fill(fd, 0, FILE_SIZE);
+	if (!warms_up())
+		skip("/var/tmp is on a file system that is left alone");
+	finish(start_fork(set_direct));
+	CHECK(pread(fd, (char[9]){ 0 }, 9, 1) == -1 && errno == EINVAL);
+}
+
+static volatile bool stopping;
+
+static void cut_and_refill(void)
+{
+	for (int i = 0; i < 100; i++) {
+		usleep(5000);
+		CHECK_OK(ftruncate(fd, pick(FILE_SIZE)));
+		fill(fd, 0, FILE_SIZE);
+	}
+	stopping = true;
+}
+
+TEST(a_racing_truncation_never_kills, .prefix = READ_MODE)
+{
+	char buffer[1024];
+
+	start_hot();
+	start_thread(cut_and_refill);
+	for (long offset = 0; !stopping; offset = (offset + 7919) % FILE_SIZE)
+		CHECK_OK(pread(fd, buffer, sizeof(buffer), offset));
+}
+
+TEST(bad_buffers_get_the_kernels_result, .prefix = READ_MODE)
+{
+	size_t page = sysconf(_SC_PAGESIZE);
+	char *pages = mmap(NULL, 2 * page, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *const volatile bad[] = { NULL, pages + page, pages + page - 100,
+				       (char *)(1UL << 62) };
+
+	mprotect(pages + page, page, PROT_READ);
+	start_hot();
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++) {
+		long got = pread(fd, bad[i], 1000, 0);
+
+		CHECK_EQ(got < 0 ? -errno : got, sys(SYS_pread64, fd, bad[i], 1000, 0));
+		expect_hot();
+	}
+	CHECK(preadv(fd, (void *)bad[0], 1, 0) == -1 && errno == EFAULT);
+}
+
+static sigjmp_buf recovery;
+static char *forbidden;
+
+static void recover(int signal, siginfo_t *info, void *context)
+{
+	(void)context;
+	CHECK(signal == SIGSEGV && info->si_addr == forbidden);
+	siglongjmp(recovery, 1);
+}
+
+static void truncate_and_compare(void)
+{
+	CHECK_OK(ftruncate(fd, 100));
+	compare_some();
+	fill(fd, 0, FILE_SIZE);
+}
+
+static void touch_forbidden(void)
+{
+	*forbidden = 1;
+}
+
+TEST(the_programs_own_handlers_work_as_before, .prefix = READ_MODE)
+{
+	struct sigaction action = { .sa_sigaction = recover,
+				    .sa_flags = SA_SIGINFO | SA_RESETHAND },
+			 seen;
+	int status;
+
+	forbidden = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	start_hot();
+	CHECK(!sigaction(SIGSEGV, &action, &seen) && seen.sa_handler == SIG_DFL);
+	CHECK(signal(SIGBUS, exit) == SIG_DFL && signal(SIGBUS, exit) == exit);
+	truncate_and_compare();
+	if (!sigsetjmp(recovery, 1)) {
+		touch_forbidden();
+		abort();
+	}
+	expect_hot();
+	waitpid(start_fork(touch_forbidden), &status, 0);
+	CHECK(WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV);
+}
+
+static void truncate_in_handler(int signal)
+{
+	(void)signal;
+	truncate_and_compare();
+}
+
+TEST(blocked_faults_are_not_risked, .prefix = READ_MODE)
+{
+	struct sigaction action = { .sa_handler = truncate_in_handler };
+
+	start_hot();
+	sigfillset(&action.sa_mask);
+	sigaction(SIGUSR1, &action, NULL);
+	raise(SIGUSR1);
+	expect_hot();
+	pthread_sigmask(SIG_BLOCK, &action.sa_mask, NULL);
+	truncate_and_compare();
+	CHECK(!warms_up());
+}
+
+TEST(closing_releases_the_files_lock, .prefix = READ_MODE)
+{
+	start_hot();
+	CHECK_OK(flock(fd, LOCK_EX));
+	close(fd);
+	CHECK_OK(flock(open(PATH, O_RDONLY), LOCK_EX | LOCK_NB));
+}
+
+TEST(holes_devices_and_proc_are_left_alone, .prefix = READ_MODE)
+{
+	struct stat status;
+
+	fd = memfd_create("sparse", 0);
+	CHECK_OK(ftruncate(fd, FILE_SIZE));
+	CHECK(!warms_up() && !fstat(fd, &status) && !status.st_blocks);
+	fd = open("/dev/zero", O_RDONLY);
+	CHECK(!warms_up());
+	fd = open("/proc/self/auxv", O_RDONLY);
+	CHECK(!warms_up());
+}
+
+TEST(mapped_bytes_are_capped, .prefix = "BYSYSCALL_MAP_LIMIT=' 0.25 MiB' " READ_MODE)
+{
+	int first;
+
+	start_hot();
+	first = fd;
+	fd = create(PATH);
+	CHECK(!warms_up());
+	compare_some();
+	sys(SYS_close, first);
+	expect_hot();
+}
+
+TEST(a_daemon_stop_ends_the_bypass, .prefix = READ_MODE)
+{
+	start_hot();
+	daemon_command("stop");
+	sys(SYS_close, fd);
+	compare_some();
+}
