@@ -17,5 +17,7 @@ lint:
 	@printf '%s\n' $(filter-out %.bpf.c %.h,$(C_SOURCES)) | \
 		$(TIDY) $(BASE_FLAGS) $(DAEMON_FLAGS) -isystem $(O)/tests/support -fno-caret-diagnostics
 	@shellcheck -x $(SHELL_SOURCES)
-	@flake8 --max-line-length 100 bench
+	@flake8 --max-line-length 100 bench tests
 	@mypy --strict --cache-dir $(O)/mypy bench
+	@test -z "$$(gofmt -l bench tests)"
+	@for source in $(call sources,-name "*.go"); do GOCACHE=$(abspath $(O))/gocache go vet $$source || exit; done

@@ -57,6 +57,9 @@ $(O)/%.so: %.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(CFLAGS) $(LDFLAGS) -fPIC -shared -MMD -MP $< -o $@
 
+$(O)/tests/io/segment_test: | $(O)/$(IO_SONAME)
+$(O)/tests/io/segment_test: private OWN_LIBS = -L$(O) -lbysyscall-io -Wl,-rpath,'$$ORIGIN/../..'
+
 SITE_FINDER := $(patsubst %,$(O)/libbysyscall/raw/%.o,flow image sites)
 $(O)/tests/raw/elf_test: $(SITE_FINDER)
 $(O)/tests/raw/elf_test: private OWN_LIBS = -lZydis -lelf

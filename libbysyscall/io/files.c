@@ -23,6 +23,8 @@
 /* Beyond this the copy is nearly all of the cost. */
 #define LONGEST_READ 32768
 #define MOST_PARTS 16
+#define PREFETCHED 1024
+#define CACHE_LINE 64
 
 struct mapping {
 	const char *bytes;
@@ -291,6 +293,9 @@ static ALWAYS_INLINE bool read_mapped(int fd, const struct iovec *parts, int cou
 		return false;
 	}
 
+	/* The copy waits mostly for memory, so start that now. */
+	for (size_t line = 0; line < size && line < PREFETCHED; line += CACHE_LINE)
+		__builtin_prefetch(mapping.bytes + offset + line);
 	heat = &mapping.heat[offset / ZONE_SIZE];
 	if (!likely(LOAD(*heat) >= READS_BEFORE_FAULTING)) {
 		STORE(*heat, LOAD(*heat) + 1);
@@ -320,10 +325,8 @@ WRAP(pread64, wrap_pread);
 
 static ssize_t wrap_pread_checked(int fd, void *buffer, size_t size, off_t offset, size_t room)
 {
-	if (size <= room)
-		return wrap_pread(fd, buffer, size, offset);
-	return ((__typeof__(wrap_pread_checked) *)NEXT_ADDRESS(__pread_chk))(fd, buffer, size,
-									     offset, room);
+	check_room(size, room);
+	return wrap_pread(fd, buffer, size, offset);
 }
 WRAP(__pread_chk, wrap_pread_checked);
 WRAP(__pread64_chk, wrap_pread_checked);

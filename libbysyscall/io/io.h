@@ -22,6 +22,9 @@ enum wrapped {
 	EXPORT extern __typeof__(function) wrapped_##name __asm__(#name) \
 		__attribute__((alias(#function)))
 
+/* Never turned off, so that what is queued or read ahead is still served when the modes are. */
+#define MODE_TRACK_SOCKETS (1U << 31)
+
 /* modes.c */
 extern unsigned int io_modes; /* none until the constructor has run */
 extern size_t map_limit;
@@ -34,6 +37,12 @@ void *io_resolve(enum wrapped which);
 
 enum tally {
 	TALLY_PREAD,
+	TALLY_COALESCED,
+	TALLY_CORKS,
+	TALLY_WRITES,
+	TALLY_READS,
+	TALLY_DATAGRAMS_IN,
+	TALLY_DATAGRAMS_OUT,
 	TALLY_COUNT
 };
 
@@ -46,7 +55,32 @@ static inline void tally(enum tally which, unsigned int count)
 		__atomic_add_fetch(&tallies[which], count, __ATOMIC_RELAXED);
 }
 
+/* For the fortified variants. */
+_Noreturn void __chk_fail(void) __attribute__((visibility("default")));
+
+static inline void check_room(size_t size, size_t room)
+{
+	if (size > room)
+		__chk_fail();
+}
+
+/* loops.c */
+bool sockets_start(void);
+
+/* sockets.c. Each is told just before the event. */
+void socket_closing(unsigned int fd);
+/* Something that we cannot follow will use it, so it gets plain syscalls from now on. */
+void socket_escaping(unsigned int fd);
+/* It will be examined again. */
+void socket_changing(unsigned int fd);
+void thread_blocking(void);
+void process_sharing(bool by_vfork);
+void process_ending(void);
+/* No descriptor from here up is known. */
+unsigned int sockets_limit(void);
+
 /* noticed.c */
+void descriptor_closing(long fd);
 void io_before_syscall(int number, long a, long b, long c);
 
 /* files.c */

@@ -68,13 +68,18 @@ __attribute__((constructor)) static void setup_io(void)
 		mistake = "BYSYSCALL_IO names an unknown mode; see libbysyscall(7)";
 	if (limit && *limit)
 		map_limit = parse_size(limit);
+	if (modes & ~MODE_READ)
+		modes = sockets_start() ? modes | MODE_TRACK_SOCKETS : modes & MODE_READ;
 	__atomic_store_n(&io_modes, modes, __ATOMIC_RELEASE);
 	errno = saved_errno;
 }
 
 __attribute__((destructor)) static void report_io(void)
 {
-	static const char *const labels[TALLY_COUNT] = { "pread" };
+	static const char *const labels[TALLY_COUNT] = { "pread",	  "separate header",
+							 "cork",	  "socket write",
+							 "socket read",	  "datagram read",
+							 "datagram write" };
 
 	if (!options.stats)
 		return;

@@ -6,21 +6,19 @@
 
 #include "io.h"
 
-static void descriptor_closing(long fd)
+void descriptor_closing(long fd)
 {
 	file_closing(fd);
-}
-
-static void descriptor_replacing(long from, long to)
-{
-	if ((int)from != (int)to)
-		descriptor_closing(to);
+	socket_closing(fd);
 }
 
 static void descriptors_closing(unsigned int first, unsigned int last, long flags)
 {
-	for (unsigned int fd = first;
-	     fd <= last && fd < WATCHABLE_DESCRIPTORS && !(flags & CLOSE_RANGE_CLOEXEC); fd++)
+	unsigned int limit =
+		sockets_limit() > WATCHABLE_DESCRIPTORS ? sockets_limit() : WATCHABLE_DESCRIPTORS;
+
+	for (unsigned int fd = first; fd <= last && fd < limit && !(flags & CLOSE_RANGE_CLOEXEC);
+	     fd++)
 		descriptor_closing(fd);
 }
 
@@ -32,16 +30,43 @@ static int stream_descriptor(long stream)
 	return fd;
 }
 
+/* A program that calls by number gets no help with that socket, and no surprise. */
 void io_before_syscall(int number, long a, long b, long c)
 {
-	if (number == SYS_close)
-		descriptor_closing(a);
-	else if (number == SYS_close_range)
-		descriptors_closing(a, b, c);
-	else if (number == SYS_rt_sigprocmask)
-		mask_changing(a, b);
-	else if (number == SYS_rt_sigaction)
-		handler_escaping(a);
+	if (!LOAD(io_modes))
+		return;
+	switch (number) {
+	case SYS_close:
+		return descriptor_closing(a);
+	case SYS_close_range:
+		return descriptors_closing(a, b, c);
+	case SYS_rt_sigprocmask:
+		return mask_changing(a, b);
+	case SYS_rt_sigaction:
+		return handler_escaping(a);
+	case SYS_exit_group:
+		return process_ending();
+	case SYS_clone:
+	case SYS_clone3:
+	case SYS_execve:
+	case SYS_execveat:
+		return process_sharing(false);
+	case SYS_epoll_ctl:
+		return socket_escaping(c);
+	case SYS_dup3:
+		descriptor_closing(b);
+		/* fall through */
+	case SYS_dup:
+	case SYS_read:
+	case SYS_recvfrom:
+	case SYS_recvmsg:
+	case SYS_recvmmsg:
+	case SYS_shutdown:
+		socket_escaping(a);
+		/* fall through */
+	default:
+		thread_blocking();
+	}
 }
 
 /* Every argument register, and then a tail call: that serves variadic functions, and vfork() too.

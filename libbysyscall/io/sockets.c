@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: MIT
+/* Which sockets we manage, from when they are made to when they are shared or closed. */
+#include <fcntl.h>
+#include <netinet/tcp.h>
+#include <sys/stat.h>
+
+#include "sockets.h"
+
+/* Examining a descriptor takes a few syscalls, which a short life would not repay. */
+#define CALLS_BEFORE_EXAMINING 4
+
+struct registration registrations[MOST_SOCKETS];
+
+/* The pid that called vfork(). Its child shares all this memory, but not the descriptors. */
+static THREAD_LOCAL long vforked_from;
+
+static bool is_active(void)
+{
+	if (!(LOAD(io_modes) & MODE_TRACK_SOCKETS))
+		return false;
+	if (vforked_from && vforked_from == sys(SYS_getpid))
+		vforked_from = 0;
+	return !vforked_from;
+}
+
+static void note_limit(unsigned int fd)
+{
+	unsigned int limit = LOAD(shared->socket_limit);
+
+	while (limit <= fd &&
+	       !__atomic_compare_exchange_n(&shared->socket_limit, &limit, fd + 1, true,
+					    __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+		continue;
+}
+
+static int option_of(int fd, int level, int name)
+{
+	int value = 0;
+
+	return sys(SYS_getsockopt, fd, level, name, &value, &(socklen_t){ sizeof(value) }) ? -1
+											   : value;
+}
+
+/* With this limit, a socket refuses bytes that its buffer has room for. */
+static bool limits_unsent_bytes(int fd)
+{
+	static int by_default = -1;
+	char text[16] = "";
+
+	if (LOAD(by_default) < 0) {
+		long file = sys(SYS_openat, AT_FDCWD, "/proc/sys/net/ipv4/tcp_notsent_lowat",
+				O_RDONLY | O_CLOEXEC);
+
+		/* No limit is 4294967295 and a newline. */
+		STORE(by_default, file >= 0 && sys(SYS_read, file, text, sizeof(text)) < 10);
+		sys(SYS_close, file);
+	}
+	return LOAD(by_default) || option_of(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT) > 0;
+}
+
+static enum standing examine(struct socket *socket, int fd)
+{
+	struct stat file = { .st_mode = 0 };
+	int type, family;
+
+	if (socket->standing != STANDING_OWN &&
+	    (sys(SYS_fstat, fd, &file) || !S_ISSOCK(file.st_mode)))
+		return S_ISREG(file.st_mode) ? STANDING_FILE : STANDING_PLAIN;
+	socket->is_nonblocking = sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK;
+	/* The state is the first byte. */
+	if (socket->standing == STANDING_OWN && socket->is_nonblocking &&
+	    (LOAD(io_modes) & (MODE_COALESCE | MODE_BATCH)) &&
+	    (uint8_t)option_of(fd, IPPROTO_TCP, TCP_INFO) == TCP_ESTABLISHED) {
+		socket->credit = limits_unsent_bytes(fd) ? NO_CREDIT : 0;
+		return STANDING_STREAM;
+	}
+	if (!(LOAD(io_modes) & MODE_UDP) || registrations[fd].is_tangled)
+		return STANDING_PLAIN;
+	type = option_of(fd, SOL_SOCKET, SO_TYPE);
+	family = option_of(fd, SOL_SOCKET, SO_DOMAIN);
+	socket->is_udp =
+		type == SOCK_DGRAM && option_of(fd, SOL_SOCKET, SO_PROTOCOL) == IPPROTO_UDP;
+	return (type == SOCK_DGRAM || type == SOCK_RAW) &&
+			       (family == AF_INET || family == AF_INET6 || family == AF_PACKET)
+		       ? STANDING_DATAGRAM
+		       : STANDING_PLAIN;
+}
+
+static bool is_managed(const struct socket *socket)
+{
+	return socket->standing == STANDING_STREAM || socket->standing == STANDING_DATAGRAM;
+}
+
+/* Flushes it, makes the kernel's state what the program believes, and gives it a new standing. */
+static void let_go(unsigned int fd, enum standing standing)
+{
+	struct socket *socket = &shared->sockets[fd];
+	struct loop *loop = socket->loop;
+	bool locked = loop && loop_lock(loop);
+
+	if (loop && (socket->entry || socket->peek || socket->standing == STANDING_DATAGRAM ||
+		     loop->held == (int)fd + 1))
+		queue_flush(loop, !locked);
+	if (socket->is_corked)
+		sys(SYS_setsockopt, fd, IPPROTO_TCP, TCP_CORK, &(int){ 1 }, sizeof(int));
+	socket->is_corked = socket->owns_cork = false;
+	socket->calls_seen = 0;
+	socket->standing = standing;
+	if (loop)
+		loop_unlock(loop, locked);
+}
+
+struct socket *socket_claim(int fd)
+{
+	struct socket *socket = (unsigned int)fd < MOST_SOCKETS ? &shared->sockets[fd] : NULL;
+	struct loop *loop = loop_own();
+
+	if (likely(socket && is_managed(socket) && socket->loop == loop && !vforked_from))
+		return socket;
+	if (!is_active())
+		return NULL;
+	if (socket && is_managed(socket)) {
+		let_go(fd, STANDING_PLAIN); /* two threads use it */
+	} else if (socket && socket->standing <= STANDING_OWN &&
+		   (loop || (LOAD(io_modes) & MODE_UDP)) &&
+		   ++socket->calls_seen >= CALLS_BEFORE_EXAMINING) {
+		enum standing standing = examine(socket, fd);
+
+		note_limit(fd);
+		if (standing == STANDING_DATAGRAM)
+			loop = loop_create();
+		if (socket->inbox ? socket->loop != loop : !(socket->loop = loop))
+			standing = standing == STANDING_FILE ? standing : STANDING_PLAIN;
+		socket->standing = standing;
+		if (is_managed(socket))
+			return socket;
+	}
+	/* The call may block, or reach one of our sockets by another name. */
+	if (!socket || !(socket->standing == STANDING_FILE ||
+			 (socket->standing == STANDING_OWN && socket->is_nonblocking)))
+		loop_settle(loop);
+	return NULL;
+}
+
+bool socket_take_error(int fd, ssize_t *result)
+{
+	int *error = (unsigned int)fd < MOST_SOCKETS ? &shared->sockets[fd].error : NULL;
+
+	if (!error || likely(!LOAD(*error)))
+		return false;
+	*result = with_errno(-__atomic_exchange_n(error, 0, __ATOMIC_RELAXED));
+	return *result;
+}
+
+void socket_closing(unsigned int fd)
+{
+	if (!is_active() || fd >= MOST_SOCKETS)
+		return;
+	if (registrations[fd].epoll || registrations[fd].is_tangled)
+		registrations[fd] = (struct registration){ 0 };
+	if (fd >= LOAD(shared->socket_limit)) {
+		if (shared->sockets[fd].calls_seen)
+			shared->sockets[fd].calls_seen = 0;
+		return;
+	}
+	shared->sockets[fd].is_corked = false;
+	let_go(fd, STANDING_UNKNOWN);
+	inbox_closing((int)fd);
+	shared->sockets[fd] = (struct socket){ 0 };
+}
+
+unsigned int sockets_limit(void)
+{
+	return is_active() ? LOAD(shared->socket_limit) : 0;
+}
+
+void socket_created(int fd, bool is_nonblocking)
+{
+	if (!is_active() || (unsigned int)fd >= MOST_SOCKETS)
+		return;
+	socket_closing(fd);
+	note_limit(fd);
+	shared->sockets[fd].is_nonblocking = is_nonblocking;
+	shared->sockets[fd].standing = STANDING_OWN;
+}
+
+void socket_escaping(unsigned int fd)
+{
+	if (is_active() && fd < MOST_SOCKETS && shared->sockets[fd].standing != STANDING_FILE) {
+		note_limit(fd);
+		let_go(fd, STANDING_PLAIN);
+	}
+}
+
+void socket_changing(unsigned int fd)
+{
+	if (fd < sockets_limit() &&
+	    (is_managed(&shared->sockets[fd]) || shared->sockets[fd].standing == STANDING_OWN)) {
+		let_go(fd, shared->sockets[fd].standing == STANDING_DATAGRAM ? STANDING_UNKNOWN
+									     : STANDING_OWN);
+		shared->sockets[fd].is_nonblocking = false;
+	}
+}
+
+void thread_blocking(void)
+{
+	if (is_active())
+		loop_settle(loop_own());
+}
+
+void process_ending(void)
+{
+	for (int i = 0; i < MOST_LOOPS && is_active(); i++)
+		if (LOAD(shared->loops[i].owner))
+			loop_settle(&shared->loops[i]);
+}
+
+/* Two processes that peeked at one stream would both see its bytes. Datagrams can be shared. */
+void process_sharing(bool by_vfork)
+{
+	process_ending();
+	for (unsigned int fd = 0; fd < sockets_limit(); fd++)
+		if (shared->sockets[fd].standing == STANDING_STREAM ||
+		    shared->sockets[fd].standing == STANDING_OWN)
+			let_go(fd, shared->sockets[fd].standing == STANDING_OWN ? STANDING_UNKNOWN
+										: STANDING_PLAIN);
+	if (by_vfork && is_active())
+		vforked_from = sys(SYS_getpid);
+}
+
+/* Other destructors may write after this. */
+__attribute__((destructor)) static void stop_holding(void)
+{
+	if (!is_active())
+		return;
+	__atomic_and_fetch(&io_modes, ~(MODE_COALESCE | MODE_BATCH | MODE_UDP), __ATOMIC_SEQ_CST);
+	process_sharing(false);
+}

@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: MIT
+/* coalesce and batch, on a TCP socket that this thread's loop manages. */
+#include <linux/sock_diag.h>
+#include <netinet/tcp.h>
+
+#include "sockets.h"
+
+/* What the kernel charges a socket for a packet, beyond its bytes. */
+#define PACKET_OVERHEAD 1024
+
+/* A wrong guess costs a syscall, so it takes a run of right ones to guess again. */
+#define CONFIDENT 4
+#define MOST_CONFIDENT 8
+
+#define HARMLESS_FLAGS (MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE)
+
+/* Notes a write, or with fd -1 anything else. Returns whether it is a header that awaits a body. */
+static bool guess(struct loop *loop, int fd, bool may_be_header)
+{
+	bool is_body = loop->header && loop->header == fd + 1;
+
+	if (is_body)
+		loop->confidence += loop->confidence < MOST_CONFIDENT;
+	else if (loop->header)
+		loop->confidence = loop->confidence > CONFIDENT ? loop->confidence - CONFIDENT : 0;
+	loop->header = may_be_header && !is_body ? fd + 1 : 0;
+	return loop->header && loop->confidence >= CONFIDENT;
+}
+
+void stream_turn_ends(struct loop *loop)
+{
+	guess(loop, -1, false);
+}
+
+/*
+ * We say that a write has succeeded only if the kernel is sure to take it. So there is never a
+ * backlog, and EAGAIN and short counts are always the kernel's own.
+ */
+static bool spend_credit(struct socket *socket, int fd, size_t size)
+{
+	int cost = (int)size + PACKET_OVERHEAD;
+	__u32 memory[SK_MEMINFO_VARS] = { 0 };
+
+	if (socket->credit < cost && socket->credit != NO_CREDIT &&
+	    !sys(SYS_getsockopt, fd, SOL_SOCKET, SO_MEMINFO, memory,
+		 &(socklen_t){ sizeof(memory) })) {
+		int queued = socket->entry ? (int)socket->loop->entries[socket->entry - 1].size +
+						     PACKET_OVERHEAD
+					   : 0;
+		int room =
+			((int)memory[SK_MEMINFO_SNDBUF] - (int)memory[SK_MEMINFO_WMEM_QUEUED]) / 2 -
+			queued;
+
+		socket->credit = room > 0 ? room : 0;
+	}
+	if (socket->credit < cost)
+		return false;
+	socket->credit -= cost;
+	return true;
+}
+
+static bool may_queue(struct socket *socket, int fd, size_t size)
+{
+	struct loop *loop = socket->loop;
+
+	return (LOAD(io_modes) & MODE_BATCH) && loop->is_busy && size - 1 < LONGEST_QUEUED &&
+	       socket->standing == STANDING_STREAM && !loop->held && loop_may_hold(loop) &&
+	       queue_has_ring(loop) && spend_credit(socket, fd, size);
+}
+
+/* Before the kernel sees a write of the program's. */
+static void make_way(struct socket *socket, int fd, bool is_nested)
+{
+	struct loop *loop = socket->loop;
+
+	if (socket->entry || (loop->held && loop->held != fd + 1))
+		queue_flush(loop, is_nested);
+	if (socket->credit > 0)
+		socket->credit = 0;
+}
+
+/* A write without MSG_MORE has pushed what was held, unless it failed. */
+static void note_sent(struct loop *loop, int fd, long result, bool is_held)
+{
+	if (result <= 0)
+		return;
+	if (loop->held == fd + 1)
+		tally(TALLY_COALESCED, 1);
+	loop->held = is_held ? fd + 1 : 0;
+	STORE(loop->is_dirty, is_held || loop->entry_count || loop->peek_count);
+}
+
+bool stream_send(struct socket *socket, int fd, const struct msghdr *message, int flags,
+		 ssize_t *result)
+{
+	struct loop *loop = socket->loop;
+	bool locked = loop_lock(loop), is_handled = true;
+	bool is_simple = locked && !(flags & ~HARMLESS_FLAGS) && !message->msg_name &&
+			 !message->msg_controllen;
+	size_t size = is_simple ? message_size(message) : SIZE_MAX;
+	bool expects_more =
+		(guess(loop, fd, size <= LONGEST_QUEUED) || socket->is_corked) && is_simple;
+
+	if (may_queue(socket, fd, size)) {
+		gather(queue_reserve(loop, fd, size, false), message);
+		queue_commit(loop, fd, size, NULL);
+		tally(TALLY_WRITES, 1);
+		*result = (ssize_t)size;
+	} else {
+		make_way(socket, fd, !locked);
+		expects_more =
+			expects_more && (LOAD(io_modes) & MODE_COALESCE) && loop_may_hold(loop);
+		is_handled = socket_take_error(fd, result);
+		if (!is_handled && is_simple && (expects_more || loop->held)) {
+			*result = with_errno(sys(SYS_sendmsg, fd, message,
+						 flags | (expects_more ? MSG_MORE : 0)));
+			note_sent(loop, fd, *result, expects_more || (flags & MSG_MORE));
+			is_handled = true;
+		}
+	}
+	loop_unlock(loop, locked);
+	return is_handled;
+}
+
+bool stream_send_file(struct socket *socket, int fd, int file, off_t *offset, size_t size,
+		      ssize_t *result)
+{
+	struct loop *loop = socket->loop;
+	bool locked = loop_lock(loop), is_handled = true;
+	long got = -1;
+
+	guess(loop, fd, false);
+	if (locked && offset && may_queue(socket, fd, size))
+		got = sys(SYS_pread64, file, queue_reserve(loop, fd, size, false), size, *offset);
+	if (got > 0) {
+		queue_commit(loop, fd, got, NULL);
+		tally(TALLY_WRITES, 1);
+		*offset += got;
+		*result = got;
+	} else {
+		make_way(socket, fd, !locked);
+		is_handled = socket_take_error(fd, result);
+		if (!is_handled && loop->held) {
+			*result = with_errno(sys(SYS_sendfile, fd, file, offset, size));
+			/* One that stops short may leave its last packet unpushed. */
+			note_sent(loop, fd, *result, (size_t)*result < size);
+			is_handled = true;
+		}
+	}
+	loop_unlock(loop, locked);
+	return is_handled;
+}
+
+/* A short count tells an edge-triggered program that it has had everything. So it must be true. */
+static bool can_answer(const struct peek *peek, size_t wanted)
+{
+	size_t left = peek->size - peek->consumed;
+
+	return left && wanted - 1 < INT32_MAX && (peek->size < PEEK_SIZE || wanted <= left);
+}
+
+bool stream_receive(struct socket *socket, struct msghdr *message, int flags, ssize_t *result)
+{
+	struct loop *loop = socket->loop;
+	bool is_simple = !(flags & ~MSG_DONTWAIT) && !message->msg_controllen, locked,
+	     is_handled = false;
+	struct peek *peek;
+
+	socket->is_read = is_simple;
+	stream_turn_ends(loop);
+	if (!LOAD(loop->is_dirty))
+		return false;
+	locked = loop_lock(loop);
+	if (loop->held || !locked)
+		queue_flush(loop, !locked);
+	peek = socket->peek ? &loop->peeks[socket->peek - 1] : NULL;
+	if (peek && is_simple && can_answer(peek, message_size(message))) {
+		*result = (ssize_t)scatter(message, peek->bytes + peek->consumed,
+					   peek->size - peek->consumed);
+		peek->consumed += *result;
+		message->msg_namelen = 0;
+		message->msg_flags = 0;
+		tally(TALLY_READS, 1);
+		is_handled = true;
+	} else if (peek) {
+		/* Requests this long are not worth peeking at. */
+		socket->is_read &= peek->size < PEEK_SIZE;
+		peek_drop(peek);
+	}
+	loop_unlock(loop, locked);
+	return is_handled;
+}
+
+/* MSG_MORE does a cork's work. We take over once we have seen the kernel's come out. */
+bool stream_set_cork(struct socket *socket, int fd, bool on)
+{
+	if (!socket->owns_cork) {
+		loop_settle(socket->loop);
+		socket->owns_cork = !on;
+		return false;
+	}
+	socket->is_corked = on;
+	if (!on && socket->loop->held == fd + 1)
+		loop_settle(socket->loop);
+	else
+		tally(TALLY_CORKS, 1);
+	return true;
+}

@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: MIT
+/* Datagrams keep their bytes, boundaries, order and addresses. */
+#include <netinet/ip.h>
+#include <sys/ioctl.h>
+
+#include "loop.h"
+
+#define PEERS 3
+#define BURST 24
+
+static int server, peers[PEERS];
+static struct sockaddr_in server_name, peer_names[PEERS];
+static unsigned int seed;
+
+static void open_sockets(int flags)
+{
+	server = bound_socket(SOCK_DGRAM | flags, &server_name);
+	CHECK_OK(setsockopt(server, IPPROTO_IP, IP_PKTINFO, &(int){ 1 }, sizeof(int)));
+	for (int i = 0; i < PEERS; i++)
+		peers[i] = bound_socket(SOCK_DGRAM, &peer_names[i]);
+}
+
+static void send_from(int peer, int mark, size_t size)
+{
+	char bytes[3000];
+
+	memset(bytes, mark, size);
+	CHECK_EQ(sys(SYS_sendto, peers[peer], bytes, size, 0, &server_name, sizeof(server_name)),
+		 size);
+}
+
+static void echo_one(int peer, int mark, long size)
+{
+	char bytes[3000], control[64] __attribute__((aligned(8)));
+	struct sockaddr_in name;
+	struct msghdr message = { &name, sizeof(name), &(struct iovec){ bytes, sizeof(bytes) },
+				  1,	 control,      sizeof(control),
+				  0 };
+	int next = -1;
+
+	if (rand_r(&seed) % 50 == 0) {
+		CHECK(!ioctl(server, FIONREAD, &next) && next == size);
+		CHECK_EQ(recv(server, bytes, 1, MSG_PEEK | MSG_TRUNC), size);
+	}
+	if (mark % 2) {
+		CHECK_EQ(recvmsg(server, &message, 0), size);
+		CHECK(!message.msg_flags && CMSG_FIRSTHDR(&message)->cmsg_type == IP_PKTINFO);
+	} else {
+		CHECK_EQ(recvfrom(server, bytes, sizeof(bytes), 0, &name, &message.msg_namelen),
+			 size);
+	}
+	CHECK(message.msg_namelen == sizeof(name) && name.sin_port == peer_names[peer].sin_port);
+	CHECK(!size || (bytes[0] == mark && bytes[size - 1] == mark));
+	CHECK_EQ(sendto(server, bytes, size, 0, &name, sizeof(name)), size);
+}
+
+/* Returns whether it was read ahead and sent together. With a waiter, it waits before each read. */
+static bool echo_a_burst(struct waiter *waiter)
+{
+	int from[BURST], sizes[BURST];
+	struct spy_cell *cell;
+	char bytes[3000];
+
+	for (int i = 0; i < BURST; i++) {
+		bool repeats = i && rand_r(&seed) % 4;
+
+		from[i] = repeats ? from[i - 1] : rand_r(&seed) % PEERS;
+		sizes[i] = repeats		? sizes[i - 1]
+			   : rand_r(&seed) % 10 ? rand_r(&seed) % 300
+						: rand_r(&seed) % 2 * 2500;
+		send_from(from[i], i, sizes[i]);
+	}
+	cell = spy_begin();
+	for (int i = 0; i < BURST; i++) {
+		if (waiter && (!i || waiter->style != EDGE)) {
+			waiter_want(waiter, 0, server, POLLIN);
+			waiter_wait(waiter);
+		}
+		echo_one(from[i], i, sizes[i]);
+	}
+	CHECK(recv(server, bytes, 1, MSG_DONTWAIT) == -1 && errno == EAGAIN);
+	spy_end(cell);
+	for (int i = 0; i < BURST; i++) {
+		CHECK_EQ(sys(SYS_recvfrom, peers[from[i]], bytes, sizeof(bytes), 0), sizes[i]);
+		CHECK(!sizes[i] || (bytes[0] == i && bytes[sizes[i] - 1] == i));
+	}
+	return spy_count(cell, SYS_recvfrom) + spy_count(cell, SYS_recvmsg) < 3 &&
+	       (waiter || spy_count(cell, SYS_sendto) < BURST / 2);
+}
+
+static void echo_bursts(struct waiter *waiter)
+{
+	int batched = 0;
+
+	seed = test_seed();
+	for (int burst = 0; batched < 50; burst++) {
+		CHECK(burst < 5000);
+		batched += echo_a_burst(waiter);
+	}
+}
+
+TEST(a_blocking_echo_server, IO("udp"))
+{
+	open_sockets(0);
+	echo_bursts(NULL);
+}
+
+TEST(what_was_read_ahead_shows_as_readable_in_every_style, IO("udp"))
+{
+	for (enum style style = STYLES; style--;) {
+		open_sockets(SOCK_NONBLOCK);
+		echo_bursts(&(struct waiter){ .style = style });
+	}
+}
+
+static void read_second(void)
+{
+	char byte;
+
+	CHECK(read(server, &byte, 1) == 1 && byte == 1);
+}
+
+static void find_nothing(void)
+{
+	CHECK(recv(server, &(char){ 0 }, 1, MSG_DONTWAIT) == -1 && errno == EAGAIN);
+}
+
+TEST(the_inbox_goes_to_threads_and_duplicates_but_not_to_children, IO("udp"))
+{
+	char byte;
+	struct msghdr small = { .msg_iov = &(struct iovec){ &byte, 1 }, .msg_iovlen = 1 };
+	int copy;
+
+	open_sockets(SOCK_NONBLOCK);
+	echo_bursts(NULL);
+	for (int mark = 0; mark < 3; mark++)
+		send_from(0, mark, 9);
+	CHECK(recvmsg(server, &small, 0) == 1 && small.msg_flags == (MSG_TRUNC | MSG_CTRUNC));
+	CHECK(!becomes_readable(server, 0));
+	finish(start_fork(find_nothing));
+	finish_thread(start_thread(read_second));
+	copy = dup(server);
+	close(server);
+	CHECK(read(copy, &byte, 1) == 1 && byte == 2);
+}
+
+TEST(a_raw_socket_is_read_ahead, IO("udp"))
+{
+	const int experimental_protocol = 253;
+	struct sockaddr_in loopback = { .sin_family = AF_INET,
+					.sin_addr = { htonl(INADDR_LOOPBACK) } };
+	struct spy_cell *cell;
+	char bytes[100];
+
+	server = socket(AF_INET, SOCK_RAW, experimental_protocol);
+	for (char mark = 0; mark < 50; mark++)
+		CHECK_EQ(sys(SYS_sendto, server, &mark, 1, 0, &loopback, sizeof(loopback)), 1);
+	cell = spy_begin();
+	for (char mark = 0; mark < 50; mark++)
+		CHECK(recv(server, bytes, sizeof(bytes), 0) == sizeof(struct ip) + 1 &&
+		      bytes[sizeof(struct ip)] == mark);
+	spy_end(cell);
+	CHECK_THAT(spy_count(cell, SYS_recvfrom), <, 5);
+}
