@@ -10,7 +10,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -180,3 +180,13 @@ def cpu_time(*argv: str, preload: str = "") -> float:
     before = used()
     output(*argv, preload=preload)
     return used() - before
+
+
+def wait_until_profiling(pid: int) -> None:
+    """The profiler opens a pidfd once it has attached."""
+    for _ in range(1000):
+        with suppress(OSError):
+            if any("pidfd" in os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()):
+                return
+        time.sleep(0.01)
+    raise RuntimeError("the profiler did not start")
