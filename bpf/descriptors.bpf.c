@@ -111,11 +111,14 @@ __hidden int descriptors_bar_thread(void)
 	return 0;
 }
 
-/* The cell is set first and checked afterwards, so a close is seen either here or by its hook. */
+/*
+ * The cell is set first and checked afterwards, so a close is seen either here or by its hook. It
+ * takes the whole of @call, since older verifiers refuse a pointer into the context.
+ */
 __hidden int descriptors_watch(struct slot *slot, const struct task_struct *task,
-			       struct watch *watch)
+			       struct enrolment *call)
 {
-	__u32 fd = watch->fd, *limit;
+	__u32 fd = call->watch.fd, *limit;
 	__u64 table, *cell, *doubts;
 
 	if (!READ_ONCE(secret))
@@ -123,8 +126,8 @@ __hidden int descriptors_watch(struct slot *slot, const struct task_struct *task
 			&secret, 0, (__u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32() | 1);
 	table = table_hash(task);
 	limit = limit_of(table);
-	watch->cell = cell_index(table, fd);
-	cell = descriptor_cell(watch->cell);
+	call->watch.cell = cell_index(table, fd);
+	cell = descriptor_cell(call->watch.cell);
 	doubts = descriptor_cell(CELL_DOUBTS);
 	if (!cell || !doubts || fd >= WATCHABLE_DESCRIPTORS || blocks_faults(task))
 		return 0;
@@ -132,11 +135,11 @@ __hidden int descriptors_watch(struct slot *slot, const struct task_struct *task
 	/* Or-ing is a maximum that needs no loop, and overshoots by less than double. */
 	if (READ_ONCE(*limit) <= fd)
 		__sync_fetch_and_or(limit, fd + 1);
-	watch->doubts = ordered_add(doubts, 0);
-	watch->fingerprint = fingerprint(task, table, fd);
-	__sync_lock_test_and_set(cell, watch->fingerprint);
+	call->watch.doubts = ordered_add(doubts, 0);
+	call->watch.fingerprint = fingerprint(task, table, fd);
+	__sync_lock_test_and_set(cell, call->watch.fingerprint);
 	check_cell(fd, &table);
-	slot->descriptor_table = watch->table = (__u32)mix(table) | 1;
+	slot->descriptor_table = call->watch.table = (__u32)mix(table) | 1;
 	return 0;
 }
 

@@ -102,7 +102,7 @@ int enrol(struct enrolment *call)
 		fill_creds(slot, task);
 
 	if ((settings.groups & GROUP_FILES) && call->watch.is_wanted)
-		descriptors_watch(slot, task, &call->watch);
+		descriptors_watch(slot, task, call);
 
 	call->groups = settings.groups;
 	call->instance = instance;

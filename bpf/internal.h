@@ -83,7 +83,7 @@ __hidden int forget_task(const struct task_struct *task);
 /* descriptors.bpf.c */
 #define EVERY_DESCRIPTOR (~0ULL)
 __hidden int descriptors_watch(struct slot *slot, const struct task_struct *task,
-			       struct watch *watch);
+			       struct enrolment *call);
 __hidden int descriptors_check(__u64 fd);
 __hidden int descriptors_check_flags(__u64 command, __u64 flags);
 __hidden int descriptors_doubt_all(void);
