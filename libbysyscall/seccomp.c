@@ -10,6 +10,9 @@
 #include <time.h>
 
 #include "client.h"
+#ifdef WITH_IO
+#include "io/io.h"
+#endif
 
 #define DRAIN_MILLISECONDS 1000
 
@@ -141,6 +144,9 @@ long seccomp_install(enum call gateway, long a, long b, long c, long d, long e, 
 	if (options.allow_seccomp)
 		return next(gateway)(a, b, c, d, e, f, g);
 
+#ifdef WITH_IO
+	sockets_stop();
+#endif
 	__atomic_add_fetch(&installing, 1, __ATOMIC_SEQ_CST);
 	if (all_threads && !LOAD(filtered))
 		drain_enrolments();

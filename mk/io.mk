@@ -2,13 +2,14 @@
 # libbysyscall-io.so: everything in the plain preload, and the I/O modes.
 
 IO_SONAME := libbysyscall-io.so.0
-IO_OBJECTS := $(patsubst %.c,$(O)/%.o,$(wildcard libbysyscall/io/*.c)) $(O)/libbysyscall/io/syscall.o \
-	$(filter-out %/syscall.o,$(LIBRARY_OBJECTS))
+IO_REBUILT := $(patsubst %,$(O)/libbysyscall/io/%.o,seccomp syscall)
+IO_OBJECTS := $(patsubst %.c,$(O)/%.o,$(wildcard libbysyscall/io/*.c)) $(IO_REBUILT) \
+	$(filter-out $(subst /libbysyscall/io/,/libbysyscall/,$(IO_REBUILT)),$(LIBRARY_OBJECTS))
 
 all: $(O)/libbysyscall-io.so $(O)/$(IO_SONAME)
 
 $(O)/libbysyscall/io/%.o: private OWN_FLAGS = $(LIBRARY_FLAGS) -DWITH_IO
-$(O)/libbysyscall/io/syscall.o: libbysyscall/syscall.c
+$(IO_REBUILT): $(O)/libbysyscall/io/%.o: libbysyscall/%.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(OWN_FLAGS) -MMD -MP -c $< -o $@
 

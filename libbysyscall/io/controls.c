@@ -12,7 +12,7 @@ static int wrap_socket(int family, int type, int protocol)
 {
 	int fd = NEXT(socket)(family, type, protocol);
 
-	socket_created(fd, type & SOCK_NONBLOCK);
+	socket_created(fd, type & SOCK_NONBLOCK, false);
 	return fd;
 }
 WRAP(socket, wrap_socket);
@@ -23,7 +23,7 @@ static int wrap_accept4(int listener, struct sockaddr *name, socklen_t *name_siz
 
 	thread_blocking();
 	fd = NEXT(accept4)(listener, name, name_size, flags);
-	socket_created(fd, flags & SOCK_NONBLOCK);
+	socket_created(fd, flags & SOCK_NONBLOCK, true);
 	return fd;
 }
 WRAP(accept4, wrap_accept4);
@@ -34,16 +34,16 @@ static int wrap_accept(int listener, struct sockaddr *name, socklen_t *name_size
 
 	thread_blocking();
 	fd = NEXT(accept)(listener, name, name_size);
-	socket_created(fd, false);
+	socket_created(fd, false, true);
 	return fd;
 }
 WRAP(accept, wrap_accept);
 
-/* Before a duplicate is made of @fd, in place of @replaced if that is not -1. */
-static void duplicating(int fd, int replaced)
+void duplicating(int fd, int replaced)
 {
 	socket_escaping(fd);
-	if (replaced != fd && LOAD(io_modes) && sys(SYS_fcntl, fd, F_GETFD) >= 0)
+	if (replaced != fd && LOAD(io_modes) &&
+	    (LOAD(has_stopped) || seccomp_forbids() || sys(SYS_fcntl, fd, F_GETFD) >= 0))
 		descriptor_closing(replaced);
 }
 
@@ -52,6 +52,8 @@ static int duplicated(int fd, int copy)
 	if (sockets_limit() && copy >= 0 && copy != fd && copy < MOST_SOCKETS) {
 		/* Neither would hear of the other's registrations. */
 		registrations[copy].is_tangled = true;
+		if (fd < MOST_SOCKETS)
+			registrations[fd].is_tangled = true;
 		inbox_bequeath(fd, copy);
 	}
 	return copy;
@@ -105,14 +107,38 @@ static int wrap_ioctl(int fd, unsigned long request, void *argument)
 WRAP(ioctl, wrap_ioctl);
 
 /* With these, where one write ends, or when a read is made, matters. */
-static bool needs_every_call(int level, int name)
+static const struct awkward_option {
+	int level, name, when_off;
+} awkward_options[] = {
+	{ SOL_SOCKET, SO_RCVLOWAT, 1 },	    { SOL_SOCKET, SO_PEEK_OFF, -1 },
+	{ SOL_SOCKET, SO_TIMESTAMPING, 0 }, { SOL_SOCKET, SO_ZEROCOPY, 0 },
+	{ IPPROTO_UDP, UDP_CORK, 0 },	    { IPPROTO_UDP, UDP_SEGMENT, 0 },
+};
+
+#define FOR_EACH_AWKWARD(option)                                      \
+	for (const struct awkward_option *(option) = awkward_options; \
+	     (option) < awkward_options + sizeof(awkward_options) / sizeof(*(option)); (option)++)
+
+static bool is_awkward(int level, int name)
 {
-	if (level == SOL_SOCKET)
-		return name == SO_RCVLOWAT || name == SO_PEEK_OFF || name == SO_TIMESTAMPING ||
-		       name == SO_ZEROCOPY;
-	if (level == IPPROTO_UDP)
-		return name == UDP_CORK || name == UDP_SEGMENT;
+	FOR_EACH_AWKWARD(option)
+	{
+		if (option->level == level && option->name == name)
+			return true;
+	}
 	return level == IPPROTO_TCP && name == TCP_ULP;
+}
+
+/* It may have come from a listener, or from another process. */
+bool has_awkward_option(int fd, bool is_udp)
+{
+	FOR_EACH_AWKWARD(option)
+	{
+		if ((is_udp || option->level == SOL_SOCKET) &&
+		    option_of(fd, option->level, option->name) > option->when_off)
+			return true;
+	}
+	return false;
 }
 
 static int wrap_setsockopt(int fd, int level, int name, const void *value, socklen_t size)
@@ -124,7 +150,7 @@ static int wrap_setsockopt(int fd, int level, int name, const void *value, sockl
 	if (socket && socket->standing == STANDING_STREAM) {
 		if (stream_set_cork(socket, fd, *(const int *)value))
 			return 0;
-	} else if (needs_every_call(level, name)) {
+	} else if (is_awkward(level, name)) {
 		socket_escaping(fd);
 	} else if (!is_cork) {
 		socket_changing(fd);

@@ -189,7 +189,12 @@ static long refill(struct inbox *inbox, int fd)
 	return count;
 }
 
-/* The inbox is empty. */
+/* Only under the lock does the answer last. */
+static bool may_refill(const struct socket *socket, int fd)
+{
+	return socket->standing == STANDING_DATAGRAM && !holds_something(socket->inbox) &&
+	       are_waits_seen(fd) && !LOAD(has_stopped);
+}
 bool datagram_receive(struct socket *socket, int fd, struct msghdr *message, int flags,
 		      ssize_t *result)
 {
@@ -199,27 +204,28 @@ bool datagram_receive(struct socket *socket, int fd, struct msghdr *message, int
 	long count;
 
 	loop_settle(loop);
-	/* We could not tell an epoll that we do not know of. */
-	if ((flags & ~(MSG_DONTWAIT | MSG_TRUNC)) || registration->is_tangled ||
-	    (LOAD(uses_epoll) && !registration->epoll) || !(LOAD(io_modes) & MODE_UDP) ||
-	    LOAD(socket->error) || !(socket->inbox = socket->inbox ?: open_inbox(fd)))
+	if ((flags & ~(MSG_DONTWAIT | MSG_TRUNC)) || !may_refill(socket, fd) ||
+	    message_size(message) == SIZE_MAX || LOAD(socket->error) ||
+	    !(socket->inbox = socket->inbox ?: open_inbox(fd)))
 		return false;
 	if (socket->inbox->lull) {
 		socket->inbox->lull--;
 		return false;
 	}
 	locked = loop_lock(loop);
-	count = locked && !holds_something(socket->inbox) ? refill(socket->inbox, fd) : 0;
+	count = locked && may_refill(socket, fd) ? refill(socket->inbox, fd) : 0;
 	loop_unlock(loop, locked);
 	if (count > 0) {
 		/* We may have taken the datagram that was to be an edge. */
 		registration->is_armed |=
 			(registration->event.events & (EPOLLET | EPOLLONESHOT)) == EPOLLET;
-		loop_begin_turn((int)count);
+		loop_begin_turn((int)count, true);
 		return inbox_take(fd, message, flags, result);
 	}
+	if (!count || (count == -EAGAIN && !socket->is_nonblocking && !(flags & MSG_DONTWAIT)))
+		return false;
 	*result = with_errno(count);
-	return count && (count != -EAGAIN || socket->is_nonblocking || (flags & MSG_DONTWAIT));
+	return true;
 }
 
 bool datagram_send(struct socket *socket, int fd, const struct msghdr *message, int flags,
@@ -232,8 +238,7 @@ bool datagram_send(struct socket *socket, int fd, const struct msghdr *message, 
 			 socket->has_sent && size - 1 < LONGEST_QUEUED_DATAGRAM &&
 			 !(flags & ~(MSG_DONTWAIT | MSG_NOSIGNAL)) && !message->msg_controllen &&
 			 message->msg_namelen <= sizeof(struct sockaddr_in6) &&
-			 socket->standing == STANDING_DATAGRAM && (LOAD(io_modes) & MODE_UDP) &&
-			 loop_may_hold(loop);
+			 socket->standing == STANDING_DATAGRAM && loop_may_hold(loop);
 
 	if (is_queued) {
 		gather(queue_reserve(loop, fd, size, true), message);
@@ -325,6 +330,8 @@ static void send_some(struct loop *loop, struct entry *first)
 	    count_segments(first, end) > 1) {
 		socket->inbox->has_no_segmentation = true;
 	} else if (sent <= 0) {
+		/* One peer's trouble must not look like the socket's, as a failed read would. */
+		socket->error_is_for_sender = first->name_size;
 		socket->error = (int)-sent;
 		first->done = first->size;
 	}

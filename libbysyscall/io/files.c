@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* --io read: pread() on a hot file is a copy from a shared mapping. See docs/io.md. */
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/magic.h>
 #include <pthread.h>
 #include <sys/auxv.h>
@@ -126,6 +127,8 @@ static const char *objection_to(int fd, struct stat *status, bool *is_in_memory)
 	if (*is_in_memory &&
 	    (has_holes(status) || (size_t)status->st_blksize > getauxval(AT_PAGESZ)))
 		return "the file is in tmpfs, and has holes or huge pages";
+	if (*is_in_memory && !(sys(SYS_fcntl, fd, F_GET_SEALS) & (F_SEAL_SEAL | F_SEAL_WRITE)))
+		return "a mapping would keep the file from being sealed";
 	if (*is_in_memory || system.f_type == EXT4_SUPER_MAGIC ||
 	    system.f_type == XFS_SUPER_MAGIC || system.f_type == BTRFS_SUPER_MAGIC ||
 	    system.f_type == F2FS_SUPER_MAGIC)

@@ -66,6 +66,8 @@ static inline void check_room(size_t size, size_t room)
 
 /* loops.c */
 bool sockets_start(void);
+/* The thread is jumping, perhaps out of a signal handler that interrupted us. */
+void loops_abandon(void);
 
 /* sockets.c. Each is told just before the event. */
 void socket_closing(unsigned int fd);
@@ -76,8 +78,13 @@ void socket_changing(unsigned int fd);
 void thread_blocking(void);
 void process_sharing(bool by_vfork);
 void process_ending(void);
+/* From now on nothing is held or read ahead, and we make no syscall of our own. */
+void sockets_stop(void);
 /* No descriptor from here up is known. */
 unsigned int sockets_limit(void);
+
+/* controls.c. Before a duplicate of @fd takes the place of @replaced. */
+void duplicating(int fd, int replaced);
 
 /* noticed.c */
 void descriptor_closing(long fd);

@@ -23,11 +23,22 @@ const char *excuses[TALLY_COUNT];
 
 static const char *mistake;
 
+/* Before glibc 2.36, dlsym(RTLD_NEXT) finds the oldest version of these, which behaves otherwise.
+ */
+static const char *const versions[WRAPPED_COUNT] = {
+	[WRAPPED_pthread_cond_wait] = "GLIBC_2.3.2",
+	[WRAPPED_pthread_cond_timedwait] = "GLIBC_2.3.2",
+	[WRAPPED_posix_spawn] = "GLIBC_2.15",
+	[WRAPPED_posix_spawnp] = "GLIBC_2.15",
+	[WRAPPED_quick_exit] = "GLIBC_2.24",
+};
+
 void *io_resolve(enum wrapped which)
 {
 	int saved_errno = errno;
-	void *found = dlsym(RTLD_NEXT, names[which]);
+	void *found = versions[which] ? dlvsym(RTLD_NEXT, names[which], versions[which]) : NULL;
 
+	found = found ?: dlsym(RTLD_NEXT, names[which]);
 	if (!found)
 		dlerror(); /* the host must not find our failure there */
 	errno = saved_errno;

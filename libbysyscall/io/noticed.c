@@ -2,6 +2,9 @@
 /* Calls that we do not serve, but must hear of first. */
 #include <errno.h>
 #include <linux/close_range.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdarg.h>
 #include <stdio.h>
 
 #include "io.h"
@@ -30,6 +33,17 @@ static int stream_descriptor(long stream)
 	return fd;
 }
 
+static bool is_like_vfork(long flags)
+{
+	return (flags & CLONE_VM) && (flags & CLONE_VFORK);
+}
+
+static void jumping(void)
+{
+	context_changing();
+	loops_abandon();
+}
+
 /* A program that calls by number gets no help with that socket, and no surprise. */
 void io_before_syscall(int number, long a, long b, long c)
 {
@@ -41,11 +55,17 @@ void io_before_syscall(int number, long a, long b, long c)
 	case SYS_close_range:
 		return descriptors_closing(a, b, c);
 	case SYS_rt_sigprocmask:
-		return mask_changing(a, b);
+		/* Unwinders pass wild pointers here, to learn whether they can be read. */
+		mask_in_doubt |= b && ((int)a == SIG_BLOCK || (int)a == SIG_SETMASK);
+		return;
 	case SYS_rt_sigaction:
 		return handler_escaping(a);
 	case SYS_exit_group:
 		return process_ending();
+#ifdef SYS_fork
+	case SYS_fork:
+	case SYS_vfork:
+#endif
 	case SYS_clone:
 	case SYS_clone3:
 	case SYS_execve:
@@ -53,24 +73,67 @@ void io_before_syscall(int number, long a, long b, long c)
 		return process_sharing(false);
 	case SYS_epoll_ctl:
 		return socket_escaping(c);
+#ifdef SYS_dup2
+	case SYS_dup2:
+#endif
 	case SYS_dup3:
-		descriptor_closing(b);
+		duplicating((int)a, (int)b);
+		break;
+	case SYS_splice:
+		socket_escaping(c);
 		/* fall through */
 	case SYS_dup:
+	case SYS_fcntl:
+	case SYS_ioctl:
+	case SYS_setsockopt:
+	case SYS_shutdown:
 	case SYS_read:
+	case SYS_readv:
+	case SYS_preadv2:
 	case SYS_recvfrom:
 	case SYS_recvmsg:
 	case SYS_recvmmsg:
-	case SYS_shutdown:
+	case SYS_write:
+	case SYS_writev:
+	case SYS_pwritev2:
+	case SYS_sendto:
+	case SYS_sendmsg:
+	case SYS_sendmmsg:
+	case SYS_sendfile:
 		socket_escaping(a);
-		/* fall through */
-	default:
-		thread_blocking();
 	}
+	thread_blocking();
 }
 
-/* Every argument register, and then a tail call: that serves variadic functions, and vfork() too.
- */
+/* These two may be given floats, in registers that a noticer would not preserve. */
+static int wrap_dprintf(int fd, const char *format, ...)
+{
+	va_list arguments;
+	int result;
+
+	socket_escaping(fd);
+	va_start(arguments, format);
+	result = NEXT(vdprintf)(fd, format, arguments);
+	va_end(arguments);
+	return result;
+}
+WRAP(dprintf, wrap_dprintf);
+
+static int wrap_dprintf_checked(int fd, int level, const char *format, ...)
+{
+	int (*libc)(int, int, const char *, va_list) = NEXT_ADDRESS(__vdprintf_chk);
+	va_list arguments;
+	int result;
+
+	socket_escaping(fd);
+	va_start(arguments, format);
+	result = libc(fd, level, format, arguments);
+	va_end(arguments);
+	return result;
+}
+WRAP(__dprintf_chk, wrap_dprintf_checked);
+
+/* Every argument register, and then a tail call: that serves execl(), and vfork() too. */
 #ifdef __aarch64__
 #define PARAMETERS long a, long b, long c, long d, long e, long f, long g, long h
 #define ARGUMENTS a, b, c, d, e, f, g, h
@@ -84,7 +147,7 @@ void io_before_syscall(int number, long a, long b, long c)
 	{                                                                           \
 		(void)a, (void)b, (void)c;                                          \
 		if (LOAD(io_modes))                                                 \
-			statement;                                                  \
+			(statement);                                                \
 		return LOAD(io_next[WRAPPED_##name]) ?: io_resolve(WRAPPED_##name); \
 	}                                                                           \
 	static long notice_##name(PARAMETERS)                                       \

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A loop's queue: copying into it, and emptying it in one submission. */
+#include <limits.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <signal.h>
@@ -8,18 +9,17 @@
 #include "sockets.h"
 
 #define SEND_FLAGS (MSG_DONTWAIT | MSG_NOSIGNAL)
-#define MOST_PARTS 64
 #define PATIENCE_SECONDS 30
 
 size_t message_size(const struct msghdr *message)
 {
 	size_t size = 0;
 
-	if (!message->msg_iov || message->msg_iovlen > MOST_PARTS)
+	if (message->msg_iovlen > (message->msg_iov ? IOV_MAX : 0))
 		return SIZE_MAX;
 	for (const struct iovec *part = message->msg_iov;
 	     part < message->msg_iov + message->msg_iovlen; part++) {
-		if (part->iov_len > INT32_MAX ||
+		if (part->iov_len > SSIZE_MAX / IOV_MAX ||
 		    (part->iov_len && (uintptr_t)part->iov_base < 4096))
 			return SIZE_MAX;
 		size += part->iov_len;
@@ -92,6 +92,14 @@ static void fail_late(int fd, long error)
 		shared->sockets[fd].error = (int)-error;
 }
 
+static int flags_for(const struct entry *entry)
+{
+	struct socket *socket = &shared->sockets[entry->fd];
+
+	socket->is_unpushed = socket->is_corked;
+	return SEND_FLAGS | (socket->is_corked ? MSG_MORE : 0);
+}
+
 /* The socket had room, so it is full only if the whole machine is short of memory. */
 static void finish_entry(struct loop *loop, struct entry *entry, long result)
 {
@@ -112,7 +120,7 @@ static void finish_entry(struct loop *loop, struct entry *entry, long result)
 			break;
 		}
 		result = sys(SYS_sendto, entry->fd, loop->bytes + entry->start + entry->done,
-			     entry->size - entry->done, SEND_FLAGS);
+			     entry->size - entry->done, flags_for(entry));
 	}
 	if (result < 0)
 		fail_late(entry->fd, result);
@@ -160,7 +168,7 @@ static void submit_all(struct loop *loop, int *peeked, int *sent)
 		if (!request)
 			continue;
 		io_uring_prep_send(request, entry->fd, loop->bytes + entry->start + entry->done,
-				   entry->size - entry->done, SEND_FLAGS);
+				   entry->size - entry->done, flags_for(entry));
 		io_uring_sqe_set_data(request, &sent[i]);
 		count++;
 	}

@@ -43,11 +43,22 @@ static bool is_stream(int fd)
 	return shared->sockets[fd].is_known_stream;
 }
 
+/* Its place in a queue is one loop's to keep. Other threads' calls are made at once. */
+static bool belongs_to(struct loop *loop, int fd)
+{
+	struct loop *seen = NULL;
+
+	return __atomic_compare_exchange_n(&shared->sockets[fd].loop, &seen, loop, false,
+					   __ATOMIC_RELAXED, __ATOMIC_RELAXED) ||
+	       seen == loop;
+}
+
 static void queue_call(struct loop *loop, struct bysyscall_result *call,
 		       const struct msghdr *message, int flags)
 {
 	bool fits = call->length <= LONGEST_QUEUED && !message->msg_controllen &&
-		    !(flags & ~(MSG_DONTWAIT | MSG_NOSIGNAL)) && queue_has_ring(loop);
+		    !(flags & ~(MSG_DONTWAIT | MSG_NOSIGNAL)) && !LOAD(has_stopped) &&
+		    belongs_to(loop, call->fd) && queue_has_ring(loop);
 	char *room = fits ? queue_reserve(loop, call->fd, call->length, false) : NULL;
 	struct entry *entry;
 
@@ -81,9 +92,9 @@ bool segment_send(int fd, const struct msghdr *message, int flags, ssize_t *resu
 	if (!loop_lock(loop))
 		return false;
 	/* An entry's results must be neighbours. */
-	if (shared->sockets[fd].entry && segment.results[segment.count - 1].fd != fd)
+	if (shared->sockets[fd].entry &&
+	    (!segment.count || segment.results[segment.count - 1].fd != fd))
 		queue_flush(loop, false);
-	shared->sockets[fd].loop = loop;
 	segment.results[segment.count] = (struct bysyscall_result){ fd, size, (ssize_t)size };
 	queue_call(loop, &segment.results[segment.count], message, flags);
 	segment.count++;

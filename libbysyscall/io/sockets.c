@@ -8,8 +8,9 @@
 
 /* Examining a descriptor takes a few syscalls, which a short life would not repay. */
 #define CALLS_BEFORE_EXAMINING 4
+#define CALLS_OF_ONE_REQUEST 4
 
-struct registration registrations[MOST_SOCKETS];
+bool has_stopped;
 
 /* The pid that called vfork(). Its child shares all this memory, but not the descriptors. */
 static THREAD_LOCAL long vforked_from;
@@ -23,7 +24,7 @@ static bool is_active(void)
 	return !vforked_from;
 }
 
-static void note_limit(unsigned int fd)
+void sockets_raise_limit(unsigned int fd)
 {
 	unsigned int limit = LOAD(shared->socket_limit);
 
@@ -31,14 +32,6 @@ static void note_limit(unsigned int fd)
 	       !__atomic_compare_exchange_n(&shared->socket_limit, &limit, fd + 1, true,
 					    __ATOMIC_RELAXED, __ATOMIC_RELAXED))
 		continue;
-}
-
-static int option_of(int fd, int level, int name)
-{
-	int value = 0;
-
-	return sys(SYS_getsockopt, fd, level, name, &value, &(socklen_t){ sizeof(value) }) ? -1
-											   : value;
 }
 
 /* With this limit, a socket refuses bytes that its buffer has room for. */
@@ -63,6 +56,8 @@ static enum standing examine(struct socket *socket, int fd)
 	struct stat file = { .st_mode = 0 };
 	int type, family;
 
+	if (!may_use_new_syscalls())
+		return STANDING_PLAIN;
 	if (socket->standing != STANDING_OWN &&
 	    (sys(SYS_fstat, fd, &file) || !S_ISSOCK(file.st_mode)))
 		return S_ISREG(file.st_mode) ? STANDING_FILE : STANDING_PLAIN;
@@ -70,7 +65,8 @@ static enum standing examine(struct socket *socket, int fd)
 	/* The state is the first byte. */
 	if (socket->standing == STANDING_OWN && socket->is_nonblocking &&
 	    (LOAD(io_modes) & (MODE_COALESCE | MODE_BATCH)) &&
-	    (uint8_t)option_of(fd, IPPROTO_TCP, TCP_INFO) == TCP_ESTABLISHED) {
+	    (uint8_t)option_of(fd, IPPROTO_TCP, TCP_INFO) == TCP_ESTABLISHED &&
+	    !has_awkward_option(fd, false)) {
 		socket->credit = limits_unsent_bytes(fd) ? NO_CREDIT : 0;
 		return STANDING_STREAM;
 	}
@@ -81,7 +77,8 @@ static enum standing examine(struct socket *socket, int fd)
 	socket->is_udp =
 		type == SOCK_DGRAM && option_of(fd, SOL_SOCKET, SO_PROTOCOL) == IPPROTO_UDP;
 	return (type == SOCK_DGRAM || type == SOCK_RAW) &&
-			       (family == AF_INET || family == AF_INET6 || family == AF_PACKET)
+			       (family == AF_INET || family == AF_INET6 || family == AF_PACKET) &&
+			       !has_awkward_option(fd, socket->is_udp)
 		       ? STANDING_DATAGRAM
 		       : STANDING_PLAIN;
 }
@@ -104,7 +101,9 @@ static void let_go(unsigned int fd, enum standing standing)
 	if (socket->is_corked)
 		sys(SYS_setsockopt, fd, IPPROTO_TCP, TCP_CORK, &(int){ 1 }, sizeof(int));
 	socket->is_corked = socket->owns_cork = false;
-	socket->calls_seen = 0;
+	socket->is_unpushed = socket->has_pushed = socket->is_split = false;
+	if (socket->calls_seen > 0)
+		socket->calls_seen = 0;
 	socket->standing = standing;
 	if (loop)
 		loop_unlock(loop, locked);
@@ -126,7 +125,7 @@ struct socket *socket_claim(int fd)
 		   ++socket->calls_seen >= CALLS_BEFORE_EXAMINING) {
 		enum standing standing = examine(socket, fd);
 
-		note_limit(fd);
+		sockets_raise_limit(fd);
 		if (standing == STANDING_DATAGRAM)
 			loop = loop_create();
 		if (socket->inbox ? socket->loop != loop : !(socket->loop = loop))
@@ -156,8 +155,7 @@ void socket_closing(unsigned int fd)
 {
 	if (!is_active() || fd >= MOST_SOCKETS)
 		return;
-	if (registrations[fd].epoll || registrations[fd].is_tangled)
-		registrations[fd] = (struct registration){ 0 };
+	registration_closing(fd);
 	if (fd >= LOAD(shared->socket_limit)) {
 		if (shared->sockets[fd].calls_seen)
 			shared->sockets[fd].calls_seen = 0;
@@ -174,20 +172,21 @@ unsigned int sockets_limit(void)
 	return is_active() ? LOAD(shared->socket_limit) : 0;
 }
 
-void socket_created(int fd, bool is_nonblocking)
+void socket_created(int fd, bool is_nonblocking, bool is_accepted)
 {
 	if (!is_active() || (unsigned int)fd >= MOST_SOCKETS)
 		return;
 	socket_closing(fd);
-	note_limit(fd);
+	sockets_raise_limit(fd);
 	shared->sockets[fd].is_nonblocking = is_nonblocking;
+	shared->sockets[fd].calls_seen = is_accepted ? -CALLS_OF_ONE_REQUEST : 0;
 	shared->sockets[fd].standing = STANDING_OWN;
 }
 
 void socket_escaping(unsigned int fd)
 {
 	if (is_active() && fd < MOST_SOCKETS && shared->sockets[fd].standing != STANDING_FILE) {
-		note_limit(fd);
+		sockets_raise_limit(fd);
 		let_go(fd, STANDING_PLAIN);
 	}
 }
@@ -228,11 +227,20 @@ void process_sharing(bool by_vfork)
 		vforked_from = sys(SYS_getpid);
 }
 
-/* Other destructors may write after this. */
+/* Also at exit, since other destructors may write after ours. */
 __attribute__((destructor)) static void stop_holding(void)
 {
 	if (!is_active())
 		return;
-	__atomic_and_fetch(&io_modes, ~(MODE_COALESCE | MODE_BATCH | MODE_UDP), __ATOMIC_SEQ_CST);
+	__atomic_store_n(&has_stopped, true, __ATOMIC_SEQ_CST);
+	loops_synchronise();
 	process_sharing(false);
+}
+
+void sockets_stop(void)
+{
+	if (LOAD(has_stopped) || !is_active())
+		return;
+	stop_holding();
+	watchdog_await_end();
 }

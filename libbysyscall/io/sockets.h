@@ -44,11 +44,14 @@ struct socket {
 	struct inbox *inbox;
 	int error;  /* that came too late for its own call */
 	int credit; /* bytes that the kernel is sure to take */
-	uint8_t standing, calls_seen;
+	uint8_t standing;
+	int8_t calls_seen;
 	uint8_t entry, peek; /* in its loop, plus one */
 	bool is_nonblocking, is_read;
 	bool is_corked, owns_cork; /* as the program believes; the kernel's cork is off */
-	bool is_udp, has_sent;
+	bool is_unpushed;	   /* the kernel holds bytes that the cork's removal must push */
+	bool has_pushed, is_split; /* under this cork, as sendfile() does; and more has followed */
+	bool is_udp, has_sent, error_is_for_sender;
 	bool is_known_stream;
 };
 
@@ -56,8 +59,9 @@ struct socket {
 struct registration {
 	int epoll; /* plus one */
 	struct epoll_event event;
-	bool is_tangled; /* in ways that we do not follow */
-	bool is_armed;
+	const void *waiter; /* the marker of the one thread that waits for it */
+	bool is_tangled;    /* in ways that we do not follow */
+	bool is_armed, is_epoll;
 };
 
 struct entry {
@@ -81,7 +85,7 @@ struct peek {
 struct loop {
 	const void *owner, *holder; /* thread markers: of who runs it, and who has it locked */
 	bool is_dirty, is_busy, wants_to_hold, has_ring, has_tried_ring;
-	unsigned int turn, turn_at_tick;
+	unsigned int turn, turn_at_tick, burst_events;
 	uint64_t burst_start;
 	/* Descriptors, plus one: one sent with MSG_MORE, and the last if it began a response. */
 	int held, header;
@@ -96,6 +100,7 @@ struct loop {
 /* Wiped by fork, however it is made: a child has nothing queued, and knows no socket. */
 struct shared {
 	bool has_watchdog;
+	int watchdog_id;
 	unsigned int socket_limit;
 	struct inbox *inboxes[MOST_INBOXES];
 	struct socket sockets[MOST_SOCKETS];
@@ -103,7 +108,20 @@ struct shared {
 };
 
 extern struct shared *shared;
-extern struct registration registrations[MOST_SOCKETS];
+extern bool has_stopped;
+extern THREAD_LOCAL struct loop *thread_loop;
+
+/* Tells threads apart. */
+#define MARKER ((const void *)&thread_loop)
+
+/* Or -1. */
+static inline int option_of(int fd, int level, int name)
+{
+	socklen_t size = sizeof(int);
+	int value = 0;
+
+	return sys(SYS_getsockopt, fd, level, name, &value, &size) ? -1 : value;
+}
 
 static inline ssize_t with_errno(long result)
 {
@@ -115,16 +133,25 @@ static inline ssize_t with_errno(long result)
 
 /* loops.c */
 /* This thread's, if it has one. */
-struct loop *loop_own(void);
+static inline struct loop *loop_own(void)
+{
+	return thread_loop && thread_loop->owner == MARKER ? thread_loop : NULL;
+}
+
 struct loop *loop_create(void);
 /* Returns false to a signal handler whose thread holds it already. That may flush, and no more. */
 bool loop_lock(struct loop *loop);
 void loop_unlock(struct loop *loop, bool locked);
+void loop_settle(struct loop *loop);
+/* Waits for whatever is being done under a lock just now. */
+void loops_synchronise(void);
+
+/* watchdog.c */
 /* Whether something may be held back: if so, the watchdog will send it should the thread not. */
 bool loop_may_hold(struct loop *loop);
+struct loop *loop_begin_turn(int ready, bool may_be_in_handler);
 bool may_use_new_syscalls(void);
-void loop_settle(struct loop *loop);
-struct loop *loop_begin_turn(int ready);
+void watchdog_await_end(void);
 
 /* queue.c. All need the lock. */
 /* Only without @is_nested is the queue emptied for reuse. */
@@ -143,8 +170,12 @@ size_t message_size(const struct msghdr *message);
 /* sockets.c */
 /* Returns the socket if this thread's loop manages it. If not, the call may go to the kernel. */
 struct socket *socket_claim(int fd);
-void socket_created(int fd, bool is_nonblocking);
+void socket_created(int fd, bool is_nonblocking, bool is_accepted);
 bool socket_take_error(int fd, ssize_t *result);
+void sockets_raise_limit(unsigned int fd);
+
+/* controls.c */
+bool has_awkward_option(int fd, bool is_udp);
 
 /* streams.c, datagrams.c and segments.c. Those that return false leave the call to the kernel. */
 bool stream_send(struct socket *socket, int fd, const struct msghdr *message, int flags,
@@ -171,8 +202,15 @@ void inbox_bequeath(int fd, int heir);
 bool segment_send(int fd, const struct msghdr *message, int flags, ssize_t *result);
 void segment_record(struct entry *entry, long result);
 
-/* waits.c */
-extern bool uses_epoll;
+/* registrations.c */
+extern struct registration registrations[MOST_SOCKETS];
+/* The descriptor that @epoll reports with this data, or -1 if we cannot tell. */
+int registered_descriptor(int epoll, uint64_t data);
+void registration_closing(unsigned int fd);
+/* This thread may sleep until @fd is readable. */
+void note_waiter(int fd);
+/* Whether we will see every wait for @fd begin, and so can end it. */
+bool are_waits_seen(int fd);
 
 #pragma GCC visibility pop
 

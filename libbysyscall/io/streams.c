@@ -80,14 +80,27 @@ static void make_way(struct socket *socket, int fd, bool is_nested)
 }
 
 /* A write without MSG_MORE has pushed what was held, unless it failed. */
-static void note_sent(struct loop *loop, int fd, long result, bool is_held)
+static void note_sent(struct socket *socket, int fd, long result, bool is_held)
 {
+	struct loop *loop = socket->loop;
+
 	if (result <= 0)
 		return;
-	if (loop->held == fd + 1)
+	if (loop->held == fd + 1 || socket->is_unpushed)
 		tally(TALLY_COALESCED, 1);
-	loop->held = is_held ? fd + 1 : 0;
-	STORE(loop->is_dirty, is_held || loop->entry_count || loop->peek_count);
+	/* What the program itself has corked can wait for it. */
+	socket->is_unpushed = is_held && socket->is_corked;
+	loop->held = is_held && !socket->is_corked ? fd + 1 : 0;
+	STORE(loop->is_dirty, loop->held || loop->entry_count || loop->peek_count);
+}
+
+/* sendto() spares the kernel copying the message in. */
+static long send_now(int fd, const struct msghdr *message, int flags)
+{
+	if (message->msg_iovlen == 1 && message->msg_iov)
+		return sys(SYS_sendto, fd, message->msg_iov->iov_base, message->msg_iov->iov_len,
+			   flags, NULL, 0);
+	return sys(SYS_sendmsg, fd, message, flags);
 }
 
 bool stream_send(struct socket *socket, int fd, const struct msghdr *message, int flags,
@@ -98,9 +111,9 @@ bool stream_send(struct socket *socket, int fd, const struct msghdr *message, in
 	bool is_simple = locked && !(flags & ~HARMLESS_FLAGS) && !message->msg_name &&
 			 !message->msg_controllen;
 	size_t size = is_simple ? message_size(message) : SIZE_MAX;
-	bool expects_more =
-		(guess(loop, fd, size <= LONGEST_QUEUED) || socket->is_corked) && is_simple;
+	bool is_header = guess(loop, fd, size <= LONGEST_QUEUED), is_held;
 
+	socket->is_split |= socket->has_pushed;
 	if (may_queue(socket, fd, size)) {
 		gather(queue_reserve(loop, fd, size, false), message);
 		queue_commit(loop, fd, size, NULL);
@@ -108,14 +121,16 @@ bool stream_send(struct socket *socket, int fd, const struct msghdr *message, in
 		*result = (ssize_t)size;
 	} else {
 		make_way(socket, fd, !locked);
-		expects_more =
-			expects_more && (LOAD(io_modes) & MODE_COALESCE) && loop_may_hold(loop);
+		is_held = socket->is_corked ||
+			  (is_header && (LOAD(io_modes) & MODE_COALESCE) && loop_may_hold(loop));
 		is_handled = socket_take_error(fd, result);
-		if (!is_handled && is_simple && (expects_more || loop->held)) {
-			*result = with_errno(sys(SYS_sendmsg, fd, message,
-						 flags | (expects_more ? MSG_MORE : 0)));
-			note_sent(loop, fd, *result, expects_more || (flags & MSG_MORE));
+		if (!is_handled && is_simple && (is_held || loop->held)) {
+			*result =
+				with_errno(send_now(fd, message, flags | (is_held ? MSG_MORE : 0)));
+			note_sent(socket, fd, *result, is_held || (flags & MSG_MORE));
 			is_handled = true;
+		} else {
+			socket->has_pushed = socket->is_corked;
 		}
 	}
 	loop_unlock(loop, locked);
@@ -130,6 +145,7 @@ bool stream_send_file(struct socket *socket, int fd, int file, off_t *offset, si
 	long got = -1;
 
 	guess(loop, fd, false);
+	socket->is_split |= socket->has_pushed;
 	if (locked && offset && may_queue(socket, fd, size))
 		got = sys(SYS_pread64, file, queue_reserve(loop, fd, size, false), size, *offset);
 	if (got > 0) {
@@ -140,10 +156,11 @@ bool stream_send_file(struct socket *socket, int fd, int file, off_t *offset, si
 	} else {
 		make_way(socket, fd, !locked);
 		is_handled = socket_take_error(fd, result);
-		if (!is_handled && loop->held) {
+		socket->has_pushed = socket->is_corked;
+		if (!is_handled && (loop->held || socket->is_corked)) {
 			*result = with_errno(sys(SYS_sendfile, fd, file, offset, size));
 			/* One that stops short may leave its last packet unpushed. */
-			note_sent(loop, fd, *result, (size_t)*result < size);
+			note_sent(socket, fd, *result, (size_t)*result < size);
 			is_handled = true;
 		}
 	}
@@ -191,18 +208,45 @@ bool stream_receive(struct socket *socket, struct msghdr *message, int flags, ss
 	return is_handled;
 }
 
+static void set_tcp_option(int fd, int name, int value)
+{
+	sys(SYS_setsockopt, fd, IPPROTO_TCP, name, &value, sizeof(value));
+}
+
+static void uncork(struct socket *socket, int fd, bool is_nested)
+{
+	if (socket->is_split) {
+		/* Nagle would keep the last part waiting 40 ms for the first one's acknowledgement.
+		 */
+		queue_flush(socket->loop, is_nested);
+		set_tcp_option(fd, TCP_CORK, 0);
+		if (!option_of(fd, IPPROTO_TCP, TCP_NODELAY)) {
+			set_tcp_option(fd, TCP_NODELAY, 1);
+			set_tcp_option(fd, TCP_NODELAY, 0);
+		}
+	} else if (socket->is_unpushed && !socket->entry) {
+		set_tcp_option(fd, TCP_CORK, 0);
+	} else {
+		tally(TALLY_CORKS, 1);
+	}
+	socket->is_split = socket->has_pushed = socket->is_unpushed = false;
+}
+
 /* MSG_MORE does a cork's work. We take over once we have seen the kernel's come out. */
 bool stream_set_cork(struct socket *socket, int fd, bool on)
 {
-	if (!socket->owns_cork) {
-		loop_settle(socket->loop);
-		socket->owns_cork = !on;
-		return false;
-	}
-	socket->is_corked = on;
-	if (!on && socket->loop->held == fd + 1)
-		loop_settle(socket->loop);
-	else
+	struct loop *loop = socket->loop;
+	bool locked = loop_lock(loop), is_ours = socket->owns_cork;
+
+	/* What came before the cork must not be caught by it. */
+	if (loop->held || (socket->entry && (on || !is_ours || !locked)))
+		queue_flush(loop, !locked);
+	socket->owns_cork = socket->standing == STANDING_STREAM && (is_ours || !on);
+	socket->is_corked = is_ours && on;
+	if (is_ours && on)
 		tally(TALLY_CORKS, 1);
-	return true;
+	else if (is_ours)
+		uncork(socket, fd, !locked);
+	loop_unlock(loop, locked);
+	return is_ours;
 }

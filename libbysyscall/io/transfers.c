@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* read(), write() and their kin, each as a message for the socket modes to look at. */
+#include <limits.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
@@ -28,13 +29,16 @@ static bool is_received(int fd, struct msghdr *message, int flags, ssize_t *resu
 {
 	struct socket *socket = socket_claim(fd);
 
+	if (LOAD(io_modes) & MODE_UDP)
+		note_waiter(fd);
 	if (inbox_take(fd, message, flags, result))
 		return true;
 	if (socket && (socket->standing == STANDING_STREAM
 			       ? stream_receive(socket, message, flags, result)
 			       : datagram_receive(socket, fd, message, flags, result)))
 		return true;
-	return socket_take_error(fd, result);
+	return (unsigned int)fd < MOST_SOCKETS && !shared->sockets[fd].error_is_for_sender &&
+	       socket_take_error(fd, result);
 }
 
 static ssize_t wrap_write(int fd, const void *buffer, size_t size)
@@ -98,6 +102,17 @@ static ssize_t wrap_sendmsg(int fd, const struct msghdr *message, int flags)
 }
 WRAP(sendmsg, wrap_sendmsg);
 
+/* A program that batches for itself needs no help. */
+static int wrap_sendmmsg(int fd, struct mmsghdr *messages, unsigned int count, int flags)
+{
+	thread_blocking();
+	socket_escaping(fd);
+	for (unsigned int i = 0; IS_ON && messages && i < count && i < IOV_MAX; i++)
+		note_passed_descriptors(&messages[i].msg_hdr);
+	return NEXT(sendmmsg)(fd, messages, count, flags);
+}
+WRAP(sendmmsg, wrap_sendmmsg);
+
 static ssize_t wrap_sendfile(int fd, int file, off_t *offset, size_t size)
 {
 	struct socket *socket = IS_ON ? socket_claim(fd) : NULL;
@@ -124,11 +139,19 @@ static ssize_t wrap_read(int fd, void *buffer, size_t size)
 }
 WRAP(read, wrap_read);
 
+static bool has_room(const struct iovec *parts, int count)
+{
+	size_t size = message_size(&MESSAGE(parts, count));
+
+	return size && size != SIZE_MAX;
+}
+
 static ssize_t wrap_readv(int fd, const struct iovec *parts, int count)
 {
 	ssize_t result;
 
-	return IS_ON && count && is_received(fd, &MESSAGE(parts, count), 0, &result)
+	return IS_ON && has_room(parts, count) &&
+			       is_received(fd, &MESSAGE(parts, count), 0, &result)
 		       ? result
 		       : NEXT(readv)(fd, parts, count);
 }
@@ -170,7 +193,6 @@ static ssize_t wrap_recvmsg(int fd, struct msghdr *message, int flags)
 }
 WRAP(recvmsg, wrap_recvmsg);
 
-/* A program that batches for itself needs no help. */
 static int wrap_recvmmsg(int fd, struct mmsghdr *messages, unsigned int count, int flags,
 			 struct timespec *timeout)
 {

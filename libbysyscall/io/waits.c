@@ -5,39 +5,7 @@
 
 #include "sockets.h"
 
-#define BUCKET_BITS 16
 #define READABLE (POLLIN | POLLRDNORM)
-
-bool uses_epoll;
-
-/* From a hash of a registration's data to its descriptor. A collision costs a peek. */
-static uint16_t descriptors[1 << BUCKET_BITS];
-
-static uint16_t *bucket_of(uint64_t data)
-{
-	return &descriptors[data * 0x9e3779b97f4a7c15 >> (64 - BUCKET_BITS)];
-}
-
-static int wrap_epoll_ctl(int epoll, int operation, int fd, struct epoll_event *event)
-{
-	int result = NEXT(epoll_ctl)(epoll, operation, fd, event);
-	struct registration *known;
-
-	if (result || !(LOAD(io_modes) & MODE_TRACK_SOCKETS) || (unsigned int)fd >= MOST_SOCKETS)
-		return result;
-	STORE(uses_epoll, true);
-	known = &registrations[fd];
-	if (known->epoll && known->epoll != epoll + 1) {
-		known->is_tangled = true;
-	} else if (operation == EPOLL_CTL_DEL) {
-		known->epoll = 0;
-	} else {
-		*known = (struct registration){ epoll + 1, *event, known->is_tangled, true };
-		*bucket_of(event->data.u64) = fd;
-	}
-	return 0;
-}
-WRAP(epoll_ctl, wrap_epoll_ctl);
 
 /* The ready sockets, on their way to one submission. */
 struct turn {
@@ -61,9 +29,9 @@ static bool end_turn(void)
 }
 
 /* Returns whether it is worth peeking. */
-static bool begin_turn(struct turn *turn, int ready)
+static bool begin_turn(struct turn *turn, int ready, bool may_be_in_handler)
 {
-	turn->loop = ready > 0 ? loop_begin_turn(ready) : NULL;
+	turn->loop = ready > 0 ? loop_begin_turn(ready, may_be_in_handler) : NULL;
 	turn->count = 0;
 	return turn->loop && turn->loop->is_busy && (LOAD(io_modes) & MODE_BATCH);
 }
@@ -100,7 +68,7 @@ static void peek(struct turn *turn)
 /* The registration through which an inbox is to be reported to @epoll, if it is. */
 static struct registration *news_for(int epoll, int inbox)
 {
-	int fd = LOAD(io_modes) & MODE_UDP ? inbox_waiting(inbox) : -1;
+	int fd = inbox_waiting(inbox);
 	struct registration *known = fd < 0 ? NULL : &registrations[fd];
 
 	return known && known->epoll == epoll + 1 && (known->event.events & EPOLLIN) &&
@@ -111,6 +79,9 @@ static struct registration *news_for(int epoll, int inbox)
 
 static bool has_news(int epoll)
 {
+	if (!(LOAD(io_modes) & MODE_UDP))
+		return false;
+	note_waiter(epoll);
 	for (int inbox = 0; inbox < MOST_INBOXES; inbox++)
 		if (news_for(epoll, inbox))
 			return true;
@@ -146,15 +117,14 @@ static int after_epoll(int epoll, struct epoll_event *events, int count, int roo
 
 	if (count >= 0 && (LOAD(io_modes) & MODE_UDP))
 		count = add_news(epoll, events, count, room);
-	peeks = begin_turn(&turn, count);
+	peeks = begin_turn(&turn, count, false);
 	for (int i = 0; i < count && (peeks || (LOAD(io_modes) & MODE_UDP)); i++) {
-		int fd = *bucket_of(events[i].data.u64);
-		struct registration *known = &registrations[fd];
+		int fd = registered_descriptor(epoll, events[i].data.u64);
 
-		if (known->epoll != epoll + 1 || known->event.data.u64 != events[i].data.u64)
+		if (fd < 0)
 			continue;
-		if (known->event.events & EPOLLONESHOT)
-			known->is_armed = false;
+		if (registrations[fd].event.events & EPOLLONESHOT)
+			registrations[fd].is_armed = false;
 		if (peeks && (events[i].events & EPOLLIN) && !(events[i].events & EPOLLERR))
 			consider(&turn, fd);
 	}
@@ -204,37 +174,31 @@ static bool is_readable(int fd)
 {
 	int size;
 
-	return (LOAD(io_modes) & MODE_UDP) && fd >= 0 &&
-	       (inbox_next_size(fd, &size) || has_news(fd));
-}
-
-static bool any_inbox_waits(void)
-{
-	for (int inbox = 0; inbox < MOST_INBOXES; inbox++)
-		if (inbox_waiting(inbox) >= 0)
-			return true;
-	return false;
+	note_waiter(fd);
+	return (unsigned int)fd < MOST_SOCKETS &&
+	       (inbox_next_size(fd, &size) || (registrations[fd].is_epoll && has_news(fd)));
 }
 
 static bool poll_has_news(const struct pollfd *fds, nfds_t count)
 {
-	for (nfds_t i = any_inbox_waits() ? 0 : count; i < count; i++)
-		if ((fds[i].events & READABLE) && is_readable(fds[i].fd))
-			return true;
-	return false;
+	bool found = false;
+
+	for (nfds_t i = 0; (LOAD(io_modes) & MODE_UDP) && fds && i < count; i++)
+		found |= (fds[i].events & READABLE) && is_readable(fds[i].fd);
+	return found;
 }
 
 static int after_poll(struct pollfd *fds, nfds_t count, int ready)
 {
 	struct turn turn;
 
-	for (nfds_t i = ready >= 0 && any_inbox_waits() ? 0 : count; i < count; i++) {
+	for (nfds_t i = 0; (LOAD(io_modes) & MODE_UDP) && ready >= 0 && i < count; i++) {
 		if ((fds[i].events & READABLE) && is_readable(fds[i].fd)) {
 			ready += !fds[i].revents;
 			fds[i].revents |= fds[i].events & READABLE;
 		}
 	}
-	if (!begin_turn(&turn, ready))
+	if (!begin_turn(&turn, ready, true))
 		return ready;
 	for (nfds_t i = 0; i < count; i++)
 		if ((fds[i].revents & (POLLIN | POLLERR)) == POLLIN)
@@ -286,12 +250,20 @@ struct news {
 	int fds[2 * MOST_INBOXES], count;
 };
 
+/* Programs pass limits far beyond their sets, since the kernel stops at the last descriptor. */
+static int readable_part(int limit, const fd_set *set)
+{
+	int known = sockets_limit() > FD_SETSIZE ? (int)sockets_limit() : FD_SETSIZE;
+
+	return !set ? 0 : limit < known ? limit : known;
+}
+
 /* Before the call, which overwrites the set. */
 static bool select_has_news(int limit, const fd_set *reads, struct news *news)
 {
+	limit = LOAD(io_modes) & MODE_UDP ? readable_part(limit, reads) : 0;
 	news->count = 0;
-	for (int fd = reads && any_inbox_waits() ? 0 : limit;
-	     fd < limit && news->count < 2 * MOST_INBOXES; fd++)
+	for (int fd = 0; fd < limit && news->count < 2 * MOST_INBOXES; fd++)
 		if ((WORD_OF(reads, fd) & BIT_OF(fd)) && is_readable(fd))
 			news->fds[news->count++] = fd;
 	return news->count;
@@ -305,7 +277,7 @@ static int after_select(int limit, fd_set *reads, const struct news *news, int r
 		ready += !(WORD_OF(reads, news->fds[i]) & BIT_OF(news->fds[i]));
 		WORD_OF(reads, news->fds[i]) |= BIT_OF(news->fds[i]);
 	}
-	if (!begin_turn(&turn, ready) || !reads)
+	if (!begin_turn(&turn, ready, true) || !reads)
 		return ready;
 	for (int fd = 0; fd < limit && (unsigned int)fd < sockets_limit(); fd++)
 		if (WORD_OF(reads, fd) & BIT_OF(fd))

@@ -9,7 +9,8 @@
 #define FOR_EACH_SERVED(X) \
 	X(pread) X(pread64) X(__pread_chk) X(__pread64_chk) X(preadv) X(preadv64) \
 	X(sigaction) X(signal) \
-	X(write) X(writev) X(send) X(sendto) X(sendmsg) X(sendfile) X(sendfile64) \
+	X(write) X(writev) X(send) X(sendto) X(sendmsg) X(sendmmsg) \
+	X(sendfile) X(sendfile64) X(dprintf) X(__dprintf_chk) \
 	X(read) X(readv) X(recv) X(recvfrom) X(recvmsg) X(recvmmsg) \
 	X(__read_chk) X(__recv_chk) X(__recvfrom_chk) \
 	X(socket) X(accept) X(accept4) X(dup) X(dup2) X(dup3) X(fcntl) X(fcntl64) X(ioctl) \
@@ -17,7 +18,7 @@
 	X(epoll_ctl) X(epoll_wait) X(epoll_pwait) X(epoll_pwait2) \
 	X(poll) X(ppoll) X(__poll_chk) X(__ppoll_chk) X(select) X(pselect)
 
-/* These are passed on, after the statement. Their arguments are a, b, c and so on. */
+/* These are passed on, after the statement. Their arguments are a, b and c, and never floats. */
 #define FOR_EACH_NOTICED(X) \
 	X(close,		descriptor_closing(a)) \
 	X(fclose,		descriptor_closing(stream_descriptor(a))) \
@@ -25,9 +26,7 @@
 	X(closefrom,		descriptors_closing(a, -1, 0)) \
 	X(shutdown,		socket_escaping(a)) \
 	X(fdopen,		socket_escaping(a)) \
-	X(dprintf,		socket_escaping(a)) \
 	X(vdprintf,		socket_escaping(a)) \
-	X(__dprintf_chk,	socket_escaping(a)) \
 	X(__vdprintf_chk,	socket_escaping(a)) \
 	X(pwritev2,		socket_escaping(a)) \
 	X(preadv2,		socket_escaping(a)) \
@@ -37,7 +36,7 @@
 	X(connect,		(thread_blocking(), socket_changing(a))) \
 	X(fork,			process_sharing(false)) \
 	X(_Fork,		process_sharing(false)) \
-	X(clone,		process_sharing(false)) \
+	X(clone,		process_sharing(is_like_vfork(c))) \
 	X(daemon,		process_sharing(false)) \
 	X(posix_spawn,		process_sharing(false)) \
 	X(posix_spawnp,		process_sharing(false)) \
@@ -59,7 +58,6 @@
 	X(abort,		process_ending()) \
 	X(raise,		process_ending()) \
 	X(kill,			process_ending()) \
-	X(sendmmsg,		thread_blocking()) \
 	X(sleep,		thread_blocking()) \
 	X(usleep,		thread_blocking()) \
 	X(nanosleep,		thread_blocking()) \
@@ -84,11 +82,11 @@
 	X(getaddrinfo,		thread_blocking()) \
 	X(sigprocmask,		mask_changing(a, b)) \
 	X(pthread_sigmask,	mask_changing(a, b)) \
-	X(setcontext,		context_changing()) \
-	X(swapcontext,		context_changing()) \
-	X(longjmp,		context_changing()) \
-	X(siglongjmp,		context_changing()) \
-	X(__longjmp_chk,	context_changing()) \
+	X(setcontext,		jumping()) \
+	X(swapcontext,		jumping()) \
+	X(longjmp,		jumping()) \
+	X(siglongjmp,		jumping()) \
+	X(__longjmp_chk,	jumping()) \
 	X(sigset,		handler_escaping(a)) \
 	X(bsd_signal,		handler_escaping(a)) \
 	X(sysv_signal,		handler_escaping(a)) \

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: MIT
+/* Who waits for each descriptor, and through which epoll. */
+#include "sockets.h"
+
+#define BUCKET_BITS 16
+
+struct registration registrations[MOST_SOCKETS];
+static bool uses_epoll;
+
+/* From a hash of a registration's data to its descriptor. A collision costs a peek. */
+static uint16_t descriptors[1 << BUCKET_BITS];
+
+static uint16_t *bucket_of(uint64_t data)
+{
+	return &descriptors[data * 0x9e3779b97f4a7c15 >> (64 - BUCKET_BITS)];
+}
+
+int registered_descriptor(int epoll, uint64_t data)
+{
+	int fd = *bucket_of(data);
+
+	return registrations[fd].epoll == epoll + 1 && registrations[fd].event.data.u64 == data
+		       ? fd
+		       : -1;
+}
+
+static int wrap_epoll_ctl(int epoll, int operation, int fd, struct epoll_event *event)
+{
+	int result = NEXT(epoll_ctl)(epoll, operation, fd, event);
+	struct registration *known;
+
+	if (result || !(LOAD(io_modes) & MODE_TRACK_SOCKETS) || (unsigned int)fd >= MOST_SOCKETS)
+		return result;
+	STORE(uses_epoll, true);
+	known = &registrations[fd];
+	if (epoll >= MOST_SOCKETS || (known->epoll && known->epoll != epoll + 1)) {
+		known->is_tangled = true;
+	} else if (operation == EPOLL_CTL_DEL) {
+		known->epoll = 0;
+	} else {
+		known->epoll = epoll + 1;
+		known->event = *event;
+		known->is_armed = registrations[epoll].is_epoll = true;
+		*bucket_of(event->data.u64) = fd;
+		sockets_raise_limit(fd > epoll ? fd : epoll);
+	}
+	return 0;
+}
+WRAP(epoll_ctl, wrap_epoll_ctl);
+
+void registration_closing(unsigned int fd)
+{
+	struct registration *known = &registrations[fd];
+
+	for (unsigned int member = 0; known->is_epoll && member < sockets_limit(); member++)
+		if (registrations[member].epoll == (int)fd + 1)
+			registrations[member].epoll = 0;
+	/* A needless store would cost a page. */
+	if (known->epoll || known->waiter || known->is_tangled || known->is_epoll)
+		*known = (struct registration){ 0 };
+}
+
+void note_waiter(int fd)
+{
+	struct registration *known = (unsigned int)fd < MOST_SOCKETS ? &registrations[fd] : NULL;
+	const void *none = NULL;
+
+	if (!known || LOAD(known->waiter) == MARKER || LOAD(known->is_tangled))
+		return;
+	if (!__atomic_compare_exchange_n(&known->waiter, &none, MARKER, false, __ATOMIC_SEQ_CST,
+					 __ATOMIC_SEQ_CST))
+		__atomic_store_n(&known->is_tangled, true, __ATOMIC_SEQ_CST);
+	/* A refill that has not seen us is in its inbox by the time that we look there. */
+	if (__atomic_load_n(&shared->inboxes[0], __ATOMIC_SEQ_CST))
+		loops_synchronise();
+}
+
+static bool is_ours_alone(const struct registration *known)
+{
+	return LOAD(known->waiter) == MARKER && !LOAD(known->is_tangled);
+}
+
+/* The kernel would not wake another thread, or an outer epoll, for what we have read ahead. */
+bool are_waits_seen(int fd)
+{
+	int epoll = LOAD(registrations[fd].epoll) - 1;
+
+	if (!is_ours_alone(&registrations[fd]))
+		return false;
+	/* It may be in an epoll under another name. */
+	if (epoll < 0)
+		return !LOAD(uses_epoll);
+	return is_ours_alone(&registrations[epoll]) && !registrations[epoll].epoll;
+}
