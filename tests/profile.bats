@@ -26,6 +26,14 @@ report() { jq -e "$@" json; }
 	has "100000 pid from"
 }
 
+@test "time before the command's exec is not charged to it" {
+	# The child may or may not be on a CPU when the profiler first sees it.
+	for _ in $(seq $((IN_GUEST ? 2 : 20))); do
+		profile true
+		report '([.syscalls[].cpu_seconds] | add) <= .seconds'
+	done
+}
+
 @test "a stripped program in a pid namespace gets offsets" {
 	needs strip
 	strip -o stripped "$BUILD/getpid"

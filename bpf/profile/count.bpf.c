@@ -131,6 +131,7 @@ int BPF_PROG(on_new_image, struct task_struct *task)
 		state->is_dormant = false;
 		state->number = execve_number;
 		state->since = state->image;
+		state->spent = 0;
 	}
 	return 0;
 }

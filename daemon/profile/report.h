@@ -39,10 +39,9 @@ struct profile {
 /* What these calls cost the program when nobody is watching. */
 static inline double true_cost(const struct profile *profile, const struct totals *totals)
 {
-	double cost = (double)totals->nanoseconds +
-		      (double)totals->count * (profile->null_cost - profile->null_measured);
+	double work = (double)totals->nanoseconds - (double)totals->count * profile->null_measured;
 
-	return cost > 0 ? cost : 0;
+	return (double)totals->count * profile->null_cost + (work > 0 ? work : 0);
 }
 
 /* tracing.c: each returns -1 after a message. */

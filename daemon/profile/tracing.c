@@ -81,22 +81,18 @@ int tracing_follow(pid_t pid, enum visit how)
 					  : fail("there is no process %d; check the number", pid);
 }
 
-static void read_calls(struct profile *profile)
+static struct totals read_call(__u32 number)
 {
 	int cpus = libbpf_num_possible_cpus();
-	struct totals each[cpus];
+	struct totals each[cpus], sum = { 0 };
 
-	for (__u32 number = 0; number < PROFILED_NUMBERS; number++) {
-		struct totals *sum = &profile->calls[number];
-
-		*sum = (struct totals){ 0 };
-		if (bpf_map_lookup_elem(bpf_map__fd(programs->maps.calls), &number, each))
-			continue;
-		for (int cpu = 0; cpu < cpus; cpu++) {
-			sum->count += each[cpu].count;
-			sum->nanoseconds += each[cpu].nanoseconds;
-		}
+	if (bpf_map_lookup_elem(bpf_map__fd(programs->maps.calls), &number, each))
+		return sum;
+	for (int cpu = 0; cpu < cpus; cpu++) {
+		sum.count += each[cpu].count;
+		sum.nanoseconds += each[cpu].nanoseconds;
 	}
+	return sum;
 }
 
 static int compare_doubles(const void *a, const void *b)
@@ -105,23 +101,34 @@ static int compare_doubles(const void *a, const void *b)
 	       (*(const double *)a < *(const double *)b);
 }
 
-static double time_null_syscall(void)
+static double median_of(double (*measure)(void))
 {
 	double batches[CALIBRATION_BATCHES];
 
-	for (int batch = 0; batch < CALIBRATION_BATCHES; batch++) {
-		struct timespec start, end;
-
-		clock_gettime(CLOCK_MONOTONIC, &start);
-		for (int i = 0; i < CALIBRATION_CALLS; i++)
-			syscall(SYS_getpgid, -1); /* one that no preload answers */
-		clock_gettime(CLOCK_MONOTONIC, &end);
-		batches[batch] = ((double)(end.tv_sec - start.tv_sec) * 1e9 +
-				  (double)(end.tv_nsec - start.tv_nsec)) /
-				 CALIBRATION_CALLS;
-	}
+	for (int batch = 0; batch < CALIBRATION_BATCHES; batch++)
+		batches[batch] = measure();
 	qsort(batches, CALIBRATION_BATCHES, sizeof(*batches), compare_doubles);
 	return batches[CALIBRATION_BATCHES / 2];
+}
+
+static double null_syscall_from_outside(void)
+{
+	struct timespec start, end;
+
+	clock_gettime(CLOCK_MONOTONIC, &start);
+	for (int i = 0; i < CALIBRATION_CALLS; i++)
+		syscall(SYS_getpgid, -1); /* one that no preload answers */
+	clock_gettime(CLOCK_MONOTONIC, &end);
+	return ((double)(end.tv_sec - start.tv_sec) * 1e9 + (double)(end.tv_nsec - start.tv_nsec)) /
+	       CALIBRATION_CALLS;
+}
+
+static double null_syscall_between_hooks(void)
+{
+	__u64 before = read_call(SYS_getpgid).nanoseconds;
+
+	null_syscall_from_outside();
+	return (double)(read_call(SYS_getpgid).nanoseconds - before) / CALIBRATION_CALLS;
 }
 
 static void forget_everything(void)
@@ -140,15 +147,14 @@ static void forget_everything(void)
 /* We profile ourselves for a moment, to learn what to take off the program's figures. */
 static int calibrate(struct profile *profile)
 {
-	const struct totals *null = &profile->calls[SYS_getpgid];
 
 	if (visit_tasks(getpid(), VISIT_FOLLOW))
 		return -1;
-	profile->overhead = time_null_syscall() - profile->null_cost;
+	profile->overhead = median_of(null_syscall_from_outside) - profile->null_cost;
+	profile->null_measured = median_of(null_syscall_between_hooks);
 	if (visit_tasks(0, VISIT_FINISH))
 		return -1;
-	read_calls(profile);
-	profile->null_measured = null->count ? (double)null->nanoseconds / (double)null->count : 0;
+
 	forget_everything();
 	return 0;
 }
@@ -157,7 +163,7 @@ int tracing_start(struct profile *profile)
 {
 	if (require_kernel_support())
 		return -1;
-	profile->null_cost = time_null_syscall();
+	profile->null_cost = median_of(null_syscall_from_outside);
 	programs = profiler__open();
 	if (programs) {
 		name_families(programs->rodata->families);
@@ -177,10 +183,10 @@ __u64 tracing_poll(struct profile *profile)
 	__u64 count = 0;
 
 	ring_buffer__consume(samples);
-	if (profile)
-		read_calls(profile);
-	for (int number = 0; profile && number < PROFILED_NUMBERS; number++)
+	for (int number = 0; profile && number < PROFILED_NUMBERS; number++) {
+		profile->calls[number] = read_call(number);
 		count += profile->calls[number].count;
+	}
 	return count;
 }
 
