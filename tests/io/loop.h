@@ -3,6 +3,8 @@
 #ifndef BYSYSCALL_TEST_LOOP_H
 #define BYSYSCALL_TEST_LOOP_H
 
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -130,6 +132,17 @@ static inline bool becomes_readable(int fd, long milliseconds)
 	struct timespec time = { milliseconds / 1000, milliseconds % 1000 * 1000000 };
 
 	return sys(SYS_ppoll, &one, 1, &time) == 1;
+}
+
+static inline void forbid(int number, unsigned int action)
+{
+	struct sock_filter code[] = { BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+				      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
+				      BPF_STMT(BPF_RET | BPF_K, action),
+				      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW) };
+
+	CHECK_OK(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC,
+			 (&(struct sock_fprog){ ARRAY_SIZE(code), code })));
 }
 
 #endif

@@ -1,73 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* What is held back goes out, once, whatever the program does next. */
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/sendfile.h>
+#include <setjmp.h>
 
-#include "loop.h"
-
-#define CONNECTIONS 8
-#define TURNS 20000
-
-static int fds[CONNECTIONS], peers[CONNECTIONS];
-static struct waiter waiter;
-
-static void connect_all(void)
-{
-	for (int i = 0; i < CONNECTIONS; i++) {
-		fds[i] = connect_pair(&peers[i], 0);
-		waiter_want(&waiter, i, fds[i], POLLIN);
-	}
-}
-
-static void expect_at_peer(int index, const char *text)
-{
-	char got[16] = "";
-
-	CHECK_EQ(sys(SYS_recvfrom, peers[index], got, strlen(text) ?: 1, MSG_WAITALL),
-		 strlen(text));
-	CHECK_EQ(strcmp(got, text), 0);
-}
-
-/* Reads "q" and answers "a" on each. Returns how many syscalls that took. */
-static unsigned int serve_a_turn(void)
-{
-	struct spy_cell *cell;
-	char byte;
-
-	for (int i = 0; i < CONNECTIONS; i++)
-		CHECK(sys(SYS_write, peers[i], "q", 1) == 1 &&
-		      becomes_readable(fds[i], STALL_MILLISECONDS));
-	waiter_wait(&waiter);
-	cell = spy_begin();
-	for (int i = 0; i < CONNECTIONS; i++)
-		CHECK(read(fds[i], &byte, 1) == 1 && byte == 'q' && write(fds[i], "a", 1) == 1);
-	return spy_end(cell);
-}
-
-static void expect_answers(void)
-{
-	for (int i = 0; i < CONNECTIONS; i++)
-		expect_at_peer(i, "a");
-}
-
-/* If it returns true, every socket has a read and a write that the kernel has not seen. */
-static bool gets_queued(int turns)
-{
-	while (turns--) {
-		if (!serve_a_turn())
-			return true;
-		poll(NULL, 0, 0);
-		expect_answers();
-	}
-	return false;
-}
-
-static void start_queued(void)
-{
-	connect_all();
-	CHECK(gets_queued(TURNS));
-}
+#include "busy.h"
 
 TEST(a_busy_turn_takes_no_syscall_and_no_descriptor, IO("batch"))
 {
@@ -124,10 +59,11 @@ TEST(close_shutdown_and_dup_keep_the_order, IO("batch"))
 
 TEST(a_passed_descriptor_has_nothing_queued_or_read_twice, IO("batch"))
 {
-	struct {
+	union {
 		struct cmsghdr header;
-		int fd;
-	} control = { { CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS }, 0 };
+		char bytes[CMSG_SPACE(sizeof(int))];
+	} control = { { CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS } };
+	int *passed = (int *)CMSG_DATA(&control.header);
 	char byte = 0;
 	struct msghdr message = { NULL, 0,	  &(struct iovec){ &byte, 1 },
 				  1,	&control, sizeof(control),
@@ -136,11 +72,10 @@ TEST(a_passed_descriptor_has_nothing_queued_or_read_twice, IO("batch"))
 
 	socketpair(AF_UNIX, SOCK_STREAM, 0, channel);
 	start_queued();
-	control.fd = fds[0];
+	*passed = fds[0];
 	CHECK(sendmsg(channel[0], &message, 0) == 1 &&
 	      sys(SYS_recvmsg, channel[1], &message, 0) == 1);
-	CHECK(sys(SYS_read, control.fd, &byte, 1) == -EAGAIN &&
-	      sys(SYS_write, control.fd, "b", 1) == 1);
+	CHECK(sys(SYS_read, *passed, &byte, 1) == -EAGAIN && sys(SYS_write, *passed, "b", 1) == 1);
 	expect_at_peer(0, "ab");
 }
 
@@ -244,41 +179,101 @@ TEST(a_peer_that_does_not_read_brings_eagain, IO("batch"))
 TEST(where_io_uring_is_denied_calls_are_plain, .start = STOPPED,
      .prefix = "BYSYSCALL_SECCOMP=allow LD_PRELOAD= bysyscall run --io batch --")
 {
-	struct sock_filter code[] = { BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-				      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_io_uring_setup, 0, 1),
-				      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-				      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW) };
-
-	CHECK_OK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
-		       (&(struct sock_fprog){ ARRAY_SIZE(code), code })));
+	forbid(SYS_io_uring_setup, SECCOMP_RET_ERRNO | EPERM);
 	connect_all();
 	CHECK(!gets_queued(300));
 }
 
-static bool holds_a_header(int file)
+TEST(a_filter_installed_later_loses_nothing_and_kills_nobody, IO("batch"))
 {
-	bool is_held;
-
-	CHECK_EQ(sys(SYS_write, peers[0], "q", 1), 1);
-	waiter_wait(&waiter);
-	CHECK(read(fds[0], &(char){ 0 }, 1) == 1 && write(fds[0], "h", 1) == 1);
-	is_held = !becomes_readable(peers[0], 0);
-	if (file >= 0)
-		CHECK_EQ(sendfile(fds[0], file, &(off_t){ 0 }, 1), 1);
-	else
-		poll(NULL, 0, 0);
-	/* Well within the 200 ms after which the kernel itself would send it. */
-	CHECK(becomes_readable(peers[0], 150));
-	expect_at_peer(0, file >= 0 ? "hb" : "h");
-	return is_held;
+	start_queued();
+	forbid(SYS_io_uring_enter, SECCOMP_RET_KILL_PROCESS);
+	expect_answers();
+	CHECK(!gets_queued(300));
 }
 
-TEST(a_header_waits_for_its_body_and_a_wrong_guess_is_pushed, IO("coalesce"))
+TEST(writes_by_other_routes_keep_the_order, IO("batch"))
 {
-	int file = memfd_create("body", 0), turns = 0;
+	struct mmsghdr message = { .msg_hdr = { .msg_iov = &(struct iovec){ "b", 1 },
+						.msg_iovlen = 1 } };
 
-	CHECK_EQ(write(file, "b", 1), 1);
-	connect_all();
-	while (!holds_a_header(file) || !holds_a_header(-1))
-		CHECK(++turns < TURNS);
+	start_queued();
+	CHECK_EQ(dprintf(fds[0], "%.1f", 2.5), 3);
+	expect_at_peer(0, "a2.5");
+	CHECK(write(fds[1], "b", 1) == 1 && syscall(SYS_write, fds[1], "c", 1) == 1);
+	expect_at_peer(1, "abc");
+	CHECK(write(fds[2], "a", 1) == 1 && sendmmsg(fds[2], &message, 1, 0) == 1);
+	expect_at_peer(2, "aab");
+	CHECK(write(fds[3], "b", 1) == 1 && syscall(SYS_dup3, fds[4], fds[3], 0) == fds[3]);
+	expect_at_peer(3, "ab");
+}
+
+TEST(a_socket_filled_by_number_is_not_believed_to_have_room, IO("batch"))
+{
+	static char block[1 << 16];
+
+	start_queued();
+	while (syscall(SYS_write, fds[0], block, sizeof(block)) > 0)
+		continue;
+	for (int i = 0; i < 100; i++) {
+		struct spy_cell *cell = spy_begin();
+
+		CHECK(write(fds[0], "b", 1) == 1 || errno == EAGAIN);
+		CHECK(spy_end(cell));
+	}
+}
+
+static void replace_first(void)
+{
+	dup2(STDERR_FILENO, fds[0]);
+	CHECK_EQ(write(fds[1], "b", 1), 1);
+}
+
+TEST(a_child_in_our_memory_leaves_our_sockets_alone, IO("batch"))
+{
+	start_queued();
+	finish(start_clone(replace_first, CLONE_VM | CLONE_VFORK));
+	write_b();
+	expect_at_peer(0, "ab");
+	expect_at_peer(1, "ab");
+}
+
+static sigjmp_buf way_back;
+
+static void jump_back(int signal)
+{
+	siglongjmp(way_back, signal);
+}
+
+static void close_first(void)
+{
+	close(fds[0]);
+}
+
+TEST(a_jump_out_of_a_write_leaves_no_lock_held, IO("batch"))
+{
+	char *unreadable = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	signal(SIGSEGV, jump_back);
+	start_queued();
+	if (!sigsetjmp(way_back, 1))
+		CHECK(write(fds[0], unreadable, 1) == -1 && errno == EFAULT);
+	write_b();
+	finish_thread(start_thread(close_first));
+	expect_at_peer(0, "ab");
+	expect_at_peer(0, "");
+}
+
+TEST(arguments_that_the_kernel_never_reads_are_not_read, IO("read,batch,udp"))
+{
+	const size_t page = getpagesize();
+	char *pages =
+		mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	fd_set *last = (fd_set *)(pages + page) - 1;
+
+	CHECK_OK(mprotect(pages + page, page, PROT_NONE));
+	start_queued();
+	CHECK(syscall(SYS_rt_sigprocmask, SIG_BLOCK, pages + page, NULL, 8) == -1 &&
+	      errno == EFAULT);
+	CHECK_EQ(select(1 << 20, last, NULL, NULL, &(struct timeval){ 0 }), 0);
 }

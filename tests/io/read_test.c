@@ -358,3 +358,12 @@ TEST(a_daemon_stop_ends_the_bypass, .prefix = READ_MODE)
 	sys(SYS_close, fd);
 	compare_some();
 }
+
+TEST(a_hot_memfd_can_still_be_sealed, .prefix = READ_MODE)
+{
+	fd = memfd_create("sealable", MFD_ALLOW_SEALING);
+	fill(fd, 0, FILE_SIZE);
+	warms_up();
+	CHECK_OK(fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE));
+	compare_some();
+}

@@ -55,3 +55,29 @@ TEST(a_short_write_cancels_the_rest_so_that_no_gap_opens, LINKED)
 		sent -= got;
 	CHECK(is_cut && !sent);
 }
+
+static int common;
+
+static void send_a_segment(void)
+{
+	struct bysyscall_result result;
+
+	CHECK_OK(bysyscall_batch_start(&result, 1));
+	CHECK_EQ(write(common, "b", 1), 1);
+	CHECK(bysyscall_batch_flush() == 1 && result.result == 1);
+}
+
+TEST(two_threads_may_batch_on_one_socket, LINKED)
+{
+	struct bysyscall_result result;
+	char got[3] = "";
+	int peer;
+
+	common = connect_pair(&peer, 0);
+	CHECK_OK(bysyscall_batch_start(&result, 1));
+	CHECK_EQ(write(common, "a", 1), 1);
+	finish_thread(start_thread(send_a_segment));
+	CHECK(bysyscall_batch_flush() == 1 && result.result == 1);
+	CHECK(sys(SYS_recvfrom, peer, got, 2, MSG_WAITALL) == 2 && strchr(got, 'a') &&
+	      strchr(got, 'b'));
+}

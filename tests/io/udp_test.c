@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* Datagrams keep their bytes, boundaries, order and addresses. */
 #include <netinet/ip.h>
+#include <netinet/udp.h>
 #include <sys/ioctl.h>
+#include <sys/uio.h>
 
 #include "loop.h"
 
@@ -44,7 +46,8 @@ static void echo_one(int peer, int mark, long size)
 	}
 	if (mark % 2) {
 		CHECK_EQ(recvmsg(server, &message, 0), size);
-		CHECK(!message.msg_flags && CMSG_FIRSTHDR(&message)->cmsg_type == IP_PKTINFO);
+		CHECK(!message.msg_flags && message.msg_controllen &&
+		      ((struct cmsghdr *)control)->cmsg_type == IP_PKTINFO);
 	} else {
 		CHECK_EQ(recvfrom(server, bytes, sizeof(bytes), 0, &name, &message.msg_namelen),
 			 size);
@@ -161,4 +164,102 @@ TEST(a_raw_socket_is_read_ahead, IO("udp"))
 		      bytes[sizeof(struct ip)] == mark);
 	spy_end(cell);
 	CHECK_THAT(spy_count(cell, SYS_recvfrom), <, 5);
+}
+
+/* Sends two datagrams and reads one. Returns whether the kernel has lost sight of the other. */
+static bool reads_ahead(void)
+{
+	bool is_hidden = false;
+	char byte;
+
+	for (int round = 0; round < 50; round++) {
+		send_from(0, 0, 1);
+		send_from(0, 1, 1);
+		CHECK(becomes_readable(server, STALL_MILLISECONDS));
+		CHECK(read(server, &byte, 1) == 1 && byte == 0);
+		is_hidden |= !becomes_readable(server, is_hidden ? 0 : 20);
+		read_second();
+	}
+	return is_hidden;
+}
+
+static void poll_server(void)
+{
+	poll(&(struct pollfd){ server, POLLIN, 0 }, 1, 0);
+}
+
+TEST(nothing_is_hidden_from_another_waiting_thread, IO("udp"))
+{
+	open_sockets(SOCK_NONBLOCK);
+	CHECK(reads_ahead());
+	finish_thread(start_thread(poll_server));
+	CHECK(!reads_ahead());
+}
+
+TEST(nothing_is_hidden_from_an_outer_epoll, IO("udp"))
+{
+	struct waiter inner = { .style = LEVEL }, outer = { .style = LEVEL };
+
+	open_sockets(SOCK_NONBLOCK);
+	waiter_want(&inner, 0, server, POLLIN);
+	echo_bursts(&inner);
+	waiter_want(&outer, 0, inner.epoll, POLLIN);
+	CHECK(!reads_ahead());
+}
+
+TEST(a_new_epoll_does_not_inherit_a_closed_ones_sockets, IO("udp"))
+{
+	struct waiter waiter = { .style = LEVEL };
+
+	open_sockets(SOCK_NONBLOCK);
+	echo_bursts(&waiter);
+	send_from(0, 0, 1);
+	send_from(0, 1, 1);
+	CHECK_EQ(read(server, &(char){ 0 }, 1), 1);
+	close(waiter.epoll);
+	CHECK_EQ(epoll_create1(0), waiter.epoll);
+	CHECK_EQ(epoll_wait(waiter.epoll, &(struct epoll_event){ 0 }, 1, 0), 0);
+	read_second();
+}
+
+TEST(an_empty_recvmsg_takes_a_datagram_and_an_empty_readv_does_not, IO("udp"))
+{
+	char byte;
+
+	open_sockets(SOCK_NONBLOCK);
+	CHECK(reads_ahead());
+	for (int mark = -1; mark < 2; mark++)
+		send_from(0, mark, 5);
+	CHECK_EQ(read(server, &byte, 1), 1);
+	CHECK_EQ(readv(server, &(struct iovec){ &byte, 0 }, 1), 0);
+	CHECK_EQ(recvmsg(server, &(struct msghdr){ 0 }, MSG_TRUNC), 5);
+	read_second();
+}
+
+TEST(a_socket_that_came_with_segmentation_is_left_alone, IO("udp"))
+{
+	open_sockets(SOCK_NONBLOCK);
+	CHECK_OK(sys(SYS_setsockopt, server, IPPROTO_UDP, UDP_SEGMENT, &(int){ 100 }, sizeof(int)));
+	CHECK(!reads_ahead());
+}
+
+TEST(a_filter_installed_later_ends_the_reading_ahead, IO("udp"))
+{
+	open_sockets(SOCK_NONBLOCK);
+	echo_bursts(NULL);
+	forbid(SYS_recvmmsg, SECCOMP_RET_KILL_PROCESS);
+	CHECK(!reads_ahead());
+}
+
+TEST(one_peers_late_error_fails_a_send_and_no_read, IO("udp"))
+{
+	struct sockaddr_in no_port;
+
+	open_sockets(SOCK_NONBLOCK);
+	no_port = (struct sockaddr_in){ AF_INET, 0, server_name.sin_addr, { 0 } };
+	echo_bursts(NULL);
+	CHECK_EQ(sendto(server, "x", 1, 0, &no_port, sizeof(no_port)), 1);
+	find_nothing();
+	CHECK(sendto(server, "x", 1, 0, peer_names, sizeof(*peer_names)) == -1 && errno == EINVAL);
+	CHECK_EQ(sendto(server, "x", 1, 0, peer_names, sizeof(*peer_names)), 1);
 }

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: MIT
+/* Headers wait for their bodies, corks are dropped, and nothing is left waiting. */
+#include <linux/sockios.h>
+#include <sys/sendfile.h>
+
+#include "busy.h"
+
+static bool holds_a_header(int file)
+{
+	bool is_held;
+
+	CHECK_EQ(sys(SYS_write, peers[0], "q", 1), 1);
+	waiter_wait(&waiter);
+	CHECK(read(fds[0], &(char){ 0 }, 1) == 1 && write(fds[0], "h", 1) == 1);
+	is_held = !becomes_readable(peers[0], 0);
+	if (file >= 0)
+		CHECK_EQ(sendfile(fds[0], file, &(off_t){ 0 }, 1), 1);
+	else
+		poll(NULL, 0, 0);
+	/* Well within the 200 ms after which the kernel itself would send it. */
+	CHECK(becomes_readable(peers[0], 150));
+	expect_at_peer(0, file >= 0 ? "hb" : "h");
+	return is_held;
+}
+
+TEST(a_header_waits_for_its_body_and_a_wrong_guess_is_pushed, IO("coalesce"))
+{
+	int file = memfd_create("body", 0), turns = 0;
+
+	CHECK_EQ(write(file, "b", 1), 1);
+	connect_all();
+	while (!holds_a_header(file) || !holds_a_header(-1))
+		CHECK(++turns < TURNS);
+}
+
+static void set_option(int name, int value)
+{
+	CHECK_OK(setsockopt(fds[0], IPPROTO_TCP, name, &value, sizeof(value)));
+}
+
+/* Each of @parts is written, or for a 'b' sent from @file. Returns the cork calls really made. */
+static unsigned int respond_under_cork(int file, const char *parts)
+{
+	struct spy_cell *cell;
+	int unsent = -1;
+
+	CHECK_EQ(sys(SYS_write, peers[0], "q", 1), 1);
+	waiter_wait(&waiter);
+	CHECK_EQ(read(fds[0], &(char){ 0 }, 1), 1);
+	cell = spy_begin();
+	set_option(TCP_CORK, 1);
+	for (const char *part = parts; *part; part++)
+		CHECK_EQ(*part == 'b' ? sendfile(fds[0], file, &(off_t){ 0 }, 1)
+				      : write(fds[0], part, 1),
+			 1);
+	set_option(TCP_CORK, 0);
+	spy_end(cell);
+	CHECK(!sys(SYS_ioctl, fds[0], SIOCOUTQNSD, &unsent) && !unsent);
+	expect_at_peer(0, parts);
+	return spy_count(cell, SYS_setsockopt);
+}
+
+TEST(taking_the_cork_out_sends_everything_in_spite_of_nagle, IO("coalesce"))
+{
+	static const char *const responses[] = { "hb", "h", "hh", "hbt", "bb", "hbtb" };
+	int file = memfd_create("body", 0);
+
+	CHECK_EQ(write(file, "b", 1), 1);
+	connect_all();
+	set_option(TCP_NODELAY, 0);
+	for (int turn = 0; turn < 120; turn++)
+		respond_under_cork(file, responses[turn % ARRAY_SIZE(responses)]);
+	CHECK_EQ(respond_under_cork(file, "hb"), 0);
+}
