@@ -20,8 +20,9 @@ def text(x: int, y: int, anchor: str, words: str) -> str:
 
 
 def draw(sources: Iterable[Path], target: Path) -> None:
-    bars = [(result["headline"], result["figure"]) for source in sources if source.exists()
-            for result in json.loads(source.read_text()) if result["headline"]]
+    bars: list[tuple[str, float]] = [
+        (result["headline"], result["figure"]) for source in sources if source.exists()
+        for result in json.loads(source.read_text()) if result["headline"]]
     bars.sort(key=lambda bar: -bar[1])
     bottom = TOP + ROW * len(bars)
     shapes = ['<rect width="100%" height="100%" fill="white"/>',

@@ -81,7 +81,8 @@ def capacity() -> Iterator[Result]:
     threads = min(65536, int(Path("/proc/sys/kernel/pid_max").read_text()) // 2)
     alone, crowded = in_turns(3, call_cost("gettid", preload=LIBRARY),
                               call_cost("gettid", idle=threads, preload=LIBRARY))
-    yield rig.slowdown(f"`gettid` among {threads:,} enrolled threads, against alone", alone, crowded)
+    yield rig.slowdown(f"`gettid` among {threads:,} enrolled threads, against alone",
+                       alone, crowded)
 
 
 def openssl() -> Iterator[Result]:

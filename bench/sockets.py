@@ -98,7 +98,8 @@ def compare(label: str, server: Server, modes: str, request: str, least: float |
                 f"{calls:.1f} calls, p99 {duration(median(run[4] for run in runs))}")
 
     estimated = advice.get(modes.split(",")[-1], 0)
-    return Result(f"{label}, `{modes}`", describe(native, native_calls) + f"; A/A {gain(twin):.2f}x",
+    return Result(f"{label}, `{modes}`",
+                  describe(native, native_calls) + f"; A/A {gain(twin):.2f}x",
                   describe(ours, our_calls)
                   + f"; saved {1 - cpu(ours) / cpu(native):.0%}, estimated {estimated:.0%}",
                   gain(ours), "x", least=least, headline=headline)

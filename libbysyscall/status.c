@@ -6,13 +6,13 @@
 #include "client.h"
 
 static const char *const reason_texts[REASON_COUNT] = {
-	[REASON_NO_DAEMON] = "no daemon has published " PUBLIC_ENROL "; run 'sudo bysyscall'",
+	[REASON_NO_DAEMON] = ("no daemon has published " PUBLIC_ENROL "; run 'sudo bysyscall'"),
 	[REASON_FULL] = "the daemon's table is full; start it with more --slots",
 	[REASON_SHARED_TLS] = "the thread shares its thread-local storage with another task",
-	[REASON_SECCOMP] = "a seccomp filter is in force; if it permits bpf(), "
-			   "set BYSYSCALL_SECCOMP=allow",
+	[REASON_SECCOMP] = ("a seccomp filter is in force; if it permits bpf(), "
+			    "set BYSYSCALL_SECCOMP=allow"),
 	[REASON_BUSY] = "another thread was in the way; a later call will try again",
-	[REASON_DENIED] = "this user may not open " PUBLIC_ENROL "; see 'sudo bysyscall status'",
+	[REASON_DENIED] = ("this user may not open " PUBLIC_ENROL "; see 'sudo bysyscall status'"),
 	[REASON_NO_RESOURCES] = "the process is out of descriptors or memory",
 	[REASON_NOT_SERVED] = "the daemon's --calls leaves it out",
 	[REASON_OPTED_OUT] = "BYSYSCALL_CALLS leaves it out",

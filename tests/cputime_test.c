@@ -81,7 +81,21 @@ static long error_of(clockid_t clock)
 	return answer < before ? before - answer : answer > after ? answer - after : 0;
 }
 
-static bool is_accurate(void (*between)(int))
+/* Whether time has passed uncharged since the last call, although the thread kept its CPU. */
+static bool was_robbed(void)
+{
+	static long last_lag, last_switches;
+	long lag = kernel_clock(CLOCK_MONOTONIC) - kernel_clock(THREAD);
+	struct rusage usage = kernel_usage(RUSAGE_THREAD);
+	long switches = usage.ru_nvcsw + usage.ru_nivcsw;
+	bool is_theft = switches == last_switches && lag - last_lag > TOLERANCE;
+
+	last_lag = lag;
+	last_switches = switches;
+	return is_theft;
+}
+
+static bool is_accurate(void (*between)(int), bool *robbed)
 {
 	int strays = 0;
 
@@ -90,6 +104,7 @@ static bool is_accurate(void (*between)(int))
 
 		CHECK_THAT(error, <, WORST_ERROR);
 		strays += error > TOLERANCE;
+		*robbed |= was_robbed();
 		between(i);
 	}
 	return strays <= 20;
@@ -98,7 +113,12 @@ static bool is_accurate(void (*between)(int))
 /* One theft by the hypervisor spoils a millisecond of samples, and so a short run. */
 static void expect_accuracy(void (*between)(int))
 {
-	CHECK(is_accurate(between) || is_accurate(between) || is_accurate(between));
+	int runs = 0, without_excuse = 0;
+
+	for (bool robbed = false; !is_accurate(between, &robbed); robbed = false) {
+		without_excuse += !robbed;
+		CHECK(++runs < 50 && without_excuse < 3);
+	}
 }
 
 static void nap_sometimes(int turn)
@@ -319,8 +339,10 @@ TEST(bad_arguments_get_libcs_errors)
 
 	expect_all_bypassed();
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++) {
+		/* NOLINTBEGIN(clang-analyzer-core.NonNullParamChecker): that is the test */
 		CHECK(clock_gettime(THREAD, bad[i]) == -1 && errno == EFAULT);
 		CHECK(clock_gettime(PROCESS, bad[i]) == -1 && errno == EFAULT);
+		/* NOLINTEND(clang-analyzer-core.NonNullParamChecker) */
 		CHECK(getrusage(RUSAGE_SELF, bad[i]) == -1 && errno == EFAULT);
 	}
 	CHECK(getrusage(7, &usage) == -1 && errno == EINVAL);

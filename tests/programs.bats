@@ -55,6 +55,7 @@ else:
 }
 
 @test "git" {
+	# shellcheck disable=SC2016 # for the inner shell
 	same_output_fewer_syscalls sh -ec 'cd "$(mktemp -d)"; git init -q -b main; echo text >file
 		git add file; git -c user.name=test -c user.email=test@localhost commit -qm test
 		git rev-parse HEAD^{tree}'

@@ -148,7 +148,7 @@ struct tracer *follow_exec(const struct plan *plan, int directory, const char *p
 {
 	struct tracer *tracer = NULL;
 	const char *objection;
-	struct stat file;
+	struct stat file = { .st_mode = 0 };
 
 	/* Most of a search along PATH ends here. The kernel checks the pointer, too. */
 	if (sys(SYS_newfstatat, directory, path, &file, flags) || !S_ISREG(file.st_mode) ||

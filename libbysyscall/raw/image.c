@@ -125,9 +125,10 @@ static uint64_t walk_symbols(const struct image *image, const char *name, addres
 			if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC ||
 			    symbol.st_shndx == SHN_UNDEF)
 				continue;
-			if (!name)
+			if (visit)
 				visit(symbol.st_value, context);
-			else if (!strcmp(elf_strptr(image->elf, header.sh_link, symbol.st_name)
+			else if (name &&
+				 !strcmp(elf_strptr(image->elf, header.sh_link, symbol.st_name)
 						 ?: "",
 					 name))
 				return symbol.st_value;

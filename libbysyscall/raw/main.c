@@ -86,8 +86,8 @@ static void patch_program(void)
 	struct image program, loader;
 	const Elf64_Phdr *loader_name;
 
-	if (open_path(&program, "/proc/self/exe") && open_path(&program, name)) {
-		fail("'%s' runs unpatched: it is not a well-formed ELF file", name);
+	if (open_path(&program, "/proc/self/exe") && (!name || open_path(&program, name))) {
+		fail("'%s' runs unpatched: it is not a well-formed ELF file", name ?: "");
 		return;
 	}
 	patch_loaded(&program, programs_auxval(AT_ENTRY) - program.header->e_entry);

@@ -33,7 +33,7 @@ static bool add_candidate(struct search *search, size_t position, number_filter 
 			      ? UNKNOWN_NUMBER
 			      : constant_number(search->image->bytes + position);
 
-	if (number != UNKNOWN_NUMBER && !wanted(number))
+	if (wanted && number != UNKNOWN_NUMBER && !wanted(number))
 		return true;
 	if (search->count == search->room) {
 		void *grown = reallocarray(search->candidates, search->room = 2 * search->room + 64,

@@ -4,6 +4,7 @@
 
 load ../support/common
 
+# shellcheck disable=SC2153 # tests/run sets BUILD
 COUNT=$BUILD/examples/count.so
 FAILING=$BUILD/examples/fail.so
 

@@ -85,7 +85,8 @@ static void expect_machine_preserved(unsigned int *seed)
 			((char *)&in)[i] = (char)rand_r(seed);
 		in.flags = (in.flags & arithmetic_and_direction) | always_set;
 		out = in;
-		out.flags = out.arguments[0] = out.red_zone[0] = out.vectors[0][0] = 0;
+		out.flags = out.arguments[0] = out.red_zone[0] = 0;
+		out.vectors[0][0] = 0;
 		CHECK_EQ(with_machine(number, &in, &out, avx) == -ENOSYS, number == PROBE_PASSED);
 		CHECK_EQ(memcmp(&in, &out, sizeof(in)), 0);
 	}
