@@ -11,6 +11,7 @@
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -20,22 +21,25 @@
 #define SLICE 100e6
 #define MOST_SERVERS 4
 #define MOST_CONNECTIONS 64
+#define PATIENCE_MILLISECONDS 5000
 #define MOST_SAMPLES (1 << 20)
 
 struct connection {
 	int fd;
-	long awaited; /* bytes of the response, or 0 if none is due */
+	long awaited; /* bytes of the response */
 	double asked_at;
 };
 
 struct server {
 	clockid_t clock;
+	int epoll;
 	long response_size;
 	struct connection connections[MOST_CONNECTIONS];
 };
 
 static const char *request;
 static int count;
+
 static char bytes[1 << 20];
 static double latencies[MOST_SAMPLES];
 
@@ -55,6 +59,19 @@ static void ask(const struct server *server, struct connection *link)
 		err(1, "send");
 }
 
+static void open_link(const struct server *server, struct connection *link, int type,
+		      const struct sockaddr_in *address)
+{
+	link->fd = socket(AF_INET, type, 0);
+	setsockopt(link->fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+	setsockopt(link->fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ .tv_usec = 500000 },
+		   sizeof(struct timeval));
+	if (connect(link->fd, address, sizeof(*address)))
+		err(1, "connect");
+	epoll_ctl(server->epoll, EPOLL_CTL_ADD, link->fd,
+		  &(struct epoll_event){ EPOLLIN, { link } });
+}
+
 /* Every response is as long as the first, which ends with a silence. */
 static void open_server(struct server *server, int type, const char *name)
 {
@@ -66,40 +83,47 @@ static void open_server(struct server *server, int type, const char *name)
 
 	if (!pid || clock_getcpuclockid(atoi(pid + 1), &server->clock))
 		errx(2, "%s is not PORT:PID", name);
-	for (struct connection *link = server->connections; link < server->connections + count;
-	     link++) {
-		link->fd = socket(AF_INET, type, 0);
-		setsockopt(link->fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
-		setsockopt(link->fd, SOL_SOCKET, SO_RCVTIMEO,
-			   &(struct timeval){ .tv_usec = 200000 }, sizeof(struct timeval));
-		if (connect(link->fd, &address, sizeof(address)))
-			err(1, "connect");
-	}
+	server->epoll = epoll_create1(0);
+	for (int i = 0; i < count; i++)
+		open_link(server, &server->connections[i], type, &address);
 	ask(server, server->connections);
 	while ((got = recv(server->connections->fd, bytes, sizeof(bytes), 0)) > 0)
 		server->response_size += got;
-	server->connections->awaited = 0;
+
 	if (!server->response_size)
 		errx(1, "%s did not answer", name);
 }
 
-/* It spins, so that the server never pays to wake it, and it does not copy what it receives. */
+/* As wrk and redis-benchmark do, it sleeps in epoll. */
+static struct connection *next_ready(const struct server *server)
+{
+	static struct epoll_event events[MOST_CONNECTIONS];
+	static int next, ready;
+
+	if (next == ready) {
+		next = 0;
+		ready = epoll_wait(server->epoll, events, count, PATIENCE_MILLISECONDS);
+		if (ready <= 0)
+			errx(1, "a response is missing");
+	}
+	return events[next++].data.ptr;
+}
+
+/* So as to be cheaper than the server, it does not copy what it receives. */
 static long run_slice(struct server *server, double end)
 {
 	long responses = 0;
 
 	for (int i = 0; i < count; i++)
 		ask(server, &server->connections[i]);
-	for (int due = count, i = 0; due; i = (i + 1) % count) {
-		struct connection *link = &server->connections[i];
-		long got = link->awaited
-				   ? recv(link->fd, bytes, sizeof(bytes), MSG_DONTWAIT | MSG_TRUNC)
-				   : -1;
+	for (int due = count; due;) {
+		struct connection *link = next_ready(server);
+		long got = recv(link->fd, bytes, sizeof(bytes), MSG_TRUNC);
 		double time = now();
 
-		if (!got || time > end + 50 * SLICE)
+		if (got <= 0)
 			errx(1, "a response is missing");
-		if (got < 0 || (link->awaited -= got))
+		if ((link->awaited -= got))
 			continue;
 		latencies[responses++ % MOST_SAMPLES] = time - link->asked_at;
 		if (time < end)
@@ -120,7 +144,7 @@ int main(int argc, char **argv)
 		errx(2, "usage: load tcp|udp CONNECTIONS REQUEST PORT:PID...");
 	request = argv[3];
 	for (int i = 0; i < server_count; i++)
-		open_server(&servers[i], strcmp(argv[1], "udp") ? SOCK_STREAM : SOCK_DGRAM,
+		open_server(&servers[i], strcmp(argv[1], "tcp") ? SOCK_DGRAM : SOCK_STREAM,
 			    argv[4 + i]);
 	for (int slice = 0; slice < ROUNDS * server_count; slice++) {
 		struct server *server = &servers[slice % server_count];

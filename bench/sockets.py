@@ -66,7 +66,7 @@ def profile_under_load(load: tuple[str, ...], server: str) -> tuple[float, dict[
 
 
 def compare(label: str, server: Server, modes: str, request: str, least: float | None,
-            connections: int = 50, headline: str | None = None) -> Result:
+            connections: int = 50, transport: str = "tcp", headline: str | None = None) -> Result:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/run")))
         for size in (SMALL, LARGE):
@@ -79,8 +79,7 @@ def compare(label: str, server: Server, modes: str, request: str, least: float |
             names.append(f"{port}:{pid}")
             if server is redis:
                 rig.output("redis-cli", "-p", str(port), "set", "key", "x" * 100)
-        load = ("taskset", "-c", CLIENT_CPU, program("load"), "udp" if modes == "udp" else "tcp",
-                str(connections), request)
+        load = ("taskset", "-c", CLIENT_CPU, program("load"), transport, str(connections), request)
         values = rig.numbers(*load, *names)
         (native_calls, advice), (our_calls, _) = (profile_under_load(load, n) for n in names[:2])
 
@@ -109,25 +108,34 @@ def servers() -> Iterator[Result]:
     rig.stop_daemon()
     both = "coalesce,batch"
     yield compare("nginx", nginx(), "coalesce", get(SMALL), 1.2)
-    yield compare("nginx", nginx(), both, get(SMALL), 1.5, headline="nginx")
+    yield compare("nginx", nginx(), both, get(SMALL), 1.5, headline="nginx, --io coalesce,batch")
     yield compare("nginx, `tcp_nopush on`", nginx("tcp_nopush on;"), both, get(SMALL), 1.3)
-    yield compare("lighttpd", lighttpd, both, get(SMALL), 1.15, headline="lighttpd")
+    yield compare("lighttpd", lighttpd, both, get(SMALL), 1.15,
+                  headline="lighttpd, --io coalesce,batch")
     yield compare("redis GET", redis, "batch", "GET key\r\n", 1.15, headline="redis, --io batch")
+
+
+def backlog(kind: str) -> tuple[float, float]:
+    runs = [rig.numbers(COMMAND, "run", "--io", "udp", program("datagrams"), kind)
+            for _ in range(5)]
+    native, ours = sorted(runs, key=lambda run: run[0] / run[1])[len(runs) // 2]
+    return native, ours
 
 
 def datagrams() -> Iterator[Result]:
     rig.stop_daemon()
-    yield compare("UDP echo", udp_echo, "udp", "x" * 64, 1.25)
-    argv = program("datagrams"), "raw"
-    native, ours = rig.in_turns(7, lambda: rig.numbers(*argv)[0],
-                                lambda: rig.numbers(COMMAND, "run", "--io", "udp", *argv)[0])
-    yield rig.speedup("receive on a raw socket, `udp`", native, ours, 1.15)
+    yield compare("UDP echo", udp_echo, "udp", "x" * 64, 1.25, transport="udp")
+    yield rig.speedup("echo of one peer's backlog, `udp`", *backlog("one-peer"),
+                      headline="UDP echo to one peer, --io udp")
+    yield rig.speedup("receive on a raw socket, `udp`", *backlog("raw"), least=1.15)
 
 
 def no_gain() -> Iterator[Result]:
     rig.stop_daemon()
     yield compare("redis, one client", redis, "batch", "GET key\r\n", 0.97, connections=1)
-    yield compare("UDP echo, one client", udp_echo, "udp", "x" * 64, 0.97, connections=1)
+    yield compare("UDP echo, one client", udp_echo, "udp", "x" * 64, 0.97, connections=1,
+                  transport="udp")
+    yield rig.speedup("a raw socket without addresses, `udp`", *backlog("raw-unnamed"))
     yield compare("nginx, 1 MiB files", nginx(), "coalesce,batch", get(LARGE), 0.97)
 
 
