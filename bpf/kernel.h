@@ -122,7 +122,7 @@ struct thread_struct {
 
 struct pt_regs {
 	/* x86-64 */
-	unsigned long orig_ax, di, si, dx, cx, ip;
+	unsigned long orig_ax, di, si, dx, cx, r8, ip;
 	/* arm64 */
 	__s32 syscallno;
 	__u64 orig_x0, regs[31], pc;
@@ -286,6 +286,11 @@ static __always_inline __u64 syscall_argument(const struct pt_regs *regs, int po
 	if (bpf_core_field_exists(regs->orig_ax))
 		return position == 0 ? regs->di : position == 1 ? regs->si : regs->dx;
 	return position == 0 ? regs->orig_x0 : position == 1 ? regs->regs[1] : regs->regs[2];
+}
+
+static __always_inline __u64 fifth_argument(const struct pt_regs *regs)
+{
+	return bpf_core_field_exists(regs->orig_ax) ? regs->r8 : regs->regs[4];
 }
 
 static __always_inline __u64 user_address(const struct pt_regs *regs)

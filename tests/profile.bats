@@ -29,7 +29,7 @@ report() { jq -e "$@" json; }
 @test "time before the command's exec is not charged to it" {
 	# The child may or may not be on a CPU when the profiler first sees it.
 	for _ in $(seq $((IN_GUEST ? 2 : 20))); do
-		profile true
+		unshare --pid --fork bysyscall profile --json -o json true
 		report '([.syscalls[].cpu_seconds] | add) <= .seconds'
 	done
 }
@@ -67,6 +67,15 @@ import os
 file = os.open("/usr/bin/bash" if os.path.exists("/usr/bin/bash") else "/bin/bash", 0)
 for i in range(200000): os.pread(file, 100, i)'
 	report '.advice[0].command | startswith("bysyscall run --io read -- python3 -c ")'
+	profile python3 -c '
+import socket
+link = socket.socket(type=socket.SOCK_DGRAM)
+link.bind(("127.0.0.1", 0))
+name = link.getsockname()
+for _ in range(200):
+    for _ in range(50): link.sendto(b"x", name)
+    for _ in range(50): link.recv(9)'
+	report '.advice[0].mode == "udp"'
 	run -0 bysyscall profile sleep 0.01
 	has "Nothing that bysyscall does would help"
 }

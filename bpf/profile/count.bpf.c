@@ -27,7 +27,7 @@ __u64 tasks_found, cpu_nanoseconds, lost_calls, lost_tasks;
 struct followed {
 	__u64 image, runtime_at_start;
 	__u64 since, spent; /* on the CPU in this syscall: since when, and before that */
-	__u64 last_return, last_time_call;
+	__u64 last_return, last_time_call, last_peer;
 	__u64 address;
 	__u32 number, kind, last_written;
 	bool is_dormant, is_close, has_slept, is_in_quiet_turn;
@@ -153,6 +153,7 @@ int BPF_PROG(on_cpu_change, bool preempted, struct task_struct *prev, struct tas
 		leaving->spent += now - leaving->since;
 		leaving->last_time_call = 0;
 		leaving->has_slept |= !preempted;
+		leaving->last_peer = 0;
 	}
 	if (arriving)
 		arriving->since = now;
@@ -178,19 +179,35 @@ static enum kind clock_kind(struct followed *state, int clock)
 	return KIND_OTHER;
 }
 
+/* A peer is told by its descriptor and the start of its address: the port, and all of IPv4. */
+static enum kind datagram_write_kind(struct followed *state, enum family family,
+				     const struct pt_regs *regs)
+{
+	__u64 name = family == FAMILY_SEND_TO ? fifth_argument(regs) : 0, peer = 0;
+	__u64 last_peer = state->last_peer;
+
+	if (family == FAMILY_SEND_MESSAGE)
+		bpf_probe_read_user(&name, sizeof(name), (const void *)syscall_argument(regs, 1));
+	if (name)
+		bpf_probe_read_user(&peer, sizeof(peer), (const void *)name);
+	state->last_peer = peer + syscall_argument(regs, 0) + 1;
+	return state->last_peer == last_peer ? KIND_DATAGRAM_REPEAT : KIND_DATAGRAM_WRITE;
+}
+
 static enum kind socket_kind(struct followed *state, const struct file *file, enum family family,
 			     const struct pt_regs *regs)
 {
 	const struct socket *socket = BPF_CORE_READ(file, private_data);
+	bool is_write = family >= FAMILY_WRITE && family <= FAMILY_SEND_MESSAGE;
 	bool follows_write = state->last_written == (__u32)syscall_argument(regs, 0) + 1;
 
-	state->last_written = family == FAMILY_WRITE ? syscall_argument(regs, 0) + 1 : 0;
+	state->last_written = is_write ? syscall_argument(regs, 0) + 1 : 0;
 	if (BPF_CORE_READ(socket, sk, __sk_common.skc_family) == AF_UNIX)
 		return KIND_OTHER;
 	if (BPF_CORE_READ(socket, type) != SOCK_STREAM)
-		return family == FAMILY_READ	? KIND_DATAGRAM_READ
-		       : family == FAMILY_WRITE ? KIND_DATAGRAM_WRITE
-						: KIND_OTHER;
+		return family == FAMILY_READ ? KIND_DATAGRAM_READ
+		       : is_write	     ? datagram_write_kind(state, family, regs)
+					     : KIND_OTHER;
 	if (family == FAMILY_SOCKET_OPTION)
 		return syscall_argument(regs, 1) == IPPROTO_TCP &&
 				       syscall_argument(regs, 2) == TCP_CORK

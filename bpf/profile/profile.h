@@ -22,6 +22,8 @@ enum family {
 	FAMILY_PREAD,
 	FAMILY_READ,
 	FAMILY_WRITE,
+	FAMILY_SEND_TO,
+	FAMILY_SEND_MESSAGE,
 	FAMILY_SENDFILE,
 	FAMILY_SOCKET_OPTION,
 	FAMILY_WAIT,
@@ -40,6 +42,7 @@ enum kind {
 	KIND_CORK,
 	KIND_DATAGRAM_READ,
 	KIND_DATAGRAM_WRITE,
+	KIND_DATAGRAM_REPEAT, /* a write to the same peer as the last, with no sleep between */
 	KIND_COUNT
 };
 

@@ -18,11 +18,13 @@
 
 /* Shares of a call's cost that go: a copy remains of a read, and a packet of a write. */
 #define FILE_READ_SAVING 0.65
-#define MERGED_WRITE_SAVING 0.8
-#define FOLDED_BODY_SAVING 0.15
-#define BATCHED_WRITE_SAVING 0.15
-#define DATAGRAM_SAVING 0.2
+#define MERGED_WRITE_SAVING 0.7
+#define FOLDED_BODY_SAVING 0.25
+#define SEGMENTED_SAVING 0.7
 #define READS_BEFORE_GAIN 8192
+
+/* Batching alone saves the way into the kernel, and none of the work there. */
+#define BATCHED_ENTRY_SAVING 0.5
 
 struct estimate {
 	double nanoseconds, calls;
@@ -34,6 +36,14 @@ static void add(struct estimate *estimate, const struct profile *profile,
 	estimate->nanoseconds +=
 		true_cost(profile, totals) * share - (double)totals->count * remaining;
 	estimate->calls += (double)totals->count;
+}
+
+static void add_batched(struct estimate *estimate, const struct profile *profile, enum kind kind)
+{
+	double calls = (double)profile->kinds[kind][true].count;
+
+	estimate->nanoseconds += calls * profile->null_cost * BATCHED_ENTRY_SAVING;
+	estimate->calls += calls;
 }
 
 static struct estimate by_preload(const struct profile *profile)
@@ -89,8 +99,7 @@ static struct estimate by_coalesce(const struct profile *profile)
 	} else if (writes->count && bodies) {
 		add(&estimate, profile, writes,
 		    MERGED_WRITE_SAVING *
-			    (bodies < (double)writes->count ? bodies / (double)writes->count : 1) /
-			    2,
+			    (bodies < (double)writes->count ? bodies / (double)writes->count : 1),
 		    0);
 	}
 	return estimate;
@@ -102,9 +111,9 @@ static struct estimate by_batch(const struct profile *profile)
 
 	if (!profile->kinds[KIND_STREAM_WRITE][true].count)
 		return (struct estimate){ 0, 0 };
-	estimate.calls = (double)(profile->kinds[KIND_STREAM_READ][true].count +
-				  profile->kinds[KIND_CORK][true].count);
-	add(&estimate, profile, &profile->kinds[KIND_STREAM_WRITE][true], BATCHED_WRITE_SAVING, 0);
+	estimate.calls = (double)profile->kinds[KIND_CORK][true].count;
+	add_batched(&estimate, profile, KIND_STREAM_READ);
+	add_batched(&estimate, profile, KIND_STREAM_WRITE);
 	add(&estimate, profile, &profile->kinds[KIND_BODY][true], FOLDED_BODY_SAVING, 0);
 	return estimate;
 }
@@ -113,10 +122,13 @@ static struct estimate by_udp(const struct profile *profile)
 {
 	struct estimate estimate = { 0, 0 };
 
-	add(&estimate, profile, &profile->kinds[KIND_DATAGRAM_READ][true], DATAGRAM_SAVING, 0);
-	if (estimate.calls)
-		add(&estimate, profile, &profile->kinds[KIND_DATAGRAM_WRITE][true], DATAGRAM_SAVING,
-		    0);
+	add_batched(&estimate, profile, KIND_DATAGRAM_READ);
+	/* Only replies are queued. */
+	if (estimate.calls) {
+		add_batched(&estimate, profile, KIND_DATAGRAM_WRITE);
+		add(&estimate, profile, &profile->kinds[KIND_DATAGRAM_REPEAT][true],
+		    SEGMENTED_SAVING, 0);
+	}
 	return estimate;
 }
 
