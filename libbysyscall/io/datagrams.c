@@ -8,8 +8,8 @@
 #include "sockets.h"
 
 #define INBOX_LENGTH 32
-#define LARGEST_DATAGRAM \
-	69632 /* with a link's headers, and not a power of two, for the cache's sake */
+/* With a link's headers. An odd number of cache lines, so that the buffers do not collide there. */
+#define LARGEST_DATAGRAM (69632 + 192)
 #define CONTROL_SIZE 512
 
 /* After finding one datagram alone, we leave this many to the kernel. */
@@ -195,6 +195,7 @@ static bool may_refill(const struct socket *socket, int fd)
 	return socket->standing == STANDING_DATAGRAM && !holds_something(socket->inbox) &&
 	       are_waits_seen(fd) && !LOAD(has_stopped);
 }
+
 bool datagram_receive(struct socket *socket, int fd, struct msghdr *message, int flags,
 		      ssize_t *result)
 {

@@ -15,20 +15,26 @@ static pthread_key_t thread_end;
 /* In place of a holder that may never come back. Everyone may flush, and no more. */
 #define ABANDONED ((const void *)&thread_end)
 
-bool loop_lock(struct loop *loop)
+/* Returns NULL if it has taken the lock, or else the holder. */
+static const void *try_lock(struct loop *loop)
 {
+	const void *seen = NULL;
+
 	locks_held++;
 	signal_fence();
-	for (const void *seen = NULL; !__atomic_compare_exchange_n(
-		     &loop->holder, &seen, MARKER, false, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED);
-	     seen = NULL) {
-		if (seen == MARKER || seen == ABANDONED) {
-			locks_held--;
-			return false;
-		}
+	if (!__atomic_compare_exchange_n(&loop->holder, &seen, MARKER, false, __ATOMIC_SEQ_CST,
+					 __ATOMIC_RELAXED))
+		locks_held--;
+	return seen;
+}
+
+bool loop_lock(struct loop *loop)
+{
+	const void *holder;
+
+	while ((holder = try_lock(loop)) && holder != MARKER && holder != ABANDONED)
 		sys(SYS_nanosleep, &(struct timespec){ .tv_nsec = 20 * MICROSECOND }, NULL);
-	}
-	return true;
+	return !holder;
 }
 
 void loop_unlock(struct loop *loop, bool locked)
@@ -70,6 +76,15 @@ void loop_settle(struct loop *loop)
 		queue_flush(loop, !locked);
 		loop_unlock(loop, locked);
 	}
+}
+
+void loop_settle_unless_in_use(struct loop *loop)
+{
+	const void *holder = LOAD(loop->is_dirty) ? try_lock(loop) : MARKER;
+
+	if (!holder || holder == ABANDONED)
+		queue_flush(loop, holder);
+	loop_unlock(loop, !holder);
 }
 
 static void end_loop(void *unused)

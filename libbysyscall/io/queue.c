@@ -136,6 +136,7 @@ static void finish_peek(struct peek *peek, long result)
 	if (result < 0 && result != -EAGAIN)
 		fail_late(peek->fd, result);
 	peek->done = peek->size = peek->consumed;
+	peek->may_say_empty = false;
 }
 
 void peek_drop(struct peek *peek)
@@ -265,6 +266,8 @@ void queue_peek(struct loop *loop, const int *fds, int count)
 		peek->fd = fds[i];
 		peek->size = results[i] > 0 ? results[i] : 0;
 		peek->consumed = peek->done = 0;
+		peek->may_say_empty = peek->size && peek->size < PEEK_SIZE &&
+				      shared->sockets[fds[i]].will_hear_of_end;
 		shared->sockets[fds[i]].peek = i + 1;
 		if (results[i] < 0 && results[i] != -EAGAIN)
 			fail_late(fds[i], results[i]);

@@ -48,11 +48,13 @@ struct socket {
 	int8_t calls_seen;
 	uint8_t entry, peek; /* in its loop, plus one */
 	bool is_nonblocking, is_read;
+	bool will_hear_of_end;	   /* from its next wait, should the peer have closed */
 	bool is_corked, owns_cork; /* as the program believes; the kernel's cork is off */
 	bool is_unpushed;	   /* the kernel holds bytes that the cork's removal must push */
 	bool has_pushed, is_split; /* under this cork, as sendfile() does; and more has followed */
 	bool is_udp, has_sent, error_is_for_sender;
 	bool is_known_stream;
+	bool follows_long_write;
 };
 
 /* Kept across fork, as the kernel keeps it. */
@@ -79,6 +81,7 @@ struct entry {
 struct peek {
 	int fd;
 	unsigned int size, consumed, done;
+	bool may_say_empty; /* once: whatever came after it, the program's next wait will report */
 	char bytes[PEEK_SIZE];
 };
 
@@ -143,6 +146,8 @@ struct loop *loop_create(void);
 bool loop_lock(struct loop *loop);
 void loop_unlock(struct loop *loop, bool locked);
 void loop_settle(struct loop *loop);
+/* For the watchdog, which would take the CPU from a long sendfile() by waiting for it. */
+void loop_settle_unless_in_use(struct loop *loop);
 /* Waits for whatever is being done under a lock just now. */
 void loops_synchronise(void);
 

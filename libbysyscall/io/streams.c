@@ -62,10 +62,13 @@ static bool spend_credit(struct socket *socket, int fd, size_t size)
 static bool may_queue(struct socket *socket, int fd, size_t size)
 {
 	struct loop *loop = socket->loop;
+	/* This is likely to be the header of another, which would flush it alone. */
+	bool is_futile = socket->follows_long_write;
 
-	return (LOAD(io_modes) & MODE_BATCH) && loop->is_busy && size - 1 < LONGEST_QUEUED &&
-	       socket->standing == STANDING_STREAM && !loop->held && loop_may_hold(loop) &&
-	       queue_has_ring(loop) && spend_credit(socket, fd, size);
+	socket->follows_long_write = size > LONGEST_QUEUED;
+	return (LOAD(io_modes) & MODE_BATCH) && loop->is_busy && !is_futile &&
+	       size - 1 < LONGEST_QUEUED && socket->standing == STANDING_STREAM && !loop->held &&
+	       loop_may_hold(loop) && queue_has_ring(loop) && spend_credit(socket, fd, size);
 }
 
 /* Before the kernel sees a write of the program's. */
@@ -197,6 +200,12 @@ bool stream_receive(struct socket *socket, struct msghdr *message, int flags, ss
 		peek->consumed += *result;
 		message->msg_namelen = 0;
 		message->msg_flags = 0;
+		tally(TALLY_READS, 1);
+		is_handled = true;
+	} else if (peek && is_simple && peek->may_say_empty && peek->consumed == peek->size &&
+		   message_size(message) - 1 < INT32_MAX) {
+		peek->may_say_empty = false;
+		*result = with_errno(-EAGAIN);
 		tally(TALLY_READS, 1);
 		is_handled = true;
 	} else if (peek) {

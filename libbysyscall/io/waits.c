@@ -36,7 +36,7 @@ static bool begin_turn(struct turn *turn, int ready, bool may_be_in_handler)
 	return turn->loop && turn->loop->is_busy && (LOAD(io_modes) & MODE_BATCH);
 }
 
-static void consider(struct turn *turn, int fd)
+static void consider(struct turn *turn, int fd, bool will_hear_of_end)
 {
 	struct socket *socket = (unsigned int)fd < MOST_SOCKETS ? &shared->sockets[fd] : NULL;
 
@@ -45,6 +45,7 @@ static void consider(struct turn *turn, int fd)
 	if (socket && socket->standing == STANDING_STREAM && socket->loop == turn->loop &&
 	    socket->is_read && turn->count < QUEUE_LENGTH) {
 		socket->is_read = false;
+		socket->will_hear_of_end = will_hear_of_end;
 		turn->fds[turn->count++] = fd;
 	}
 }
@@ -110,6 +111,13 @@ static int add_news(int epoll, struct epoll_event *events, int count, int room)
 	return count;
 }
 
+/* An end that came with the data makes no edge of its own, and only EPOLLRDHUP would show it. */
+static bool is_end_yet_to_come(int fd, uint32_t reported)
+{
+	return (registrations[fd].event.events & (EPOLLET | EPOLLRDHUP)) != EPOLLET &&
+	       !(reported & (EPOLLHUP | EPOLLRDHUP));
+}
+
 static int after_epoll(int epoll, struct epoll_event *events, int count, int room)
 {
 	struct turn turn;
@@ -126,7 +134,7 @@ static int after_epoll(int epoll, struct epoll_event *events, int count, int roo
 		if (registrations[fd].event.events & EPOLLONESHOT)
 			registrations[fd].is_armed = false;
 		if (peeks && (events[i].events & EPOLLIN) && !(events[i].events & EPOLLERR))
-			consider(&turn, fd);
+			consider(&turn, fd, is_end_yet_to_come(fd, events[i].events));
 	}
 	if (peeks)
 		peek(&turn);
@@ -202,7 +210,7 @@ static int after_poll(struct pollfd *fds, nfds_t count, int ready)
 		return ready;
 	for (nfds_t i = 0; i < count; i++)
 		if ((fds[i].revents & (POLLIN | POLLERR)) == POLLIN)
-			consider(&turn, fds[i].fd);
+			consider(&turn, fds[i].fd, !(fds[i].revents & (POLLHUP | POLLRDHUP)));
 	peek(&turn);
 	return ready;
 }
@@ -281,7 +289,7 @@ static int after_select(int limit, fd_set *reads, const struct news *news, int r
 		return ready;
 	for (int fd = 0; fd < limit && (unsigned int)fd < sockets_limit(); fd++)
 		if (WORD_OF(reads, fd) & BIT_OF(fd))
-			consider(&turn, fd);
+			consider(&turn, fd, true);
 	peek(&turn);
 	return ready;
 }

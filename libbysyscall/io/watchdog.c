@@ -31,7 +31,7 @@ static bool flush_stalled(void)
 		if (!LOAD(loop->owner))
 			continue;
 		if (turn == loop->turn_at_tick)
-			loop_settle(loop);
+			loop_settle_unless_in_use(loop);
 		is_turning |= turn != loop->turn_at_tick;
 		loop->turn_at_tick = turn;
 	}

@@ -161,6 +161,62 @@ TEST(a_late_error_comes_with_the_next_call, IO("batch"))
 	CHECK(write(fds[0], "b", 1) == -1 && errno == EPIPE);
 }
 
+/* The first peer sends a byte, and perhaps its end. Returns the second read's result, or -errno. */
+static long read_twice(bool ends, bool *is_bypassed)
+{
+	struct spy_cell *cell;
+	char bytes[8];
+	long result;
+
+	CHECK(gets_queued(TURNS));
+	poll(NULL, 0, 0);
+	expect_answers();
+	for (int i = 0; i < CONNECTIONS; i++)
+		CHECK(sys(SYS_write, peers[i], "q", 1) == 1 &&
+		      becomes_readable(fds[i], STALL_MILLISECONDS));
+	if (ends)
+		CHECK(!sys(SYS_shutdown, peers[0], SHUT_WR) &&
+		      sys(SYS_ppoll, (&(struct pollfd){ fds[0], POLLRDHUP, 0 }), 1, NULL) == 1);
+	waiter_wait(&waiter);
+	cell = spy_begin();
+	for (int i = 0; i < CONNECTIONS; i++)
+		CHECK_EQ(read(fds[i], bytes, sizeof(bytes)), 1);
+	result = read(fds[0], bytes, sizeof(bytes)) < 0 ? -errno : 0;
+	*is_bypassed = !spy_end(cell);
+	return result;
+}
+
+TEST(reading_until_eagain_takes_no_syscall, IO("batch"))
+{
+	bool is_bypassed = false;
+
+	connect_all();
+	for (int turn = 0; !is_bypassed; turn++)
+		CHECK(turn < 100 && read_twice(false, &is_bypassed) == -EAGAIN);
+}
+
+TEST(an_end_that_makes_no_edge_is_not_hidden, IO("batch"))
+{
+	bool is_bypassed;
+
+	waiter.style = EDGE;
+	connect_all();
+	CHECK_EQ(read_twice(true, &is_bypassed), 0);
+}
+
+TEST(a_write_after_a_long_one_is_not_queued, IO("batch"))
+{
+	static char block[20000];
+	struct spy_cell *cell;
+
+	start_queued();
+	CHECK_OK(write(fds[0], block, sizeof(block)));
+	cell = spy_begin();
+	CHECK_OK(write(fds[0], "h", 1));
+	spy_end(cell);
+	CHECK_EQ(spy_count(cell, SYS_write), 1);
+}
+
 TEST(a_peer_that_does_not_read_brings_eagain, IO("batch"))
 {
 	static char block[1000];

@@ -53,6 +53,15 @@ serve_nginx() {
 	stop_and_expect "separate header" cork
 }
 
+@test "the profiler recommends coalescing and batching for nginx" {
+	serve_nginx read 1 "listen 127.0.0.1:$port;"
+	bysyscall profile --json -o json -p "$server" 3>&- &
+	until find "/proc/$!/fd" -lname '*pidfd*' | grep -q .; do sleep 0.05; done
+	clients http
+	kill $! && wait $!
+	jq -e '[.advice[].mode] | contains(["coalesce", "batch"])' json
+}
+
 @test "nginx batches, with several workers and reloads under load" {
 	serve_nginx coalesce,batch 2 "listen 127.0.0.1:$port;"
 	RELOADING=1 clients http &
@@ -86,7 +95,7 @@ serve_nginx() {
 		"server.port = $port" >lighttpd.conf
 	serve coalesce,batch lighttpd -D -f lighttpd.conf
 	clients http
-	stop_and_expect
+	stop_and_expect "socket write" "socket read"
 }
 
 @test "redis, with pipelining, large values and BGSAVE" {
