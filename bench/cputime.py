@@ -50,7 +50,7 @@ def error() -> Iterator[Result]:
 
 def bystanders() -> Iterator[Result]:
     cost = call_cost("ping_pong")
-    native, ours, default = in_turns(21, stopped(cost), started(cost, *GROUPS), started(cost))
+    native, ours, default = in_turns(61, stopped(cost), started(cost, *GROUPS), started(cost))
     yield rig.slowdown("bystanders' pipe ping-pong, `--calls pid,cputime`", native, ours, 5)
     yield rig.slowdown("bystanders' pipe ping-pong, all groups", native, default)
 
@@ -83,7 +83,7 @@ def git() -> Iterator[Result]:
         rig.output(*command, "add", "--", ":(glob)*.py", ":(glob)*/*.py")
         argv = *command, "grep", "--cached", "--count", "--threads=1", "e"
         yield speedup("control: `git grep`",
-                      *compare(11, lambda p: lambda: rig.wall_time(*argv, preload=p)),
+                      *compare(31, lambda p: lambda: rig.wall_time(*argv, preload=p)),
                       headline="git (control)")
 
 
@@ -94,7 +94,7 @@ def redis() -> Iterator[Result]:
                         "--dir", "/run", port=port, preload=preload):
             return rig.wall_time("redis-benchmark", "-p", str(port), "-t", "get", "-n", "50000")
 
-    yield speedup("control: redis, 50,000 GETs", *compare(7, lambda p: lambda: cost(p)),
+    yield speedup("control: redis, 50,000 GETs", *compare(21, lambda p: lambda: cost(p)),
                   headline="redis (control)")
 
 

@@ -40,7 +40,7 @@ def hot_reads() -> Iterator[Result]:
     with large_file("/dev/shm") as path:
         for size, least in ((1024, 2.5), (64, 1.8), (256, 1.8), (4096, 1.8)):
             yield speedup(f"{size:,} B `pread`, {FILE_MIB} MiB in `/dev/shm`, warm",
-                          *compare(3, preads(path, size, 500000, 500000)), least,
+                          *compare(5, preads(path, size, 500000, 500000)), least,
                           "1 KiB pread" if size == 1024 else None)
 
 
@@ -55,7 +55,7 @@ def fio() -> Iterator[Result]:
                                     *(engine or ("--ioengine=psync",)))
                 return 1e9 / float(json.loads(report)["jobs"][0]["read"]["iops"])
 
-            native, ours = compare(3, cost)
+            native, ours = compare(7, cost)
             yield speedup(f"fio psync, random 1 KiB, {label}", native, ours, 2.2,
                           "fio" if label == "tmpfs" else None)
             rig.stop_daemon()
@@ -70,7 +70,7 @@ def sqlite() -> Iterator[Result]:
                    "select value, randomblob(100) from generate_series(1, 2000000)")
         argv = *command, ("select sum(length(text)) from generate_series(1, 1000000) "
                           "cross join t on id = 1 + value * 1299709 % 2000000")
-        native, ours = compare(5, lambda prefix: rig.cpu_time(*prefix, *argv))
+        native, ours = compare(7, lambda prefix: rig.cpu_time(*prefix, *argv))
         yield speedup("sqlite3, a million random lookups", native, ours, 1.5, "sqlite3 lookups")
         rig.stop_daemon()
         yield rig.estimate("sqlite3", rig.advice("read", "--", *argv), native, ours)
@@ -91,7 +91,7 @@ def losing_cases() -> Iterator[Result]:
     with large_file("/var/tmp") as path:
         yield speedup("2,000 scattered reads", *pair(41, preads(path, 1024, 2000)), 0.95)
         yield speedup("20,000 scattered reads", *pair(21, preads(path, 1024, 20000)), 0.95)
-        yield speedup("a cold file", *pair(5, cold), 0.95)
+        yield speedup("a cold file", *pair(21, cold), 0.95)
     argv = "grep", "-rc", "bysyscall\\|include", "/usr/include"
     yield speedup("no hot file: `grep -r`", *pair(21, lambda p: rig.wall_time(*p, *argv)), 0.95)
 
@@ -99,7 +99,7 @@ def losing_cases() -> Iterator[Result]:
 def profiler() -> Iterator[Result]:
     rig.stop_daemon()
     argv = program("calls"), "null_syscall"
-    native, ours = in_turns(5, lambda: numbers(*argv)[0],
+    native, ours = in_turns(15, lambda: numbers(*argv)[0],
                             lambda: numbers(COMMAND, "profile", "-o", "/dev/null", *argv)[0])
     yield Result("a syscall under `profile`", duration(native), duration(ours), ours - native,
                  " ns added", most=400)
@@ -107,7 +107,7 @@ def profiler() -> Iterator[Result]:
             ("yappi", ("/usr/bin/python3", "-BI", str(Path(__file__).with_name("profiled.py")))),
             ("openssl", ("openssl", "rand", "-out", "/dev/null", "400000000"))):
         advised = rig.advice("preload", "--", *command)
-        native, ours = in_turns(3, stopped(lambda: rig.cpu_time(*command)),
+        native, ours = in_turns(7, stopped(lambda: rig.cpu_time(*command)),
                                 started(lambda: rig.cpu_time(*command, preload=rig.LIBRARY),
                                         "--calls", "pid,cputime"))
         rig.stop_daemon()

@@ -49,7 +49,7 @@ def bystanders() -> Iterator[Result]:
     for name, label, most in (("fork_and_wait", "fork and wait", 2),
                               ("null_syscall", "null syscall", None)):
         cost = call_cost(name)
-        native, pid, default = in_turns(21, stopped(cost), started(cost, "--calls", "pid"),
+        native, pid, default = in_turns(41, stopped(cost), started(cost, "--calls", "pid"),
                                         started(cost))
         yield rig.slowdown(f"bystander's {label}, `--calls pid`", native, pid, 2)
         yield rig.slowdown(f"bystander's {label}, all groups", native, default, most)
@@ -79,7 +79,7 @@ def capacity() -> Iterator[Result]:
                  most=16)
     # Leave the rest of the machine half of its pids.
     threads = min(65536, int(Path("/proc/sys/kernel/pid_max").read_text()) // 2)
-    alone, crowded = in_turns(3, call_cost("gettid", preload=LIBRARY),
+    alone, crowded = in_turns(5, call_cost("gettid", preload=LIBRARY),
                               call_cost("gettid", idle=threads, preload=LIBRARY))
     yield rig.slowdown(f"`gettid` among {threads:,} enrolled threads, against alone",
                        alone, crowded)
@@ -90,7 +90,7 @@ def openssl() -> Iterator[Result]:
         argv = "openssl", "speed", "-mr", "-seconds", "1", "-bytes", "16", "rand"
         return lambda: 16e9 / float(rig.output(*argv, preload=preload).split(":")[-1])
 
-    native, ours = in_turns(5, stopped(cost("")), started(cost(LIBRARY), "--calls", "pid"))
+    native, ours = in_turns(15, stopped(cost("")), started(cost(LIBRARY), "--calls", "pid"))
     yield rig.speedup("`openssl speed -bytes 16 rand`, `--calls pid`", native, ours, 1.2,
                       "openssl rand")
 

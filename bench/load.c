@@ -17,8 +17,8 @@
 
 #include "timing.h"
 
-#define ROUNDS 15
-#define SLICE 100e6
+#define ROUNDS 81
+#define SLICE 50e6
 #define MOST_SERVERS 4
 #define MOST_CONNECTIONS 64
 #define PATIENCE_MILLISECONDS 5000

@@ -105,9 +105,14 @@ def started(measurement: Measurement, *options: str) -> Measurement:
 
 
 def in_turns(rounds: int, *measurements: Measurement) -> Sequence[float]:
-    """The median of each. Taking turns spreads the machine's drift over all of them."""
+    """The first's median, and that scaled by each other's median ratio to it within a round.
+
+    A shared machine drifts by more than many of our effects, but little within a round.
+    """
     samples = [[measure() for measure in measurements] for _ in range(rounds)]
-    return [statistics.median(column) for column in zip(*samples)]
+    baseline = statistics.median(row[0] for row in samples)
+    return [baseline * statistics.median(row[column] / row[0] for row in samples)
+            for column in range(len(measurements))]
 
 
 def speedup(measure: str, native: float, ours: float, least: float | None = None,
