@@ -89,6 +89,8 @@ def compare(label: str, server: Server, modes: str, request: str, least: float |
     def gain(other: list[list[float]]) -> float:
         return median(b[1] / b[2] / (a[1] / a[2]) for a, b in zip(native, other))
 
+    saved = 1 - median(b[3] / b[1] / (a[3] / a[1]) for a, b in zip(native, ours))
+
     def cpu(runs: list[list[float]]) -> float:
         return median(run[3] / run[1] for run in runs)
 
@@ -99,8 +101,7 @@ def compare(label: str, server: Server, modes: str, request: str, least: float |
     estimated = advice.get(modes.split(",")[-1], 0)
     return Result(f"{label}, `{modes}`",
                   describe(native, native_calls) + f"; A/A {gain(twin):.2f}x",
-                  describe(ours, our_calls)
-                  + f"; saved {1 - cpu(ours) / cpu(native):.0%}, estimated {estimated:.0%}",
+                  describe(ours, our_calls) + f"; saved {saved:.0%}, estimated {estimated:.0%}",
                   gain(ours), "x", least=least, headline=headline)
 
 
