@@ -147,16 +147,15 @@ SEC("tp_btf/sched_switch")
 int BPF_PROG(on_cpu_change, bool preempted, struct task_struct *prev, struct task_struct *next)
 {
 	struct followed *leaving = state_of(prev), *arriving = state_of(next);
-	__u64 now = leaving || arriving ? bpf_ktime_get_ns() : 0;
 
 	if (leaving) {
-		leaving->spent += now - leaving->since;
+		leaving->spent += bpf_ktime_get_ns() - leaving->since;
 		leaving->last_time_call = 0;
 		leaving->has_slept |= !preempted;
 		leaving->last_peer = 0;
 	}
 	if (arriving)
-		arriving->since = now;
+		arriving->since = bpf_ktime_get_ns();
 	return 0;
 }
 
