@@ -50,7 +50,7 @@ def ask():
 parent = os.getppid()
 threading.Thread(target=ask).start()
 os.mkdir(\"ready\")"; true' >/dev/null 3>&- &
-	until [[ -d ready ]]; do sleep 0.1; done
+	eventually test -d ready
 	profile -p $! -d 0.5s || failed=1
 	kill $!
 	[[ -z $failed ]]

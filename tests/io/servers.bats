@@ -18,11 +18,14 @@ setup() {
 
 teardown() { [[ -z $server ]] || kill "$server"; }
 
+is_listening() { (: <>"/dev/tcp/127.0.0.1/$port") 2>/dev/null; }
+holds_pidfd() { find "/proc/$1/fd" -lname '*pidfd*' | grep -q .; }
+
 serve() {
 	needs "$2"
 	bysyscall run --stats --io "$1" -- "${@:2}" >log 2>&1 3>&- &
 	server=$!
-	until (: <>"/dev/tcp/127.0.0.1/$port") 2>/dev/null; do kill -0 $server && sleep 0.05; done
+	eventually is_listening
 }
 
 clients() { python3 "$SOURCE/tests/io/clients.py" "$1" "$port" "$TMPDIR/www"; }
@@ -56,7 +59,7 @@ serve_nginx() {
 @test "the profiler recommends coalescing and batching for nginx" {
 	serve_nginx read 1 "listen 127.0.0.1:$port;"
 	bysyscall profile --json -o json -p "$server" 3>&- &
-	until find "/proc/$!/fd" -lname '*pidfd*' | grep -q .; do sleep 0.05; done
+	eventually holds_pidfd $!
 	clients http
 	kill $! && wait $!
 	jq -e '[.advice[].mode] | contains(["coalesce", "batch"])' json

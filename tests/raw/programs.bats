@@ -66,9 +66,10 @@ print(os.readlink("/proc/self") == str(os.getpid()), len(os.listdir("/proc/self/
 	needs redis-server
 	behaves sh -ec 'redis-server --port 0 --unixsocket socket --dbfilename $$.rdb >/dev/null &
 		ask() { redis-cli -s socket "$@"; }
-		until ask ping >/dev/null 2>&1; do sleep 0.05; done
+		await() { for _ in $(seq 600); do "$@" >/dev/null 2>&1 && return; sleep 0.05; done; false; }
+		await ask ping
 		ask set key value; ask bgsave
-		until [ -e $$.rdb ]; do sleep 0.05; done
+		await test -e $$.rdb
 		ask get key; ask shutdown nosave; wait $!'
 }
 

@@ -24,6 +24,15 @@ count_syscalls() {
 	grep -cv 'resumed>' "$log" || true
 }
 
+# Retries a command for a bounded time, so that what never happens fails the test.
+eventually() {
+	local deadline=$((SECONDS + (IN_GUEST ? 240 : 30)))
+	until "$@"; do
+		((SECONDS < deadline)) || return
+		sleep 0.05
+	done
+}
+
 needs() {
 	for program; do
 		command -v "$program" >/dev/null || skip "$program is not installed"

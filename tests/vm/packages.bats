@@ -15,11 +15,13 @@ ordinary_user_is_served() {
 	has "getpid: bypassed"
 }
 
+client_is_served() { [[ $(status_of '.processes[].name') == *client* ]]; }
+
 # The client lives for as long as the command does.
 under_a_client() {
 	set -o pipefail
 	{
-		until [[ $(status_of '.processes[].name') == *client* ]]; do sleep 0.1; done
+		eventually client_is_served
 		"$@" >&2
 		sleep 1
 	} | LD_PRELOAD=/usr/lib64/libbysyscall.so /src/client
