@@ -14,6 +14,9 @@
 /* A vector store can fault a little outside the bytes that it was asked to copy. */
 #define SLACK 64
 
+/* arm64 ignores an address's top byte, and leaves it out of a fault. Its syscalls may not. */
+#define TAG_SHIFT 56
+
 struct copy {
 	sigjmp_buf escape;
 	const struct iovec *parts;
@@ -96,6 +99,9 @@ bool copy_guarded(const struct iovec *parts, int count, const char *from, size_t
 	struct copy *const outer = copying;
 	struct copy copy;
 
+	for (int i = 0; i < count; i++)
+		if ((uintptr_t)parts[i].iov_base >> TAG_SHIFT)
+			return false;
 	copy.parts = parts;
 	copy.count = count;
 	copy.from = from;

@@ -240,8 +240,12 @@ TEST(bad_buffers_get_the_kernels_result, .prefix = READ_MODE)
 {
 	size_t page = sysconf(_SC_PAGESIZE);
 	char *pages = mmap(NULL, 2 * page, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	char *const volatile bad[] = { NULL, pages + page, pages + page - 100,
-				       (char *)(1UL << 62) };
+	char *const volatile bad[] = { NULL,
+				       pages + page,
+				       pages + page - 100,
+				       (char *)(1UL << 53),
+				       (char *)(1UL << 62),
+				       pages + (1UL << 62) };
 
 	mprotect(pages + page, page, PROT_READ);
 	start_hot();
