@@ -17,7 +17,7 @@ demo:
 test:
 	@scripts/install-deps build test
 	@$(BUILD_AS_USER) WERROR=1 test-programs
-	BUILD=$(O) prove --failures --directives --comments --exec tests/run \
+	BUILD=$(O) prove --timer --failures --directives --comments --exec tests/run \
 		$(or $(TESTS),$(TEST_FOLDERS:=/*_test.c) $(TEST_FOLDERS:=/*.bats))
 
 test-vm:
