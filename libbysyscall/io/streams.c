@@ -12,12 +12,15 @@
 #define CONFIDENT 4
 #define MOST_CONFIDENT 8
 
+/* Beside a longer body the packet saved is nothing, and TCP runs slower without it. */
+#define LONGEST_MERGED (128 * 1024)
+
 #define HARMLESS_FLAGS (MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE)
 
 /* Notes a write, or with fd -1 anything else. Returns whether it is a header that awaits a body. */
-static bool guess(struct loop *loop, int fd, bool may_be_header)
+static bool guess(struct loop *loop, int fd, size_t size, bool may_be_header)
 {
-	bool is_body = loop->header && loop->header == fd + 1;
+	bool is_body = loop->header && loop->header == fd + 1 && size <= LONGEST_MERGED;
 
 	if (is_body)
 		loop->confidence += loop->confidence < MOST_CONFIDENT;
@@ -29,7 +32,7 @@ static bool guess(struct loop *loop, int fd, bool may_be_header)
 
 void stream_turn_ends(struct loop *loop)
 {
-	guess(loop, -1, false);
+	guess(loop, -1, 0, false);
 }
 
 /*
@@ -114,7 +117,7 @@ bool stream_send(struct socket *socket, int fd, const struct msghdr *message, in
 	bool is_simple = locked && !(flags & ~HARMLESS_FLAGS) && !message->msg_name &&
 			 !message->msg_controllen;
 	size_t size = is_simple ? message_size(message) : SIZE_MAX;
-	bool is_header = guess(loop, fd, size <= LONGEST_QUEUED), is_held;
+	bool is_header = guess(loop, fd, size, size <= LONGEST_QUEUED), is_held;
 
 	socket->is_split |= socket->has_pushed;
 	if (may_queue(socket, fd, size)) {
@@ -147,7 +150,7 @@ bool stream_send_file(struct socket *socket, int fd, int file, off_t *offset, si
 	bool locked = loop_lock(loop), is_handled = true;
 	long got = -1;
 
-	guess(loop, fd, false);
+	guess(loop, fd, size, false);
 	socket->is_split |= socket->has_pushed;
 	if (locked && offset && may_queue(socket, fd, size))
 		got = sys(SYS_pread64, file, queue_reserve(loop, fd, size, false), size, *offset);

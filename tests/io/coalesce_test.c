@@ -5,7 +5,8 @@
 
 #include "busy.h"
 
-static bool holds_a_header(int file)
+/* The body is one byte of @file, though @asked are asked for. */
+static bool holds_a_header(int file, size_t asked)
 {
 	bool is_held;
 
@@ -14,7 +15,7 @@ static bool holds_a_header(int file)
 	CHECK(read(fds[0], &(char){ 0 }, 1) == 1 && write(fds[0], "h", 1) == 1);
 	is_held = !becomes_readable(peers[0], 0);
 	if (file >= 0)
-		CHECK_EQ(sendfile(fds[0], file, &(off_t){ 0 }, 1), 1);
+		CHECK_EQ(sendfile(fds[0], file, &(off_t){ 0 }, asked), 1);
 	else
 		poll(NULL, 0, 0);
 	/* Well within the 200 ms after which the kernel itself would send it. */
@@ -29,8 +30,21 @@ TEST(a_header_waits_for_its_body_and_a_wrong_guess_is_pushed, IO("coalesce"))
 
 	CHECK_EQ(write(file, "b", 1), 1);
 	connect_all();
-	while (!holds_a_header(file) || !holds_a_header(-1))
+	while (!holds_a_header(file, 1) || !holds_a_header(-1, 0))
 		CHECK(++turns < TURNS);
+}
+
+TEST(headers_of_long_bodies_do_not_wait, IO("coalesce"))
+{
+	int file = memfd_create("body", 0), turns = 0;
+
+	CHECK_EQ(write(file, "b", 1), 1);
+	connect_all();
+	while (!holds_a_header(file, 1))
+		CHECK(++turns < TURNS);
+	/* The first two may, since it has been right for so long. */
+	for (int turn = 0; turn < 20; turn++)
+		CHECK(!holds_a_header(file, 1 << 20) || turn < 2);
 }
 
 static void set_option(int name, int value)
