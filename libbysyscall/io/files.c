@@ -296,14 +296,14 @@ static ALWAYS_INLINE bool read_mapped(int fd, const struct iovec *parts, int cou
 		return false;
 	}
 
-	/* The copy waits mostly for memory, so start that now. */
-	for (size_t line = 0; line < size && line < PREFETCHED; line += CACHE_LINE)
-		__builtin_prefetch(mapping.bytes + offset + line);
 	heat = &mapping.heat[offset / ZONE_SIZE];
 	if (!likely(LOAD(*heat) >= READS_BEFORE_FAULTING)) {
 		STORE(*heat, LOAD(*heat) + 1);
 		return false;
 	}
+	/* The copy waits mostly for memory. In a cold zone this would only walk page tables. */
+	for (size_t line = 0; line < size && line < PREFETCHED; line += CACHE_LINE)
+		__builtin_prefetch(mapping.bytes + offset + line);
 	pthread_testcancel();
 	if (!copy_guarded(parts, count, mapping.bytes + offset, size, mapping.sentinel)) {
 		file_closing(fd);
