@@ -15,6 +15,7 @@ __hidden int count_exit(const struct task_struct *task)
 __hidden int forget_task(const struct task_struct *task)
 {
 	slot_release(task);
+	tenant_leave(task);
 	return tls_return(task);
 }
 

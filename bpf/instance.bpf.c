@@ -76,13 +76,16 @@ int enrol(struct enrolment *call)
 	if (!slot || !parent_exits)
 		return ENROL_FULL;
 
+	/* This may revoke the slot, so it comes before the generation. */
+	result = call->is_tenant ? tenant_settle(task, call->thread_pointer) : ENROL_OK;
+
 	/* Read before the barrier, so before fill_ppid() asks whether the parent is exiting. */
 	call->parent_exits = READ_ONCE(*parent_exits);
 	if (slot->generation < instance)
 		slot->generation = instance;
 	call->generation = ordered_add(&slot->generation, 0);
 
-	result = objection(task, call);
+	result = result ?: objection(task, call);
 	if (result != ENROL_OK) {
 		slot_release(task);
 		return result;

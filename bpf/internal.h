@@ -76,6 +76,11 @@ __hidden int tls_doubt_existing_tasks(void);
 __hidden bool tls_is_private(const struct task_struct *task, __u64 thread_pointer);
 __hidden int tls_return(const struct task_struct *task);
 
+/* tenants.bpf.c */
+__hidden enum enrol_result tenant_settle(const struct task_struct *task, __u64 thread_pointer);
+__hidden int tenant_evict(const struct task_struct *newborn, __u64 thread_pointer);
+__hidden int tenant_leave(const struct task_struct *task);
+
 /* departure.bpf.c */
 __hidden int count_exit(const struct task_struct *task);
 __hidden int forget_task(const struct task_struct *task);

@@ -111,7 +111,8 @@ struct watch {
 struct enrolment {
 	/* Request */
 	__u64 thread_pointer;
-	__u32 allow_seccomp;
+	__u16 allow_seccomp;
+	__u16 is_tenant; /* it finds its slot by its thread pointer, not in its TLS */
 	/* Reply */
 	__u32 groups;
 	__u64 instance; /* a later start has a greater one */

@@ -57,7 +57,7 @@ int BPF_PROG(on_clone, struct task_struct *child, __u64 flags)
 		return 0;
 	thread_pointer = saved_thread_pointer(child);
 	if ((flags & CLONE_SETTLS) && thread_pointer != saved_thread_pointer(parent))
-		return 0;
+		return tenant_evict(child, thread_pointer);
 
 	bucket = loan_bucket(child, thread_pointer);
 	if (bpf_map_update_elem(&borrowers, &key, &bucket, BPF_NOEXIST))

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * --raw: answers from the daemon's table. We have no TLS in the program's threads, so their state
- * is found by their thread pointer. The daemon revokes a slot whenever two tasks share one.
+ * is found by their thread pointer. The daemon revokes a slot whenever a second task gets one.
  */
 #include <stdlib.h>
 

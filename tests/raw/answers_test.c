@@ -48,6 +48,48 @@ TEST(inline_calls_make_no_syscall_for_an_ordinary_user, .prefix = "setpriv --reu
 	finish(start_fork(expect_inline_bypassed));
 }
 
+static struct event has_asked, may_end;
+static void *old_tls;
+static long old_tid;
+
+static void ask_and_linger(void)
+{
+	expect_inline_bypassed();
+	old_tls = __builtin_thread_pointer();
+	old_tid = sys(SYS_gettid);
+	event_post(&has_asked);
+	event_wait(&may_end);
+	sys(SYS_exit, 0);
+}
+
+static int ask_on_old_tls(void *unused)
+{
+	(void)unused;
+	CHECK_THAT(our_clock(THREAD), <, kernel_clock(THREAD) + 2 * MILLISECOND);
+	expect_true_ids();
+	event_post(&may_end);
+	while (!sys(SYS_tkill, old_tid, 0))
+		sched_yield();
+	expect_bypassed(IDENTITY_GROUPS);
+	event_post(&has_asked);
+	return 0;
+}
+
+/* Some kernels wake pthread_join() before the exit hook runs. Lingering holds that gap open. */
+TEST(a_thread_may_get_the_tls_of_one_that_has_not_quite_ended, .prefix = RAW)
+{
+	static char stack[256 * 1024] __attribute__((aligned(16)));
+
+	event_init(&has_asked);
+	event_init(&may_end);
+	start_thread(ask_and_linger);
+	event_wait(&has_asked);
+	CHECK_OK(clone(ask_on_old_tls, stack + sizeof(stack),
+		       CLONE_VM | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SETTLS, NULL,
+		       NULL, old_tls));
+	event_wait(&has_asked);
+}
+
 TEST(the_thread_clock_inside_the_vdso_is_reached, .prefix = RAW)
 {
 	CHECK(is_bypassed(ask_libcs_clock));
