@@ -24,6 +24,9 @@ const volatile __u32 execve_number = 0;
 __u32 visit, wanted_pid;
 __u64 tasks_found, cpu_nanoseconds, lost_calls, lost_tasks;
 
+/* What profiling adds to a call, and so at most to the gap between two. */
+__u64 overhead;
+
 struct followed {
 	__u64 image, runtime_at_start;
 	__u64 since, spent; /* on the CPU in this syscall: since when, and before that */
@@ -257,7 +260,7 @@ int BPF_PROG(on_entry, struct pt_regs *regs, long number)
 				: PROFILED_NUMBERS - 1;
 	state->address = user_address(regs);
 	state->since = bpf_ktime_get_ns();
-	state->is_close = state->since - state->last_return < CLOSE_NANOSECONDS;
+	state->is_close = state->since - state->last_return < CLOSE_NANOSECONDS + overhead;
 	state->kind = kind_of(state, task, regs);
 	state->spent = 0;
 	state->has_slept = false;

@@ -149,7 +149,6 @@ static void forget_everything(void)
 /* We profile ourselves for a moment, to learn what to take off the program's figures. */
 static int calibrate(struct profile *profile)
 {
-
 	if (visit_tasks(getpid(), VISIT_FOLLOW))
 		return -1;
 	profile->overhead = median_of(null_syscall_from_outside) - profile->null_cost;
@@ -157,6 +156,7 @@ static int calibrate(struct profile *profile)
 	if (visit_tasks(0, VISIT_FINISH))
 		return -1;
 
+	programs->bss->overhead = profile->overhead > 0 ? (__u64)profile->overhead : 0;
 	forget_everything();
 	return 0;
 }
