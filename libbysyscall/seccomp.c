@@ -64,8 +64,11 @@ static enum reason check_inheritance(void)
 		return pin_failure(fd);
 	length = sys(SYS_read, fd, &answer, sizeof(answer));
 	sys(SYS_close, fd);
-	if (length <= 0)
+	if (length < 0)
 		return pin_failure(length);
+	/* Children that a signal handler forked meanwhile have read it all. */
+	if (!length)
+		return REASON_BUSY;
 	return answer ? REASON_SECCOMP : REASON_NONE;
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The library never harms its host. */
 #include <dlfcn.h>
+#include <sys/inotify.h>
 #include <sys/resource.h>
 #include <sys/time.h>
 
@@ -152,6 +153,32 @@ TEST(child_forked_in_a_handler_returns_to_true_answers)
 	while (signals < 200 && !is_child)
 		getpid();
 	signal(SIGALRM, SIG_IGN);
+	served();
+}
+
+static int librarys_fd;
+
+/* As the children of a handler would, which each return to read it. */
+static void read_to_the_end(int signal)
+{
+	char byte;
+
+	(void)signal;
+	while (sys(SYS_read, librarys_fd, &byte, 1) == 1)
+		signals++;
+}
+
+TEST(a_seccomp_check_that_others_have_read_is_made_again)
+{
+	int watcher = inotify_init();
+
+	signal(SIGIO, read_to_the_end);
+	CHECK_OK(inotify_add_watch(watcher, PUBLIC_FILTERED, IN_OPEN));
+	CHECK_OK(fcntl(watcher, F_SETOWN, sys(SYS_getpid)) | fcntl(watcher, F_SETFL, O_ASYNC));
+	close(librarys_fd = dup(watcher));
+	getpid();
+	close(watcher);
+	CHECK(signals);
 	served();
 }
 
