@@ -114,7 +114,8 @@ static void start_with_vdso(void)
 	if (plan.answers)
 		answers_start(clock ? (const char *)header + clock : NULL);
 	if (found) {
-		patch_loaded(&vdso, (uintptr_t)header);
+		/* Not only its code: the kernel will not change the protection of a part. */
+		patch_mapping(&vdso, (uint8_t *)header, 0, size, PROT_READ | PROT_EXEC);
 		image_close(&vdso);
 	}
 	free(copy);
