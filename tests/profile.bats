@@ -20,10 +20,21 @@ report() { jq -e "$@" json; }
 @test "it names the hottest site and its caller, and gives a command to paste" {
 	cp "$BUILD/getpid" "it's "$'\e[1m\xff'
 	run -0 bysyscall profile "./it's "$'\e[1m\xff' 100000
-	[[ $output =~ \*\ libc\.so\.6\ _*getpid\+0x[0-9a-f]+,\ from\ it\'s\ \?\[1m\?\ main\+0x ]]
+	[[ $output =~ \ libc\.so\.6\ _*getpid\+0x[0-9a-f]+,\ from\ it\'s\ \?\[1m\?\ main\+0x ]]
 	[[ $output != *$'\e'* ]]
 	run -0 eval "${lines[-1]}"
 	has "100000 pid from"
+}
+
+@test "it marks the sites whose calls come in close succession, and no others" {
+	[[ -z $IN_GUEST ]] || skip "under emulation, even calls in a row are microseconds apart"
+	run -0 bysyscall profile getpid 100000
+	[[ $output =~ \*\ libc\.so\.6\ _*getpid\+ ]]
+	profile getpid 100000
+	report '.sites[0].close_succession'
+	# shellcheck disable=SC2016 # Perl's variable
+	profile perl -e 'for (1 .. 2000) { getppid; $n++ for 1 .. 10000 }'
+	report '.sites[0] | .count == 2000 and .close_succession == false'
 }
 
 @test "time before the command's exec is not charged to it" {
@@ -38,7 +49,7 @@ report() { jq -e "$@" json; }
 	needs strip
 	strip -o stripped "$BUILD/getpid"
 	unshare --pid --fork --mount-proc bysyscall profile --json -o json ./stripped 100000
-	report '.sites[0] | .count == 100000 and .close_succession and .caller.symbol == null and
+	report '.sites[0] | .count == 100000 and .caller.symbol == null and
 		(.caller.object | endswith("/stripped")) and .caller.address > 0'
 }
 
