@@ -111,13 +111,14 @@ static double now(void)
 }
 
 /* Until the process ends, the time is up, or a signal comes. */
-static void watch(const struct session *session, struct profile *profile, const sigset_t *signals)
+static void watch(const struct session *session, struct profile *profile, const sigset_t *signals,
+		  double start)
 {
 	struct pollfd ends[] = { { (int)syscall(SYS_pidfd_open, session->pid, 0), POLLIN, 0 },
 				 { signalfd(-1, signals, SFD_CLOEXEC | SFD_NONBLOCK), POLLIN, 0 } };
 	bool shows_progress = isatty(STDERR_FILENO);
 	struct signalfd_siginfo info = { 0 };
-	double start = now(), left;
+	double left;
 
 	while (ends[0].fd >= 0 && (left = (start + session->seconds - now()) * 1e3) > 0 &&
 	       poll(ends, 2, left < POLL_MILLISECONDS ? (int)left + 1 : POLL_MILLISECONDS) <= 0) {
@@ -143,6 +144,7 @@ int profile_command(int argc, char **argv)
 	struct session session = { .seconds = INFINITY };
 	sigset_t signals, mask;
 	int status = 0;
+	double start;
 	FILE *out;
 
 	parse_session(argc, argv, &session);
@@ -155,14 +157,17 @@ int profile_command(int argc, char **argv)
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);
 	sigprocmask(SIG_BLOCK, &signals, &mask);
-	if (tracing_start(&profile) ||
-	    (session.is_ours ? start_command_followed(&session, &mask)
-			     : tracing_follow(session.pid, VISIT_FOLLOW)))
+	if (tracing_start(&profile))
+		return EXIT_FAILURE;
+	/* A short command may be over before we run again. */
+	start = now();
+	if (session.is_ours ? start_command_followed(&session, &mask)
+			    : tracing_follow(session.pid, VISIT_FOLLOW))
 		return EXIT_FAILURE;
 	if (!session.is_ours)
 		session.command = command_of(session.pid);
 
-	watch(&session, &profile, &signals);
+	watch(&session, &profile, &signals, start);
 	if (tracing_finish(&profile))
 		return EXIT_FAILURE;
 	/* A command that could not be run has said so. */
