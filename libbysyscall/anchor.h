@@ -21,7 +21,11 @@
 #define MILLISECOND 1000000ULL
 #define SECOND 1000000000ULL
 
-#define ANCHOR_LIFE MILLISECOND
+/*
+ * We cannot see a hypervisor steal the CPU, so this bounds the error. Asking about a whole process
+ * can be slow, and is promised less.
+ */
+#define ANCHOR_LIFE(scope) ((scope) == SCOPE_THREAD ? 100 * MICROSECOND : MILLISECOND)
 
 /* We cannot tell when, in between, the kernel looked at the clock. */
 #define LONGEST_ASKING (50 * MICROSECOND)
@@ -111,7 +115,7 @@ static ALWAYS_INLINE bool anchor_holds(const struct anchor *anchor, enum scope s
 	if (!anchor->slot)
 		return false;
 	*now = read_clock(CLOCK_MONOTONIC);
-	return likely(*now - anchor->born < ANCHOR_LIFE) &&
+	return likely(*now - anchor->born < ANCHOR_LIFE(scope)) &&
 	       likely(table_load(&anchor->slot->interruptions) == anchor->interruptions) &&
 	       likely(scope == SCOPE_THREAD ||
 		      table_load(anchor->activity_counter) == anchor->activity) &&

@@ -3,7 +3,7 @@
 #include "support/times.h"
 
 #define TOLERANCE (100 * MICROSECOND)
-/* What a hypervisor can steal within one anchor's life, and a margin. */
+/* What a hypervisor can steal within the life of a process's anchor, and a margin. */
 #define WORST_ERROR (MILLISECOND + TOLERANCE)
 
 static volatile bool stopping;
@@ -81,44 +81,18 @@ static long error_of(clockid_t clock)
 	return answer < before ? before - answer : answer > after ? answer - after : 0;
 }
 
-/* Whether time has passed uncharged since the last call, although the thread kept its CPU. */
-static bool was_robbed(void)
-{
-	static long last_lag, last_switches;
-	long lag = kernel_clock(CLOCK_MONOTONIC) - kernel_clock(THREAD);
-	struct rusage usage = kernel_usage(RUSAGE_THREAD);
-	long switches = usage.ru_nvcsw + usage.ru_nivcsw;
-	bool is_theft = switches == last_switches && lag - last_lag > TOLERANCE;
-
-	last_lag = lag;
-	last_switches = switches;
-	return is_theft;
-}
-
-static bool is_accurate(void (*between)(int), bool *robbed)
+static void expect_accuracy(void (*between)(int))
 {
 	int strays = 0;
 
 	for (int i = 0; i < 20000; i++) {
 		long error = error_of(THREAD);
 
-		CHECK_THAT(error, <, WORST_ERROR);
+		CHECK_THAT(error, <, 2 * TOLERANCE);
 		strays += error > TOLERANCE;
-		*robbed |= was_robbed();
 		between(i);
 	}
-	return strays <= 20;
-}
-
-/* One theft by the hypervisor spoils a millisecond of samples, and so a short run. */
-static void expect_accuracy(void (*between)(int))
-{
-	int runs = 0, without_excuse = 0;
-
-	for (bool robbed = false; !is_accurate(between, &robbed); robbed = false) {
-		without_excuse += !robbed;
-		CHECK(++runs < 50 && without_excuse < 3);
-	}
+	CHECK_THAT(strays, <=, 20);
 }
 
 static void nap_sometimes(int turn)

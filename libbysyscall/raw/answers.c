@@ -86,7 +86,7 @@ static ALWAYS_INLINE bool clock_from_anchor(struct state *state, const uint64_t 
 	uint64_t now = monotonic();
 
 	*total = now + anchor->offset;
-	return anchor->slot && now - anchor->born < ANCHOR_LIFE &&
+	return anchor->slot && now - anchor->born < ANCHOR_LIFE(SCOPE_THREAD) &&
 	       table_load(&anchor->slot->interruptions) == anchor->interruptions &&
 	       anchor->fallbacks == state->keeper.floor.fallbacks &&
 	       read_valid(anchor->key, anchor->slot, gate);
