@@ -14,12 +14,16 @@ static void ask_clock(void)
 	our_clock(chosen_clock);
 }
 
+static void ask_threads_usage(void)
+{
+	our_usage(RUSAGE_THREAD);
+}
+
 static void ask_the_rest(void)
 {
 	struct tms ticks;
 
 	our_usage(RUSAGE_SELF);
-	our_usage(RUSAGE_THREAD);
 	times(&ticks);
 	times(NULL);
 	CHECK_OK(clock());
@@ -56,7 +60,7 @@ static void expect_all_bypassed(void)
 		CHECK(clock_is_bypassed(clock));
 	}
 	CHECK(clock_is_bypassed(THREAD) && clock_is_bypassed(PROCESS));
-	CHECK(is_bypassed(ask_the_rest));
+	CHECK(is_bypassed(ask_the_rest) && is_bypassed(ask_threads_usage));
 }
 
 TEST(every_call_is_bypassed_in_threads_and_children)
@@ -253,7 +257,7 @@ TEST(counters_are_at_most_a_millisecond_old)
 	for (int i = 0; i < 50; i++) {
 		long faults, elapsed, start;
 
-		CHECK(is_bypassed(ask_the_rest));
+		CHECK(is_bypassed(ask_the_rest) && is_bypassed(ask_threads_usage));
 		*(char *)mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 1;
 		faults = kernel_usage(RUSAGE_SELF).ru_minflt;
 		elapsed = sys(SYS_times, NULL);
@@ -283,7 +287,7 @@ TEST(reaping_a_zombie_shows_at_once)
 		pid_t child = start_fork(burn_20_milliseconds);
 
 		CHECK_OK(waitid(P_PID, child, &(siginfo_t){ 0 }, WEXITED | WNOWAIT));
-		CHECK(is_bypassed(ask_the_rest));
+		CHECK(is_bypassed(ask_the_rest) && is_bypassed(ask_threads_usage));
 		CHECK_EQ(sys(SYS_wait4, child), child);
 		expect_exact_children();
 		CHECK_EQ(nanoseconds(our_usage(RUSAGE_CHILDREN).ru_stime),
@@ -329,11 +333,11 @@ TEST(entering_a_time_namespace_does_not_skew_it)
 {
 	int strays = 0, home, away;
 
-	open_time_namespaces(&home, &away);
+	open_time_namespaces(&home, &away, 500 * MICROSECOND);
 	for (int i = 0; i < 100; i++) {
-		CHECK(clock_is_bypassed(THREAD));
+		CHECK(clock_is_bypassed(THREAD) && clock_is_bypassed(PROCESS));
 		CHECK_OK(setns(i % 2 ? home : away, CLONE_NEWTIME));
-		strays += error_of(THREAD) > TOLERANCE;
+		strays += error_of(PROCESS) > TOLERANCE || error_of(THREAD) > TOLERANCE;
 	}
 	CHECK_THAT(strays, <, 5);
 }

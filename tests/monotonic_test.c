@@ -202,22 +202,34 @@ TEST(child_forked_in_a_handler_does_not_inherit_the_floor)
 }
 
 /* With no hook on setns(), a jump of the monotonic clock looks just like stolen time. */
-TEST(not_after_running_ahead_of_the_kernel, .start = "--hooks tracepoint --calls cputime")
+static void run_ahead(clockid_t clock, long jump)
 {
 	int home, away, times_ahead = 0;
 
-	open_time_namespaces(&home, &away);
+	open_time_namespaces(&home, &away, jump);
 	for (int i = 0; i < 500; i++) {
 		check_all();
 		CHECK_OK(setns(away, CLONE_NEWTIME));
 		check_all();
-		times_ahead += own[THREAD_CLOCK] > kernel_clock(THREAD);
+		times_ahead += our_clock(clock) > kernel_clock(clock);
 		check_a_fallback(i % READINGS);
 		check_all();
 		CHECK_OK(setns(home, CLONE_NEWTIME));
 		burn(MILLISECOND);
 	}
 	CHECK(times_ahead);
+}
+
+TEST(not_after_running_ahead_of_the_kernel, .start = "--hooks tracepoint --calls cputime")
+{
+	run_ahead(PROCESS, 500 * MICROSECOND);
+}
+
+TEST(not_after_a_thread_has_run_ahead, .start = "--hooks tracepoint --calls cputime")
+{
+	if (getenv("IN_GUEST"))
+		skip("under emulation, setns outlasts a thread's anchor");
+	run_ahead(THREAD, 20 * MICROSECOND);
 }
 
 static void replace_then_stop_the_daemon(void)

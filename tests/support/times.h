@@ -59,12 +59,15 @@ static inline void burn(long duration)
 		continue;
 }
 
-/* Away, the monotonic clock is half a millisecond ahead. */
-static inline void open_time_namespaces(int *home, int *away)
+/* Away, the monotonic clock is ahead by @offset. */
+static inline void open_time_namespaces(int *home, int *away, long offset)
 {
+	char line[32];
+
 	if (unshare(CLONE_NEWTIME))
 		skip("the kernel has no time namespaces");
-	write_file("/proc/self/timens_offsets", "monotonic 0 500000");
+	snprintf(line, sizeof(line), "monotonic 0 %ld", offset);
+	write_file("/proc/self/timens_offsets", line);
 	*home = open("/proc/self/ns/time", O_RDONLY);
 	*away = open("/proc/self/ns/time_for_children", O_RDONLY);
 }
