@@ -131,6 +131,24 @@ TEST(sleeping_does_not_count)
 	expect_accuracy(nap_sometimes);
 }
 
+/* A longer sleep outlasts the anchor, and so says nothing of the hook. */
+TEST(even_a_brief_sleep_sends_the_next_call_to_the_kernel)
+{
+	CHECK(clock_is_bypassed(THREAD));
+	CHECK_OK(prctl(PR_SET_TIMERSLACK, 1));
+	for (int i = 0; i < 500; i++) {
+		long switches = kernel_usage(RUSAGE_THREAD).ru_nvcsw;
+		struct spy_cell *cell;
+
+		usleep(10 + i % 50);
+		if (kernel_usage(RUSAGE_THREAD).ru_nvcsw == switches)
+			continue;
+		cell = spy_begin();
+		our_clock(THREAD);
+		CHECK(spy_end(cell));
+	}
+}
+
 static void spin_briefly_and_yield(void)
 {
 	while (!stopping) {
