@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * An anchor is an answer from the kernel, and the time when it was given. It holds for a
- * millisecond, while the thread stays on its CPU. CPU time is then the anchor's plus the time
+ * An anchor is an answer from the kernel, and the time when it was given. It holds for
+ * ANCHOR_LIFE, while the thread stays on its CPU. CPU time is then the anchor's plus the time
  * since.
  *
  * That runs ahead of the kernel when a hypervisor or an interrupt takes the CPU. So every answer

@@ -19,8 +19,7 @@ static const char *const reason_texts[REASON_COUNT] = {
 	[REASON_INTERPOSED] = "another preloaded library answers it",
 	[REASON_UNKNOWN_ID] = "the id is unmapped in this namespace, or about to change",
 	[REASON_NEW_BUFFER] = "the kernel had to check the buffer",
-	[REASON_ANCHORING] =
-		"no call came within a millisecond of the last, with no context switch",
+	[REASON_ANCHORING] = "no call came soon enough after the last, with no context switch",
 	[REASON_TOO_EARLY] = "the library's constructor has not run yet",
 };
 
