@@ -39,7 +39,8 @@ void options_read(void)
 		options.unknown_group = names_parse(group_names, calls, &options.groups);
 }
 
-__attribute__((constructor)) static void setup(void)
+/* Before the I/O library's, which consults the options. */
+__attribute__((constructor(101))) static void setup(void)
 {
 	int saved_errno = errno;
 

@@ -41,7 +41,7 @@ WRAP(accept, wrap_accept);
 
 void duplicating(int fd, int replaced)
 {
-	socket_escaping(fd);
+	socket_sharing(fd);
 	if (replaced != fd && LOAD(io_modes) &&
 	    (LOAD(has_stopped) || seccomp_forbids() || sys(SYS_fcntl, fd, F_GETFD) >= 0))
 		descriptor_closing(replaced);
@@ -50,18 +50,19 @@ void duplicating(int fd, int replaced)
 static int duplicated(int fd, int copy)
 {
 	if (sockets_limit() && copy >= 0 && copy != fd && copy < MOST_SOCKETS) {
+		if (fd < MOST_SOCKETS && registrations[fd].inbox)
+			socket_arrived(copy);
 		/* Neither would hear of the other's registrations. */
 		registrations[copy].is_tangled = true;
 		if (fd < MOST_SOCKETS)
 			registrations[fd].is_tangled = true;
-		inbox_bequeath(fd, copy);
 	}
 	return copy;
 }
 
 static int wrap_dup(int fd)
 {
-	socket_escaping(fd);
+	socket_sharing(fd);
 	return duplicated(fd, NEXT(dup)(fd));
 }
 WRAP(dup, wrap_dup);
@@ -83,7 +84,7 @@ WRAP(dup3, wrap_dup3);
 static int wrap_fcntl(int fd, int command, long argument)
 {
 	if (command == F_DUPFD || command == F_DUPFD_CLOEXEC) {
-		socket_escaping(fd);
+		socket_sharing(fd);
 		return duplicated(fd, NEXT(fcntl)(fd, command, argument));
 	}
 	if (command == F_SETFL)
@@ -121,8 +122,7 @@ static const struct awkward_option {
 
 static bool is_awkward(int level, int name)
 {
-	FOR_EACH_AWKWARD(option)
-	{
+	FOR_EACH_AWKWARD(option) {
 		if (option->level == level && option->name == name)
 			return true;
 	}
@@ -132,8 +132,7 @@ static bool is_awkward(int level, int name)
 /* It may have come from a listener, or from another process. */
 bool has_awkward_option(int fd, bool is_udp)
 {
-	FOR_EACH_AWKWARD(option)
-	{
+	FOR_EACH_AWKWARD(option) {
 		if ((is_udp || option->level == SOL_SOCKET) &&
 		    option_of(fd, option->level, option->name) > option->when_off)
 			return true;

@@ -73,15 +73,21 @@ void loops_abandon(void);
 void socket_closing(unsigned int fd);
 /* Something that we cannot follow will use it, so it gets plain syscalls from now on. */
 void socket_escaping(unsigned int fd);
+/* That, and another descriptor will reach it. */
+void socket_sharing(unsigned int fd);
 /* It will be examined again. */
 void socket_changing(unsigned int fd);
 void thread_blocking(void);
 void process_sharing(bool by_vfork);
+void process_replacing(void);
 void process_ending(void);
 /* From now on nothing is held or read ahead, and we make no syscall of our own. */
 void sockets_stop(void);
 /* No descriptor from here up is known. */
 unsigned int sockets_limit(void);
+
+/* bequests.c */
+void inherit_after_exec(void);
 
 /* controls.c. Before a duplicate of @fd takes the place of @replaced. */
 void duplicating(int fd, int replaced);

@@ -96,7 +96,7 @@ static void end_loop(void *unused)
 	loop = loop_own();
 	if (!loop)
 		return;
-	for (unsigned int fd = 0; fd < LOAD(shared->socket_limit); fd++)
+	for (unsigned int fd = 0; fd < sockets_limit(); fd++)
 		if (shared->sockets[fd].loop == loop)
 			socket_escaping(fd);
 	if (loop->has_ring && !LOAD(has_stopped))

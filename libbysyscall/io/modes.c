@@ -82,6 +82,8 @@ __attribute__((constructor)) static void setup_io(void)
 	if (modes & ~MODE_READ)
 		modes = sockets_start() ? modes | MODE_TRACK_SOCKETS : modes & MODE_READ;
 	__atomic_store_n(&io_modes, modes, __ATOMIC_RELEASE);
+	if (modes & MODE_UDP)
+		inherit_after_exec();
 	errno = saved_errno;
 }
 

@@ -68,9 +68,10 @@ void io_before_syscall(int number, long a, long b, long c)
 #endif
 	case SYS_clone:
 	case SYS_clone3:
+		return process_sharing(false);
 	case SYS_execve:
 	case SYS_execveat:
-		return process_sharing(false);
+		return process_replacing();
 	case SYS_epoll_ctl:
 		return socket_escaping(c);
 #ifdef SYS_dup2
@@ -79,10 +80,12 @@ void io_before_syscall(int number, long a, long b, long c)
 	case SYS_dup3:
 		duplicating((int)a, (int)b);
 		break;
+	case SYS_dup:
+		socket_sharing(a);
+		break;
 	case SYS_splice:
 		socket_escaping(c);
 		/* fall through */
-	case SYS_dup:
 	case SYS_fcntl:
 	case SYS_ioctl:
 	case SYS_setsockopt:

@@ -5,7 +5,6 @@
 #define BUCKET_BITS 16
 
 struct registration registrations[MOST_SOCKETS];
-static bool uses_epoll;
 
 /* From a hash of a registration's data to its descriptor. A collision costs a peek. */
 static uint16_t descriptors[1 << BUCKET_BITS];
@@ -31,7 +30,6 @@ static int wrap_epoll_ctl(int epoll, int operation, int fd, struct epoll_event *
 
 	if (result || !(LOAD(io_modes) & MODE_TRACK_SOCKETS) || (unsigned int)fd >= MOST_SOCKETS)
 		return result;
-	STORE(uses_epoll, true);
 	known = &registrations[fd];
 	if (epoll >= MOST_SOCKETS || (known->epoll && known->epoll != epoll + 1)) {
 		known->is_tangled = true;
@@ -55,8 +53,10 @@ void registration_closing(unsigned int fd)
 	for (unsigned int member = 0; known->is_epoll && member < sockets_limit(); member++)
 		if (registrations[member].epoll == (int)fd + 1)
 			registrations[member].epoll = 0;
+	if (known->inbox)
+		inbox_close(known->inbox);
 	/* A needless store would cost a page. */
-	if (known->epoll || known->waiter || known->is_tangled || known->is_epoll)
+	if (known->inbox || known->epoll || known->waiter || known->is_tangled || known->is_epoll)
 		*known = (struct registration){ 0 };
 }
 
@@ -71,7 +71,7 @@ void note_waiter(int fd)
 					 __ATOMIC_SEQ_CST))
 		__atomic_store_n(&known->is_tangled, true, __ATOMIC_SEQ_CST);
 	/* A refill that has not seen us is in its inbox by the time that we look there. */
-	if (__atomic_load_n(&shared->inboxes[0], __ATOMIC_SEQ_CST))
+	if (__atomic_load_n(&shared->has_inboxes, __ATOMIC_SEQ_CST))
 		loops_synchronise();
 }
 
@@ -85,10 +85,6 @@ bool are_waits_seen(int fd)
 {
 	int epoll = LOAD(registrations[fd].epoll) - 1;
 
-	if (!is_ours_alone(&registrations[fd]))
-		return false;
-	/* It may be in an epoll under another name. */
-	if (epoll < 0)
-		return !LOAD(uses_epoll);
-	return is_ours_alone(&registrations[epoll]) && !registrations[epoll].epoll;
+	return is_ours_alone(&registrations[fd]) &&
+	       (epoll < 0 || (is_ours_alone(&registrations[epoll]) && !registrations[epoll].epoll));
 }

@@ -12,6 +12,9 @@
 
 bool has_stopped;
 
+/* Kept across fork, as the registrations are. */
+static unsigned int socket_limit;
+
 /* The pid that called vfork(). Its child shares all this memory, but not the descriptors. */
 static THREAD_LOCAL long vforked_from;
 
@@ -26,11 +29,10 @@ static bool is_active(void)
 
 void sockets_raise_limit(unsigned int fd)
 {
-	unsigned int limit = LOAD(shared->socket_limit);
+	unsigned int limit = LOAD(socket_limit);
 
-	while (limit <= fd &&
-	       !__atomic_compare_exchange_n(&shared->socket_limit, &limit, fd + 1, true,
-					    __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+	while (limit <= fd && !__atomic_compare_exchange_n(&socket_limit, &limit, fd + 1, true,
+							   __ATOMIC_RELAXED, __ATOMIC_RELAXED))
 		continue;
 }
 
@@ -128,7 +130,7 @@ struct socket *socket_claim(int fd)
 		sockets_raise_limit(fd);
 		if (standing == STANDING_DATAGRAM)
 			loop = loop_create();
-		if (socket->inbox ? socket->loop != loop : !(socket->loop = loop))
+		if (socket->has_read_ahead ? socket->loop != loop : !(socket->loop = loop))
 			standing = standing == STANDING_FILE ? standing : STANDING_PLAIN;
 		socket->standing = standing;
 		if (is_managed(socket))
@@ -155,21 +157,19 @@ void socket_closing(unsigned int fd)
 {
 	if (!is_active() || fd >= MOST_SOCKETS)
 		return;
-	registration_closing(fd);
-	if (fd >= LOAD(shared->socket_limit)) {
-		if (shared->sockets[fd].calls_seen)
-			shared->sockets[fd].calls_seen = 0;
-		return;
+	if (fd < LOAD(socket_limit)) {
+		shared->sockets[fd].is_corked = false;
+		let_go(fd, STANDING_UNKNOWN);
+		shared->sockets[fd] = (struct socket){ 0 };
+	} else if (shared->sockets[fd].calls_seen) {
+		shared->sockets[fd].calls_seen = 0;
 	}
-	shared->sockets[fd].is_corked = false;
-	let_go(fd, STANDING_UNKNOWN);
-	inbox_closing((int)fd);
-	shared->sockets[fd] = (struct socket){ 0 };
+	registration_closing(fd);
 }
 
 unsigned int sockets_limit(void)
 {
-	return is_active() ? LOAD(shared->socket_limit) : 0;
+	return is_active() ? LOAD(socket_limit) : 0;
 }
 
 void socket_created(int fd, bool is_nonblocking, bool is_accepted)
@@ -180,7 +180,18 @@ void socket_created(int fd, bool is_nonblocking, bool is_accepted)
 	sockets_raise_limit(fd);
 	shared->sockets[fd].is_nonblocking = is_nonblocking;
 	shared->sockets[fd].calls_seen = is_accepted ? -CALLS_OF_ONE_REQUEST : 0;
+	shared->sockets[fd].is_unshared = true;
 	shared->sockets[fd].standing = STANDING_OWN;
+}
+
+void socket_arrived(unsigned int fd)
+{
+	if (!(LOAD(io_modes) & MODE_UDP) || !is_active() || fd >= MOST_SOCKETS)
+		return;
+	socket_closing(fd);
+	inherit((int)fd);
+	if (registrations[fd].inbox)
+		sockets_raise_limit(fd);
 }
 
 void socket_escaping(unsigned int fd)
@@ -189,6 +200,13 @@ void socket_escaping(unsigned int fd)
 		sockets_raise_limit(fd);
 		let_go(fd, STANDING_PLAIN);
 	}
+}
+
+void socket_sharing(unsigned int fd)
+{
+	socket_escaping(fd);
+	if (fd < sockets_limit())
+		bequeath((int)fd, false);
 }
 
 void socket_changing(unsigned int fd)
@@ -214,8 +232,8 @@ void process_ending(void)
 			loop_settle(&shared->loops[i]);
 }
 
-/* Two processes that peeked at one stream would both see its bytes. Datagrams can be shared. */
-void process_sharing(bool by_vfork)
+/* Two processes that peeked at one stream would both see its bytes. */
+static void let_streams_go(void)
 {
 	process_ending();
 	for (unsigned int fd = 0; fd < sockets_limit(); fd++)
@@ -223,8 +241,25 @@ void process_sharing(bool by_vfork)
 		    shared->sockets[fd].standing == STANDING_OWN)
 			let_go(fd, shared->sockets[fd].standing == STANDING_OWN ? STANDING_UNKNOWN
 										: STANDING_PLAIN);
+}
+
+static void share_all(bool by_exec)
+{
+	let_streams_go();
+	for (unsigned int fd = 0; fd < sockets_limit(); fd++)
+		bequeath((int)fd, by_exec);
+}
+
+void process_sharing(bool by_vfork)
+{
+	share_all(false);
 	if (by_vfork && is_active())
 		vforked_from = sys(SYS_getpid);
+}
+
+void process_replacing(void)
+{
+	share_all(true);
 }
 
 /* Also at exit, since other destructors may write after ours. */
@@ -234,7 +269,7 @@ __attribute__((destructor)) static void stop_holding(void)
 		return;
 	__atomic_store_n(&has_stopped, true, __ATOMIC_SEQ_CST);
 	loops_synchronise();
-	process_sharing(false);
+	let_streams_go();
 }
 
 void sockets_stop(void)

@@ -20,6 +20,7 @@
 #define MOST_SOCKETS 65536
 #define MOST_LOOPS 64
 #define MOST_INBOXES 16
+#define DATAGRAMS_AT_ONCE 32
 #define QUEUE_LENGTH 128
 #define QUEUE_BYTES (256 * 1024)
 #define LONGEST_QUEUED 16384
@@ -41,9 +42,10 @@ enum standing {
 
 struct socket {
 	struct loop *loop;
-	struct inbox *inbox;
-	int error;  /* that came too late for its own call */
-	int credit; /* bytes that the kernel is sure to take */
+	int error;	     /* that came too late for its own call */
+	int credit;	     /* bytes that the kernel is sure to take */
+	unsigned int streak; /* datagrams that have come with no wait between them */
+	uint8_t lull;	     /* reads to leave to the kernel */
 	uint8_t standing;
 	int8_t calls_seen;
 	uint8_t entry, peek; /* in its loop, plus one */
@@ -52,7 +54,8 @@ struct socket {
 	bool is_corked, owns_cork; /* as the program believes; the kernel's cork is off */
 	bool is_unpushed;	   /* the kernel holds bytes that the cork's removal must push */
 	bool has_pushed, is_split; /* under this cork, as sendfile() does; and more has followed */
-	bool is_udp, has_sent, error_is_for_sender;
+	bool is_udp, has_sent, has_no_segmentation, error_is_for_sender;
+	bool is_unshared, has_read_ahead;
 	bool is_known_stream;
 	bool follows_long_write;
 };
@@ -61,6 +64,7 @@ struct socket {
 struct registration {
 	int epoll; /* plus one */
 	struct epoll_event event;
+	struct inbox *inbox;
 	const void *waiter; /* the marker of the one thread that waits for it */
 	bool is_tangled;    /* in ways that we do not follow */
 	bool is_armed, is_epoll;
@@ -102,10 +106,8 @@ struct loop {
 
 /* Wiped by fork, however it is made: a child has nothing queued, and knows no socket. */
 struct shared {
-	bool has_watchdog;
+	bool has_watchdog, has_inboxes;
 	int watchdog_id;
-	unsigned int socket_limit;
-	struct inbox *inboxes[MOST_INBOXES];
 	struct socket sockets[MOST_SOCKETS];
 	struct loop loops[MOST_LOOPS];
 };
@@ -177,6 +179,8 @@ size_t message_size(const struct msghdr *message);
 struct socket *socket_claim(int fd);
 void socket_created(int fd, bool is_nonblocking, bool is_accepted);
 bool socket_take_error(int fd, ssize_t *result);
+/* It is a duplicate, or came from another process. */
+void socket_arrived(unsigned int fd);
 void sockets_raise_limit(unsigned int fd);
 
 /* controls.c */
@@ -196,16 +200,21 @@ bool datagram_send(struct socket *socket, int fd, const struct msghdr *message, 
 bool datagram_receive(struct socket *socket, int fd, struct msghdr *message, int flags,
 		      ssize_t *result);
 void datagrams_flush(struct loop *loop);
+
+bool segment_send(int fd, const struct msghdr *message, int flags, ssize_t *result);
+void segment_record(struct entry *entry, long result);
+
+/* inbox.c */
 bool inbox_take(int fd, struct msghdr *message, int flags, ssize_t *result);
 /* The descriptor of an inbox that holds something, or -1. */
 int inbox_waiting(int index);
 bool inbox_next_size(int fd, int *size);
-void inbox_closing(int fd);
-/* @heir is a duplicate of @fd, and shares what has been read ahead. */
-void inbox_bequeath(int fd, int heir);
+void inbox_close(struct inbox *inbox);
 
-bool segment_send(int fd, const struct msghdr *message, int flags, ssize_t *result);
-void segment_record(struct entry *entry, long result);
+/* bequests.c */
+/* Ends the reading ahead, and leaves what is unread to all who hold the socket. */
+void bequeath(int fd, bool by_exec);
+void inherit(int fd);
 
 /* registrations.c */
 extern struct registration registrations[MOST_SOCKETS];

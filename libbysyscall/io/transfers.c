@@ -81,14 +81,14 @@ static ssize_t wrap_send(int fd, const void *buffer, size_t size, int flags)
 }
 WRAP(send, wrap_send);
 
-static void note_passed_descriptors(struct msghdr *message)
+static void for_each_passed(struct msghdr *message, void (*note)(unsigned int fd))
 {
 	for (struct cmsghdr *item = CMSG_FIRSTHDR(message); item; item = CMSG_NXTHDR(message, item))
 		for (size_t i = 0;
 		     item->cmsg_level == SOL_SOCKET && item->cmsg_type == SCM_RIGHTS &&
 		     CMSG_LEN((i + 1) * sizeof(int)) <= item->cmsg_len;
 		     i++)
-			socket_escaping(((const int *)CMSG_DATA(item))[i]);
+			note(((const int *)CMSG_DATA(item))[i]);
 }
 
 static ssize_t wrap_sendmsg(int fd, const struct msghdr *message, int flags)
@@ -97,7 +97,7 @@ static ssize_t wrap_sendmsg(int fd, const struct msghdr *message, int flags)
 
 	if (!IS_ON || !message)
 		return NEXT(sendmsg)(fd, message, flags);
-	note_passed_descriptors((struct msghdr *)message);
+	for_each_passed((struct msghdr *)message, socket_sharing);
 	return is_sent(fd, message, flags, &result) ? result : NEXT(sendmsg)(fd, message, flags);
 }
 WRAP(sendmsg, wrap_sendmsg);
@@ -108,7 +108,7 @@ static int wrap_sendmmsg(int fd, struct mmsghdr *messages, unsigned int count, i
 	thread_blocking();
 	socket_escaping(fd);
 	for (unsigned int i = 0; IS_ON && messages && i < count && i < IOV_MAX; i++)
-		note_passed_descriptors(&messages[i].msg_hdr);
+		for_each_passed(&messages[i].msg_hdr, socket_sharing);
 	return NEXT(sendmmsg)(fd, messages, count, flags);
 }
 WRAP(sendmmsg, wrap_sendmmsg);
@@ -187,9 +187,14 @@ static ssize_t wrap_recvmsg(int fd, struct msghdr *message, int flags)
 {
 	ssize_t result;
 
-	return IS_ON && message && is_received(fd, message, flags, &result)
-		       ? result
-		       : NEXT(recvmsg)(fd, message, flags);
+	if (!IS_ON || !message)
+		return NEXT(recvmsg)(fd, message, flags);
+	if (is_received(fd, message, flags, &result))
+		return result;
+	result = NEXT(recvmsg)(fd, message, flags);
+	if (result >= 0)
+		for_each_passed(message, socket_arrived);
+	return result;
 }
 WRAP(recvmsg, wrap_recvmsg);
 
@@ -200,10 +205,16 @@ static int wrap_recvmmsg(int fd, struct mmsghdr *messages, unsigned int count, i
 
 	thread_blocking();
 	socket_escaping(fd);
-	if (!IS_ON || !messages || !count || !inbox_take(fd, &messages->msg_hdr, flags, &result))
+	if (!IS_ON || !messages || !count)
 		return NEXT(recvmmsg)(fd, messages, count, flags, timeout);
-	messages->msg_len = result;
-	return 1;
+	if (inbox_take(fd, &messages->msg_hdr, flags, &result)) {
+		messages->msg_len = result;
+		return 1;
+	}
+	result = NEXT(recvmmsg)(fd, messages, count, flags, timeout);
+	for (ssize_t i = 0; i < result; i++)
+		for_each_passed(&messages[i].msg_hdr, socket_arrived);
+	return (int)result;
 }
 WRAP(recvmmsg, wrap_recvmmsg);
 

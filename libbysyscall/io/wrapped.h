@@ -37,20 +37,21 @@
 	X(fork,			process_sharing(false)) \
 	X(_Fork,		process_sharing(false)) \
 	X(clone,		process_sharing(is_like_vfork(c))) \
+	X(forkpty,		process_sharing(false)) \
 	X(daemon,		process_sharing(false)) \
 	X(posix_spawn,		process_sharing(false)) \
 	X(posix_spawnp,		process_sharing(false)) \
 	X(system,		process_sharing(false)) \
 	X(popen,		process_sharing(false)) \
-	X(execve,		process_sharing(false)) \
-	X(execv,		process_sharing(false)) \
-	X(execvp,		process_sharing(false)) \
-	X(execvpe,		process_sharing(false)) \
-	X(execl,		process_sharing(false)) \
-	X(execle,		process_sharing(false)) \
-	X(execlp,		process_sharing(false)) \
-	X(execveat,		process_sharing(false)) \
-	X(fexecve,		process_sharing(false)) \
+	X(execve,		process_replacing()) \
+	X(execv,		process_replacing()) \
+	X(execvp,		process_replacing()) \
+	X(execvpe,		process_replacing()) \
+	X(execl,		process_replacing()) \
+	X(execle,		process_replacing()) \
+	X(execlp,		process_replacing()) \
+	X(execveat,		process_replacing()) \
+	X(fexecve,		process_replacing()) \
 	X(vfork,		process_sharing(true)) \
 	X(_exit,		process_ending()) \
 	X(_Exit,		process_ending()) \

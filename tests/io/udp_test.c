@@ -13,6 +13,7 @@
 static int server, peers[PEERS];
 static struct sockaddr_in server_name, peer_names[PEERS];
 static unsigned int seed;
+static bool is_shared;
 
 static void open_sockets(int flags)
 {
@@ -87,7 +88,9 @@ static bool echo_a_burst(struct waiter *waiter)
 		CHECK_EQ(sys(SYS_recvfrom, peers[from[i]], bytes, sizeof(bytes), 0), sizes[i]);
 		CHECK(!sizes[i] || (bytes[0] == i && bytes[sizes[i] - 1] == i));
 	}
-	return spy_count(cell, SYS_recvfrom) + spy_count(cell, SYS_recvmsg) < 3 &&
+	if (is_shared)
+		CHECK_EQ(spy_count(cell, SYS_recvmmsg), 0);
+	return (is_shared || spy_count(cell, SYS_recvfrom) + spy_count(cell, SYS_recvmsg) < 3) &&
 	       (waiter || spy_count(cell, SYS_sendto) < BURST / 2);
 }
 
@@ -128,11 +131,10 @@ static void find_nothing(void)
 	CHECK(recv(server, &(char){ 0 }, 1, MSG_DONTWAIT) == -1 && errno == EAGAIN);
 }
 
-TEST(the_inbox_goes_to_threads_and_duplicates_but_not_to_children, IO("udp"))
+TEST(the_inbox_goes_to_threads_but_not_to_children_that_we_do_not_hear_of, IO("udp"))
 {
 	char byte;
 	struct msghdr small = { .msg_iov = &(struct iovec){ &byte, 1 }, .msg_iovlen = 1 };
-	int copy;
 
 	open_sockets(SOCK_NONBLOCK);
 	echo_bursts(NULL);
@@ -140,11 +142,51 @@ TEST(the_inbox_goes_to_threads_and_duplicates_but_not_to_children, IO("udp"))
 		send_from(0, mark, 9);
 	CHECK(recvmsg(server, &small, 0) == 1 && small.msg_flags == (MSG_TRUNC | MSG_CTRUNC));
 	CHECK(!becomes_readable(server, 0));
-	finish(start_fork(find_nothing));
+	finish(start_inline_fork(find_nothing, 0));
 	finish_thread(start_thread(read_second));
-	copy = dup(server);
-	close(server);
-	CHECK(read(copy, &byte, 1) == 1 && byte == 2);
+	CHECK(read(server, &byte, 1) == 1 && byte == 2);
+}
+
+static void echo_without_waiting(void)
+{
+	echo_bursts(NULL);
+}
+
+TEST(a_shared_socket_is_not_read_ahead_but_its_replies_leave_together, IO("udp"))
+{
+	is_shared = true;
+	for (int flags = 0; flags <= SOCK_NONBLOCK; flags += SOCK_NONBLOCK) {
+		open_sockets(flags);
+		finish(start_fork(echo_without_waiting));
+		echo_without_waiting();
+	}
+}
+
+/* It asks again only when it has had every reply, so one that is held back stops both. */
+static void ask_in_bursts(void)
+{
+	char byte;
+
+	for (int burst = 0; burst < 300; burst++) {
+		for (int mark = 0; mark < BURST; mark++)
+			send_from(0, mark, 1);
+		for (int mark = 0; mark < BURST; mark++)
+			CHECK(becomes_readable(peers[0], STALL_MILLISECONDS) &&
+			      sys(SYS_read, peers[0], &byte, 1) == 1 && byte == mark);
+	}
+}
+
+TEST(a_read_that_blocks_on_a_shared_socket_holds_no_reply, IO("udp"))
+{
+	pid_t asker;
+	char byte;
+
+	open_sockets(0);
+	asker = start_fork(ask_in_bursts);
+	for (int i = 0; i < 300 * BURST; i++)
+		CHECK(read(server, &byte, 1) == 1 &&
+		      sendto(server, &byte, 1, 0, peer_names, sizeof(*peer_names)) == 1);
+	finish(asker);
 }
 
 TEST(a_raw_socket_is_read_ahead, IO("udp"))

@@ -1,0 +1,395 @@
+// SPDX-License-Identifier: MIT
+/* Datagrams that were read ahead follow their socket, and each is read once. */
+#include <netinet/ip.h>
+#include <spawn.h>
+#include <sys/shm.h>
+
+#include "loop.h"
+
+#define EXPERIMENTAL_PROTOCOL 253
+#define MOST_UNCLAIMED 64
+
+/* Of the marks: those from AHEAD to BEHIND are in the inbox, and the kernel has the rest. */
+enum {
+	AHEAD = 4,
+	BEHIND = 35,
+	END = 50
+};
+
+/* They keep their numbers over an exec. */
+enum {
+	PEER = 100,
+	HANDED = 101
+};
+
+static int server, channel[2];
+
+/* The bequests of a test are its own, and go when it does. */
+static void isolate(void)
+{
+	CHECK_OK(unshare(CLONE_NEWIPC));
+}
+
+/* Those that would outlast their last user. */
+static int count_segments(void)
+{
+	struct shmid_ds segment;
+	int count = 0;
+
+	for (int index = shmctl(0, SHM_INFO, &segment); index >= 0; index--)
+		count += shmctl(index, SHM_STAT, &segment) >= 0 &&
+			 !(segment.shm_perm.mode & SHM_DEST);
+	return count;
+}
+
+static bool is_raw(int fd)
+{
+	int type = 0;
+
+	CHECK_OK(sys(SYS_getsockopt, fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) }));
+	return type == SOCK_RAW;
+}
+
+/* A datagram is its mark, repeated one time more than it says. */
+static int read_mark(int fd)
+{
+	char bytes[200], control[64] __attribute__((aligned(8)));
+	struct sockaddr_in name, peer = { 0 };
+	struct msghdr message = { &name, sizeof(name), &(struct iovec){ bytes, sizeof(bytes) },
+				  1,	 control,      sizeof(control),
+				  0 };
+	long size = recvmsg(fd, &message, MSG_DONTWAIT),
+	     header = is_raw(fd) ? sizeof(struct ip) : 0;
+
+	if (size < 0 && errno == EAGAIN)
+		return -1;
+	CHECK(size > header && bytes[header] == size - header - 1 &&
+	      bytes[size - 1] == bytes[header]);
+	CHECK_OK(getsockname(PEER, &peer, &(socklen_t){ sizeof(peer) }));
+	CHECK(name.sin_addr.s_addr == htonl(INADDR_LOOPBACK) &&
+	      (header || name.sin_port == peer.sin_port));
+	CHECK(message.msg_controllen && ((struct cmsghdr *)control)->cmsg_type == IP_PKTINFO);
+	return bytes[header];
+}
+
+static void expect_marks(int fd, int first, int end)
+{
+	for (int mark = first; mark < end; mark++)
+		CHECK_EQ(read_mark(fd), mark);
+}
+
+static void expect_the_rest(int fd)
+{
+	expect_marks(fd, AHEAD, END);
+	CHECK_EQ(read_mark(fd), -1);
+}
+
+static void open_peer(void)
+{
+	struct sockaddr_in name;
+
+	CHECK_EQ(dup2(bound_socket(SOCK_DGRAM, &name), PEER), PEER);
+}
+
+static void send_marks(int first, int end)
+{
+	struct sockaddr_in name = { 0 };
+	char bytes[END];
+
+	CHECK_OK(getsockname(server, &name, &(socklen_t){ sizeof(name) }));
+	for (int mark = first; mark < end; mark++)
+		CHECK_OK(sys(SYS_sendto, is_raw(server) ? server : PEER,
+			     memset(bytes, mark, mark + 1), mark + 1, 0, &name, sizeof(name)));
+}
+
+/* With an @end of BEHIND, the kernel has nothing left to report. */
+static void read_ahead(int type, int end)
+{
+	struct sockaddr_in name = { .sin_family = AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
+
+	server = socket(AF_INET, type, type == SOCK_RAW ? EXPERIMENTAL_PROTOCOL : 0);
+	CHECK_OK(bind(server, &name, sizeof(name)));
+	CHECK_OK(setsockopt(server, IPPROTO_IP, IP_PKTINFO, &(int){ 1 }, sizeof(int)));
+	send_marks(0, BEHIND);
+	expect_marks(server, 0, AHEAD);
+	CHECK(!becomes_readable(server, 0));
+	send_marks(BEHIND, end);
+}
+
+#define FOR_EACH_TYPE(type) for (int type = SOCK_DGRAM; (type) <= SOCK_RAW; (type)++)
+
+static void read_two(void)
+{
+	expect_marks(server, AHEAD, AHEAD + 2);
+}
+
+TEST(parent_and_child_go_on_where_the_other_stopped, IO("udp"))
+{
+	isolate();
+	open_peer();
+	FOR_EACH_TYPE(type) {
+		read_ahead(type, END);
+		finish(start_fork(read_two));
+		expect_marks(server, AHEAD + 2, END);
+		CHECK_EQ(count_segments(), 0);
+		close(server);
+	}
+}
+
+static unsigned int *times_read;
+static struct event go;
+
+static void read_all(void)
+{
+	event_wait(&go);
+	for (int mark; (mark = read_mark(server)) >= 0;)
+		__atomic_add_fetch(&times_read[mark], 1, __ATOMIC_RELAXED);
+}
+
+TEST(children_that_race_read_each_datagram_once, IO("udp"))
+{
+	isolate();
+	open_peer();
+	event_init(&go);
+	times_read = mmap(NULL, END * sizeof(*times_read), PROT_READ | PROT_WRITE,
+			  MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	for (unsigned int round = 1; round <= 50; round++) {
+		pid_t children[3];
+
+		read_ahead(SOCK_DGRAM, END);
+		for (size_t i = 0; i < ARRAY_SIZE(children); i++)
+			children[i] = start_fork(read_all);
+		close(server);
+		for (size_t i = 0; i < ARRAY_SIZE(children); i++)
+			event_post(&go);
+		for (size_t i = 0; i < ARRAY_SIZE(children); i++)
+			finish(children[i]);
+		for (int mark = AHEAD; mark < END; mark++)
+			CHECK_EQ(times_read[mark], round);
+	}
+	CHECK_EQ(count_segments(), 0);
+}
+
+/* Only a plain exec makes this bequest: nothing has duplicated the socket. */
+static void exec_with_socket(int type, int end)
+{
+	read_ahead(type, end);
+	CHECK_EQ(sys(SYS_dup3, server, HANDED, 0), HANDED);
+	exec_next_stage();
+}
+
+TEST(the_next_image_finds_them_readable_in_every_style, IO("udp"))
+{
+	struct waiter waiter = { .style = exec_stage() % STYLES };
+
+	if (!exec_stage()) {
+		isolate();
+		open_peer();
+	}
+	for (int mark = AHEAD; exec_stage() && mark < BEHIND; mark++) {
+		waiter_want(&waiter, 0, HANDED, POLLIN);
+		if (mark == AHEAD || waiter.style != EDGE)
+			waiter_wait(&waiter);
+		CHECK_EQ(read_mark(HANDED), mark);
+	}
+	CHECK_EQ(count_segments(), 0);
+	if (exec_stage() < 2 * STYLES)
+		exec_with_socket(exec_stage() % 2 ? SOCK_RAW : SOCK_DGRAM, BEHIND);
+}
+
+TEST(they_outlast_images_that_do_not_read_them, IO("udp") " env BYSYSCALL_SECCOMP=allow")
+{
+	if (!exec_stage()) {
+		isolate();
+		open_peer();
+		forbid(SYS_acct, SECCOMP_RET_KILL_PROCESS);
+		exec_with_socket(SOCK_DGRAM, END);
+	}
+	if (exec_stage() < 3)
+		exec_next_stage();
+	expect_the_rest(HANDED);
+}
+
+TEST(a_spawned_program_takes_its_turn, IO("udp"))
+{
+	char *command[] = { "sh", "-c", "test $(dd bs=99 count=1 status=none | wc -c) = 5", NULL };
+	posix_spawn_file_actions_t actions;
+	pid_t child;
+
+	isolate();
+	open_peer();
+	read_ahead(SOCK_DGRAM | SOCK_CLOEXEC, END);
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, server, STDIN_FILENO);
+	CHECK_EQ(posix_spawnp(&child, "sh", &actions, NULL, command, environ), 0);
+	finish(child);
+	expect_marks(server, AHEAD + 1, END);
+}
+
+struct parcel {
+	struct cmsghdr header;
+	int fd;
+};
+
+static struct msghdr message_with(struct parcel *parcel)
+{
+	return (struct msghdr){ .msg_control = parcel, .msg_controllen = sizeof(*parcel) };
+}
+
+static int passed_type;
+
+static void pass_and_leave(void)
+{
+	struct parcel parcel = { { CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS }, 0 };
+	struct msghdr message = message_with(&parcel);
+
+	read_ahead(passed_type, END);
+	parcel.fd = server;
+	CHECK_OK(sendmsg(channel[0], &message, 0));
+	close(server);
+}
+
+TEST(they_follow_a_passed_descriptor_whose_sender_has_gone, IO("udp"))
+{
+	isolate();
+	open_peer();
+	CHECK_OK(socketpair(AF_UNIX, SOCK_DGRAM, 0, channel));
+	FOR_EACH_TYPE(type) {
+		struct parcel parcel;
+		struct mmsghdr message = { message_with(&parcel), 0 };
+		int descriptors = count_descriptors();
+
+		passed_type = type;
+		finish(start_fork(pass_and_leave));
+		CHECK_OK(type == SOCK_RAW ? recvmmsg(channel[1], &message, 1, 0, NULL)
+					  : recvmsg(channel[1], &message.msg_hdr, 0));
+		expect_the_rest(parcel.fd);
+		CHECK_EQ(count_descriptors(), descriptors + 1);
+		CHECK_EQ(count_segments(), 0);
+	}
+}
+
+TEST(a_duplicate_shares_them_and_outlives_the_original, IO("udp"))
+{
+	struct waiter waiter = { .style = LEVEL };
+	int copy;
+
+	isolate();
+	open_peer();
+	read_ahead(SOCK_DGRAM, BEHIND);
+	copy = fcntl(server, F_DUPFD, 0);
+	waiter_want(&waiter, 0, copy, POLLIN);
+	waiter_wait(&waiter);
+	CHECK_EQ(read_mark(copy), AHEAD);
+	CHECK_EQ(read_mark(server), AHEAD + 1);
+	close(server);
+	expect_marks(copy, AHEAD + 2, BEHIND);
+}
+
+static void read_some_and_leave(void)
+{
+	expect_marks(server, 0, 10);
+	close(server);
+}
+
+TEST(a_worker_that_leaves_takes_nothing_with_it, IO("udp"))
+{
+	isolate();
+	open_peer();
+	read_ahead(SOCK_DGRAM, END);
+	expect_the_rest(server);
+	send_marks(0, END);
+	finish(start_fork(read_some_and_leave));
+	CHECK_EQ(sys(SYS_recvfrom, server, NULL, 0, MSG_DONTWAIT | MSG_TRUNC), 11);
+}
+
+static void read_ahead_and_exit(void)
+{
+	read_ahead(SOCK_DGRAM, END);
+	exit(EXIT_SUCCESS);
+}
+
+TEST(a_socket_that_ends_with_the_image_leaves_no_memory, IO("udp"))
+{
+	if (!exec_stage()) {
+		isolate();
+		open_peer();
+		finish(start_fork(read_ahead_and_exit));
+		read_ahead(SOCK_DGRAM | SOCK_CLOEXEC, END);
+		exec_next_stage();
+	}
+	CHECK_EQ(count_segments(), 0);
+}
+
+TEST(unclaimed_bequests_are_bounded_and_the_newest_is_kept, IO("udp"))
+{
+	if (!exec_stage()) {
+		isolate();
+		open_peer();
+		for (int i = 0; i < 2 * MOST_UNCLAIMED; i++) {
+			read_ahead(SOCK_DGRAM, END);
+			close(dup(server));
+			close(server);
+		}
+		exec_with_socket(SOCK_DGRAM, END);
+	}
+	CHECK_EQ(count_segments(), MOST_UNCLAIMED);
+	expect_the_rest(HANDED);
+}
+
+static void pass_as_nobody(void)
+{
+	become_user(NOBODY);
+	pass_and_leave();
+}
+
+static void expect_only_the_kernels(void)
+{
+	struct parcel parcel;
+	struct msghdr message = message_with(&parcel);
+
+	CHECK_OK(recvmsg(channel[1], &message, 0));
+	CHECK_EQ(count_segments(), 1);
+	expect_marks(parcel.fd, BEHIND, END);
+}
+
+TEST(another_users_bequest_is_not_believed, IO("udp"))
+{
+	isolate();
+	open_peer();
+	CHECK_OK(socketpair(AF_UNIX, SOCK_DGRAM, 0, channel));
+	passed_type = SOCK_DGRAM;
+	finish(start_fork(pass_as_nobody));
+	expect_only_the_kernels();
+}
+
+TEST(a_bequest_of_another_format_or_socket_is_not_believed, IO("udp"))
+{
+	open_peer();
+	CHECK_OK(socketpair(AF_UNIX, SOCK_DGRAM, 0, channel));
+	passed_type = SOCK_DGRAM;
+	for (int word = 0; word < 2; word++) {
+		isolate();
+		finish(start_fork(pass_and_leave));
+		((uint64_t *)shmat(shmctl(0, SHM_STAT, &(struct shmid_ds){ 0 }), NULL, 0))[word]++;
+		expect_only_the_kernels();
+	}
+}
+
+static void filter_and_share(void)
+{
+	read_ahead(SOCK_DGRAM, END);
+	forbid(SYS_shmctl, SECCOMP_RET_KILL_PROCESS);
+	close(dup(server));
+	expect_the_rest(server);
+	forbid(SYS_prctl, SECCOMP_RET_KILL_PROCESS);
+	execlp("true", "true", NULL);
+	abort();
+}
+
+TEST(no_filter_kills_for_a_bequest, IO("udp"))
+{
+	isolate();
+	open_peer();
+	finish(start_fork(filter_and_share));
+}
