@@ -12,20 +12,14 @@
 
 #include <time.h>
 
+#include "anchor_life.h"
 #include "buffers.h"
 #include "client.h"
 
 #pragma GCC visibility push(hidden)
 
-#define MICROSECOND 1000ULL
-#define MILLISECOND 1000000ULL
 #define SECOND 1000000000ULL
-
-/*
- * We cannot see a hypervisor steal the CPU, so this bounds the error. Asking about a whole process
- * can be slow, and is promised less.
- */
-#define ANCHOR_LIFE(scope) ((scope) == SCOPE_THREAD ? 100 * MICROSECOND : MILLISECOND)
+#define ANCHOR_LIFE(scope) ((scope) == SCOPE_THREAD ? THREAD_ANCHOR_LIFE : PROCESS_ANCHOR_LIFE)
 
 /* We cannot tell when, in between, the kernel looked at the clock. */
 #define LONGEST_ASKING (50 * MICROSECOND)

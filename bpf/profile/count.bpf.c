@@ -2,6 +2,7 @@
 /* Counts and times the syscalls of the tasks that are followed. */
 #include "internal.h"
 
+#include "anchor_life.h"
 #include "profile/places.h"
 
 #define MOST_SITES 65536
@@ -10,7 +11,6 @@
 #define SAMPLE_PERIOD 251
 #define NOT_IN_SYSCALL (-1U)
 #define SMALL_TRANSFER 16384
-#define MILLISECOND 1000000
 
 /* A wait that yields fewer leaves nothing to batch. */
 #define BUSY_TURN 3
@@ -162,9 +162,10 @@ int BPF_PROG(on_cpu_change, bool preempted, struct task_struct *prev, struct tas
 	return 0;
 }
 
-static enum kind time_kind(struct followed *state, enum kind kind)
+static enum kind time_kind(struct followed *state, enum kind kind, bool is_of_thread)
 {
-	bool anchor_holds = state->since - state->last_time_call < MILLISECOND;
+	bool anchor_holds = state->since - state->last_time_call <
+			    (is_of_thread ? THREAD_ANCHOR_LIFE : PROCESS_ANCHOR_LIFE);
 
 	state->last_time_call = state->since;
 	return anchor_holds ? kind : KIND_OTHER;
@@ -175,10 +176,18 @@ static enum kind clock_kind(struct followed *state, int clock)
 	const int process_clock = 2, thread_clock = 3;
 
 	if (clock == thread_clock || (clock < 0 && (clock & 7) == 6))
-		return time_kind(state, KIND_THREAD_CLOCK);
+		return time_kind(state, KIND_THREAD_CLOCK, true);
 	if (clock == process_clock || (clock < 0 && (clock & 7) == 2))
-		return time_kind(state, KIND_PROCESS_TIME);
+		return time_kind(state, KIND_PROCESS_TIME, false);
 	return KIND_OTHER;
+}
+
+/* The argument of times() is a pointer, and so neither of these. */
+static enum kind usage_kind(struct followed *state, int who)
+{
+	const int children = -1, thread = 1;
+
+	return who == children ? KIND_OTHER : time_kind(state, KIND_PROCESS_TIME, who == thread);
 }
 
 /* A peer is told by its descriptor and the start of its address: the port, and all of IPv4. */
@@ -236,8 +245,7 @@ static enum kind kind_of(struct followed *state, const struct task_struct *task,
 	if (family == FAMILY_CLOCK)
 		return clock_kind(state, syscall_argument(regs, 0));
 	if (family == FAMILY_USAGE)
-		return (int)syscall_argument(regs, 0) == -1 ? KIND_OTHER
-							    : time_kind(state, KIND_PROCESS_TIME);
+		return usage_kind(state, syscall_argument(regs, 0));
 
 	file = file_at(task, syscall_argument(regs, 0));
 	type = BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT;
