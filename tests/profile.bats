@@ -27,7 +27,8 @@ report() { jq -e "$@" json; }
 }
 
 @test "it marks the sites whose calls come in close succession, and no others" {
-	[[ -z $IN_GUEST ]] || skip "under emulation, even calls in a row are microseconds apart"
+	[[ -z $IN_GUEST || $(uname -m) == x86_64 ]] ||
+		skip "on emulated arm64, even calls in a row are microseconds apart"
 	run -0 bysyscall profile getpid 100000
 	[[ $output =~ \*\ libc\.so\.6\ _*getpid\+ ]]
 	profile getpid 100000
