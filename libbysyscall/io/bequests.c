@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/shm.h>
 
 #include "inbox.h"
@@ -47,6 +48,11 @@ static bool is_ours(const struct shmid_ds *segment)
 	       segment->shm_perm.cuid == sys(SYS_geteuid);
 }
 
+static long find(uint64_t cookie)
+{
+	return sys(SYS_shmget, key_of(cookie), 0, 0);
+}
+
 static void remove_segment(long id)
 {
 	sys(SYS_shmctl, id, IPC_RMID, NULL);
@@ -75,6 +81,7 @@ static void make_room(void)
 
 static bool attach(struct inbox *inbox, long id)
 {
+	STORE(inbox->may_be_shared, true);
 	return !sys_failed(sys(SYS_shmat, id, inbox->arrivals, SHM_REMAP));
 }
 
@@ -114,43 +121,67 @@ void bequeath(int fd, bool by_exec)
 {
 	struct socket *socket = &shared->sockets[fd];
 	struct inbox *inbox;
+	struct loop *loop;
 	bool locked;
 
 	/* Its partner is inbox_open(): a refill sees this, or we see the inbox and wait for it. */
 	if (socket->is_unshared)
 		__atomic_store_n(&socket->is_unshared, false, __ATOMIC_SEQ_CST);
 	inbox = __atomic_load_n(&registrations[fd].inbox, __ATOMIC_SEQ_CST);
-	if (!inbox || !socket->loop)
+	loop = LOAD(socket->loop);
+	if (!inbox || !loop)
 		return;
-	locked = loop_lock(socket->loop);
-	if (!inbox->segment && inbox_holds_something(inbox) && may_use_new_syscalls() &&
-	    !(by_exec && (sys(SYS_fcntl, fd, F_GETFD) & FD_CLOEXEC)))
+	locked = loop_lock(loop);
+	if (inbox == registrations[fd].inbox && !inbox->segment && inbox_holds_something(inbox) &&
+	    may_use_new_syscalls() && !(by_exec && (sys(SYS_fcntl, fd, F_GETFD) & FD_CLOEXEC)))
 		make_bequest(inbox, cookie_of(fd));
-	loop_unlock(socket->loop, locked);
+	loop_unlock(loop, locked);
 }
 
+/* By its key, since in another IPC namespace its id would be a stranger's. */
 void bequest_spent(const struct inbox *inbox)
 {
-	if (may_use_new_syscalls())
+	if (may_use_new_syscalls() && find(inbox->arrivals->cookie) == inbox->segment - 1)
 		remove_segment(inbox->segment - 1);
+}
+
+static struct inbox *open_for_bequest(int fd)
+{
+	sockets_raise_limit(fd);
+	return inbox_open(fd, true);
 }
 
 void inherit(int fd)
 {
 	uint64_t cookie = may_use_new_syscalls() ? cookie_of(fd) : 0;
-	long id = cookie ? sys(SYS_shmget, key_of(cookie), 0, 0) : -1;
+	long id = cookie ? find(cookie) : -1;
 	struct shmid_ds segment = { 0 };
 	struct inbox *inbox;
 
 	if (id < 0 || sys(SYS_shmctl, id, IPC_STAT, &segment) || !is_ours(&segment))
 		return;
-	inbox = inbox_open(fd);
-	if (!inbox || !attach(inbox, id))
-		return;
-	if (inbox->arrivals->format == ARRIVALS_FORMAT && inbox->arrivals->cookie == cookie)
+	inbox = open_for_bequest(fd);
+	if (inbox && attach(inbox, id) && inbox->arrivals->format == ARRIVALS_FORMAT &&
+	    inbox->arrivals->cookie == cookie)
 		STORE(inbox->segment, (int)id + 1);
-	else
-		inbox_make_private(inbox);
+}
+
+/* By the mapping and not the key: we may since have lost the right to attach it. */
+void inherit_as_duplicate(int fd, int copy)
+{
+	const struct inbox *original = registrations[fd].inbox;
+	struct inbox *inbox;
+
+	if (!inbox_holds_something(original) || !original->segment || !may_use_new_syscalls())
+		return;
+	socket_closing(copy);
+	inbox = open_for_bequest(copy);
+	if (!inbox)
+		return;
+	STORE(inbox->may_be_shared, true);
+	if (!sys_failed(sys(SYS_mremap, original->arrivals, 0, sizeof(struct arrivals),
+			    MREMAP_MAYMOVE | MREMAP_FIXED, inbox->arrivals)))
+		STORE(inbox->segment, original->segment);
 }
 
 /* By the syscalls of the dynamic loader, which any inherited seccomp filter has let through. */

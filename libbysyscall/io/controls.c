@@ -50,8 +50,8 @@ void duplicating(int fd, int replaced)
 static int duplicated(int fd, int copy)
 {
 	if (sockets_limit() && copy >= 0 && copy != fd && copy < MOST_SOCKETS) {
-		if (fd < MOST_SOCKETS && registrations[fd].inbox)
-			socket_arrived(copy);
+		if (fd < MOST_SOCKETS)
+			inherit_as_duplicate(fd, copy);
 		/* Neither would hear of the other's registrations. */
 		registrations[copy].is_tangled = true;
 		if (fd < MOST_SOCKETS)

@@ -23,44 +23,51 @@ static bool may_read_ahead(const struct socket *socket, int fd)
 }
 
 /* Returns how many came, or the error. */
-static long read_ahead(struct socket *socket, int fd, struct inbox *inbox)
+static long read_ahead(struct socket *socket, struct loop *loop, int fd)
 {
-	struct registration *registration = &registrations[fd];
+	struct inbox *inbox = registrations[fd].inbox ?: inbox_open(fd, false);
+	struct interest *interest = &registrations[fd].first;
 	bool was_busy = socket->streak >= BUSY_TURN, locked;
+	uint64_t mask;
 	long count;
 
-	loop_settle(socket->loop);
-	locked = loop_lock(socket->loop);
+	loop_settle(loop);
+	if (!inbox)
+		return 0;
+	mask = block_signals();
+	locked = loop_lock(loop);
 	count = locked && may_read_ahead(socket, fd) ? inbox_refill(inbox) : 0;
-	loop_unlock(socket->loop, locked);
+	loop_unlock(loop, locked);
+	restore_signals(mask);
 	socket->streak = count > 0 ? count : 0;
 	if (!was_busy && (count == 1 || (count < 0 && !socket->is_nonblocking)))
 		socket->lull = LULL;
 	if (count > 0) {
 		/* We may have taken the datagram that was to be an edge. */
-		registration->is_armed |=
-			(registration->event.events & (EPOLLET | EPOLLONESHOT)) == EPOLLET;
+		interest->is_armed |=
+			(interest->event.events & (EPOLLET | EPOLLONESHOT)) == EPOLLET;
 		loop_begin_turn((int)count, true);
 	}
 	return count;
 }
 
 /* Without reading ahead, we learn that replies can wait by finding that this read need not. */
-static long read_one(struct socket *socket, int fd, struct msghdr *message, int flags)
+static long read_one(struct socket *socket, struct loop *loop, int fd, struct msghdr *message,
+		     int flags)
 {
 	long size =
 		sys(SYS_recvmsg, fd, message, flags | (socket->is_nonblocking ? 0 : MSG_DONTWAIT));
 
 	if (size >= 0 && ++socket->streak % DATAGRAMS_AT_ONCE != BUSY_TURN)
 		return size;
-	loop_settle(socket->loop);
 	if (size >= 0) {
+		loop_settle(loop);
 		loop_begin_turn(socket->streak == BUSY_TURN ? BUSY_TURN : DATAGRAMS_AT_ONCE, true);
 		return size;
 	}
 	if (!socket->is_nonblocking && socket->streak < BUSY_TURN) {
 		socket->lull = LULL;
-		socket->loop->is_busy = false;
+		loop->is_busy = false;
 	}
 	socket->streak = 0;
 	return size;
@@ -69,25 +76,28 @@ static long read_one(struct socket *socket, int fd, struct msghdr *message, int 
 bool datagram_receive(struct socket *socket, int fd, struct msghdr *message, int flags,
 		      ssize_t *result)
 {
+	struct loop *loop = loop_own();
 	bool is_simple = !socket->lull && !(flags & ~(MSG_DONTWAIT | MSG_TRUNC)) &&
 			 message_size(message) != SIZE_MAX && !LOAD(socket->error);
-	struct inbox *inbox = is_simple && may_read_ahead(socket, fd) ? inbox_open(fd) : NULL;
-	long got;
+	bool may_wait = !socket->is_nonblocking && !(flags & MSG_DONTWAIT);
+	long got = -EAGAIN;
 
 	socket->is_read = true;
 	socket->lull -= !!socket->lull;
-	if (inbox) {
-		got = read_ahead(socket, fd, inbox);
+	if (is_simple && may_read_ahead(socket, fd)) {
+		got = read_ahead(socket, loop, fd);
 		if (got >= 0)
 			return inbox_take(fd, message, flags, result);
 	} else if (is_simple && socket->is_udp && socket->has_sent && !LOAD(has_stopped)) {
-		got = read_one(socket, fd, message, flags);
+		got = read_one(socket, loop, fd, message, flags);
 	} else {
-		loop_settle(socket->loop);
+		is_simple = false;
+	}
+	/* What is queued may be the very datagram that this read is for. */
+	if (!is_simple || (got == -EAGAIN && (may_wait || LOAD(loop->is_dirty)))) {
+		loop_settle(loop);
 		return false;
 	}
-	if (got == -EAGAIN && !socket->is_nonblocking && !(flags & MSG_DONTWAIT))
-		return false;
 	*result = with_errno(got);
 	return true;
 }

@@ -7,6 +7,7 @@
 
 /* Kept across fork, for the bequests' sake. */
 static struct inbox inboxes[MOST_INBOXES];
+static unsigned int limit;
 
 static long map_arrivals(void *address)
 {
@@ -14,43 +15,52 @@ static long map_arrivals(void *address)
 		   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (address ? MAP_FIXED : 0), -1, 0);
 }
 
-struct inbox *inbox_open(int fd)
+int inboxes_limit(void)
 {
-	for (struct inbox *inbox = inboxes;
-	     !registrations[fd].inbox && inbox < inboxes + MOST_INBOXES; inbox++) {
-		int unused = 0;
-		long address;
-
-		if (LOAD(inbox->fd) ||
-		    !__atomic_compare_exchange_n(&inbox->fd, &unused, fd + 1, false,
-						 __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
-			continue;
-		address = (long)inbox->arrivals ?: map_arrivals(NULL);
-		if (sys_failed(address)) {
-			STORE(inbox->fd, 0);
-			break;
-		}
-		STORE(inbox->arrivals, (struct arrivals *)address);
-		STORE(shared->has_inboxes, true);
-		__atomic_store_n(&registrations[fd].inbox, inbox, __ATOMIC_SEQ_CST);
-	}
-	return registrations[fd].inbox;
+	return (int)__atomic_load_n(&limit, __ATOMIC_SEQ_CST);
 }
 
-void inbox_make_private(struct inbox *inbox)
+static struct inbox *claim_inbox(int fd, int first, int end)
 {
-	STORE(inbox->segment, 0);
-	/* What others may be reading must never be refilled, so this inbox is out of use. */
-	if (sys_failed(map_arrivals(inbox->arrivals)))
-		STORE(inbox->arrivals, NULL);
+	for (int index = first; index < end; index++) {
+		int unused = 0;
+
+		if (!LOAD(inboxes[index].fd) &&
+		    __atomic_compare_exchange_n(&inboxes[index].fd, &unused, fd + 1, false,
+						__ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {
+			raise_limit(&limit, index + 1);
+			return &inboxes[index];
+		}
+	}
+	return NULL;
+}
+
+struct inbox *inbox_open(int fd, bool is_for_bequest)
+{
+	struct inbox *inbox = is_for_bequest ? claim_inbox(fd, MOST_READ_AHEAD, MOST_INBOXES)
+					     : claim_inbox(fd, 0, MOST_READ_AHEAD);
+	long address;
+
+	if (!inbox)
+		return NULL;
+	address = (long)inbox->arrivals ?: map_arrivals(NULL);
+	if (sys_failed(address)) {
+		STORE(inbox->fd, 0);
+		return NULL;
+	}
+	STORE(inbox->arrivals, (struct arrivals *)address);
+	__atomic_store_n(&registrations[fd].inbox, inbox, __ATOMIC_SEQ_CST);
+	return inbox;
 }
 
 void inbox_close(struct inbox *inbox)
 {
-	if (inbox->segment)
-		inbox_make_private(inbox);
-	else if (inbox->arrivals)
-		STORE(inbox->arrivals->count, 0);
+	STORE(inbox->segment, 0);
+	/* What others may be reading must never be refilled. The next user maps afresh. */
+	if (inbox->may_be_shared &&
+	    (!may_use_new_syscalls() || sys_failed(map_arrivals(inbox->arrivals))))
+		STORE(inbox->arrivals, NULL);
+	inbox->may_be_shared = false;
 	__atomic_store_n(&inbox->fd, 0, __ATOMIC_RELEASE);
 }
 

@@ -26,8 +26,10 @@ struct arrivals {
 };
 
 struct inbox {
-	int fd;	     /* plus one */
-	int segment; /* plus one: the bequest that is attached in place of private memory */
+	int fd;		    /* plus one */
+	int segment;	    /* plus one: the bequest that is attached in place of private memory */
+	bool may_be_shared; /* from before it is attached until after it is replaced: forks come
+			       between */
 	/* Mapped over but never unmapped, since any thread that waits may look. */
 	struct arrivals *arrivals;
 };
@@ -40,11 +42,10 @@ static inline size_t stored_size(const struct arrivals *arrivals, unsigned int i
 }
 
 /* inbox.c */
-struct inbox *inbox_open(int fd);
+struct inbox *inbox_open(int fd, bool is_for_bequest);
 bool inbox_holds_something(const struct inbox *inbox);
-/* Returns what recvmmsg() does. It needs the lock, and an inbox that is empty. */
+/* Returns what recvmmsg() does. It needs the lock, signals blocked, and an empty inbox. */
 long inbox_refill(struct inbox *inbox);
-void inbox_make_private(struct inbox *inbox);
 
 /* bequests.c */
 void bequest_spent(const struct inbox *inbox);

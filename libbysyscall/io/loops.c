@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
-#include "anchor.h"
+#include "anchor_life.h"
 #include "sockets.h"
 
 struct shared *shared;

@@ -3,7 +3,6 @@
 #include <limits.h>
 #include <netinet/tcp.h>
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
 
 #include "sockets.h"
@@ -176,14 +175,11 @@ static void submit_all(struct loop *loop, int *peeked, int *sent)
 	submit(loop, count);
 }
 
-/* With signals blocked, so that a handler never finds it half done. */
 static void send_all(struct loop *loop, bool is_nested)
 {
-	const uint64_t blocked = ~(FAULT_SIGNALS | 1ULL << (SIGSYS - 1));
 	int peeked[QUEUE_LENGTH] = { 0 }, sent[QUEUE_LENGTH] = { 0 };
-	uint64_t mask = 0;
+	uint64_t mask = block_signals();
 
-	sys(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &mask, sizeof(mask));
 	/* Only its own thread can reach the ring. */
 	if (loop->has_ring && !is_nested && loop == loop_own())
 		submit_all(loop, peeked, sent);
@@ -193,7 +189,7 @@ static void send_all(struct loop *loop, bool is_nested)
 	for (unsigned int i = 0; i < loop->entry_count; i++)
 		if (loop->entries[i].done < loop->entries[i].size)
 			finish_entry(loop, &loop->entries[i], sent[i]);
-	sys(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
+	restore_signals(mask);
 }
 
 void queue_flush(struct loop *loop, bool is_nested)

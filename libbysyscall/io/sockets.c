@@ -29,11 +29,7 @@ static bool is_active(void)
 
 void sockets_raise_limit(unsigned int fd)
 {
-	unsigned int limit = LOAD(socket_limit);
-
-	while (limit <= fd && !__atomic_compare_exchange_n(&socket_limit, &limit, fd + 1, true,
-							   __ATOMIC_RELAXED, __ATOMIC_RELAXED))
-		continue;
+	raise_limit(&socket_limit, fd + 1);
 }
 
 /* With this limit, a socket refuses bytes that its buffer has room for. */
@@ -155,16 +151,26 @@ bool socket_take_error(int fd, ssize_t *result)
 
 void socket_closing(unsigned int fd)
 {
+	struct socket *socket;
+	struct loop *loop;
+	bool locked;
+
 	if (!is_active() || fd >= MOST_SOCKETS)
 		return;
-	if (fd < LOAD(socket_limit)) {
-		shared->sockets[fd].is_corked = false;
-		let_go(fd, STANDING_UNKNOWN);
-		shared->sockets[fd] = (struct socket){ 0 };
-	} else if (shared->sockets[fd].calls_seen) {
-		shared->sockets[fd].calls_seen = 0;
+	socket = &shared->sockets[fd];
+	if (fd >= LOAD(socket_limit)) {
+		if (socket->calls_seen)
+			socket->calls_seen = 0;
+		return registration_closing(fd);
 	}
+	socket->is_corked = false;
+	let_go(fd, STANDING_UNKNOWN);
+	/* A thread that forks may be bequeathing its inbox. */
+	loop = registrations[fd].inbox ? socket->loop : NULL;
+	locked = loop && loop_lock(loop);
+	*socket = (struct socket){ 0 };
 	registration_closing(fd);
+	loop_unlock(loop, locked);
 }
 
 unsigned int sockets_limit(void)
@@ -190,8 +196,6 @@ void socket_arrived(unsigned int fd)
 		return;
 	socket_closing(fd);
 	inherit((int)fd);
-	if (registrations[fd].inbox)
-		sockets_raise_limit(fd);
 }
 
 void socket_escaping(unsigned int fd)

@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <liburing.h>
 #include <netinet/in.h>
+#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
@@ -19,7 +20,8 @@
 
 #define MOST_SOCKETS 65536
 #define MOST_LOOPS 64
-#define MOST_INBOXES 16
+#define MOST_READ_AHEAD 16
+#define MOST_INBOXES 128 /* the rest are for bequests */
 #define DATAGRAMS_AT_ONCE 32
 #define QUEUE_LENGTH 128
 #define QUEUE_BYTES (256 * 1024)
@@ -60,14 +62,20 @@ struct socket {
 	bool follows_long_write;
 };
 
-/* Kept across fork, as the kernel keeps it. */
-struct registration {
+struct interest {
 	int epoll; /* plus one */
 	struct epoll_event event;
+	bool is_armed;
+};
+
+/* Kept across fork, as the kernel keeps it. */
+struct registration {
+	/* A second epoll tangles it, but must still hear of what is in the inbox. */
+	struct interest first, latest;
 	struct inbox *inbox;
 	const void *waiter; /* the marker of the one thread that waits for it */
 	bool is_tangled;    /* in ways that we do not follow */
-	bool is_armed, is_epoll;
+	bool is_epoll;
 };
 
 struct entry {
@@ -106,7 +114,7 @@ struct loop {
 
 /* Wiped by fork, however it is made: a child has nothing queued, and knows no socket. */
 struct shared {
-	bool has_watchdog, has_inboxes;
+	bool has_watchdog;
 	int watchdog_id;
 	struct socket sockets[MOST_SOCKETS];
 	struct loop loops[MOST_LOOPS];
@@ -118,6 +126,15 @@ extern THREAD_LOCAL struct loop *thread_loop;
 
 /* Tells threads apart. */
 #define MARKER ((const void *)&thread_loop)
+
+static inline void raise_limit(unsigned int *limit, unsigned int value)
+{
+	unsigned int seen = LOAD(*limit);
+
+	while (seen < value && !__atomic_compare_exchange_n(limit, &seen, value, true,
+							    __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
+		continue;
+}
 
 /* Or -1. */
 static inline int option_of(int fd, int level, int name)
@@ -134,6 +151,21 @@ static inline ssize_t with_errno(long result)
 		return result;
 	errno = (int)-result;
 	return -1;
+}
+
+/* So that no handler finds a transfer half done. Returns the mask to restore. */
+static inline uint64_t block_signals(void)
+{
+	const uint64_t blocked = ~(FAULT_SIGNALS | 1ULL << (SIGSYS - 1));
+	uint64_t mask = 0;
+
+	sys(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &mask, sizeof(mask));
+	return mask;
+}
+
+static inline void restore_signals(uint64_t mask)
+{
+	sys(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
 }
 
 /* loops.c */
@@ -179,7 +211,7 @@ size_t message_size(const struct msghdr *message);
 struct socket *socket_claim(int fd);
 void socket_created(int fd, bool is_nonblocking, bool is_accepted);
 bool socket_take_error(int fd, ssize_t *result);
-/* It is a duplicate, or came from another process. */
+/* From another process or image. */
 void socket_arrived(unsigned int fd);
 void sockets_raise_limit(unsigned int fd);
 
@@ -206,6 +238,8 @@ void segment_record(struct entry *entry, long result);
 
 /* inbox.c */
 bool inbox_take(int fd, struct msghdr *message, int flags, ssize_t *result);
+/* None from this index up has been used. */
+int inboxes_limit(void);
 /* The descriptor of an inbox that holds something, or -1. */
 int inbox_waiting(int index);
 bool inbox_next_size(int fd, int *size);
@@ -215,9 +249,12 @@ void inbox_close(struct inbox *inbox);
 /* Ends the reading ahead, and leaves what is unread to all who hold the socket. */
 void bequeath(int fd, bool by_exec);
 void inherit(int fd);
+void inherit_as_duplicate(int fd, int copy);
 
 /* registrations.c */
 extern struct registration registrations[MOST_SOCKETS];
+/* Or NULL. */
+struct interest *interest_of(int fd, int epoll);
 /* The descriptor that @epoll reports with this data, or -1 if we cannot tell. */
 int registered_descriptor(int epoll, uint64_t data);
 void registration_closing(unsigned int fd);

@@ -66,16 +66,13 @@ static void peek(struct turn *turn)
 	loop_unlock(loop, true);
 }
 
-/* The registration through which an inbox is to be reported to @epoll, if it is. */
-static struct registration *news_for(int epoll, int inbox)
+/* The interest through which an inbox of @fd is to be reported to @epoll, if it is. */
+static struct interest *news_for(int epoll, int fd)
 {
-	int fd = inbox_waiting(inbox);
-	struct registration *known = fd < 0 ? NULL : &registrations[fd];
+	struct interest *interest = fd < 0 || epoll < 0 ? NULL : interest_of(fd, epoll);
 
-	return known && known->epoll == epoll + 1 && (known->event.events & EPOLLIN) &&
-			       known->is_armed
-		       ? known
-		       : NULL;
+	return interest && (interest->event.events & EPOLLIN) && interest->is_armed ? interest
+										    : NULL;
 }
 
 static bool has_news(int epoll)
@@ -83,17 +80,17 @@ static bool has_news(int epoll)
 	if (!(LOAD(io_modes) & MODE_UDP))
 		return false;
 	note_waiter(epoll);
-	for (int inbox = 0; inbox < MOST_INBOXES; inbox++)
-		if (news_for(epoll, inbox))
+	for (int inbox = 0; inbox < inboxes_limit(); inbox++)
+		if (news_for(epoll, inbox_waiting(inbox)))
 			return true;
 	return false;
 }
 
 static int add_news(int epoll, struct epoll_event *events, int count, int room)
 {
-	for (int inbox = 0; inbox < MOST_INBOXES; inbox++) {
-		struct registration *known = news_for(epoll, inbox);
-		int at = 0;
+	for (int inbox = 0; inbox < inboxes_limit(); inbox++) {
+		int fd = inbox_waiting(inbox), at = 0;
+		struct interest *known = news_for(epoll, fd);
 
 		while (known && at < count && events[at].data.u64 != known->event.data.u64)
 			at++;
@@ -105,7 +102,7 @@ static int add_news(int epoll, struct epoll_event *events, int count, int room)
 		known->is_armed = !(known->event.events & (EPOLLET | EPOLLONESHOT));
 		/* The kernel does not know that its one shot has been fired. */
 		if (known->event.events & EPOLLONESHOT)
-			sys(SYS_epoll_ctl, epoll, EPOLL_CTL_MOD, known - registrations,
+			sys(SYS_epoll_ctl, epoll, EPOLL_CTL_MOD, fd,
 			    (&(struct epoll_event){ EPOLLONESHOT, known->event.data }));
 	}
 	return count;
@@ -114,7 +111,7 @@ static int add_news(int epoll, struct epoll_event *events, int count, int room)
 /* An end that came with the data makes no edge of its own, and only EPOLLRDHUP would show it. */
 static bool is_end_yet_to_come(int fd, uint32_t reported)
 {
-	return (registrations[fd].event.events & (EPOLLET | EPOLLRDHUP)) != EPOLLET &&
+	return (registrations[fd].first.event.events & (EPOLLET | EPOLLRDHUP)) != EPOLLET &&
 	       !(reported & (EPOLLHUP | EPOLLRDHUP));
 }
 
@@ -131,8 +128,8 @@ static int after_epoll(int epoll, struct epoll_event *events, int count, int roo
 
 		if (fd < 0)
 			continue;
-		if (registrations[fd].event.events & EPOLLONESHOT)
-			registrations[fd].is_armed = false;
+		if (registrations[fd].first.event.events & EPOLLONESHOT)
+			registrations[fd].first.is_armed = false;
 		if (peeks && (events[i].events & EPOLLIN) && !(events[i].events & EPOLLERR))
 			consider(&turn, fd, is_end_yet_to_come(fd, events[i].events));
 	}

@@ -3,11 +3,13 @@
 #include <netinet/ip.h>
 #include <spawn.h>
 #include <sys/shm.h>
+#include <sys/time.h>
 
 #include "loop.h"
 
 #define EXPERIMENTAL_PROTOCOL 253
 #define MOST_UNCLAIMED 64
+#define MOST_READ_AHEAD 16
 
 /* Of the marks: those from AHEAD to BEHIND are in the inbox, and the kernel has the rest. */
 enum {
@@ -19,7 +21,8 @@ enum {
 /* They keep their numbers over an exec. */
 enum {
 	PEER = 100,
-	HANDED = 101
+	HANDED,
+	PROGRESS
 };
 
 static int server, channel[2];
@@ -102,14 +105,19 @@ static void send_marks(int first, int end)
 			     memset(bytes, mark, mark + 1), mark + 1, 0, &name, sizeof(name)));
 }
 
-/* With an @end of BEHIND, the kernel has nothing left to report. */
-static void read_ahead(int type, int end)
+static void open_server(int type)
 {
 	struct sockaddr_in name = { .sin_family = AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
 
 	server = socket(AF_INET, type, type == SOCK_RAW ? EXPERIMENTAL_PROTOCOL : 0);
 	CHECK_OK(bind(server, &name, sizeof(name)));
 	CHECK_OK(setsockopt(server, IPPROTO_IP, IP_PKTINFO, &(int){ 1 }, sizeof(int)));
+}
+
+/* With an @end of BEHIND, the kernel has nothing left to report. */
+static void read_ahead(int type, int end)
+{
+	open_server(type);
 	send_marks(0, BEHIND);
 	expect_marks(server, 0, AHEAD);
 	CHECK(!becomes_readable(server, 0));
@@ -134,6 +142,29 @@ TEST(parent_and_child_go_on_where_the_other_stopped, IO("udp"))
 		CHECK_EQ(count_segments(), 0);
 		close(server);
 	}
+}
+
+static void wait_in_a_new_epoll(void)
+{
+	struct waiter waiter = { .style = ONE_SHOT };
+
+	waiter_want(&waiter, 0, server, POLLIN);
+	waiter_wait(&waiter);
+	read_two();
+}
+
+TEST(a_second_epoll_reports_them_and_so_does_the_first, IO("udp"))
+{
+	struct waiter first = { .style = LEVEL };
+
+	isolate();
+	open_peer();
+	read_ahead(SOCK_DGRAM, BEHIND);
+	waiter_want(&first, 0, server, POLLIN);
+	finish(start_fork(wait_in_a_new_epoll));
+	waiter_want(&(struct waiter){ .style = LEVEL }, 0, server, POLLIN);
+	waiter_wait(&first);
+	expect_marks(server, AHEAD + 2, BEHIND);
 }
 
 static unsigned int *times_read;
@@ -286,6 +317,116 @@ TEST(a_duplicate_shares_them_and_outlives_the_original, IO("udp"))
 	expect_marks(copy, AHEAD + 2, BEHIND);
 }
 
+TEST(a_duplicate_gets_them_among_many_sockets_and_as_another_user, IO("udp"))
+{
+	int copy;
+
+	isolate();
+	open_peer();
+	for (int i = 0; i < MOST_READ_AHEAD; i++)
+		read_ahead(SOCK_DGRAM, END);
+	close(dup(server));
+	become_user(NOBODY);
+	copy = dup(server);
+	close(server);
+	expect_the_rest(copy);
+}
+
+static bool is_done;
+
+static void open_and_close(void)
+{
+	while (!__atomic_load_n(&is_done, __ATOMIC_RELAXED)) {
+		open_server(SOCK_DGRAM);
+		send_marks(0, BEHIND);
+		expect_marks(server, 0, AHEAD);
+		close(server);
+	}
+}
+
+static void duplicate_and_close(void)
+{
+	while (!__atomic_load_n(&is_done, __ATOMIC_RELAXED))
+		close(dup(server));
+}
+
+static void close_all(void)
+{
+	closefrom(STDERR_FILENO + 1);
+}
+
+static void fork_beside(task_body *body, int forks)
+{
+	pthread_t thread;
+
+	is_done = false;
+	thread = start_thread(body);
+	while (forks--)
+		finish(start_fork(close_all));
+	__atomic_store_n(&is_done, true, __ATOMIC_RELAXED);
+	finish_thread(thread);
+}
+
+TEST(a_fork_may_race_with_another_threads_close, IO("udp"))
+{
+	isolate();
+	open_peer();
+	read_ahead(SOCK_DGRAM, END);
+	fork_beside(duplicate_and_close, 200);
+	expect_the_rest(server);
+	fork_beside(open_and_close, getenv("IN_GUEST") ? 200 : 2000);
+}
+
+static volatile sig_atomic_t next_mark;
+
+/* One datagram may be on its way to the program, as it may be from the kernel. */
+static void exec_in_handler(int signal)
+{
+	(void)signal;
+	CHECK_EQ(sys(SYS_pwrite64, PROGRESS, &(int){ next_mark }, sizeof(int), 0), sizeof(int));
+	exec_next_stage();
+}
+
+TEST(a_handler_may_exec_in_the_midst_of_reading_ahead, IO("udp"))
+{
+	struct sigaction action = { .sa_handler = exec_in_handler, .sa_flags = SA_NODEFER };
+	int expected, mark;
+	char byte;
+
+	if (!exec_stage()) {
+		isolate();
+		open_peer();
+		CHECK_EQ(dup2(memfd_create("progress", 0), PROGRESS), PROGRESS);
+	} else {
+		CHECK_EQ(pread(PROGRESS, &expected, sizeof(expected), 0), sizeof(expected));
+		mark = read_mark(HANDED);
+		CHECK(mark < 0 ? expected >= END - 1 : mark == expected || mark == expected + 1);
+	}
+	if (exec_stage() == 60)
+		return;
+	open_server(SOCK_DGRAM);
+	CHECK_EQ(sys(SYS_dup3, server, HANDED, 0), HANDED);
+	send_marks(0, END);
+	sigaction(SIGALRM, &action, NULL);
+	setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = 1 + 3 * exec_stage() },
+		  NULL);
+	while (recv(server, &byte, 1, MSG_DONTWAIT) == 1)
+		next_mark++;
+	pause();
+}
+
+TEST(the_last_read_removes_no_segment_of_another_namespace, IO("udp"))
+{
+	isolate();
+	open_peer();
+	read_ahead(SOCK_DGRAM, END);
+	close(dup(server));
+	isolate();
+	CHECK_EQ(shmget(IPC_PRIVATE, 1, 0600), 0);
+	expect_the_rest(server);
+	CHECK_EQ(count_segments(), 1);
+}
+
 static void read_some_and_leave(void)
 {
 	expect_marks(server, 0, 10);
@@ -378,10 +519,21 @@ TEST(a_bequest_of_another_format_or_socket_is_not_believed, IO("udp"))
 
 static void filter_and_share(void)
 {
+	int bequeathed;
+
+	read_ahead(SOCK_DGRAM, END);
+	bequeathed = dup(server);
 	read_ahead(SOCK_DGRAM, END);
 	forbid(SYS_shmctl, SECCOMP_RET_KILL_PROCESS);
 	close(dup(server));
 	expect_the_rest(server);
+	expect_the_rest(bequeathed);
+	forbid(SYS_mmap, SECCOMP_RET_KILL_PROCESS);
+	close(bequeathed);
+}
+
+static void filter_and_exec(void)
+{
 	forbid(SYS_prctl, SECCOMP_RET_KILL_PROCESS);
 	execlp("true", "true", NULL);
 	abort();
@@ -391,5 +543,6 @@ TEST(no_filter_kills_for_a_bequest, IO("udp"))
 {
 	isolate();
 	open_peer();
+	finish(start_fork(filter_and_exec));
 	finish(start_fork(filter_and_share));
 }

@@ -162,6 +162,21 @@ TEST(a_shared_socket_is_not_read_ahead_but_its_replies_leave_together, IO("udp")
 	}
 }
 
+static void do_nothing(void)
+{
+}
+
+TEST(a_read_on_a_shared_socket_finds_what_its_own_thread_has_sent, IO("udp"))
+{
+	open_sockets(SOCK_NONBLOCK);
+	finish(start_fork(do_nothing));
+	is_shared = true;
+	echo_bursts(NULL);
+	for (char mark = 0, byte; mark < 100; mark++)
+		CHECK(sendto(server, &mark, 1, 0, &server_name, sizeof(server_name)) == 1 &&
+		      read(server, &byte, 1) == 1 && byte == mark);
+}
+
 /* It asks again only when it has had every reply, so one that is held back stops both. */
 static void ask_in_bursts(void)
 {
