@@ -40,10 +40,12 @@ static void consider(struct turn *turn, int fd, bool will_hear_of_end)
 {
 	struct socket *socket = (unsigned int)fd < MOST_SOCKETS ? &shared->sockets[fd] : NULL;
 
-	/* Clearing is_read also keeps a descriptor that is listed twice from being peeked at twice.
+	/*
+	 * Beside a long response a peek saves less than the watchdog costs. Clearing is_read keeps
+	 * a descriptor that is listed twice from being peeked at twice.
 	 */
 	if (socket && socket->standing == STANDING_STREAM && socket->loop == turn->loop &&
-	    socket->is_read && turn->count < QUEUE_LENGTH) {
+	    socket->is_read && !socket->follows_long_write && turn->count < QUEUE_LENGTH) {
 		socket->is_read = false;
 		socket->will_hear_of_end = will_hear_of_end;
 		turn->fds[turn->count++] = fd;

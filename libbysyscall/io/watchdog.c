@@ -16,14 +16,14 @@
 
 bool loop_may_hold(struct loop *loop)
 {
-	loop->wants_to_hold = true;
+	STORE(loop->wants_to_hold, true);
 	return LOAD(shared->has_watchdog) && !LOAD(has_stopped);
 }
 
-/* Returns whether any loop is turning. */
+/* Returns whether any loop has wanted to hold something since the last tick. */
 static bool flush_stalled(void)
 {
-	bool is_turning = false;
+	bool is_needed = false;
 
 	for (struct loop *loop = shared->loops; loop < shared->loops + MOST_LOOPS; loop++) {
 		unsigned int turn = LOAD(loop->turn);
@@ -32,10 +32,10 @@ static bool flush_stalled(void)
 			continue;
 		if (turn == loop->turn_at_tick)
 			loop_settle_unless_in_use(loop);
-		is_turning |= turn != loop->turn_at_tick;
+		is_needed |= __atomic_exchange_n(&loop->wants_to_hold, false, __ATOMIC_RELAXED);
 		loop->turn_at_tick = turn;
 	}
-	return is_turning;
+	return is_needed;
 }
 
 static void end_watch(void)
@@ -45,7 +45,7 @@ static void end_watch(void)
 	process_ending();
 }
 
-/* It ends when there is no traffic, so that it keeps no process alive, and wakes no idle CPU. */
+/* It ends when nothing is held, so that it keeps no process alive, and wakes no idle CPU. */
 static void *keep_watch(void *unused)
 {
 	STORE(shared->watchdog_id, (int)sys(SYS_gettid));
@@ -126,7 +126,7 @@ static void end_burst(struct loop *loop, bool may_be_in_handler)
 		start_watchdog();
 	loop->burst_start = now;
 	loop->burst_events = 0;
-	loop->wants_to_hold = false;
+	STORE(loop->wants_to_hold, false);
 }
 
 struct loop *loop_begin_turn(int ready, bool may_be_in_handler)
@@ -137,7 +137,7 @@ struct loop *loop_begin_turn(int ready, bool may_be_in_handler)
 		return NULL;
 	loop->is_busy = ready >= BUSY_TURN;
 	STORE(loop->turn, loop->turn + 1);
-	if (loop->wants_to_hold && !LOAD(shared->has_watchdog) &&
+	if (LOAD(loop->wants_to_hold) && !LOAD(shared->has_watchdog) &&
 	    (loop->burst_events += ready) >= BURST_EVENTS)
 		end_burst(loop, may_be_in_handler);
 	return loop;

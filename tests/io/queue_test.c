@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What is held back goes out, once, whatever the program does next. */
 #include <setjmp.h>
+#include <sys/stat.h>
 
 #include "busy.h"
 
@@ -19,6 +20,44 @@ TEST(a_thread_that_blocks_unseen_is_flushed_for, IO("batch"))
 {
 	start_queued();
 	expect_answers();
+	CHECK(gets_queued(TURNS));
+}
+
+static bool has_watchdog(void)
+{
+	struct stat threads;
+
+	CHECK_OK(stat("/proc/self/task", &threads));
+	return threads.st_nlink > 3;
+}
+
+static void serve_long_responses(void)
+{
+	static char response[20000];
+
+	for (int i = 0; i < CONNECTIONS; i++)
+		CHECK(sys(SYS_write, peers[i], "q", 1) == 1 &&
+		      becomes_readable(fds[i], STALL_MILLISECONDS));
+	waiter_wait(&waiter);
+	for (int i = 0; i < CONNECTIONS; i++) {
+		CHECK(read(fds[i], response, 1) == 1 &&
+		      write(fds[i], response, sizeof(response)) == sizeof(response));
+		CHECK_EQ(sys(SYS_recvfrom, peers[i], response, sizeof(response), MSG_WAITALL),
+			 sizeof(response));
+	}
+}
+
+TEST(a_loop_that_turns_to_long_responses_loses_its_watchdog, IO("batch"))
+{
+	time_t deadline = time(NULL) + STALL_MILLISECONDS / 1000;
+
+	start_queued();
+	CHECK(has_watchdog());
+	expect_answers();
+	while (has_watchdog()) {
+		CHECK(time(NULL) < deadline);
+		serve_long_responses();
+	}
 	CHECK(gets_queued(TURNS));
 }
 
