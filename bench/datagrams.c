@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 /*
- * Usage: datagrams PORT | raw | raw-unnamed | one-peer
+ * Usage: datagrams PORT [shared] | raw | raw-unnamed | one-peer
  *
- * With a port, it is a UDP echo server on loopback. Otherwise it prints the median nanoseconds a
- * packet, through libc and through the preload in turns, that it takes to drain a raw socket, or to
- * echo one peer's backlog.
+ * With a port, it is a UDP echo server on loopback, whose socket a child may have held too.
+ * Otherwise it prints the median nanoseconds a packet, through libc and through the preload in
+ * turns, that it takes to drain a raw socket, or to echo one peer's backlog.
  */
 #include <dlfcn.h>
 #include <err.h>
@@ -14,6 +14,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "sys.h"
 #include "timing.h"
@@ -77,8 +78,8 @@ int main(int argc, char **argv)
 	int listener = socket(AF_INET, SOCK_STREAM, 0);
 
 	address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-	if (argc != 2)
-		errx(2, "usage: datagrams PORT | raw | raw-unnamed | one-peer");
+	if (argc < 2)
+		errx(2, "usage: datagrams PORT [shared] | raw | raw-unnamed | one-peer");
 	wants_peer = !strcmp(argv[1], "raw");
 	if (wants_peer || !strcmp(argv[1], "raw-unnamed")) {
 		fd = socket(AF_INET, SOCK_RAW, EXPERIMENTAL_PROTOCOL);
@@ -91,6 +92,8 @@ int main(int argc, char **argv)
 		err(1, "bind");
 	if (!strcmp(argv[1], "one-peer"))
 		return time_backlogs(echo, socket(AF_INET, SOCK_DGRAM, 0));
+	if (argc > 2 && !fork())
+		return 0;
 	/* The TCP port only shows that we are up. */
 	if (bind(listener, &address, sizeof(address)) || listen(listener, 8))
 		err(1, "listen");

@@ -48,6 +48,10 @@ def udp_echo(folder: Path, port: int) -> tuple[str, ...]:
     return program("datagrams"), str(port)
 
 
+def shared_udp_echo(folder: Path, port: int) -> tuple[str, ...]:
+    return *udp_echo(folder, port), "shared"
+
+
 def get(size: int) -> str:
     return f"GET /{size} HTTP/1.1\r\nHost: localhost\r\n\r\n"
 
@@ -126,6 +130,7 @@ def backlog(kind: str) -> tuple[float, float]:
 def datagrams() -> Iterator[Result]:
     rig.stop_daemon()
     yield compare("UDP echo", udp_echo, "udp", "x" * 64, 1.25, transport="udp")
+    yield compare("UDP echo after a fork", shared_udp_echo, "udp", "x" * 64, None, transport="udp")
     yield rig.speedup("echo of one peer's backlog, `udp`", *backlog("one-peer"),
                       headline="UDP echo to one peer, --io udp")
     yield rig.speedup("receive on a raw socket, `udp`", *backlog("raw"), least=1.15)

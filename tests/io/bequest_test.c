@@ -124,8 +124,6 @@ static void read_ahead(int type, int end)
 	send_marks(BEHIND, end);
 }
 
-#define FOR_EACH_TYPE(type) for (int type = SOCK_DGRAM; (type) <= SOCK_RAW; (type)++)
-
 static void read_two(void)
 {
 	expect_marks(server, AHEAD, AHEAD + 2);
@@ -135,7 +133,7 @@ TEST(parent_and_child_go_on_where_the_other_stopped, IO("udp"))
 {
 	isolate();
 	open_peer();
-	FOR_EACH_TYPE(type) {
+	for (int type = SOCK_DGRAM; type <= SOCK_RAW; type++) {
 		read_ahead(type, END);
 		finish(start_fork(read_two));
 		expect_marks(server, AHEAD + 2, END);
@@ -257,9 +255,10 @@ TEST(a_spawned_program_takes_its_turn, IO("udp"))
 	expect_marks(server, AHEAD + 1, END);
 }
 
+/* A control message with one descriptor. */
 struct parcel {
-	struct cmsghdr header;
-	int fd;
+	size_t length;
+	int level, type, fd;
 };
 
 static struct msghdr message_with(struct parcel *parcel)
@@ -269,15 +268,28 @@ static struct msghdr message_with(struct parcel *parcel)
 
 static int passed_type;
 
-static void pass_and_leave(void)
+static void pass_and_close(void)
 {
-	struct parcel parcel = { { CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS }, 0 };
+	struct parcel parcel = { CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS, server };
 	struct msghdr message = message_with(&parcel);
 
-	read_ahead(passed_type, END);
-	parcel.fd = server;
 	CHECK_OK(sendmsg(channel[0], &message, 0));
 	close(server);
+}
+
+static int receive_passed(void)
+{
+	struct parcel parcel;
+	struct msghdr message = message_with(&parcel);
+
+	CHECK_OK(recvmsg(channel[1], &message, 0));
+	return parcel.fd;
+}
+
+static void pass_and_leave(void)
+{
+	read_ahead(passed_type, END);
+	pass_and_close();
 }
 
 TEST(they_follow_a_passed_descriptor_whose_sender_has_gone, IO("udp"))
@@ -285,7 +297,7 @@ TEST(they_follow_a_passed_descriptor_whose_sender_has_gone, IO("udp"))
 	isolate();
 	open_peer();
 	CHECK_OK(socketpair(AF_UNIX, SOCK_DGRAM, 0, channel));
-	FOR_EACH_TYPE(type) {
+	for (int type = SOCK_DGRAM; type <= SOCK_RAW; type++) {
 		struct parcel parcel;
 		struct mmsghdr message = { message_with(&parcel), 0 };
 		int descriptors = count_descriptors();
@@ -298,6 +310,56 @@ TEST(they_follow_a_passed_descriptor_whose_sender_has_gone, IO("udp"))
 		CHECK_EQ(count_descriptors(), descriptors + 1);
 		CHECK_EQ(count_segments(), 0);
 	}
+}
+
+static int marks_read, marks_sent;
+
+static void read_next(void)
+{
+	CHECK_EQ(read_mark(server), marks_read < marks_sent ? marks_read : -1);
+}
+
+static void take_a_random_step(unsigned int *seed)
+{
+	int step = rand_r(seed) % 40, old = server, more = rand_r(seed) % (END + 1 - marks_sent);
+
+	if (step == 0) {
+		server = dup(old);
+		close(old);
+	} else if (step == 1) {
+		pass_and_close();
+		server = receive_passed();
+	} else if (step < 8) {
+		send_marks(marks_sent, marks_sent + more);
+		marks_sent += more;
+	} else {
+		if (step == 8)
+			finish(start_fork(read_next));
+		else if (step == 9)
+			finish(start_vfork(read_next));
+		else if (step == 10)
+			finish_thread(start_thread(read_next));
+		else
+			read_next();
+		marks_read += marks_read < marks_sent;
+	}
+	CHECK_EQ(poll(&(struct pollfd){ server, POLLIN, 0 }, 1, 0), marks_read < marks_sent);
+}
+
+TEST(a_random_walk_reads_each_datagram_once_and_in_order, IO("udp"))
+{
+	unsigned int seed = test_seed();
+
+	isolate();
+	open_peer();
+	CHECK_OK(socketpair(AF_UNIX, SOCK_DGRAM, 0, channel));
+	for (int walk = 0; walk < (getenv("IN_GUEST") ? 20 : 200); walk++) {
+		read_ahead(walk % 2 ? SOCK_RAW : SOCK_DGRAM, BEHIND);
+		for (marks_read = AHEAD, marks_sent = BEHIND; marks_read < END;)
+			take_a_random_step(&seed);
+		close(server);
+	}
+	CHECK_EQ(count_segments(), 0);
 }
 
 TEST(a_duplicate_shares_them_and_outlives_the_original, IO("udp"))
@@ -486,12 +548,8 @@ static void pass_as_nobody(void)
 
 static void expect_only_the_kernels(void)
 {
-	struct parcel parcel;
-	struct msghdr message = message_with(&parcel);
-
-	CHECK_OK(recvmsg(channel[1], &message, 0));
+	expect_marks(receive_passed(), BEHIND, END);
 	CHECK_EQ(count_segments(), 1);
-	expect_marks(parcel.fd, BEHIND, END);
 }
 
 TEST(another_users_bequest_is_not_believed, IO("udp"))
