@@ -69,6 +69,12 @@ def profile_under_load(load: tuple[str, ...], server: str) -> tuple[float, dict[
             {item["mode"]: item["cpu_share"] for item in report["advice"]})
 
 
+def cpu_ticks() -> tuple[int, int]:
+    """Those that the hypervisor has stolen, and all."""
+    ticks = [int(word) for word in Path("/proc/stat").read_text().split()[1:9]]
+    return ticks[-1], sum(ticks)
+
+
 def compare(label: str, server: Server, modes: str, request: str, least: float | None,
             connections: int = 50, transport: str = "tcp", headline: str | None = None) -> Result:
     with ExitStack() as stack:
@@ -84,7 +90,9 @@ def compare(label: str, server: Server, modes: str, request: str, least: float |
             if server is redis:
                 rig.output("redis-cli", "-p", str(port), "set", "key", "x" * 100)
         load = ("taskset", "-c", CLIENT_CPU, program("load"), transport, str(connections), request)
+        before = cpu_ticks()
         values = rig.numbers(*load, *names)
+        stolen, ticks = (end - start for start, end in zip(before, cpu_ticks()))
         (native_calls, advice), (our_calls, _) = (profile_under_load(load, n) for n in names[:2])
 
     slices = [values[i:i + 5] for i in range(0, len(values), 5)]
@@ -104,7 +112,8 @@ def compare(label: str, server: Server, modes: str, request: str, least: float |
 
     estimated = advice.get(modes.split(",")[-1], 0)
     return Result(f"{label}, `{modes}`",
-                  describe(native, native_calls) + f"; A/A {gain(twin):.2f}x",
+                  describe(native, native_calls)
+                  + f"; A/A {gain(twin):.2f}x, steal {stolen / ticks:.0%}",
                   describe(ours, our_calls) + f"; saved {saved:.0%}, estimated {estimated:.0%}",
                   gain(ours), "x", least=least, headline=headline)
 
