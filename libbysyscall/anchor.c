@@ -66,7 +66,8 @@ bool time_slowly(enum call call, enum scope scope, anchored_reader *read, anchor
 	}
 	epoch = timekeeper_enter();
 	if (timekeeper.epoch != epoch) {
-		timekeeper.floor = (struct floor){ 0 };
+		/* Whatever was answered before there was a floor was a fallback. */
+		timekeeper.floor = (struct floor){ .fallbacks = timekeeper.floor.fallbacks + 1 };
 		signal_fence();
 		timekeeper.epoch = epoch;
 	}

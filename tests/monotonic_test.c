@@ -156,6 +156,25 @@ TEST(not_across_sigstop)
 	with_checkers(2, be_stopped_and_continued);
 }
 
+/* The kernel then holds user time still, until system time has caught up with its samples. */
+static void fall_back_then_work_in_the_kernel(void)
+{
+	static char bytes[256 * 1024];
+	long start = kernel_clock(THREAD);
+
+	check_a_fallback(THREAD_USER);
+	while (kernel_clock(THREAD) < start + 10 * MILLISECOND)
+		sys(SYS_getrandom, bytes, sizeof(bytes), 0);
+	check(THREAD_USER, &(struct buffers){ 0 });
+}
+
+/* A tracer's stops move the kernel's time on between the two syscalls that make an anchor. */
+TEST(not_from_a_fallback_to_a_threads_first_anchor, .prefix = "strace -f -o /dev/null")
+{
+	for (int i = 0; i < 20; i++)
+		finish_thread(start_thread(fall_back_then_work_in_the_kernel));
+}
+
 static volatile sig_atomic_t signals, is_child;
 
 static void rearm(void (*handler)(int))
