@@ -6,6 +6,8 @@
 
 /* Long enough for a running thread to get from the start of a wait to its end. */
 #define SETTLING_TIME MILLISECOND
+/* And for one that is stalled on the way. Only a process that has reaped before pays this. */
+#define PARENTS_SETTLING_TIME (20 * MILLISECOND)
 
 struct reading {
 	struct tms times;
@@ -49,7 +51,8 @@ static void renew_times(enum scope scope, void *answer)
 	 */
 	if (anchor.activity != previous.activity || anchor.key != previous.key)
 		quiet_since = anchor.born;
-	if (anchor.born - quiet_since < SETTLING_TIME)
+	if (anchor.born - quiet_since <
+	    (sample.tms_cutime || sample.tms_cstime ? PARENTS_SETTLING_TIME : SETTLING_TIME))
 		anchor.slot = NULL;
 }
 
