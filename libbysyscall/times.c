@@ -6,7 +6,7 @@
 
 /* Long enough for a running thread to get from the start of a wait to its end. */
 #define SETTLING_TIME MILLISECOND
-/* And for one that is stalled on the way. Only a process that has reaped before pays this. */
+/* And for one that is stalled on the way. Only threads of a process that has reaped pay this. */
 #define PARENTS_SETTLING_TIME (20 * MILLISECOND)
 
 struct reading {
@@ -37,6 +37,16 @@ static ALWAYS_INLINE bool read_times(enum scope scope, const uint64_t *gate, voi
 	return true;
 }
 
+extern char __libc_single_threaded __attribute__((weak));
+
+static uint64_t settling_time(void)
+{
+	bool is_alone = &__libc_single_threaded && __libc_single_threaded;
+
+	return !is_alone && (sample.tms_cutime || sample.tms_cstime) ? PARENTS_SETTLING_TIME
+								     : SETTLING_TIME;
+}
+
 static void renew_times(enum scope scope, void *answer)
 {
 	struct anchor previous = anchor;
@@ -51,8 +61,7 @@ static void renew_times(enum scope scope, void *answer)
 	 */
 	if (anchor.activity != previous.activity || anchor.key != previous.key)
 		quiet_since = anchor.born;
-	if (anchor.born - quiet_since <
-	    (sample.tms_cutime || sample.tms_cstime ? PARENTS_SETTLING_TIME : SETTLING_TIME))
+	if (anchor.born - quiet_since < settling_time())
 		anchor.slot = NULL;
 }
 
