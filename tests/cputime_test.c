@@ -376,7 +376,11 @@ TEST(entering_a_time_namespace_does_not_skew_it)
 	for (int i = 0; i < 100; i++) {
 		CHECK(clock_is_bypassed(THREAD) && clock_is_bypassed(PROCESS));
 		CHECK_OK(setns(i % 2 ? home : away, CLONE_NEWTIME));
-		strays += error_of(PROCESS) > TOLERANCE || error_of(THREAD) > TOLERANCE;
+		if (error_of(PROCESS) > TOLERANCE || error_of(THREAD) > TOLERANCE) {
+			strays++;
+			/* The kernel catches up with the floor, so that one theft counts once. */
+			burn(WORST_ERROR);
+		}
 	}
 	CHECK_THAT(strays, <, 5);
 }
