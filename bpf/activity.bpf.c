@@ -5,6 +5,16 @@
  */
 #include "internal.h"
 
+#define MAX_REAPERS 1024
+
+/* The addresses of the threads that struct activity counts as reapers. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_REAPERS);
+	__type(key, __u64);
+	__type(value, bool);
+} reapers SEC(".maps");
+
 /* Slots held, by a hash of the process. Everyone else leaves the hooks after one look here. */
 static __u32 watchers[CHUNK_COUNTERS];
 
@@ -23,14 +33,14 @@ __hidden int activity_watch(__u32 tgid, int change)
 /* Returns whether the task's process may be watching. */
 static __always_inline bool count_activity(const struct task_struct *task)
 {
-	__u32 *counter;
+	struct activity *activity;
 
 	if (!(settings.groups & GROUP_CPUTIME) || !READ_ONCE(*watchers_of(task->tgid)) ||
 	    !task->pid)
 		return false;
-	counter = event_counter(CHUNK_ACTIVITY, task->tgid);
-	if (counter)
-		__sync_fetch_and_add(counter, 1);
+	activity = activity_of(task->tgid);
+	if (activity)
+		__sync_fetch_and_add(&activity->events, 1);
 	return true;
 }
 
@@ -39,15 +49,45 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_st
 {
 	if (count_activity(prev))
 		slot_interrupt(slot_of(prev));
-	/* It may be resuming a wait. */
+	/* It adds to the process's time from now on. */
 	count_activity(next);
 	return watch_for_stalls(preempted, prev, next);
 }
 
-/* Reaping a child adds to the children's times. */
+static void reaper_join(const struct task_struct *task)
+{
+	struct activity *activity = activity_of(task->tgid);
+	__u64 key = (__u64)task;
+
+	if (!activity || bpf_map_lookup_elem(&reapers, &key))
+		return;
+	/* If this fails the count never falls, which costs speed and not truth. */
+	bpf_map_update_elem(&reapers, &key, &(bool){ true }, BPF_ANY);
+	ordered_increment(&activity->reapers);
+}
+
+__hidden int reaper_leave(const struct task_struct *task)
+{
+	struct activity *activity = activity_of(task->tgid);
+	__u64 key = (__u64)task;
+
+	if (activity && READ_ONCE(activity->reapers) && !bpf_map_delete_elem(&reapers, &key))
+		ordered_add(&activity->reapers, -1);
+	return 0;
+}
+
+/*
+ * Reaping a child adds to the children's times, at some moment after this and with no tracepoint.
+ * A thread alone asks nothing until then. One with company is counted for the rest of its life.
+ */
 SEC("tp_btf/sched_process_wait")
 int BPF_PROG(on_wait)
 {
-	count_activity(bpf_get_current_task_btf());
+	const struct task_struct *task = bpf_get_current_task_btf();
+
+	/* First, so that whoever sees the event sees the reaper. Pairs with renew_times(). */
+	if (task->signal->live.counter > 1)
+		reaper_join(task);
+	count_activity(task);
 	return 0;
 }

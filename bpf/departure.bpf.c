@@ -5,7 +5,7 @@
 /* Its children may be about to get a new parent. */
 __hidden int count_exit(const struct task_struct *task)
 {
-	__u32 *exits = event_counter(CHUNK_EXITS, task->tgid);
+	__u32 *exits = exit_counter(task->tgid);
 
 	if (exits)
 		ordered_increment(exits);
@@ -16,6 +16,7 @@ __hidden int forget_task(const struct task_struct *task)
 {
 	slot_release(task);
 	tenant_leave(task);
+	reaper_leave(task);
 	return tls_return(task);
 }
 

@@ -66,7 +66,7 @@ int enrol(struct enrolment *call)
 	const struct task_struct *task = bpf_get_current_task_btf();
 	const struct task_struct *parent = task->real_parent;
 	__u32 parent_tgid = parent->tgid;
-	__u32 *parent_exits = event_counter(CHUNK_EXITS, parent_tgid);
+	__u32 *parent_exits = exit_counter(parent_tgid);
 	enum enrol_result result;
 	struct viewpoint own;
 	struct slot *slot;
@@ -110,7 +110,8 @@ int enrol(struct enrolment *call)
 	call->groups = settings.groups;
 	call->instance = instance;
 	call->slot = index;
-	call->own_counter = (__u32)task->tgid % CHUNK_COUNTERS;
+	call->own_activity = (__u32)task->tgid % CHUNK_ACTIVITIES;
+	call->found_a_wait = awaits_a_child(task);
 	call->parent_counter = parent_tgid % CHUNK_COUNTERS;
 	return ENROL_OK;
 }

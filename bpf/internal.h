@@ -35,7 +35,8 @@ __hidden int index_return(__u32 index);
 __hidden __u32 index_limit(void);
 
 /* slots.bpf.c */
-__hidden __u32 *event_counter(enum chunk_index chunk, __u32 id);
+__hidden __u32 *exit_counter(__u32 tgid);
+__hidden struct activity *activity_of(__u32 tgid);
 __hidden __u64 *descriptor_cell(__u32 index);
 __hidden struct slot *slot_of(const struct task_struct *task);
 __hidden struct slot *slot_claim(const struct task_struct *task, __u32 visible_pid, __u32 *index);
@@ -97,6 +98,7 @@ __hidden bool blocks_faults(const struct task_struct *task);
 
 /* activity.bpf.c */
 __hidden int activity_watch(__u32 tgid, int change);
+__hidden int reaper_leave(const struct task_struct *task);
 
 /* stalls.bpf.c */
 __hidden int watch_for_stalls(bool preempted, const struct task_struct *prev,

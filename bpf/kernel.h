@@ -99,8 +99,13 @@ struct mm_struct {
 	atomic_t mm_users;
 };
 
+struct wait_queue_head {
+	struct list_head head;
+};
+
 struct signal_struct {
 	atomic_t live;
+	struct wait_queue_head wait_chldexit;
 	struct list_head thread_head;
 	struct pid *pids[PIDTYPE_TGID + 1];
 };
@@ -264,6 +269,14 @@ static __always_inline __u64 saved_thread_pointer(const struct task_struct *task
 static __always_inline bool has_seccomp_filter(const struct task_struct *task)
 {
 	return bpf_core_field_exists(task->seccomp) && task->seccomp.mode;
+}
+
+/* Whether any thread of the task's process does. */
+static __always_inline bool awaits_a_child(const struct task_struct *task)
+{
+	const struct list_head *waits = &task->signal->wait_chldexit.head;
+
+	return waits->next != waits;
 }
 
 static __always_inline __u32 migration_pins(const struct task_struct *task)

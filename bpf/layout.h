@@ -64,22 +64,30 @@ struct slot {
 	__u32 descriptor_table; /* a hash of it, or zero if the thread may not read mappings */
 } __attribute__((aligned(64)));
 
+/* What the threads of a process do, by a hash of its id. A collision costs a miss. */
+struct activity {
+	__u32 events;  /* context switches and waits for children, while it has a slot */
+	__u32 reapers; /* live threads that may reap a child at any moment, unannounced */
+};
+
 /* The table is an array of chunks. Clients map only those they need, at any page size. */
 #define CHUNK_SIZE 65536
 #define CHUNK_SLOTS (CHUNK_SIZE / sizeof(struct slot))
 #define CHUNK_COUNTERS (CHUNK_SIZE / sizeof(__u32))
 #define CHUNK_CELLS (CHUNK_SIZE / sizeof(__u64))
+#define CHUNK_ACTIVITIES (CHUNK_SIZE / sizeof(struct activity))
 
 union chunk {
 	__u64 cells[CHUNK_CELLS];
 	struct slot slots[CHUNK_SLOTS];
+	struct activity activities[CHUNK_ACTIVITIES];
 	/* Events, counted by a hash of the task's id. A collision costs a miss. */
 	__u32 counters[CHUNK_COUNTERS];
 };
 
 enum chunk_index {
-	CHUNK_EXITS,	/* thread exits, by process */
-	CHUNK_ACTIVITY, /* context switches and waits for children, by process, if it has a slot */
+	CHUNK_EXITS, /* thread exits, by process */
+	CHUNK_ACTIVITY,
 	CHUNK_DESCRIPTORS,
 	CHUNK_FIRST_SLOTS,
 };
@@ -120,7 +128,8 @@ struct enrolment {
 	__u32 slot;
 	__u32 parent_counter; /* in CHUNK_EXITS */
 	__u32 parent_exits;   /* its value when ppid was read */
-	__u32 own_counter;    /* in CHUNK_ACTIVITY */
+	__u32 own_activity;   /* in CHUNK_ACTIVITY */
+	__u32 found_a_wait;   /* for a child; if it is older than the hooks, no reaper is counted */
 	__u32 pid;
 	__u32 tid;
 	struct watch watch;

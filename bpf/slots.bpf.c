@@ -25,12 +25,20 @@ struct {
 	__type(value, struct holder);
 } holders SEC(".maps");
 
-__hidden __u32 *event_counter(enum chunk_index chunk, __u32 id)
+__hidden __u32 *exit_counter(__u32 tgid)
 {
-	__u32 key = chunk;
+	__u32 key = CHUNK_EXITS;
 	union chunk *found = bpf_map_lookup_elem(&table, &key);
 
-	return found ? &found->counters[id % CHUNK_COUNTERS] : NULL;
+	return found ? &found->counters[tgid % CHUNK_COUNTERS] : NULL;
+}
+
+__hidden struct activity *activity_of(__u32 tgid)
+{
+	__u32 key = CHUNK_ACTIVITY;
+	union chunk *found = bpf_map_lookup_elem(&table, &key);
+
+	return found ? &found->activities[tgid % CHUNK_ACTIVITIES] : NULL;
 }
 
 __hidden __u64 *descriptor_cell(__u32 index)

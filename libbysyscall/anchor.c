@@ -11,9 +11,9 @@ bool anchor_begin(struct anchor *anchor, enum scope scope)
 	bool fell_back = fallbacks != anchor->fallbacks;
 
 	anchor->key = read_begin(&anchor->slot);
-	anchor->activity_counter = LOAD(self.activity);
+	anchor->activity = LOAD(self.activity);
 	anchor->interruptions = table_load(&anchor->slot->interruptions);
-	anchor->activity = table_load(anchor->activity_counter);
+	anchor->events = table_load(&anchor->activity->events);
 	anchor->fallbacks = fallbacks;
 	anchor->born = read_clock(CLOCK_MONOTONIC);
 	return fell_back;

@@ -37,9 +37,9 @@ struct anchor {
 	/* The enrolment that it belongs to. No slot, no anchor. */
 	const struct slot *slot;
 	uint64_t key;
-	const __u32 *activity_counter;
+	const struct activity *activity;
 	/* What must not have moved since. */
-	__u32 interruptions, activity;
+	__u32 interruptions, events;
 	unsigned int fallbacks;
 	/* The monotonic time before the kernel was asked. */
 	uint64_t born;
@@ -112,7 +112,7 @@ static ALWAYS_INLINE bool anchor_holds(const struct anchor *anchor, enum scope s
 	return likely(*now - anchor->born < ANCHOR_LIFE(scope)) &&
 	       likely(table_load(&anchor->slot->interruptions) == anchor->interruptions) &&
 	       likely(scope == SCOPE_THREAD ||
-		      table_load(anchor->activity_counter) == anchor->activity) &&
+		      table_load(&anchor->activity->events) == anchor->events) &&
 	       likely(LOAD(floor_of(scope)->fallbacks) == anchor->fallbacks) &&
 	       likely(read_valid(anchor->key, anchor->slot, gate));
 }

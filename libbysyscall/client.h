@@ -94,7 +94,8 @@ struct thread {
 	uint64_t key;
 	const struct slot *slot;
 	const __u32 *parent_counter;
-	const __u32 *activity;
+	const struct activity *activity;
+	bool found_a_wait;
 	const __u64 *cells;
 	__u32 parent_exits;
 	__u32 tid;

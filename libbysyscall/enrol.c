@@ -52,6 +52,7 @@ static enum reason take_slot(struct watch *watch)
 	if (watch)
 		*watch = call.watch;
 	self.parent_exits = call.parent_exits;
+	self.found_a_wait = call.found_a_wait;
 	self.pid = LOAD(self.slot->pid);
 	self.tid = call.tid;
 	STORE(process->pid, call.pid);

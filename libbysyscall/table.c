@@ -82,7 +82,7 @@ static bool find(const struct enrolment *reply, unsigned int slot_chunk, struct 
 		return false;
 	into->slot = &slots->slots[reply->slot % CHUNK_SLOTS];
 	into->cells = shared[CHUNK_DESCRIPTORS].cells;
-	into->activity = &shared[CHUNK_ACTIVITY].counters[reply->own_counter % CHUNK_COUNTERS];
+	into->activity = &shared[CHUNK_ACTIVITY].activities[reply->own_activity % CHUNK_ACTIVITIES];
 	into->parent_counter =
 		&shared[CHUNK_EXITS].counters[reply->parent_counter % CHUNK_COUNTERS];
 	return true;

@@ -4,11 +4,6 @@
 
 #include "anchor.h"
 
-/* Long enough for a running thread to get from the start of a wait to its end. */
-#define SETTLING_TIME MILLISECOND
-/* And for one that is stalled on the way. Only threads of a process that has reaped pay this. */
-#define PARENTS_SETTLING_TIME (20 * MILLISECOND)
-
 struct reading {
 	struct tms times;
 	clock_t elapsed;
@@ -16,7 +11,6 @@ struct reading {
 
 static THREAD_LOCAL struct anchor anchor;
 static THREAD_LOCAL struct tms sample;
-static THREAD_LOCAL uint64_t quiet_since;
 
 /* Another thread's anchor may be newer than ours. */
 static ALWAYS_INLINE void give(struct reading *answer)
@@ -37,32 +31,16 @@ static ALWAYS_INLINE bool read_times(enum scope scope, const uint64_t *gate, voi
 	return true;
 }
 
-extern char __libc_single_threaded __attribute__((weak));
-
-static uint64_t settling_time(void)
-{
-	bool is_alone = &__libc_single_threaded && __libc_single_threaded;
-
-	return !is_alone && (sample.tms_cutime || sample.tms_cstime) ? PARENTS_SETTLING_TIME
-								     : SETTLING_TIME;
-}
-
 static void renew_times(enum scope scope, void *answer)
 {
-	struct anchor previous = anchor;
-
 	anchor_begin(&anchor, scope);
+	/* After the events, which pairs with on_wait(), and before a reaper can reap and exit. */
+	if (table_load(&anchor.activity->reapers) || LOAD(self.found_a_wait))
+		anchor.slot = NULL;
 	raise_to(scope, &process->elapsed_ticks, sys(SYS_times, &sample));
 	raise_to(scope, &process->user_ticks, sample.tms_utime);
 	raise_to(scope, &process->system_ticks, sample.tms_stime);
 	give(answer);
-
-	/* The hook runs when a wait begins or resumes. The children's times change a little later.
-	 */
-	if (anchor.activity != previous.activity || anchor.key != previous.key)
-		quiet_since = anchor.born;
-	if (anchor.born - quiet_since < settling_time())
-		anchor.slot = NULL;
 }
 
 static ALWAYS_INLINE clock_t hand_over(const struct reading *reading, struct tms *times)

@@ -348,6 +348,88 @@ TEST(reaping_in_another_thread_shows_at_once)
 		expect_exact_children();
 }
 
+static struct event waited, released;
+static pid_t awaited, reaper;
+
+static void ask_times(void)
+{
+	times(NULL);
+}
+
+static void wait_and_linger(void)
+{
+	CHECK_EQ(sys(SYS_wait4, -1, NULL, WNOHANG), -ECHILD);
+	event_post(&waited);
+	event_wait(&released);
+}
+
+/* Nothing tells when a wait ends, so a reaper that is stalled in one looks just like this. */
+TEST(times_asks_the_kernel_while_a_thread_that_has_waited_lives)
+{
+	pthread_t thread;
+
+	event_init(&waited);
+	event_init(&released);
+	CHECK(is_bypassed(ask_times));
+	thread = start_thread(wait_and_linger);
+	event_wait(&waited);
+	CHECK(!is_bypassed(ask_times));
+	CHECK(clock_is_bypassed(PROCESS));
+
+	event_post(&released);
+	finish_thread(thread);
+	CHECK(is_bypassed(ask_times));
+}
+
+static void linger(void)
+{
+	event_wait(&released);
+}
+
+static void reap_the_awaited(void)
+{
+	__atomic_store_n(&reaper, (pid_t)sys(SYS_gettid), __ATOMIC_RELAXED);
+	finish(awaited);
+}
+
+static bool reaper_is_waiting(void)
+{
+	char path[64], call[16] = "";
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/self/task/%d/syscall",
+		 __atomic_load_n(&reaper, __ATOMIC_RELAXED));
+	fd = open(path, O_RDONLY);
+	if (fd < 0)
+		return false;
+	CHECK_OK(read(fd, call, sizeof(call) - 1));
+	close(fd);
+	return strtol(call, NULL, 10) == SYS_wait4;
+}
+
+static void start_the_daemon(void)
+{
+	daemon_command("start");
+}
+
+TEST(times_asks_the_kernel_during_a_wait_older_than_the_daemon, .start = STOPPED)
+{
+	pthread_t thread;
+
+	event_init(&released);
+	awaited = start_fork(linger);
+	thread = start_thread(reap_the_awaited);
+	while (!reaper_is_waiting())
+		sched_yield();
+	/* In a thread that exits, so that its own wait for the command does not count. */
+	finish_thread(start_thread(start_the_daemon));
+
+	CHECK(clock_is_bypassed(PROCESS));
+	CHECK(!is_bypassed(ask_times));
+	event_post(&released);
+	finish_thread(thread);
+}
+
 TEST(bad_arguments_get_libcs_errors)
 {
 	void *const volatile bad[] = { NULL, (void *)8 };
