@@ -79,7 +79,7 @@ bool datagram_receive(struct socket *socket, int fd, struct msghdr *message, int
 	struct loop *loop = loop_own();
 	bool is_simple = !socket->lull && !(flags & ~(MSG_DONTWAIT | MSG_TRUNC)) &&
 			 message_size(message) != SIZE_MAX && !LOAD(socket->error);
-	bool may_wait = !socket->is_nonblocking && !(flags & MSG_DONTWAIT);
+	bool may_wait = !socket->is_nonblocking && !(flags & MSG_DONTWAIT), was_dirty = false;
 	long got = -EAGAIN;
 
 	socket->is_read = true;
@@ -89,12 +89,14 @@ bool datagram_receive(struct socket *socket, int fd, struct msghdr *message, int
 		if (got >= 0)
 			return inbox_take(fd, message, flags, result);
 	} else if (is_simple && socket->is_udp && socket->has_sent && !LOAD(has_stopped)) {
+		/* Not afterwards: the watchdog may flush just after the read has found nothing. */
+		was_dirty = __atomic_load_n(&loop->is_dirty, __ATOMIC_ACQUIRE);
 		got = read_one(socket, loop, fd, message, flags);
 	} else {
 		is_simple = false;
 	}
 	/* What is queued may be the very datagram that this read is for. */
-	if (!is_simple || (got == -EAGAIN && (may_wait || LOAD(loop->is_dirty)))) {
+	if (!is_simple || (got == -EAGAIN && (may_wait || was_dirty))) {
 		loop_settle(loop);
 		return false;
 	}

@@ -101,8 +101,8 @@ static void send_marks(int first, int end)
 
 	CHECK_OK(getsockname(server, &name, &(socklen_t){ sizeof(name) }));
 	for (int mark = first; mark < end; mark++)
-		CHECK_OK(sys(SYS_sendto, is_raw(server) ? server : PEER,
-			     memset(bytes, mark, mark + 1), mark + 1, 0, &name, sizeof(name)));
+		deliver(is_raw(server) ? server : PEER, server, &name,
+			memset(bytes, mark, mark + 1), mark + 1);
 }
 
 static void open_server(int type)

@@ -5,6 +5,7 @@
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <linux/sock_diag.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -105,6 +106,28 @@ static inline int bound_socket(int type, struct sockaddr_in *name)
 	CHECK_OK(bind(fd, name, sizeof(*name)));
 	CHECK_OK(getsockname(fd, name, &(socklen_t){ sizeof(*name) }));
 	return fd;
+}
+
+static inline uint32_t queued_memory(int fd)
+{
+	uint32_t memory[SK_MEMINFO_VARS] = { 0 };
+
+	CHECK_OK(sys(SYS_getsockopt, fd, SOL_SOCKET, SO_MEMINFO, memory,
+		     &(socklen_t){ sizeof(memory) }));
+	return memory[SK_MEMINFO_RMEM_ALLOC];
+}
+
+/* Loopback may leave a datagram to ksoftirqd, so this waits for it. Nobody else may read @to. */
+static inline void deliver(int from, int to, const struct sockaddr_in *name, const void *bytes,
+			   size_t size)
+{
+	uint32_t before = queued_memory(to);
+
+	CHECK_EQ(sys(SYS_sendto, from, bytes, size, 0, name, sizeof(*name)), size);
+	for (int waited = 0; queued_memory(to) == before; waited++) {
+		CHECK(waited < STALL_MILLISECONDS);
+		sys(SYS_nanosleep, &(struct timespec){ .tv_nsec = 1000000 }, NULL);
+	}
 }
 
 /* The library never hears of the peer, so use only sys() on it. A @buffer of 0 is the default. */

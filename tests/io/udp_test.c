@@ -3,7 +3,9 @@
 #include <netinet/ip.h>
 #include <netinet/udp.h>
 #include <sys/ioctl.h>
+#include <sys/time.h>
 #include <sys/uio.h>
+#include <sys/utsname.h>
 
 #include "loop.h"
 
@@ -27,9 +29,7 @@ static void send_from(int peer, int mark, size_t size)
 {
 	char bytes[3000];
 
-	memset(bytes, mark, size);
-	CHECK_EQ(sys(SYS_sendto, peers[peer], bytes, size, 0, &server_name, sizeof(server_name)),
-		 size);
+	deliver(peers[peer], server, &server_name, memset(bytes, mark, size), size);
 }
 
 static void echo_one(int peer, int mark, long size)
@@ -166,13 +166,31 @@ static void do_nothing(void)
 {
 }
 
+static volatile sig_atomic_t stalls;
+
+/* Long enough for the watchdog to flush, wherever the signal has caught the thread. */
+static void stall_now_and_then(int signal)
+{
+	(void)signal;
+	sys(SYS_nanosleep, &(struct timespec){ .tv_nsec = 6000000 }, NULL);
+	stalls++;
+	sys(SYS_setitimer, ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = 500 }, NULL);
+}
+
 TEST(a_read_on_a_shared_socket_finds_what_its_own_thread_has_sent, IO("udp"))
 {
+	struct utsname kernel;
+
+	uname(&kernel);
+	if (strverscmp(kernel.release, "6.5") < 0)
+		skip("before Linux 6.5, a plain read may miss what loopback has left to ksoftirqd");
 	open_sockets(SOCK_NONBLOCK);
 	finish(start_fork(do_nothing));
 	is_shared = true;
 	echo_bursts(NULL);
-	for (char mark = 0, byte; mark < 100; mark++)
+	signal(SIGALRM, stall_now_and_then);
+	raise(SIGALRM);
+	for (unsigned char mark = 0, byte; stalls < 100; mark++)
 		CHECK(sendto(server, &mark, 1, 0, &server_name, sizeof(server_name)) == 1 &&
 		      read(server, &byte, 1) == 1 && byte == mark);
 }
@@ -183,8 +201,10 @@ static void ask_in_bursts(void)
 	char byte;
 
 	for (int burst = 0; burst < 300; burst++) {
-		for (int mark = 0; mark < BURST; mark++)
-			send_from(0, mark, 1);
+		for (char mark = 0; mark < BURST; mark++)
+			CHECK_EQ(sys(SYS_sendto, peers[0], &mark, 1, 0, &server_name,
+				     sizeof(server_name)),
+				 1);
 		for (int mark = 0; mark < BURST; mark++)
 			CHECK(becomes_readable(peers[0], STALL_MILLISECONDS) &&
 			      sys(SYS_read, peers[0], &byte, 1) == 1 && byte == mark);
@@ -214,7 +234,7 @@ TEST(a_raw_socket_is_read_ahead, IO("udp"))
 
 	server = socket(AF_INET, SOCK_RAW, experimental_protocol);
 	for (char mark = 0; mark < 50; mark++)
-		CHECK_EQ(sys(SYS_sendto, server, &mark, 1, 0, &loopback, sizeof(loopback)), 1);
+		deliver(server, server, &loopback, &mark, 1);
 	cell = spy_begin();
 	for (char mark = 0; mark < 50; mark++)
 		CHECK(recv(server, bytes, sizeof(bytes), 0) == sizeof(struct ip) + 1 &&
