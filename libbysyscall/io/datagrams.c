@@ -58,11 +58,14 @@ static long read_one(struct socket *socket, struct loop *loop, int fd, struct ms
 	long size =
 		sys(SYS_recvmsg, fd, message, flags | (socket->is_nonblocking ? 0 : MSG_DONTWAIT));
 
-	if (size >= 0 && ++socket->streak % DATAGRAMS_AT_ONCE != BUSY_TURN)
+	if (size >= 0 && ++socket->streak % DATAGRAMS_AT_ONCE != BUSY_TURN) {
+		/* They count towards a watchdog, as they would if read ahead. */
+		loop->burst_events += socket->streak > BUSY_TURN && !LOAD(shared->has_watchdog);
 		return size;
+	}
 	if (size >= 0) {
 		loop_settle(loop);
-		loop_begin_turn(socket->streak == BUSY_TURN ? BUSY_TURN : DATAGRAMS_AT_ONCE, true);
+		loop_begin_turn(BUSY_TURN, true);
 		return size;
 	}
 	if (!socket->is_nonblocking && socket->streak < BUSY_TURN) {
