@@ -10,8 +10,9 @@ report() { jq -e "$@" json; }
 
 @test "counts agree with strace, across children" {
 	set -- sh -c 'ls /usr >/dev/null; getpid 5000 >/dev/null; kill -WINCH $$'
-	strace -c -f -U name,calls -o log "$@"
-	profile -- "$@"
+	# On arm64, how often the loader calls munmap depends on the addresses that it is given.
+	setarch -R strace -c -f -U name,calls -o log "$@"
+	setarch -R bysyscall profile --json -o json -- "$@"
 	diff <(awk '$2 ~ /^[0-9]+$/ && $1 != "total" { print $1, $2 }' log | sort) \
 		<(report -r '.syscalls[] | "\(.name) \(.count)"' | sort)
 	report '[.dropped[]] == [0, 0, 0]'
