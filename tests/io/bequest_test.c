@@ -466,6 +466,9 @@ TEST(a_handler_may_exec_in_the_midst_of_reading_ahead, IO("udp"))
 	}
 	if (exec_stage() == 60)
 		return;
+	/* Plain reads would pass too, so show that this image does read ahead. */
+	read_ahead(SOCK_DGRAM, BEHIND);
+	close(server);
 	open_server(SOCK_DGRAM);
 	CHECK_EQ(sys(SYS_dup3, server, HANDED, 0), HANDED);
 	send_marks(0, END);

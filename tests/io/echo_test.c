@@ -30,6 +30,14 @@ struct rig {
 static char text[STREAM_BYTES];
 static int text_file;
 
+static __thread unsigned int cork_calls;
+
+static void set_cork(int fd, int is_on)
+{
+	cork_calls++;
+	setsockopt(fd, IPPROTO_TCP, TCP_CORK, &is_on, sizeof(is_on));
+}
+
 static long pick(struct rig *rig, long choices)
 {
 	return rand_r(&rig->seed) % choices;
@@ -101,8 +109,7 @@ static long send_somehow(struct rig *rig, struct connection *link, long size)
 	case 2:
 		return writev(link->fd, parts, 2);
 	case 3:
-		setsockopt(link->fd, IPPROTO_TCP, TCP_CORK, &(int){ (int)pick(rig, 2) },
-			   sizeof(int));
+		set_cork(link->fd, (int)pick(rig, 2));
 		return send(link->fd, bytes, size, MSG_NOSIGNAL);
 	default:
 		return write(link->fd, bytes, size);
@@ -136,7 +143,7 @@ static void serve(struct rig *rig, struct connection *link)
 		done = send_somehow(rig, link, some_of(rig, link->taken - link->answered));
 		failed |= has_failed(rig, link, done);
 	}
-	setsockopt(link->fd, IPPROTO_TCP, TCP_CORK, &(int){ 0 }, sizeof(int));
+	set_cork(link->fd, 0);
 
 	link->is_closed = failed || (link->has_ended && link->answered == link->taken);
 	waiter_want(&rig->waiter, (int)(link - rig->connections), link->fd,
@@ -177,7 +184,7 @@ static void echo(enum style style)
 	}
 }
 
-static bool has_used_the_ring;
+static bool has_used_the_ring, has_dropped_corks;
 
 static void echo_in_every_style(void)
 {
@@ -187,6 +194,7 @@ static void echo_in_every_style(void)
 		echo(style);
 	spy_end(cell);
 	has_used_the_ring |= spy_count(cell, SYS_io_uring_enter) > 10;
+	has_dropped_corks |= spy_count(cell, SYS_setsockopt) < cork_calls;
 }
 
 static void echo_in_two_threads(void)
@@ -213,6 +221,7 @@ TEST(with_coalesce, IO("coalesce"))
 {
 	echo_in_two_threads();
 	CHECK(!has_used_the_ring);
+	CHECK(has_dropped_corks);
 }
 
 TEST(with_coalesce_and_batch, IO("coalesce,batch"))

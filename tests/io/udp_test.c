@@ -166,6 +166,14 @@ static void do_nothing(void)
 {
 }
 
+static void share_and_batch(int flags)
+{
+	open_sockets(flags);
+	finish(start_fork(do_nothing));
+	is_shared = true;
+	echo_bursts(NULL);
+}
+
 static volatile sig_atomic_t stalls;
 
 /* Long enough for the watchdog to flush, wherever the signal has caught the thread. */
@@ -184,10 +192,7 @@ TEST(a_read_on_a_shared_socket_finds_what_its_own_thread_has_sent, IO("udp"))
 	uname(&kernel);
 	if (strverscmp(kernel.release, "6.5") < 0)
 		skip("before Linux 6.5, a plain read may miss what loopback has left to ksoftirqd");
-	open_sockets(SOCK_NONBLOCK);
-	finish(start_fork(do_nothing));
-	is_shared = true;
-	echo_bursts(NULL);
+	share_and_batch(SOCK_NONBLOCK);
 	signal(SIGALRM, stall_now_and_then);
 	raise(SIGALRM);
 	for (unsigned char mark = 0, byte; stalls < 100; mark++)
@@ -216,7 +221,7 @@ TEST(a_read_that_blocks_on_a_shared_socket_holds_no_reply, IO("udp"))
 	pid_t asker;
 	char byte;
 
-	open_sockets(0);
+	share_and_batch(0);
 	asker = start_fork(ask_in_bursts);
 	for (int i = 0; i < 300 * BURST; i++)
 		CHECK(read(server, &byte, 1) == 1 &&
