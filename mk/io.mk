@@ -3,7 +3,7 @@
 
 IO_SONAME := libbysyscall-io.so.0
 IO_REBUILT := $(patsubst %,$(O)/libbysyscall/io/%.o,seccomp syscall)
-IO_OBJECTS := $(patsubst %.c,$(O)/%.o,$(wildcard libbysyscall/io/*.c)) $(IO_REBUILT) \
+IO_OBJECTS := $(patsubst %.c,$(O)/%.o,$(wildcard libbysyscall/io/*.c libbysyscall/io/*/*.c)) $(IO_REBUILT) \
 	$(filter-out $(subst /libbysyscall/io/,/libbysyscall/,$(IO_REBUILT)),$(LIBRARY_OBJECTS))
 
 all: $(O)/libbysyscall-io.so $(O)/$(IO_SONAME)

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "buffers.h"
-#include "io.h"
+#include "io/io.h"
 
 /* Mapping a file costs about as much as 200 reads, and faulting in a zone as much as 10. */
 #define READS_BEFORE_MAPPING 4096

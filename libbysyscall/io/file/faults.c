@@ -9,7 +9,7 @@
 #include <string.h>
 #include <ucontext.h>
 
-#include "io.h"
+#include "io/io.h"
 
 /* A vector store can fault a little outside the bytes that it was asked to copy. */
 #define SLACK 64
