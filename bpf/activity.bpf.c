@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /*
  * While a thread stays on its CPU, its CPU time advances with the wall clock, and the library can
- * work it out. These hooks only have to say when that stops being so.
+ * work it out. These hooks only have to say when that stops being so. The read mode learns from
+ * the same count that a copy has waited for the disk.
  */
 #include "internal.h"
 
@@ -35,8 +36,8 @@ static __always_inline bool count_activity(const struct task_struct *task)
 {
 	struct activity *activity;
 
-	if (!(settings.groups & GROUP_CPUTIME) || !READ_ONCE(*watchers_of(task->tgid)) ||
-	    !task->pid)
+	if (!(settings.groups & (GROUP_CPUTIME | GROUP_FILES)) ||
+	    !READ_ONCE(*watchers_of(task->tgid)) || !task->pid)
 		return false;
 	activity = activity_of(task->tgid);
 	if (activity)

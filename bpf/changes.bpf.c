@@ -75,7 +75,7 @@ static int follow_descriptors(const struct task_struct *task, const struct pt_re
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_syscall, struct pt_regs *regs, long result)
 {
-	__u32 class = settings.syscall_classes[syscall_number(regs) % SYSCALL_CLASSES];
+	__u32 class = classes_of(regs);
 	struct task_struct *task;
 
 	/* It may be a descriptor that another thread has closed, and not yet got here. */
@@ -84,10 +84,11 @@ int BPF_PROG(on_syscall, struct pt_regs *regs, long result)
 	if (!class)
 		return 0;
 	task = bpf_get_current_task_btf();
-	if (in_compat_syscall(task))
-		class >>= SYSCALL_COMPAT_SHIFT;
+	class = own_class(task, class);
 	if (settings.groups & GROUP_FILES)
 		follow_descriptors(task, regs, class);
+	if ((settings.groups & GROUP_FILES) && (class & SYSCALL_CHANGES_MARKS) && !result)
+		fanotify_marks_changed();
 	if (class & SYSCALL_FILTERS_THREADS)
 		return refresh_threads(task);
 	return class & SYSCALL_CHANGES_CALLER ? refresh(task) : 0;

@@ -22,6 +22,7 @@ enum syscall_class {
 	SYSCALL_SETS_FLAGS = 1 << 4,
 	SYSCALL_UNSHARES = 1 << 5,
 	SYSCALL_MASKS = 1 << 6,
+	SYSCALL_CHANGES_MARKS = 1 << 7, /* which fanotify marks cover a file */
 };
 
 /* The class of the same number in the 32-bit table is this much further left. */

@@ -46,7 +46,7 @@ static __u64 fingerprint(const struct task_struct *task, __u64 table, __u32 fd)
 	const struct file *file = file_at(task, fd);
 
 	if (!file || !(BPF_CORE_READ(file, f_mode) & FMODE_READ) ||
-	    (BPF_CORE_READ(file, f_flags) & settings.o_direct))
+	    (BPF_CORE_READ(file, f_flags) & settings.o_direct) || fanotify_may_deny(file))
 		return 0;
 	return mix(mix((__u64)BPF_CORE_READ(file, f_inode) ^ secret) + table + fd) | 1;
 }
@@ -124,6 +124,7 @@ __hidden int descriptors_watch(struct slot *slot, const struct task_struct *task
 	if (!READ_ONCE(secret))
 		__sync_val_compare_and_swap(
 			&secret, 0, (__u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32() | 1);
+	call->watch.is_wanted = WATCH_HEEDS_FANOTIFY;
 	table = table_hash(task);
 	limit = limit_of(table);
 	call->watch.cell = cell_index(table, fd);

@@ -7,6 +7,7 @@
 
 #include "control.h"
 #include "layout.h"
+#include "revisions.h"
 
 #define READ_ONCE(x) (*(volatile typeof(x) *)&(x))
 #define WRITE_ONCE(x, value) (READ_ONCE(x) = (value))
@@ -28,6 +29,17 @@ struct viewpoint {
 
 /* instance.bpf.c */
 extern const volatile struct settings settings;
+
+/* In both syscall tables, so that most callers need not ask which one the task used. */
+static __always_inline __u32 classes_of(const struct pt_regs *regs)
+{
+	return settings.syscall_classes[syscall_number(regs) % SYSCALL_CLASSES];
+}
+
+static __always_inline __u32 own_class(const struct task_struct *task, __u32 classes)
+{
+	return in_compat_syscall(task) ? classes >> SYSCALL_COMPAT_SHIFT : classes;
+}
 
 /* indexes.bpf.c */
 __hidden bool index_take(__u32 *index);
@@ -95,6 +107,10 @@ __hidden int descriptors_check_flags(__u64 command, __u64 flags);
 __hidden int descriptors_doubt_all(void);
 __hidden int descriptors_bar_thread(void);
 __hidden bool blocks_faults(const struct task_struct *task);
+
+/* fanotify.bpf.c */
+__hidden bool fanotify_may_deny(const struct file *file);
+__hidden int fanotify_marks_changed(void);
 
 /* activity.bpf.c */
 __hidden int activity_watch(__u32 tgid, int change);

@@ -20,6 +20,10 @@
 #define PF_KTHREAD 0x200000
 #define TS_COMPAT 0x2
 #define FMODE_READ 0x1
+#define FMODE_NONOTIFY (1 << 25) /* these two as of 6.14 */
+#define FMODE_NONOTIFY_PERM (1 << 26)
+#define FS_ACCESS_PERM 0x20000
+#define FS_PRE_ACCESS 0x100000
 #define F_SETFL 4
 #define O_NONBLOCK 04000
 #define S_IFMT 0170000
@@ -147,9 +151,15 @@ struct k_sigaction {
 	struct sigaction sa;
 };
 
+struct super_block {
+	__u32 s_fsnotify_mask;
+};
+
 struct inode {
 	unsigned short i_mode;
 	unsigned long i_ino;
+	struct super_block *i_sb;
+	__u32 i_fsnotify_mask;
 };
 
 struct qstr {
@@ -159,6 +169,7 @@ struct qstr {
 struct dentry {
 	struct dentry *d_parent;
 	struct qstr d_name;
+	struct inode *d_inode;
 };
 
 struct vfsmount {
@@ -169,6 +180,7 @@ struct mount {
 	struct mount *mnt_parent;
 	struct dentry *mnt_mountpoint;
 	struct vfsmount mnt;
+	__u32 mnt_fsnotify_mask;
 };
 
 struct vm_area_struct {
@@ -197,6 +209,10 @@ struct file {
 	struct inode *f_inode;
 	struct path f_path;
 	void *private_data;
+};
+
+struct file_range {
+	const struct path *path;
 };
 
 struct fdtable {

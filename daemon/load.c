@@ -40,6 +40,8 @@ static void choose_hooks(struct bysyscall *programs, const union description *de
 		{ programs->progs.after_dup2, by_fentry & GROUP_FILES },
 		{ programs->progs.after_fcntl, by_fentry & GROUP_FILES },
 		{ programs->progs.after_copy, by_fentry & GROUP_FILES },
+		{ programs->progs.after_mark, by_fentry & GROUP_FILES },
+		{ programs->progs.after_rename, by_fentry & GROUP_FILES },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++)

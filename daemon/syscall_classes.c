@@ -34,6 +34,16 @@ static const struct {
 	{ SYSCALL_SETS_FLAGS, SYS_fcntl, 221, 55 },
 	{ SYSCALL_UNSHARES, SYS_unshare, 310, NONE },
 	{ SYSCALL_MASKS, SYS_rt_sigprocmask, 175, NONE },
+	{ SYSCALL_CHANGES_MARKS, SYS_fanotify_mark, 339, NONE },
+	{ SYSCALL_CHANGES_MARKS, SYS_renameat, 302, NONE },
+	{ SYSCALL_CHANGES_MARKS, SYS_renameat2, 353, NONE },
+#ifdef SYS_rename
+	{ SYSCALL_CHANGES_MARKS, SYS_rename, 38, NONE },
+#endif
+#ifdef __aarch64__
+	/* A 32-bit listener's fanotify_mark. No 64-bit call has the number. */
+	{ SYSCALL_CHANGES_MARKS, 368, NONE, NONE },
+#endif
 	{ SYSCALL_FILTERS_THREADS, SYS_seccomp, 354, NONE },
 };
 

@@ -3,6 +3,7 @@
 #ifndef BYSYSCALL_CLIENT_H
 #define BYSYSCALL_CLIENT_H
 
+#include <linux/seccomp.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -158,12 +159,19 @@ extern const unsigned char group_of[SYMBOL_COUNT];
 extern const char *const name_of[SYMBOL_COUNT];
 
 /* next.c */
+/* Null under musl. */
+EXPORT extern const char *gnu_get_libc_version(void) __attribute__((weak));
+
 /* Both ABIs let a caller pass more words than the callee takes. */
 typedef long next_function(long, long, long, long, long, long, long);
 extern next_function *next_functions[SYMBOL_COUNT];
 extern bool next_is_foreign[SYMBOL_COUNT]; /* another interposer's, not libc's */
 next_function *next_resolve(enum call call);
 void next_resolve_all(void);
+
+/* Passes on a prctl() or a syscall(). The I/O library overrides these, to see the call first. */
+long pass_on_prctl(long option, long b, long c, long d, long e);
+long pass_on_syscall(long number, long a, long b, long c, long d, long e, long f);
 
 /* Works before the constructor has run, too. */
 static inline next_function *next(enum call call)
@@ -216,6 +224,14 @@ static inline bool prctl_filters(long option, long mode)
 {
 	return (int)option == PR_SET_SECCOMP ||
 	       ((int)option == PR_SET_SYSCALL_USER_DISPATCH && mode);
+}
+
+static inline bool installs_filter(int number, long first, long second)
+{
+	if (number == SYS_prctl)
+		return prctl_filters(first, second);
+	return number == SYS_seccomp &&
+	       ((int)first == SECCOMP_SET_MODE_STRICT || (int)first == SECCOMP_SET_MODE_FILTER);
 }
 
 /* stats.c */

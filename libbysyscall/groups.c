@@ -5,7 +5,7 @@
 #include <strings.h>
 
 const char *const group_names[] = { "pid", "creds", "cputime", "files", NULL };
-const char *const mode_names[] = { "read", "coalesce", "batch", "udp", NULL };
+const char *const mode_names[] = { "read", "coalesce", "batch", "udp", "packets", NULL };
 
 static unsigned int bit_named(const char *const *names, const char *word, size_t length)
 {

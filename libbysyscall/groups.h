@@ -14,6 +14,7 @@ enum io_mode {
 	MODE_COALESCE = 1 << 1,
 	MODE_BATCH = 1 << 2,
 	MODE_UDP = 1 << 3,
+	MODE_PACKETS = 1 << 4,
 };
 
 /* By bit number, and then NULL. */

@@ -13,14 +13,6 @@
 next_function *next_functions[SYMBOL_COUNT];
 bool next_is_foreign[SYMBOL_COUNT];
 
-static long with_errno(long result)
-{
-	if (!sys_failed(result))
-		return result;
-	errno = (int)-result;
-	return -1;
-}
-
 /* Stand-ins, for when dlsym() is calling us, or libc lacks the function. */
 #define DEFINE_STAND_IN(name, group)                                                        \
 	static long stand_in_##name(long a, long b, long c, long d, long e, long f, long g) \
@@ -78,6 +70,18 @@ next_function *next_resolve(enum call call)
 	errno = saved_errno;
 	STORE(next_functions[call], found);
 	return found;
+}
+
+__attribute__((weak)) long pass_on_prctl(long option, long b, long c, long d, long e)
+{
+	return next(CALL_prctl)(option, b, c, d, e, 0, 0);
+}
+
+/* A tail call: a child of clone() must find no frame of ours to return through. */
+__attribute__((weak)) long pass_on_syscall(long number, long a, long b, long c, long d, long e,
+					   long f)
+{
+	return next(CALL_syscall)(number, a, b, c, d, e, f);
 }
 
 static bool segment_holds(const struct dl_phdr_info *object, const ElfW(Phdr) * segment,

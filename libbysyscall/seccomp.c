@@ -10,9 +10,6 @@
 #include <time.h>
 
 #include "client.h"
-#ifdef WITH_IO
-#include "io/io.h"
-#endif
 
 #define DRAIN_MILLISECONDS 1000
 
@@ -38,8 +35,6 @@ bool seccomp_forbids(void)
 {
 	return LOAD(filtered);
 }
-
-extern const char *gnu_get_libc_version(void) __attribute__((weak));
 
 static long open_as_the_loader_does(const char *path)
 {
@@ -137,6 +132,12 @@ static void drain_enrolments(void)
 		sys(SYS_nanosleep, &millisecond, NULL);
 }
 
+static long pass_on(enum call gateway, long a, long b, long c, long d, long e, long f, long g)
+{
+	return gateway == CALL_prctl ? pass_on_prctl(a, b, c, d, e)
+				     : pass_on_syscall(a, b, c, d, e, f, g);
+}
+
 /* Passes on a prctl() or a syscall() that asks for a filter. */
 long seccomp_install(enum call gateway, long a, long b, long c, long d, long e, long f, long g)
 {
@@ -145,15 +146,12 @@ long seccomp_install(enum call gateway, long a, long b, long c, long d, long e, 
 	long result;
 
 	if (options.allow_seccomp)
-		return next(gateway)(a, b, c, d, e, f, g);
+		return pass_on(gateway, a, b, c, d, e, f, g);
 
-#ifdef WITH_IO
-	sockets_stop();
-#endif
 	__atomic_add_fetch(&installing, 1, __ATOMIC_SEQ_CST);
 	if (all_threads && !LOAD(filtered))
 		drain_enrolments();
-	result = next(gateway)(a, b, c, d, e, f, g);
+	result = pass_on(gateway, a, b, c, d, e, f, g);
 	/* libseccomp probes with calls that fail, and those change nothing. */
 	if ((int)result != -1)
 		stand_aside();
@@ -165,6 +163,6 @@ static long wrap_prctl(long option, long b, long c, long d, long e)
 {
 	if (prctl_filters(option, b))
 		return (int)seccomp_install(CALL_prctl, option, b, c, d, e, 0, 0);
-	return next(CALL_prctl)(option, b, c, d, e, 0, 0);
+	return pass_on_prctl(option, b, c, d, e);
 }
 INTERPOSE(prctl, wrap_prctl);

@@ -6,6 +6,7 @@
 #ifndef BYSYSCALL_SYS_H
 #define BYSYSCALL_SYS_H
 
+#include <errno.h>
 #include <stdbool.h>
 #include <sys/syscall.h>
 
@@ -26,6 +27,15 @@
 static inline bool sys_failed(long result)
 {
 	return (unsigned long)result > -4096UL;
+}
+
+/* Turns a syscall's result into a libc function's. */
+static inline long with_errno(long result)
+{
+	if (!sys_failed(result))
+		return result;
+	errno = (int)-result;
+	return -1;
 }
 
 #endif

@@ -1,30 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* syscall(), for programs that ask by number. */
-#include <linux/seccomp.h>
-
 #include "identity.h"
-#ifdef WITH_IO
-#include "io/io.h"
-#endif
-
-static bool installs_filter(int number, long first, long second)
-{
-	if (number == SYS_prctl)
-		return prctl_filters(first, second);
-	return number == SYS_seccomp &&
-	       ((int)first == SECCOMP_SET_MODE_STRICT || (int)first == SECCOMP_SET_MODE_FILTER);
-}
 
 /* Out of line, like the next, so that the others need no stack frame. */
 static NOINLINE long pass_on(long number, long a, long b, long c, long d, long e, long f)
 {
-#ifdef WITH_IO
-	io_before_syscall((int)number, a, b, c);
-#endif
 	if (installs_filter((int)number, a, b))
 		return seccomp_install(CALL_syscall, number, a, b, c, d, e, f);
-	/* A tail call: a child of clone() must find no frame of ours to return through. */
-	return next(CALL_syscall)(number, a, b, c, d, e, f);
+	return pass_on_syscall(number, a, b, c, d, e, f);
 }
 
 static NOINLINE long getresuid_by_number(long real, long effective, long saved)

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* What the sources of the I/O library share. */
+/* What every part of the I/O library uses: the modes that are on, and libc's own definitions. */
 #ifndef BYSYSCALL_IO_H
 #define BYSYSCALL_IO_H
 
+#include <errno.h>
 #include <sys/uio.h>
 
 #include "client.h"
@@ -11,23 +12,13 @@
 
 #pragma GCC visibility push(hidden)
 
-#define SERVED_ENUMERATOR(name) WRAPPED_##name,
-#define NOTICED_ENUMERATOR(name, statement) WRAPPED_##name,
+/* next.c */
+#define WRAPPED_ENUMERATOR(name, ...) WRAPPED_##name,
+#define OLD_ENUMERATOR(name, ...) WRAPPED_old_##name,
 enum wrapped {
-	FOR_EACH_SERVED(SERVED_ENUMERATOR) FOR_EACH_NOTICED(NOTICED_ENUMERATOR) WRAPPED_COUNT
+	FOR_EACH_WRAPPED(WRAPPED_ENUMERATOR) FOR_EACH_VERSIONED(OLD_ENUMERATOR) WRAPPED_COUNT
 };
 
-/* Exports @function as @name, whatever libc's headers say of that. */
-#define WRAP(name, function)                                             \
-	EXPORT extern __typeof__(function) wrapped_##name __asm__(#name) \
-		__attribute__((alias(#function)))
-
-/* Never turned off, so that what is queued or read ahead is still served when the modes are. */
-#define MODE_TRACK_SOCKETS (1U << 31)
-
-/* modes.c */
-extern unsigned int io_modes; /* none until the constructor has run */
-extern size_t map_limit;
 extern void *io_next[WRAPPED_COUNT];
 void *io_resolve(enum wrapped which);
 
@@ -35,83 +26,62 @@ void *io_resolve(enum wrapped which);
 #define NEXT_ADDRESS(name) (LOAD(io_next[WRAPPED_##name]) ?: io_resolve(WRAPPED_##name))
 #define NEXT(name) ((__typeof__(name) *)NEXT_ADDRESS(name))
 
-enum tally {
-	TALLY_PREAD,
-	TALLY_COALESCED,
-	TALLY_CORKS,
-	TALLY_WRITES,
-	TALLY_READS,
-	TALLY_DATAGRAMS_IN,
-	TALLY_DATAGRAMS_OUT,
-	TALLY_COUNT
+/* Exports @function as @name, whatever libc's headers say of that. */
+#define WRAP(name, function)                                             \
+	EXPORT extern __typeof__(function) wrapped_##name __asm__(#name) \
+		__attribute__((alias(#function)))
+
+/* modes.c */
+#define QUEUING_MODES (MODE_BATCH | MODE_UDP)
+#define SOCKET_MODES (MODE_COALESCE | QUEUING_MODES | MODE_PACKETS)
+
+/* The two below are no modes of the user's. This one is for bysyscall/batch.h. */
+#define MODE_BY_HAND (1U << 30)
+/* Never turned off, so that packets read ahead and late errors still reach the program. */
+#define MODE_TRACK_SOCKETS (1U << 31)
+
+extern unsigned int io_modes; /* none until the constructor has run */
+extern size_t map_limit;
+
+static inline bool mode_is_on(unsigned int modes)
+{
+	return LOAD(io_modes) & modes;
+}
+
+#define UNDER_SECCOMP "a seccomp filter is in force; see BYSYSCALL_SECCOMP in libbysyscall(7)"
+
+/* Turns @modes off for good. The statistics say @why. */
+void modes_stand_aside(unsigned int modes, const char *why);
+/* Whether the socket modes may make syscalls of their own. If not, they now stand aside. */
+bool modes_check_seccomp(void);
+void modes_report(void);
+
+enum counter {
+	COUNTER_PREAD,
+	COUNTER_COALESCED,
+	COUNTER_CORKS,
+	COUNTER_WRITES,
+	COUNTER_READS,
+	COUNTER_DATAGRAMS_IN,
+	COUNTER_DATAGRAMS_OUT,
+	COUNTERS
 };
 
-extern uint64_t tallies[TALLY_COUNT];
-extern const char *excuses[TALLY_COUNT];
+extern uint64_t bypassed_calls[COUNTERS];
+extern const char *fallback_reasons[COUNTERS];
 
-static inline void tally(enum tally which, unsigned int count)
+static inline void counter_add(enum counter which, unsigned int count)
 {
 	if (options.stats)
-		__atomic_add_fetch(&tallies[which], count, __ATOMIC_RELAXED);
+		__atomic_add_fetch(&bypassed_calls[which], count, __ATOMIC_RELAXED);
 }
 
-/* For the fortified variants. */
-_Noreturn void __chk_fail(void) __attribute__((visibility("default")));
-
-static inline void check_room(size_t size, size_t room)
-{
-	if (size > room)
-		__chk_fail();
-}
-
-/* loops.c */
-bool sockets_start(void);
-/* The thread is jumping, perhaps out of a signal handler that interrupted us. */
-void loops_abandon(void);
-
-/* sockets.c. Each is told just before the event. */
-void socket_closing(unsigned int fd);
-/* Something that we cannot follow will use it, so it gets plain syscalls from now on. */
-void socket_escaping(unsigned int fd);
-/* That, and another descriptor will reach it. */
-void socket_sharing(unsigned int fd);
-/* It will be examined again. */
-void socket_changing(unsigned int fd);
-void thread_blocking(void);
-void process_sharing(bool by_vfork);
-void process_replacing(void);
-void process_ending(void);
-/* From now on nothing is held or read ahead, and we make no syscall of our own. */
-void sockets_stop(void);
-/* No descriptor from here up is known. */
-unsigned int sockets_limit(void);
-
-/* bequests.c */
-void inherit_after_exec(void);
-
-/* controls.c. Before a duplicate of @fd takes the place of @replaced. */
-void duplicating(int fd, int replaced);
-
-/* noticed.c */
-void descriptor_closing(long fd);
-void io_before_syscall(int number, long a, long b, long c);
-
-/* files.c */
-void file_closing(unsigned int fd);
-
-/* faults.c */
-#define FAULT_SIGNALS (1ULL << (SIGBUS - 1) | 1ULL << (SIGSEGV - 1))
-
-/* Set when the thread may have blocked SIGBUS or SIGSEGV since the daemon last looked. */
-extern THREAD_LOCAL bool mask_in_doubt;
-bool faults_arm(void);
-void mask_changing(long how, long set);
-void context_changing(void);
-void handler_escaping(long signal);
-
-/* Returns false if the copy faulted, or if @sentinel does, before it or after. */
-bool copy_guarded(const struct iovec *parts, int count, const char *from, size_t size,
-		  const char *sentinel);
+/* memory.c */
+/* Maps zeroed memory into @slot, unless some is there. A forked child finds it zeroed again. */
+void *memory_reserve(void *slot, size_t size);
+/* Whether the program's memory can be touched where the kernel would give EFAULT instead. */
+bool memory_is_readable(const void *start, size_t size);
+bool memory_is_writable(void *start, size_t size);
 
 #pragma GCC visibility pop
 

@@ -1,16 +1,18 @@
 /* SPDX-License-Identifier: MIT */
-/* Every function that the I/O library interposes. The version script includes this too. */
+/*
+ * Every function that the I/O library interposes. Its wrapper, its next definition and its test
+ * derive from its row. In a row, a, b and c are the call's first arguments.
+ */
 #ifndef BYSYSCALL_IO_WRAPPED_H
 #define BYSYSCALL_IO_WRAPPED_H
 
 /* clang-format off */
 
-/* These have wrappers of their own. */
+/* These have wrappers of their own, in wrap/. */
 #define FOR_EACH_SERVED(X) \
 	X(pread) X(pread64) X(__pread_chk) X(__pread64_chk) X(preadv) X(preadv64) \
 	X(sigaction) X(signal) \
-	X(write) X(writev) X(send) X(sendto) X(sendmsg) X(sendmmsg) \
-	X(sendfile) X(sendfile64) X(dprintf) X(__dprintf_chk) \
+	X(write) X(writev) X(send) X(sendto) X(sendmsg) X(sendmmsg) X(sendfile) X(sendfile64) \
 	X(read) X(readv) X(recv) X(recvfrom) X(recvmsg) X(recvmmsg) \
 	X(__read_chk) X(__recv_chk) X(__recvfrom_chk) \
 	X(socket) X(accept) X(accept4) X(dup) X(dup2) X(dup3) X(fcntl) X(fcntl64) X(ioctl) \
@@ -18,80 +20,133 @@
 	X(epoll_ctl) X(epoll_wait) X(epoll_pwait) X(epoll_pwait2) \
 	X(poll) X(ppoll) X(__poll_chk) X(__ppoll_chk) X(select) X(pselect)
 
-/* These are passed on, after the statement. Their arguments are a, b and c, and never floats. */
-#define FOR_EACH_NOTICED(X) \
-	X(close,		descriptor_closing(a)) \
-	X(fclose,		descriptor_closing(stream_descriptor(a))) \
-	X(close_range,		descriptors_closing(a, b, c)) \
-	X(closefrom,		descriptors_closing(a, -1, 0)) \
-	X(shutdown,		socket_escaping(a)) \
-	X(fdopen,		socket_escaping(a)) \
-	X(vdprintf,		socket_escaping(a)) \
-	X(__vdprintf_chk,	socket_escaping(a)) \
-	X(pwritev2,		socket_escaping(a)) \
-	X(preadv2,		socket_escaping(a)) \
-	X(pwritev64v2,		socket_escaping(a)) \
-	X(preadv64v2,		socket_escaping(a)) \
-	X(splice,		(socket_escaping(a), socket_escaping(c))) \
-	X(connect,		(thread_blocking(), socket_changing(a))) \
-	X(fork,			process_sharing(false)) \
-	X(_Fork,		process_sharing(false)) \
-	X(clone,		process_sharing(is_like_vfork(c))) \
-	X(forkpty,		process_sharing(false)) \
-	X(daemon,		process_sharing(false)) \
-	X(posix_spawn,		process_sharing(false)) \
-	X(posix_spawnp,		process_sharing(false)) \
-	X(system,		process_sharing(false)) \
-	X(popen,		process_sharing(false)) \
-	X(execve,		process_replacing()) \
-	X(execv,		process_replacing()) \
-	X(execvp,		process_replacing()) \
-	X(execvpe,		process_replacing()) \
-	X(execl,		process_replacing()) \
-	X(execle,		process_replacing()) \
-	X(execlp,		process_replacing()) \
-	X(execveat,		process_replacing()) \
-	X(fexecve,		process_replacing()) \
-	X(vfork,		process_sharing(true)) \
-	X(_exit,		process_ending()) \
-	X(_Exit,		process_ending()) \
-	X(quick_exit,		process_ending()) \
-	X(abort,		process_ending()) \
-	X(raise,		process_ending()) \
-	X(kill,			process_ending()) \
-	X(sleep,		thread_blocking()) \
-	X(usleep,		thread_blocking()) \
-	X(nanosleep,		thread_blocking()) \
-	X(clock_nanosleep,	thread_blocking()) \
-	X(pause,		thread_blocking()) \
-	X(sigsuspend,		thread_blocking()) \
-	X(sigwait,		thread_blocking()) \
-	X(sigwaitinfo,		thread_blocking()) \
-	X(sigtimedwait,		thread_blocking()) \
-	X(wait,			thread_blocking()) \
-	X(waitpid,		thread_blocking()) \
-	X(waitid,		thread_blocking()) \
-	X(wait4,		thread_blocking()) \
-	X(flock,		thread_blocking()) \
-	X(lockf,		thread_blocking()) \
-	X(pthread_join,		thread_blocking()) \
-	X(pthread_cond_wait,	thread_blocking()) \
-	X(pthread_cond_timedwait, thread_blocking()) \
-	X(pthread_cond_clockwait, thread_blocking()) \
-	X(sem_wait,		thread_blocking()) \
-	X(sem_timedwait,	thread_blocking()) \
-	X(getaddrinfo,		thread_blocking()) \
+/* These may block, or be seen from outside. The thread first sends what it is holding back. */
+#define FOR_EACH_FLUSHING(X) \
+	X(sleep) X(usleep) X(nanosleep) X(clock_nanosleep) X(pause) \
+	X(sigsuspend) X(sigwait) X(sigwaitinfo) X(sigtimedwait) \
+	X(wait) X(waitpid) X(waitid) X(wait4) X(flock) X(lockf) X(lockf64) \
+	X(pthread_join) X(pthread_cond_wait) X(pthread_cond_timedwait) X(pthread_cond_clockwait) \
+	X(sem_wait) X(sem_timedwait) X(getaddrinfo) \
+	X(eventfd_read) X(eventfd_write) X(tee) X(vmsplice) \
+	X(mq_send) X(mq_timedsend) X(msgsnd) X(semop) X(semtimedop) \
+	X(syslog) X(vsyslog) X(__syslog_chk) X(__vsyslog_chk) \
+	X(perror) X(warn) X(warnx) X(vwarn) X(vwarnx) X(error)
+
+/* stdio makes its syscalls inside libc, so these flush too, unless the stream is a regular file. */
+#define FOR_EACH_PRINTING(X) \
+	X(fflush, a)		X(fflush_unlocked, a)	X(__overflow, a)	X(__woverflow, a) \
+	X(fwrite, d)		X(fwrite_unlocked, d)	X(fputs, b)		X(fputs_unlocked, b) \
+	X(fputc, b)		X(fputc_unlocked, b)	X(putc, b)		X(putc_unlocked, b) \
+	X(fprintf, a)		X(vfprintf, a)		X(__fprintf_chk, a)	X(__vfprintf_chk, a) \
+	X(printf, stdout)	X(vprintf, stdout)	X(__printf_chk, stdout)	X(__vprintf_chk, stdout) \
+	X(puts, stdout)		X(putchar, stdout)	X(putchar_unlocked, stdout) \
+	X(fputwc, b)		X(putwc, b)		X(fputws, b) \
+	X(fwprintf, a)		X(__fwprintf_chk, a)	X(wprintf, stdout)	X(__wprintf_chk, stdout)
+
+/* The statement runs, and then the call is passed on. */
+#define FOR_EACH_ANNOUNCED(X) \
+	X(close,		event_closing(a)) \
+	X(fclose,		event_closing(stream_descriptor(a))) \
+	X(pclose,		event_closing(stream_descriptor(a))) \
+	X(freopen,		event_closing(stream_descriptor(c))) \
+	X(freopen64,		event_closing(stream_descriptor(c))) \
+	X(close_range,		event_closing_range(a, b, c)) \
+	X(closefrom,		event_closing_range(a, -1, 0)) \
+	X(shutdown,		event_bypassing(a)) \
+	X(fdopen,		event_bypassing(a)) \
+	X(dprintf,		event_bypassing(a)) \
+	X(vdprintf,		event_bypassing(a)) \
+	X(__dprintf_chk,	event_bypassing(a)) \
+	X(__vdprintf_chk,	event_bypassing(a)) \
+	X(pwritev2,		event_bypassing(a)) \
+	X(preadv2,		event_bypassing(a)) \
+	X(pwritev64v2,		event_bypassing(a)) \
+	X(preadv64v2,		event_bypassing(a)) \
+	X(splice,		(event_bypassing(a), event_bypassing(c))) \
+	X(connect,		event_configuring(a)) \
+	X(bind,			event_configuring(a)) \
+	X(clone,		event_cloning((unsigned int)c)) \
+	X(vfork,		event_cloning(CLONE_VM | CLONE_VFORK)) \
+	X(daemon,		event_spawning()) \
+	X(posix_spawn,		event_spawning()) \
+	X(posix_spawnp,		event_spawning()) \
+	X(system,		event_spawning()) \
+	X(popen,		event_spawning()) \
+	X(execve,		event_spawning()) \
+	X(execv,		event_spawning()) \
+	X(execvp,		event_spawning()) \
+	X(execvpe,		event_spawning()) \
+	X(execl,		event_spawning()) \
+	X(execle,		event_spawning()) \
+	X(execlp,		event_spawning()) \
+	X(execveat,		event_spawning()) \
+	X(fexecve,		event_spawning()) \
+	X(_exit,		event_exiting()) \
+	X(_Exit,		event_exiting()) \
+	X(quick_exit,		event_exiting()) \
+	X(abort,		event_signalling()) \
+	X(raise,		event_signalling()) \
+	X(kill,			event_signalling()) \
+	X(killpg,		event_signalling()) \
+	X(tgkill,		event_signalling()) \
+	X(sigqueue,		event_signalling()) \
+	X(mlockall,		event_locking_memory()) \
+	X(longjmp,		event_jumping()) \
+	X(siglongjmp,		event_jumping()) \
+	X(__longjmp_chk,	event_jumping()) \
+	X(setcontext,		context_changing()) \
+	X(swapcontext,		context_changing()) \
 	X(sigprocmask,		mask_changing(a, b)) \
 	X(pthread_sigmask,	mask_changing(a, b)) \
-	X(setcontext,		jumping()) \
-	X(swapcontext,		jumping()) \
-	X(longjmp,		jumping()) \
-	X(siglongjmp,		jumping()) \
-	X(__longjmp_chk,	jumping()) \
 	X(sigset,		handler_escaping(a)) \
 	X(bsd_signal,		handler_escaping(a)) \
 	X(sysv_signal,		handler_escaping(a)) \
 	X(__sysv_signal,	handler_escaping(a))
+
+/* These run with our thread gone, after the statement. */
+#define FOR_EACH_PAUSING(X) \
+	X(fork,		event_forking()) \
+	X(_Fork,	event_forking()) \
+	X(forkpty,	event_forking()) \
+	X(unshare,	event_unsharing(a)) \
+	X(setns, )	X(chroot, )	X(capset, )	X(setgroups, )	X(initgroups, ) \
+	X(setuid, )	X(seteuid, )	X(setreuid, )	X(setresuid, )	X(setfsuid, ) \
+	X(setgid, )	X(setegid, )	X(setregid, )	X(setresgid, )	X(setfsgid, )
+
+/* The statement follows the call. A new descriptor may have the number of one closed unseen. */
+#define FOR_EACH_OPENING(X) \
+	X(open, opened(result))		X(open64, opened(result)) \
+	X(openat, opened(result))	X(openat64, opened(result)) \
+	X(__open_2, opened(result))	X(__open64_2, opened(result)) \
+	X(__openat_2, opened(result))	X(__openat64_2, opened(result)) \
+	X(creat, opened(result))	X(creat64, opened(result)) \
+	X(mkstemp, opened(result))	X(mkstemp64, opened(result)) \
+	X(mkostemp, opened(result))	X(mkostemp64, opened(result)) \
+	X(memfd_create, opened(result))	X(shm_open, opened(result)) \
+	X(eventfd, opened(result))	X(socketpair, opened_pair(result, d)) \
+	X(pipe, opened_pair(result, a))	X(pipe2, opened_pair(result, a)) \
+	X(fopen, opened_stream(result))	X(fopen64, opened_stream(result)) \
+	X(tmpfile, opened_stream(result)) X(tmpfile64, opened_stream(result))
+
+/*
+ * glibc has two of each of these, which behave differently. So do we: the name, its current
+ * version, its old one, and the statement for that. The version script names them too.
+ */
+#ifdef __x86_64__
+#define FOR_EACH_VERSIONED(X) \
+	X(pthread_cond_wait,		GLIBC_2.3.2,	GLIBC_2.2.5,	event_waiting()) \
+	X(pthread_cond_timedwait,	GLIBC_2.3.2,	GLIBC_2.2.5,	event_waiting()) \
+	X(posix_spawn,			GLIBC_2.15,	GLIBC_2.2.5,	event_spawning()) \
+	X(posix_spawnp,			GLIBC_2.15,	GLIBC_2.2.5,	event_spawning()) \
+	X(quick_exit,			GLIBC_2.24,	GLIBC_2.10,	event_exiting())
+#else
+#define FOR_EACH_VERSIONED(X) \
+	X(quick_exit,			GLIBC_2.24,	GLIBC_2.17,	event_exiting())
+#endif
+
+#define FOR_EACH_WRAPPED(X) \
+	FOR_EACH_SERVED(X) FOR_EACH_FLUSHING(X) FOR_EACH_PRINTING(X) \
+	FOR_EACH_ANNOUNCED(X) FOR_EACH_PAUSING(X) FOR_EACH_OPENING(X)
 
 /* clang-format on */
 

@@ -3,94 +3,8 @@
 #include <setjmp.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 
-#include "../support/test.h"
-
-#define READ_MODE "LD_PRELOAD= bysyscall run --io read --"
-#define PATH SCRATCH "/file"
-#define FILE_SIZE (200 * 1024 + 123)
-#define LONGEST 5000
-#define MANY_READS 20000
-
-static unsigned int seed;
-static int fd;
-
-static long pick(long choices)
-{
-	return rand_r(&seed) % choices;
-}
-
-static void fill(int file, off_t offset, size_t size)
-{
-	static char bytes[FILE_SIZE];
-	int salt = rand_r(&seed);
-
-	for (size_t i = 0; i < size; i++)
-		bytes[i] = (char)((i * 31 + (i >> 8) + salt) | 1);
-	CHECK_EQ(pwrite(file, bytes, size, offset), size);
-}
-
-/* Every file is new, even where its name is not. */
-static int create(const char *path)
-{
-	int file;
-
-	unlink(path);
-	file = open(path, O_RDWR | O_CREAT, 0600);
-	fill(file, 0, FILE_SIZE);
-	return file;
-}
-
-static void compare(size_t size, off_t offset)
-{
-	char ours[LONGEST], kernels[LONGEST];
-	struct iovec parts[] = { { ours, size / 3 },
-				 { ours, 0 },
-				 { ours + size / 3, size - size / 3 } };
-	long expected = sys(SYS_pread64, fd, kernels, size, offset), got;
-
-	errno = 0;
-	got = offset % 2 ? pread(fd, ours, size, offset) : preadv(fd, parts, 3, offset);
-	CHECK_EQ(got < 0 ? -errno : got, expected);
-	CHECK(got < 0 || (!errno && !memcmp(ours, kernels, got)));
-}
-
-static void compare_some(void)
-{
-	for (int i = 0; i < 200; i++)
-		compare(pick(LONGEST), pick(FILE_SIZE + 9000) - 10);
-}
-
-/* Reads all over the file until that takes no syscall, or enough has been read. */
-static bool warms_up(void)
-{
-	char buffer[64];
-
-	for (int round = 0; round < MANY_READS / 100; round++) {
-		struct spy_cell *cell = spy_begin();
-
-		for (off_t offset = 0; offset < 200000; offset += 2000)
-			CHECK_OK(pread(fd, buffer, sizeof(buffer), offset));
-		spy_end(cell);
-		if (!spy_count(cell, SYS_pread64))
-			return true;
-	}
-	return false;
-}
-
-static void expect_hot(void)
-{
-	CHECK(warms_up());
-	compare_some();
-}
-
-static void start_hot(void)
-{
-	seed = test_seed();
-	fd = create(PATH);
-	expect_hot();
-}
+#include "hot_file.h"
 
 TEST(hot_reads_make_no_syscall_in_threads_and_children, .prefix = READ_MODE)
 {
@@ -370,4 +284,25 @@ TEST(a_hot_memfd_can_still_be_sealed, .prefix = READ_MODE)
 	warms_up();
 	CHECK_OK(fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE));
 	compare_some();
+}
+
+ssize_t __pread_chk(int file, void *buffer, size_t size, off_t offset, size_t room);
+
+static void overflow_a_buffer(void)
+{
+	char buffer[64];
+
+	expect_hot();
+	close(STDERR_FILENO);
+	CHECK_EQ(__pread_chk(fd, buffer, 32, 0, 32), 32);
+	__pread_chk(fd, buffer, 33, 0, 32);
+}
+
+TEST(a_fortified_read_that_overflows_aborts, .prefix = READ_MODE)
+{
+	int status;
+
+	start_hot();
+	waitpid(start_fork(overflow_a_buffer), &status, 0);
+	CHECK(WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT);
 }

@@ -9,7 +9,9 @@
 #include <string.h>
 #include <ucontext.h>
 
-#include "io/io.h"
+#include "internal.h"
+
+#define FAULT_SIGNALS (1ULL << (SIGBUS - 1) | 1ULL << (SIGSEGV - 1))
 
 /* A vector store can fault a little outside the bytes that it was asked to copy. */
 #define SLACK 64
@@ -32,11 +34,6 @@ static const int fault_signals[] = { SIGBUS, SIGSEGV };
 static struct sigaction programs_actions[2];
 static long armed_in; /* a pid. A vfork child has handlers of its own. */
 static bool given_up, locked;
-
-static bool is_fault(long signal)
-{
-	return (int)signal == SIGBUS || (int)signal == SIGSEGV;
-}
 
 static struct sigaction *programs_action(int signal)
 {
@@ -193,13 +190,13 @@ void handler_escaping(long signal)
 	unlock_actions(mask);
 }
 
-static int wrap_sigaction(int signal, const struct sigaction *action, struct sigaction *old)
+int fault_sigaction(int signal, const struct sigaction *action, struct sigaction *old)
 {
 	struct sigaction present, wanted;
 	uint64_t mask;
 	int result;
 
-	if (!is_fault(signal) || !((LOAD(io_modes) & MODE_READ) || armed_in))
+	if (!(LOAD(io_modes) & MODE_READ) && !armed_in)
 		return NEXT(sigaction)(signal, action, old);
 	if (action)
 		wanted = *action;
@@ -222,17 +219,6 @@ static int wrap_sigaction(int signal, const struct sigaction *action, struct sig
 		*old = present;
 	return result;
 }
-WRAP(sigaction, wrap_sigaction);
-
-static sighandler_t wrap_signal(int number, sighandler_t handler)
-{
-	struct sigaction action = { .sa_handler = handler, .sa_flags = SA_RESTART }, old;
-
-	if (!is_fault(number) || handler == SIG_ERR)
-		return NEXT(signal)(number, handler);
-	return wrap_sigaction(number, &action, &old) ? SIG_ERR : old.sa_handler;
-}
-WRAP(signal, wrap_signal);
 
 void mask_changing(long how, long set)
 {

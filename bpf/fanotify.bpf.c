@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0
+/*
+ * A fanotify listener can deny a read, but never hears of a copy from a mapping. From Linux 6.14
+ * the kernel decides at open whether a file will ask listeners. Before that it looks for marks at
+ * every read, so a new mark or a new parent directory must end the watch.
+ */
+#include "internal.h"
+
+#define READ_PERMISSIONS (FS_ACCESS_PERM | FS_PRE_ACCESS)
+
+/* The type came with pre-content events, as the rule did. */
+static bool is_decided_at_open(void)
+{
+	return bpf_core_field_exists(struct file_range, path);
+}
+
+static bool marks_matter(void)
+{
+	return bpf_core_field_exists(struct inode, i_fsnotify_mask) && !is_decided_at_open();
+}
+
+static __u32 parents_marks(const struct dentry *dentry)
+{
+	return BPF_CORE_READ(dentry, d_parent, d_inode, i_fsnotify_mask);
+}
+
+static __u32 marks_on(const struct file *file)
+{
+	const struct mount *mount =
+		(void *)BPF_CORE_READ(file, f_path.mnt) - bpf_core_field_offset(struct mount, mnt);
+	const struct inode *inode = BPF_CORE_READ(file, f_inode);
+
+	return BPF_CORE_READ(inode, i_fsnotify_mask) | BPF_CORE_READ(inode, i_sb, s_fsnotify_mask) |
+	       BPF_CORE_READ(mount, mnt_fsnotify_mask) |
+	       parents_marks(BPF_CORE_READ(file, f_path.dentry));
+}
+
+__hidden bool fanotify_may_deny(const struct file *file)
+{
+	__u32 mode;
+
+	if (!is_decided_at_open())
+		return marks_matter() && (marks_on(file) & READ_PERMISSIONS);
+	/* Either bit alone silences both events. Together they leave one on. */
+	mode = BPF_CORE_READ(file, f_mode);
+	return !(mode & FMODE_NONOTIFY) == !(mode & FMODE_NONOTIFY_PERM);
+}
+
+/* Some file may have come under a mark. Pairs with the barrier in descriptors_watch(). */
+__hidden int fanotify_marks_changed(void)
+{
+	return marks_matter() ? descriptors_doubt_all() : 0;
+}
+
+/* Unlike fanotify's own functions this is never inlined or configured out, but inotify calls it. */
+SEC("fexit/fsnotify_recalc_mask")
+int BPF_PROG(after_mark)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+
+	if (own_class(task, classes_of(regs)) & SYSCALL_CHANGES_MARKS)
+		fanotify_marks_changed();
+	return 0;
+}
+
+/* An exchange moves both. */
+SEC("fexit/__d_move")
+int BPF_PROG(after_rename, struct dentry *moved, struct dentry *target)
+{
+	if (marks_matter() && ((parents_marks(moved) | parents_marks(target)) & READ_PERMISSIONS))
+		descriptors_doubt_all();
+	return 0;
+}

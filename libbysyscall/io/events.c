@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: MIT
+/* What each mode must do before a descriptor, or the process, changes. */
+#include "events.h"
+
+#include <fcntl.h>
+#include <linux/close_range.h>
+#include <sched.h>
+
+THREAD_LOCAL long vforked_from;
+
+void event_waiting(void)
+{
+	if (!sockets_are_tracked())
+		return;
+	coalesce_push();
+	turn_flush();
+}
+
+void event_using(int fd)
+{
+	if (thread_holds_output() && sockets_are_tracked() && !socket_is_file(fd))
+		event_waiting();
+}
+
+void event_opened(int fd, unsigned int state)
+{
+	if (fd >= 0 && sockets_are_tracked())
+		socket_opened(fd, state);
+}
+
+void event_closing(int fd)
+{
+	file_closing(fd);
+	if (!sockets_are_tracked())
+		return;
+	event_using(fd);
+	socket_closing(fd);
+}
+
+void event_closing_range(unsigned int first, unsigned int last, long flags)
+{
+	unsigned int limit =
+		sockets_limit() > WATCHABLE_DESCRIPTORS ? sockets_limit() : WATCHABLE_DESCRIPTORS;
+
+	event_unsharing(flags & CLOSE_RANGE_UNSHARE ? CLONE_FILES : 0);
+	for (unsigned int fd = first; fd <= last && fd < limit && !(flags & CLOSE_RANGE_CLOEXEC);
+	     fd++)
+		event_closing((int)fd);
+}
+
+static void release(int fd, unsigned int marks)
+{
+	event_using(fd);
+	if (sockets_are_tracked())
+		socket_release(fd, marks);
+}
+
+void event_configuring(int fd)
+{
+	release(fd, 0);
+}
+
+void event_bypassing(int fd)
+{
+	release(fd, SOCKET_PLAIN);
+}
+
+void event_duplicating(int fd, int replaced)
+{
+	event_bypassing(fd);
+	if (replaced != fd && replaced >= 0 &&
+	    (!socket_state(replaced) || seccomp_forbids() || sys(SYS_fcntl, fd, F_GETFD) >= 0))
+		event_closing(replaced);
+}
+
+void event_forking(void)
+{
+	if (!mode_is_on(SOCKET_MODES | MODE_BY_HAND))
+		return;
+	sockets_release(SOCKET_FORKED);
+	children_forking();
+}
+
+void event_spawning(void)
+{
+	event_signalling();
+	if (!sockets_are_tracked())
+		return;
+	sockets_release(SOCKET_SHARED);
+	children_handing_on();
+}
+
+void event_cloning(unsigned long flags)
+{
+	bool is_like_vfork = (flags & CLONE_VM) && (flags & CLONE_VFORK);
+
+	if (!sockets_are_tracked())
+		return;
+	if ((flags & CLONE_FILES) || ((flags & CLONE_VM) && !is_like_vfork))
+		sockets_stand_aside("the program has cloned a task that libc does not know of");
+	event_spawning();
+	if (is_like_vfork && !seccomp_forbids())
+		vforked_from = sys(SYS_getpid);
+}
+
+void event_unsharing(long flags)
+{
+	event_waiting();
+	if (flags & CLONE_FILES)
+		sockets_stand_aside("a thread has a descriptor table of its own");
+}
+
+/* The signal may be this process's last. */
+void event_signalling(void)
+{
+	event_waiting();
+	for (int i = 0; sockets_are_tracked() && i < MOST_LOOPS; i++)
+		if (LOAD(loops[i].owner))
+			queue_flush(&loops[i]);
+}
+
+void event_exiting(void)
+{
+	if (!sockets_are_tracked())
+		return;
+	event_waiting();
+	flusher_pause();
+	modes_stand_aside(SOCKET_MODES, NULL);
+}
+
+void event_jumping(void)
+{
+	context_changing();
+	socket_jumping();
+}
+
+void event_locking_memory(void)
+{
+	files_stop("the program has locked its memory");
+}
+
+void sockets_stand_aside(const char *why)
+{
+	if (!sockets_are_tracked() || !mode_is_on(SOCKET_MODES))
+		return;
+	event_waiting();
+	flusher_pause();
+	modes_stand_aside(SOCKET_MODES, why);
+	sockets_release(SOCKET_PLAIN);
+	flusher_resume();
+}

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: MIT */
+/* What the program is about to do. The wrappers say it here, and each mode hears what it needs. */
+#ifndef BYSYSCALL_IO_EVENTS_H
+#define BYSYSCALL_IO_EVENTS_H
+
+#include "file/file.h"
+#include "packets/packets.h"
+#include "tcp/tcp.h"
+
+#pragma GCC visibility push(hidden)
+
+/* The process that called vfork(). Its child shares all this memory, but not the descriptors. */
+extern THREAD_LOCAL long vforked_from;
+
+static inline bool sockets_are_tracked(void)
+{
+	if (!mode_is_on(MODE_TRACK_SOCKETS))
+		return false;
+	if (vforked_from && vforked_from == sys(SYS_getpid))
+		vforked_from = 0;
+	return !vforked_from && !is_flushing;
+}
+
+static inline bool thread_holds_output(void)
+{
+	return turn.has_queued || held_header;
+}
+
+/* routing.c. These return true if they have set the transfer's result. */
+bool event_sending(struct transfer *transfer);
+bool event_receiving(struct transfer *transfer);
+
+/* events.c */
+/* The thread may block, or be seen from outside. */
+void event_waiting(void);
+/* The same, unless @fd is a regular file. */
+void event_using(int fd);
+void event_opened(int fd, unsigned int state);
+void event_closing(int fd);
+void event_closing_range(unsigned int first, unsigned int last, long flags);
+/* A change after which @fd must be examined again. */
+void event_configuring(int fd);
+/* From now on @fd may be reached in ways that we do not follow. */
+void event_bypassing(int fd);
+void event_duplicating(int fd, int replaced);
+
+void event_forking(void);
+void event_spawning(void);
+void event_cloning(unsigned long flags);
+void event_unsharing(long flags);
+void event_signalling(void);
+void event_exiting(void);
+void event_jumping(void);
+void event_locking_memory(void);
+/* Turns the socket modes off for good, with nothing left queued. */
+void sockets_stand_aside(const char *why);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: MIT
+/* Memory of our own, and whether the program's can be touched. */
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include "buffers.h"
+#include "io.h"
+
+#define CHECKED_PAGES 4096
+#define LONGEST_CHECK (16 << 20)
+
+/* Each holds the address of a page that the kernel has accepted, and what it may be used for. */
+static uintptr_t checked_pages[CHECKED_PAGES];
+
+enum access {
+	READABLE = 1,
+	WRITABLE = READABLE | 2,
+};
+
+void *memory_reserve(void *slot, size_t size)
+{
+	void *present = __atomic_load_n((void **)slot, __ATOMIC_ACQUIRE);
+	long address = present ? 0
+			       : sys(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
+				     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	if (present || sys_failed(address))
+		return present;
+	if (!sys(SYS_madvise, address, size, MADV_WIPEONFORK) &&
+	    __atomic_compare_exchange_n((void **)slot, &present, (void *)address, false,
+					__ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
+		sys(SYS_madvise, address, size, MADV_NOHUGEPAGE);
+		return (void *)address;
+	}
+	sys(SYS_munmap, address, size);
+	return present;
+}
+
+static bool page_allows(uintptr_t page, enum access access)
+{
+	uintptr_t *checked = &checked_pages[page / SMALLEST_PAGE % CHECKED_PAGES];
+
+	if (likely((LOAD(*checked) & (-SMALLEST_PAGE | access)) == (page | access)))
+		return true;
+	if ((!options.allow_seccomp && seccomp_forbids()) ||
+	    sys(SYS_madvise, page & -getauxval(AT_PAGESZ), 1,
+		access == WRITABLE ? MADV_POPULATE_WRITE : MADV_POPULATE_READ))
+		return false;
+	STORE(*checked, page | access);
+	return true;
+}
+
+static bool allows(uintptr_t start, size_t size, enum access access)
+{
+	if (!size || (stack_distance((void *)start) | size) < NEARBY_STACK / 2)
+		return true;
+	if (size > LONGEST_CHECK || start + size < start)
+		return false;
+	for (uintptr_t page = start & -SMALLEST_PAGE; page < start + size; page += SMALLEST_PAGE)
+		if (!page_allows(page, access))
+			return false;
+	return true;
+}
+
+bool memory_is_readable(const void *start, size_t size)
+{
+	return allows((uintptr_t)start, size, READABLE);
+}
+
+bool memory_is_writable(void *start, size_t size)
+{
+	return allows((uintptr_t)start, size, WRITABLE);
+}

@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: MIT
+/* Each loop has an inbox, which holds what was read ahead from one socket. */
+#include "packets.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#define PACKETS_AT_ONCE 32
+#define LONGEST_PACKET (65536 + 1088)
+#define READS_BEFORE_HOT 64
+#define MOST_SKIPPED 1024
+
+/* An inbox's place counts the packets taken, those received, and above that the refills. */
+#define TAKEN(place) ((place)&0xff)
+#define RECEIVED(place) ((place) >> 8 & 0xff)
+#define REFILL 0x10000
+
+static struct inbox {
+	uint64_t place;
+	int fd, epoll; /* the latter plus one */
+	struct epoll_event interest;
+	long error; /* of the last refill */
+	struct mmsghdr messages[PACKETS_AT_ONCE];
+	struct iovec parts[PACKETS_AT_ONCE];
+	struct sockaddr_storage names[PACKETS_AT_ONCE];
+	char bytes[PACKETS_AT_ONCE][LONGEST_PACKET];
+} * inboxes[MOST_LOOPS];
+
+static bool has_inboxes;
+
+struct reader {
+	struct inbox *inbox;
+	uint16_t reads_to_skip, backoff;
+};
+
+#define READER(socket) MODE_STATE(socket, struct reader)
+
+/* Returns the inbox if it holds something for @fd. */
+static struct inbox *inbox_of(int fd, uint64_t *place)
+{
+	struct socket *socket = socket_state(fd) ? socket_at(fd) : NULL;
+	struct inbox *inbox =
+		socket && LOAD(socket->type) == &packets_type ? LOAD(READER(socket)->inbox) : NULL;
+
+	*place = inbox ? __atomic_load_n(&inbox->place, __ATOMIC_ACQUIRE) : 0;
+	return TAKEN(*place) < RECEIVED(*place) && LOAD(inbox->fd) == fd ? inbox : NULL;
+}
+
+static bool is_in_use(const struct inbox *inbox)
+{
+	return inbox && inbox_of(LOAD(inbox->fd), &(uint64_t){ 0 }) == inbox;
+}
+
+static size_t smaller(size_t a, size_t b)
+{
+	return a < b ? a : b;
+}
+
+static void copy_out(const struct inbox *inbox, unsigned int i, struct transfer *transfer)
+{
+	struct msghdr *message = &transfer->message;
+	const struct mmsghdr *packet = &inbox->messages[i];
+	size_t size = smaller(smaller(packet->msg_len, LONGEST_PACKET), transfer->size);
+	size_t name_size = smaller(packet->msg_hdr.msg_namelen, sizeof(inbox->names[i]));
+	size_t name_room = message->msg_name ? smaller(name_size, message->msg_namelen) : 0;
+
+	transfer->result = (long)(transfer->flags & MSG_TRUNC ? packet->msg_len : size);
+	if (!transfer_scatter(transfer, inbox->bytes[i], size) ||
+	    !memory_is_writable(message->msg_name, name_room))
+		transfer->result = -EFAULT;
+	else if (name_room)
+		memcpy(message->msg_name, &inbox->names[i], name_room);
+	message->msg_namelen = name_size;
+	message->msg_controllen = 0;
+	message->msg_flags = packet->msg_hdr.msg_flags | (size < packet->msg_len ? MSG_TRUNC : 0);
+}
+
+bool packets_take(struct transfer *transfer)
+{
+	socklen_t name_room = transfer->message.msg_namelen;
+	struct inbox *inbox;
+	uint64_t place;
+
+	while (LOAD(has_inboxes) && (inbox = inbox_of(transfer->fd, &place))) {
+		transfer_measure(transfer);
+		if (transfer->size == UNKNOWN_SIZE || (transfer->flags & (MSG_OOB | MSG_ERRQUEUE)))
+			return false;
+		transfer->message.msg_namelen = name_room;
+		copy_out(inbox, TAKEN(place), transfer);
+		if (__atomic_compare_exchange_n(&inbox->place, &place,
+						place + !(transfer->flags & MSG_PEEK), false,
+						__ATOMIC_ACQ_REL, __ATOMIC_RELAXED)) {
+			counter_add(COUNTER_DATAGRAMS_IN, TAKEN(place) > 0);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Under the queue's lock, so that whoever releases the socket finds the packets in the inbox. */
+static void refill(int fd)
+{
+	struct inbox *inbox = inboxes[own_loop - loops];
+	uint64_t place = (inbox->place | (REFILL - 1)) + 1;
+	long count;
+
+	inbox->error = 0;
+	if (!socket_is_ours(socket_at(fd)))
+		return;
+	__atomic_store_n(&inbox->place, place, __ATOMIC_SEQ_CST);
+	for (int i = 0; i < PACKETS_AT_ONCE; i++) {
+		inbox->parts[i] = (struct iovec){ inbox->bytes[i], LONGEST_PACKET };
+		inbox->messages[i].msg_hdr =
+			(struct msghdr){ &inbox->names[i], sizeof(inbox->names[i]),
+					 .msg_iov = &inbox->parts[i], .msg_iovlen = 1 };
+	}
+	count = sys(SYS_recvmmsg, fd, inbox->messages, PACKETS_AT_ONCE, MSG_DONTWAIT | MSG_TRUNC);
+	inbox->error = count < 0 && count != -EAGAIN && count != -ENOTSOCK ? count : 0;
+	inbox->epoll = 0;
+	STORE(inbox->fd, fd);
+	STORE(READER(socket_at(fd))->inbox, inbox);
+	__atomic_store_n(&inbox->place, place | (count > 0 ? count << 8 : 0), __ATOMIC_RELEASE);
+}
+
+/* Whether it blocks, and its packets come with no timestamp or other ancillary data. */
+static long examine(int fd)
+{
+	struct msghdr nothing = { .msg_name = NULL };
+	long result = sys(SYS_recvmsg, fd, &nothing, MSG_DONTWAIT | MSG_PEEK);
+
+	if (result >= 0 &&
+	    ((nothing.msg_flags & MSG_CTRUNC) || (sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK) ||
+	     has_awkward_option(fd, SOL_SOCKET) || !modes_check_seccomp()))
+		socket_release(fd, SOCKET_PLAIN);
+	return result;
+}
+
+static bool packets_receive(struct socket *socket, struct transfer *transfer)
+{
+	struct reader *reader = READER(socket);
+	struct inbox *inbox;
+	uint64_t place;
+
+	if (packets_take(transfer))
+		return true;
+	turn_flush();
+	if ((reader->reads_to_skip && reader->reads_to_skip--) || (transfer->flags & ~MSG_TRUNC) ||
+	    transfer->size - 1 >= LONGEST_PACKET || !mode_is_on(MODE_PACKETS))
+		return false;
+	transfer->result = reader->inbox ? 0 : examine(transfer->fd);
+	if (transfer->result >= 0 && socket_is_ours(socket)) {
+		inbox = memory_reserve(&inboxes[own_loop - loops], sizeof(*inbox));
+		STORE(has_inboxes, true);
+		if (inbox && !is_in_use(inbox)) {
+			queue_flush_then(own_loop, -1, refill, transfer->fd);
+			transfer->result = inbox->error;
+		}
+	}
+	/* A refill takes three syscalls. After each that saved no more, we wait for longer. */
+	if (inbox_of(transfer->fd, &place) && RECEIVED(place) >= BUSY_TURN)
+		reader->backoff = 0;
+	else
+		reader->backoff = smaller(2 * reader->backoff + 1, MOST_SKIPPED);
+	reader->reads_to_skip = reader->backoff / 2;
+	return (transfer->result < 0 && transfer->result != -EAGAIN &&
+		transfer->result != -ENOTSOCK) ||
+	       packets_take(transfer);
+}
+
+const struct socket_type packets_type = { NULL, packets_receive, NULL };
+
+bool packets_start(struct socket *socket, int fd)
+{
+	(void)fd;
+	READER(socket)->reads_to_skip = READS_BEFORE_HOT;
+	return true;
+}
+
+int packets_next_size(int fd)
+{
+	uint64_t place;
+	const struct inbox *inbox = inbox_of(fd, &place);
+
+	return inbox ? (int)inbox->messages[TAKEN(place)].msg_len : -1;
+}
+
+bool packets_are_held(int fd)
+{
+	for (int i = 0; LOAD(has_inboxes) && i < MOST_LOOPS; i++) {
+		const struct inbox *inbox = LOAD(inboxes[i]);
+
+		if (is_in_use(inbox) &&
+		    (fd == ANY_DESCRIPTOR || fd == inbox->fd || fd + 1 == LOAD(inbox->epoll)))
+			return true;
+	}
+	return false;
+}
+
+void packets_registered(int fd, int epoll, const struct epoll_event *event)
+{
+	struct inbox *inbox = inbox_of(fd, &(uint64_t){ 0 });
+
+	if (!inbox)
+		return;
+	if (event)
+		inbox->interest = *event;
+	__atomic_store_n(&inbox->epoll, event && (event->events & EPOLLIN) ? epoll + 1 : 0,
+			 __ATOMIC_RELEASE);
+}
+
+int packets_add_events(int epoll, struct epoll_event *events, int count, int room)
+{
+	for (int i = 0; i < MOST_LOOPS; i++) {
+		struct inbox *inbox = LOAD(inboxes[i]);
+		int at = 0;
+
+		if (!is_in_use(inbox) ||
+		    __atomic_load_n(&inbox->epoll, __ATOMIC_ACQUIRE) != epoll + 1)
+			continue;
+		while (at < count && events[at].data.u64 != inbox->interest.data.u64)
+			at++;
+		if (at == room)
+			continue;
+		if (at == count)
+			events[count++] = (struct epoll_event){ 0, inbox->interest.data };
+		events[at].events |= EPOLLIN;
+		if (inbox->interest.events & (EPOLLET | EPOLLONESHOT))
+			STORE(inbox->epoll, 0);
+	}
+	return count;
+}

@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: MIT
+/* Which mode, if any, a read or a write goes to. */
+#include <pthread.h>
+#include <sys/ioctl.h>
+
+#include "events.h"
+#include "udp/udp.h"
+
+#pragma weak pthread_testcancel
+
+/* Adoption comes first, so that whoever changes the socket while we look releases it. */
+static struct socket *adopt(int fd, unsigned int state, const struct socket_type *type,
+			    bool (*start)(struct socket *socket, int fd))
+{
+	struct socket *socket = loop_create() ? socket_adopt(fd, state) : NULL;
+
+	if (socket && start(socket, fd)) {
+		STORE(socket->type, type);
+		return socket;
+	}
+	if (socket) {
+		socket_release(fd, 0);
+		socket_put(socket);
+	}
+	return NULL;
+}
+
+static struct socket *examine(int fd, unsigned int state)
+{
+	int protocol = option_get(fd, SOL_SOCKET, SO_PROTOCOL);
+	bool is_tcp = protocol == IPPROTO_TCP && mode_is_on(MODE_COALESCE | MODE_BATCH) &&
+		      (state & (SOCKET_OWN | SOCKET_SHARED)) == SOCKET_OWN;
+
+	if (is_tcp && loop_own() && !((state & SOCKET_FORKED) && children_may_hold_sockets()))
+		return adopt(fd, state, &stream_type, stream_start);
+	if (protocol == IPPROTO_UDP && mode_is_on(MODE_UDP) &&
+	    option_get(fd, SOL_SOCKET, SO_TYPE) == SOCK_DGRAM)
+		return adopt(fd, state, &udp_type, udp_start);
+	if (!is_tcp)
+		socket_release(fd, SOCKET_PLAIN);
+	return NULL;
+}
+
+static NOINLINE struct socket *consider(int fd, unsigned int state, bool is_send)
+{
+	struct socket *socket = (state & SOCKET_PLAIN) ? NULL : socket_at(fd);
+
+	if (state & SOCKET_LOOP) {
+		/* Another thread, or a signal handler, is using it too. */
+		socket_release(fd, SOCKET_PLAIN);
+	} else if (state & SOCKET_RAW) {
+		/* Once only: it may have changed since, and its inbox may hold packets. */
+		if (!is_send && socket && !LOAD(socket->type) && !flusher_is_paused() &&
+		    !(state & (SOCKET_FORKED | SOCKET_SHARED)))
+			return adopt(fd, state, &packets_type, packets_start);
+	} else if (socket && (mode_is_on(MODE_UDP) || ((state & SOCKET_OWN) && loop_own())) &&
+		   __atomic_add_fetch(&socket->calls, 1, __ATOMIC_RELAXED) >=
+			   CALLS_BEFORE_EXAMINING) {
+		STORE(socket->calls, -CALLS_BEFORE_RETRYING);
+		if (mode_is_on(SOCKET_MODES) && !flusher_is_paused() && modes_check_seccomp())
+			return examine(fd, state);
+	}
+	return NULL;
+}
+
+static bool route(struct transfer *transfer, bool is_send)
+{
+	int fd = transfer->fd;
+	unsigned int state = socket_state(fd);
+	const struct socket_type *type = state & SOCKET_LOOP ? LOAD(socket_at(fd)->type) : NULL;
+	bool (*serve)(struct socket * socket, struct transfer * transfer) = NULL;
+	struct socket *socket = NULL;
+	bool is_served = false;
+
+	/* MSG_MORE corks a UDP socket, and MSG_OOB leaves a mark that nothing shows. */
+	if ((transfer->flags & MSG_OOB) ||
+	    ((transfer->flags & MSG_MORE) && !(state & SOCKET_STREAM)))
+		socket_release(fd, SOCKET_PLAIN);
+	else if (fd > 2 && !(is_send && type == &packets_type)) /* libc writes to the first three */
+		socket = socket_get(fd) ?: consider(fd, state, is_send);
+	type = socket ? LOAD(socket->type) : NULL;
+	if (type)
+		serve = is_send ? type->send : type->receive;
+	if (serve) {
+		transfer_measure(transfer);
+		is_served = serve(socket, transfer);
+	}
+	if (socket)
+		socket_put(socket);
+	if (!serve)
+		event_using(fd);
+	return is_served;
+}
+
+/* The kernel gives EPIPE again by itself, with its signal. Input comes before an error. */
+static bool take_late_error(struct transfer *transfer, bool is_send)
+{
+	struct socket *socket = socket_state(transfer->fd) ? socket_at(transfer->fd) : NULL;
+	int unread = 0;
+
+	if (likely(!socket || !LOAD(socket->error)))
+		return false;
+	if (!is_send && !sys(SYS_ioctl, transfer->fd, FIONREAD, &unread) && unread)
+		return false;
+	transfer->result = -__atomic_exchange_n(&socket->error, 0, __ATOMIC_RELAXED);
+	return transfer->result && transfer->result != -EPIPE;
+}
+
+/* A call that we may serve is still a cancellation point. */
+static bool begin_transfer(void)
+{
+	if (!sockets_are_tracked())
+		return false;
+	if (pthread_testcancel)
+		pthread_testcancel();
+	return true;
+}
+
+bool event_sending(struct transfer *transfer)
+{
+	return begin_transfer() &&
+	       (by_hand_send(transfer) || route(transfer, true) || take_late_error(transfer, true));
+}
+
+bool event_receiving(struct transfer *transfer)
+{
+	return begin_transfer() && (route(transfer, false) || packets_take(transfer) ||
+				    take_late_error(transfer, false));
+}

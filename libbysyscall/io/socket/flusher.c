@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The thread that flushes for a loop that blocks where we cannot see.
+ *
+ * libc does not know of it. So a program without threads keeps libc's single-threaded paths, the
+ * size of its TLS does not matter, and a signal handler can start one. It is gone before any call
+ * that changes a thread's privileges, and in any case lives for only half a second. Each one is
+ * made by a thread of the program, and has what that thread has.
+ */
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/wait.h>
+
+#include "anchor.h"
+#include "socket.h"
+
+#define TICK (2 * MILLISECOND)
+#define LIFE_IN_TICKS 250
+#define STARTING (-1)
+
+/* A program that keeps changing its credentials must not keep making threads. */
+#define REST_AFTER_PAUSE (100 * MILLISECOND)
+
+#define THREAD_FLAGS                                                                        \
+	(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | \
+	 CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID)
+
+/* clone() under a name that sanitizers do not take for a fork. */
+EXPORT extern __typeof__(clone) __clone __attribute__((weak));
+
+static struct flusher {
+	char stack[32 * 1024];
+	char tls[256]; /* for the stack protector, which is all that looks there */
+	int id;	       /* the kernel sets and clears it */
+	int last_id;
+	int pauses;
+	bool is_running;
+	uint64_t not_before;
+} * flusher;
+
+bool flusher_prepare(void)
+{
+	return memory_reserve(&flusher, sizeof(*flusher));
+}
+
+bool flusher_is_running(void)
+{
+	return __atomic_load_n(&flusher->is_running, __ATOMIC_SEQ_CST);
+}
+
+bool flusher_is_paused(void)
+{
+	return __atomic_load_n(&flusher->pauses, __ATOMIC_SEQ_CST);
+}
+
+static void wait_while(int *word, int value)
+{
+	sys(SYS_futex, word, FUTEX_WAIT, value, &(struct timespec){ .tv_nsec = TICK });
+}
+
+static int run(void *unused)
+{
+	uint64_t epochs[MOST_LOOPS];
+
+	(void)unused;
+	sys(SYS_prctl, PR_SET_NAME, "bysyscall-io");
+	STORE(flusher->last_id, LOAD(flusher->id));
+	STORE(flusher->is_running, true);
+	for (int tick = 0; tick < LIFE_IN_TICKS && !flusher_is_paused(); tick++) {
+		for (int i = 0; i < MOST_LOOPS; i++) {
+			uint64_t tail = LOAD(loops[i].tail);
+
+			if (tick && (tail & TAIL_COUNT) && tail / TAIL_FLUSH == epochs[i] &&
+			    !(tail & TAIL_LOCKED))
+				queue_flush_from_flusher(&loops[i]);
+			epochs[i] = tail / TAIL_FLUSH;
+		}
+		wait_while(&flusher->pauses, 0);
+	}
+	__atomic_store_n(&flusher->is_running, false, __ATOMIC_SEQ_CST);
+	for (int i = 0; i < MOST_LOOPS; i++)
+		if (__atomic_load_n(&loops[i].owner, __ATOMIC_SEQ_CST))
+			queue_flush_from_flusher(&loops[i]);
+	return 0;
+}
+
+static bool create_thread(void)
+{
+	const uint64_t all = ~0ULL;
+	int saved_errno = errno, id;
+
+	sys(SYS_rt_sigprocmask, SIG_BLOCK, &all, NULL, sizeof(all));
+	id = __clone(run, flusher->stack + sizeof(flusher->stack), THREAD_FLAGS, NULL, &flusher->id,
+		     flusher->tls, &flusher->id);
+	if (id < 0)
+		modes_stand_aside(QUEUING_MODES,
+				  errno == EAGAIN
+					  ? "RLIMIT_NPROC or pids.max allows no thread, and "
+					    "without one a write could be held for ever"
+					  : "the process may not make a thread");
+	errno = saved_errno;
+	return id > 0;
+}
+
+bool flusher_may_start(void)
+{
+	return mode_is_on(QUEUING_MODES) && !LOAD(flusher->id) && !flusher_is_paused() &&
+	       read_clock(CLOCK_MONOTONIC) >= LOAD(flusher->not_before);
+}
+
+void flusher_start(void)
+{
+	uint64_t mask = block_signals();
+	int none = 0;
+
+	if (__atomic_compare_exchange_n(&flusher->id, &none, STARTING, false, __ATOMIC_SEQ_CST,
+					__ATOMIC_RELAXED) &&
+	    (flusher_is_paused() || !mode_is_on(QUEUING_MODES) || !create_thread()))
+		STORE(flusher->id, 0);
+	restore_signals(mask);
+}
+
+/* The kernel counts a thread for a little after it has cleared its id; under a tracer, for long. */
+static void wait_until_reaped(int id)
+{
+	for (int i = 0; i < 10000 && !sys(SYS_tgkill, sys(SYS_getpid), id, 0); i++)
+		sys(SYS_nanosleep, &(struct timespec){ .tv_nsec = 20 * MICROSECOND }, NULL);
+	/* This takes the lock under which the thread's last traces are removed. */
+	sys(SYS_waitid, P_PID, id, NULL, WEXITED | WNOHANG | WNOWAIT, NULL);
+}
+
+void flusher_pause(void)
+{
+	int id;
+
+	__atomic_add_fetch(&flusher->pauses, 1, __ATOMIC_SEQ_CST);
+	while ((id = __atomic_load_n(&flusher->id, __ATOMIC_SEQ_CST))) {
+		sys(SYS_futex, &flusher->pauses, FUTEX_WAKE, 1);
+		wait_while(&flusher->id, id);
+	}
+	id = LOAD(flusher->last_id);
+	if (id)
+		wait_until_reaped(id);
+	STORE(flusher->last_id, 0);
+}
+
+void flusher_resume(void)
+{
+	/* A forked child returns through here, with no pause to end. */
+	if (!flusher_is_paused())
+		return;
+	if (mode_is_on(QUEUING_MODES))
+		STORE(flusher->not_before, read_clock(CLOCK_MONOTONIC) + REST_AFTER_PAUSE);
+	__atomic_sub_fetch(&flusher->pauses, 1, __ATOMIC_SEQ_CST);
+}

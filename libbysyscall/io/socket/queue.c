@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: MIT
+/* A loop's queue: its owner appends, and anyone flushes. */
+#include "anchor_life.h"
+#include "socket.h"
+
+struct loop *loops;
+THREAD_LOCAL struct loop *own_loop;
+THREAD_LOCAL volatile bool is_flushing;
+
+/* Apart from the loops, so that a forked child uses them again. */
+static struct queue *queues[MOST_LOOPS];
+
+bool queue_look(struct loop *loop, struct ticket *ticket)
+{
+	*ticket = (struct ticket){ loop, LOAD(queues[loop - loops]),
+				   __atomic_load_n(&loop->tail, __ATOMIC_SEQ_CST) };
+	return ticket->queue;
+}
+
+static unsigned int bytes_used(const struct ticket *ticket)
+{
+	const struct entry *next = ticket_entry(ticket);
+
+	return next == ticket->queue->entries ? 0 : next[-1].start + next[-1].size;
+}
+
+char *queue_reserve(struct loop *loop, size_t size, struct ticket *ticket)
+{
+	if (!likely(queue_look(loop, ticket)) &&
+	    !(memory_reserve(&queues[loop - loops], sizeof(struct queue)) &&
+	      queue_look(loop, ticket)))
+		return NULL;
+	if ((ticket->tail & (TAIL_LOCKED | TAIL_COUNT)) >= MOST_REQUESTS ||
+	    size > QUEUE_BYTES - bytes_used(ticket)) {
+		queue_flush(loop);
+		queue_look(loop, ticket);
+		if (ticket->tail & (TAIL_LOCKED | TAIL_COUNT))
+			return NULL;
+	}
+	ticket_entry(ticket)->start = bytes_used(ticket);
+	return ticket->queue->bytes + ticket_entry(ticket)->start;
+}
+
+bool queue_commit(const struct ticket *ticket, deliverer *deliver, int fd, size_t size)
+{
+	struct entry *entry = ticket_entry(ticket);
+	uint64_t tail = ticket->tail;
+
+	entry->deliver = deliver;
+	entry->fd = fd;
+	entry->size = size;
+	/* A tail of zero is that of a forked child, which has no loop. */
+	return tail && __atomic_compare_exchange_n(&ticket->loop->tail, &tail, tail + 1, false,
+						   __ATOMIC_SEQ_CST, __ATOMIC_RELAXED);
+}
+
+/* Returns the tail as it was. */
+static uint64_t lock(struct loop *loop)
+{
+	uint64_t tail;
+
+	while ((tail = __atomic_fetch_or(&loop->tail, TAIL_LOCKED, __ATOMIC_SEQ_CST)) & TAIL_LOCKED)
+		sys(SYS_nanosleep, &(struct timespec){ .tv_nsec = 20 * MICROSECOND }, NULL);
+	return tail;
+}
+
+static void unlock_empty(struct loop *loop, uint64_t tail)
+{
+	__atomic_store_n(&loop->tail, (tail & ~TAIL_COUNT) + TAIL_FLUSH, __ATOMIC_RELEASE);
+}
+
+static void deliver_all(struct loop *loop, struct ring *ring, unsigned int count, int stale_fd)
+{
+	struct queue *queue = LOAD(queues[loop - loops]);
+
+	for (unsigned int first = 0, end; first < count; first = end) {
+		deliverer *deliver = queue->entries[first].deliver;
+
+		for (end = first; end < count && queue->entries[end].deliver == deliver; end++)
+			if (queue->entries[end].fd == stale_fd)
+				queue->entries[end].fd = -1;
+		deliver(queue, ring, &queue->entries[first], &queue->entries[end]);
+	}
+}
+
+/* An empty queue needs no lock, but an append that is under way must still fail. */
+static bool flush_if_empty(struct loop *loop)
+{
+	uint64_t tail = LOAD(loop->tail);
+
+	return !(tail & (TAIL_LOCKED | TAIL_COUNT)) &&
+	       __atomic_compare_exchange_n(&loop->tail, &tail, tail + TAIL_FLUSH, false,
+					   __ATOMIC_SEQ_CST, __ATOMIC_RELAXED);
+}
+
+void queue_flush_then(struct loop *loop, int stale_fd, void (*then)(int fd), int fd)
+{
+	uint64_t mask, tail;
+
+	if (is_flushing || (!then && flush_if_empty(loop)))
+		return;
+	mask = block_signals();
+	is_flushing = true;
+	tail = lock(loop);
+	/* Only its own thread can reach the ring. */
+	deliver_all(loop, loop == loop_own() ? &loop->ring : NULL, tail & TAIL_COUNT, stale_fd);
+	if (then)
+		then(fd);
+	unlock_empty(loop, tail);
+	is_flushing = false;
+	restore_signals(mask);
+}
+
+void queue_flush(struct loop *loop)
+{
+	queue_flush_then(loop, -1, NULL, -1);
+}
+
+void queue_flush_from_flusher(struct loop *loop)
+{
+	uint64_t tail = lock(loop);
+
+	deliver_all(loop, NULL, tail & TAIL_COUNT, -1);
+	unlock_empty(loop, tail);
+}

@@ -1,0 +1,310 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What the socket modes are built on.
+ *
+ * A thread that runs an event loop has a loop, with a queue. A managed socket belongs to one loop
+ * and to one mode. Only that thread gets the socket and appends to the queue, but any thread, or
+ * a signal handler, may release the socket or flush the queue. So an append ends with a commit,
+ * which fails if either has happened meanwhile, and the call then goes to the kernel.
+ *
+ * Nobody waits for a socket. The one lock that is waited for, the queue's, is held only during a
+ * flush, with signals blocked. Fork zeroes all of this, and so fails the child's commit too.
+ */
+#ifndef BYSYSCALL_IO_SOCKET_H
+#define BYSYSCALL_IO_SOCKET_H
+
+#include <netinet/in.h>
+#include <signal.h>
+#include <sys/socket.h>
+
+#include "io/io.h"
+
+#pragma GCC visibility push(hidden)
+
+/* transfer.c: a read or a write, however the program spelled it. */
+#define UNKNOWN_SIZE SIZE_MAX
+
+struct transfer {
+	int fd, flags;
+	struct msghdr message;
+	/* UNKNOWN_SIZE if only the kernel should judge the arguments. */
+	size_t size;
+	bool is_measured;
+	bool reports_flags; /* as recvmsg() does */
+	bool is_read;	    /* which, unlike recv(), takes no datagram into an empty buffer */
+	/* For sendfile(), in place of the message. */
+	bool is_from_file;
+	int file;
+	off_t *offset;
+	long result; /* as a syscall's */
+};
+
+void transfer_measure(struct transfer *transfer);
+/* These fail where the kernel would give EFAULT. */
+bool transfer_gather(struct transfer *transfer, char *into);
+bool transfer_scatter(const struct transfer *transfer, const char *from, size_t size);
+/* These make the syscall, with more flags. */
+long transfer_send(const struct transfer *transfer, int flags);
+long transfer_receive(struct transfer *transfer, int flags);
+
+/* ring.c: many sends and receives in one syscall. */
+#define MOST_REQUESTS 256
+
+struct ring {
+	struct io_uring_sqe *submissions;
+	struct io_uring_cqe *completions;
+	unsigned int *submission_tail, *completion_head, *completion_tail;
+	void *memory;
+	size_t size;
+	int index;
+};
+
+struct request {
+	int fd, flags;
+	bool is_send;
+	unsigned int size;
+	char *bytes;
+	long result;
+};
+
+bool ring_open(struct ring *ring);
+void ring_close(struct ring *ring);
+/* None may block. It needs signals blocked. Without a ring, each is a syscall. */
+void ring_run(struct ring *ring, struct request *requests, unsigned int count);
+long request_run(const struct request *request);
+bool is_programs_ring(int fd);
+
+/* queue.c */
+#define QUEUE_BYTES (256 * 1024)
+#define MOST_LOOPS 64
+
+struct queue;
+struct entry;
+
+/* Carries out a run of entries. It may be on the flusher's thread: no TLS, no errno, no libc. */
+typedef void deliverer(struct queue *queue, struct ring *ring, const struct entry *entry,
+		       const struct entry *end);
+
+struct entry {
+	deliverer *deliver;
+	int fd;
+	unsigned int start, size; /* of its bytes in the queue */
+	union {			  /* the deliverer's */
+		struct stream_entry {
+			unsigned int flags, input, ports;
+			struct bysyscall_result *result;
+		} stream;
+		struct datagram_entry {
+			struct sockaddr_in6 name;
+			socklen_t name_size;
+			uint64_t peer;
+		} datagram;
+	};
+};
+
+struct queue {
+	struct entry entries[MOST_REQUESTS];
+	struct request requests[MOST_REQUESTS]; /* the deliverers' scratch */
+	char bytes[QUEUE_BYTES];
+};
+
+/* A loop's tail counts its entries, locks it, and above that counts its flushes. */
+#define TAIL_COUNT 0x1ffULL
+#define TAIL_LOCKED 0x200ULL
+#define TAIL_FLUSH 0x400ULL
+
+struct loop {
+	const void *owner; /* the address of that thread's own_loop */
+	uint64_t tail;
+	struct ring ring;
+} __attribute__((aligned(64)));
+
+extern struct loop *loops;
+extern THREAD_LOCAL struct loop *own_loop;
+/* Faults are not blocked, and their handlers must not wait for the flush that they interrupted. */
+extern THREAD_LOCAL volatile bool is_flushing;
+
+static inline struct loop *loop_own(void)
+{
+	return own_loop && LOAD(own_loop->owner) == &own_loop ? own_loop : NULL;
+}
+
+/* The state of a loop's queue at one moment. */
+struct ticket {
+	struct loop *loop;
+	struct queue *queue;
+	uint64_t tail;
+};
+
+/* Things from before a flush have an older epoch. */
+static inline uint64_t ticket_epoch(const struct ticket *ticket)
+{
+	return ticket->tail / TAIL_FLUSH;
+}
+
+static inline struct entry *ticket_entry(const struct ticket *ticket)
+{
+	return &ticket->queue->entries[ticket->tail & TAIL_COUNT];
+}
+
+/* Returns false if the loop has no queue. */
+bool queue_look(struct loop *loop, struct ticket *ticket);
+/* Returns room for the bytes of the ticket's entry, or NULL if there is no memory. */
+char *queue_reserve(struct loop *loop, size_t size, struct ticket *ticket);
+bool queue_commit(const struct ticket *ticket, deliverer *deliver, int fd, size_t size);
+/* Flushes, and runs @then before anyone else may. The entries of @stale_fd, or -1, are dropped. */
+void queue_flush_then(struct loop *loop, int stale_fd, void (*then)(int fd), int fd);
+void queue_flush(struct loop *loop);
+void queue_flush_from_flusher(struct loop *loop);
+
+/* All but the faults, which stay as the program has them. Returns the mask to restore. */
+static inline uint64_t block_signals(void)
+{
+	const uint64_t blocked =
+		~(1ULL << (SIGBUS - 1) | 1ULL << (SIGSEGV - 1) | 1ULL << (SIGSYS - 1));
+	uint64_t mask = 0;
+
+	sys(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &mask, sizeof(mask));
+	return mask;
+}
+
+static inline void restore_signals(uint64_t mask)
+{
+	sys(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
+}
+
+/* table.c: what is known of each descriptor. */
+#define MOST_SOCKETS 65536
+
+/* Examining a socket takes a dozen syscalls, which a short life would not repay. */
+#define CALLS_BEFORE_EXAMINING 8
+#define CALLS_BEFORE_RETRYING 64
+
+enum {
+	SOCKET_LOOP = 0xff,	   /* plus one. It stays until a release has flushed. */
+	SOCKET_MANAGED = 1 << 8,   /* by that loop */
+	SOCKET_LOCKED = 1 << 9,	   /* between get and put */
+	SOCKET_OWN = 1 << 10,	   /* this process made it */
+	SOCKET_RAW = 1 << 11,	   /* a raw or packet socket that nothing has ruled out */
+	SOCKET_FORKED = 1 << 12,   /* a child may hold it */
+	SOCKET_SHARED = 1 << 13,   /* any process may hold it */
+	SOCKET_PLAIN = 1 << 14,	   /* no mode will manage it */
+	SOCKET_FILE = 1 << 15,	   /* it is a regular file */
+	SOCKET_NOT_FILE = 1 << 16, /* it is known not to be */
+	SOCKET_STREAM = 1 << 17,
+};
+
+struct socket;
+
+/*
+ * A mode. What returns false leaves the call to the kernel, having flushed what must go first.
+ * Each may be NULL.
+ */
+struct socket_type {
+	bool (*send)(struct socket *socket, struct transfer *transfer);
+	bool (*receive)(struct socket *socket, struct transfer *transfer);
+	/* Makes the kernel's state what the program believes. Any thread may call it. */
+	void (*release)(int fd);
+};
+
+struct socket {
+	unsigned int state;
+	uint8_t error; /* that came too late for its own call */
+	int8_t calls;  /* towards being examined */
+	bool has_failed;
+	int credit;	    /* bytes that its send buffer is sure to have room for */
+	unsigned int epoch; /* in which it last queued output */
+	const struct socket_type *type;
+	uint64_t mode_state[2];
+};
+
+#define MODE_STATE(socket, type)                                                     \
+	({                                                                           \
+		_Static_assert(sizeof(type) <= sizeof((socket)->mode_state), #type); \
+		(type *)(socket)->mode_state;                                        \
+	})
+
+/* For its atomic fields alone. NULL if @fd is out of range, or memory is short. */
+struct socket *socket_at(int fd);
+unsigned int socket_state(int fd);
+/* No descriptor from here up is known. */
+int sockets_limit(void);
+
+/* Returns the socket, locked, if this thread manages it and is not inside another call of ours. */
+struct socket *socket_get(int fd);
+/* The same for one in @state that nobody manages. The caller gives it a type, or releases it. */
+struct socket *socket_adopt(int fd, unsigned int state);
+/* Whether it has not been released since. Ask after taking a ticket. */
+bool socket_is_ours(const struct socket *socket);
+void socket_put(struct socket *socket);
+/* The thread is jumping, perhaps out of a signal handler that interrupted a call of ours. */
+void socket_jumping(void);
+void socket_recover_from_jump(void);
+
+/* Flushes for it, ends its management, and adds @marks to its state. */
+void socket_release(int fd, unsigned int marks);
+void sockets_release(unsigned int marks);
+void socket_closing(int fd);
+/* Whatever had this number before is gone, and what was queued for it is dropped. */
+void socket_opened(int fd, unsigned int state);
+bool socket_is_file(int fd);
+
+/* options.c */
+/* Or -1. */
+int option_get(int fd, int level, int name);
+void option_set(int fd, int level, int name, int value);
+/* With such an option, where one write ends, or when a read is made, matters. */
+bool has_awkward_option(int fd, int level);
+/* What is left of the send buffer. */
+int send_buffer_room(int fd);
+/* Lets the socket take more than it otherwise would, for as long as @send runs. */
+long with_larger_buffer(int fd, long (*send)(const void *what), const void *what);
+
+/* flusher.c: the thread that flushes for a loop that blocks where we cannot see. */
+bool flusher_prepare(void);
+bool flusher_is_running(void);
+bool flusher_may_start(void);
+void flusher_start(void);
+/* Returns when the thread is gone. None starts until the matching resume. */
+void flusher_pause(void);
+void flusher_resume(void);
+bool flusher_is_paused(void);
+
+/* turn.c: when a thread queues. */
+/* With fewer sockets ready, a submission costs more than it saves. */
+#define BUSY_TURN 4
+
+#define OWN_RING "the program has an io_uring of its own, whose calls cannot be seen"
+
+struct turn {
+	unsigned int number;
+	bool is_busy, has_queued, wants_flusher;
+	int saved_calls; /* since the last flush */
+	unsigned int calls_to_skip, backoff, burst_events;
+	uint64_t burst_start;
+};
+
+extern THREAD_LOCAL struct turn turn;
+
+bool sockets_start(void);
+struct loop *loop_create(void);
+void turn_begin(int ready);
+bool turn_may_queue(void);
+bool turn_has_ring(void);
+/* Room in this thread's queue for a call on @socket, or NULL. */
+char *turn_reserve(const struct socket *socket, size_t size, struct ticket *ticket);
+/* The same, filled with what @transfer sends, if the kernel is sure to take it at this @cost. */
+bool turn_reserve_output(struct socket *socket, struct transfer *transfer, int cost,
+			 struct ticket *ticket);
+bool turn_commit(const struct ticket *ticket, deliverer *deliver, int fd, size_t size);
+void turn_flush(void);
+
+/* children.c: whether a fork has left a socket with another process. */
+void children_forking(void);
+/* Descriptors are going where our parent cannot follow them. */
+void children_handing_on(void);
+bool children_may_hold_sockets(void);
+
+#pragma GCC visibility pop
+
+#endif

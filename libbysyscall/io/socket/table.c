@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: MIT
+/* What is known of each descriptor, and who manages it. */
+#include <string.h>
+#include <sys/stat.h>
+
+#include "socket.h"
+
+#define SOCKETS_IN_CHUNK 256
+#define MANAGEMENT (SOCKET_LOOP | SOCKET_MANAGED)
+
+static struct socket *chunks[MOST_SOCKETS / SOCKETS_IN_CHUNK];
+static int limit;
+
+/* Set between get and put, and so in a signal handler that has interrupted us there. */
+static THREAD_LOCAL struct socket *volatile locked_socket;
+static THREAD_LOCAL bool has_jumped;
+
+static struct socket *find(int fd)
+{
+	struct socket *chunk =
+		(unsigned int)fd < MOST_SOCKETS ? LOAD(chunks[fd / SOCKETS_IN_CHUNK]) : NULL;
+
+	return chunk ? &chunk[fd % SOCKETS_IN_CHUNK] : NULL;
+}
+
+/* For a descriptor that is open. A wrong number would cost a chunk, and nothing worse. */
+struct socket *socket_at(int fd)
+{
+	int seen = LOAD(limit);
+
+	if (likely(fd < seen && find(fd)))
+		return find(fd);
+	if ((unsigned int)fd >= MOST_SOCKETS || !mode_is_on(SOCKET_MODES | MODE_BY_HAND) ||
+	    !memory_reserve(&chunks[fd / SOCKETS_IN_CHUNK],
+			    SOCKETS_IN_CHUNK * sizeof(struct socket)))
+		return NULL;
+	while (seen <= fd && !__atomic_compare_exchange_n(&limit, &seen, fd + 1, true,
+							  __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
+		continue;
+	return find(fd);
+}
+
+unsigned int socket_state(int fd)
+{
+	const struct socket *socket = find(fd);
+
+	return socket ? __atomic_load_n(&socket->state, __ATOMIC_ACQUIRE) : 0;
+}
+
+int sockets_limit(void)
+{
+	return LOAD(limit);
+}
+
+static bool change(struct socket *socket, unsigned int *state, unsigned int wanted)
+{
+	return __atomic_compare_exchange_n(&socket->state, state, wanted, false, __ATOMIC_SEQ_CST,
+					   __ATOMIC_SEQ_CST);
+}
+
+/* The state of a socket that this thread manages. Without a loop, one that no socket has. */
+static unsigned int as_ours(void)
+{
+	const struct loop *loop = loop_own();
+
+	return SOCKET_MANAGED | (loop ? loop - loops + 1 : 0);
+}
+
+static struct socket *lock(struct socket *socket, unsigned int state, unsigned int wanted)
+{
+	if (locked_socket || (state & SOCKET_LOCKED))
+		return NULL;
+	locked_socket = socket;
+	if (!change(socket, &state, wanted | SOCKET_LOCKED))
+		locked_socket = NULL;
+	return locked_socket;
+}
+
+struct socket *socket_get(int fd)
+{
+	unsigned int state = socket_state(fd);
+
+	return (state & MANAGEMENT) == as_ours() ? lock(find(fd), state, state) : NULL;
+}
+
+struct socket *socket_adopt(int fd, unsigned int state)
+{
+	struct socket *socket = socket_at(fd);
+
+	if (!socket || !loop_own() || (state & MANAGEMENT) ||
+	    !lock(socket, state, (state & ~SOCKET_FORKED) | as_ours()))
+		return NULL;
+	STORE(socket->type, NULL);
+	STORE(socket->has_failed, false);
+	socket->credit = 0;
+	memset(socket->mode_state, 0, sizeof(socket->mode_state));
+	return socket;
+}
+
+bool socket_is_ours(const struct socket *socket)
+{
+	return (__atomic_load_n(&socket->state, __ATOMIC_SEQ_CST) & MANAGEMENT) == as_ours();
+}
+
+void socket_put(struct socket *socket)
+{
+	__atomic_and_fetch(&socket->state, ~SOCKET_LOCKED, __ATOMIC_RELEASE);
+	has_jumped = false;
+	locked_socket = NULL;
+}
+
+void socket_jumping(void)
+{
+	has_jumped = locked_socket;
+}
+
+/* Not at the jump itself, which may stay within the handler. */
+void socket_recover_from_jump(void)
+{
+	if (has_jumped && locked_socket)
+		socket_put(locked_socket);
+}
+
+/* Whoever comes meanwhile still finds the loop in the state, and so waits for the flush too. */
+static void release(struct socket *socket, int fd, unsigned int marks, bool is_open, bool is_stale)
+{
+	unsigned int state = LOAD(socket->state), loop;
+	const struct socket_type *type;
+
+	while (!change(socket, &state, (state & ~SOCKET_MANAGED) | marks))
+		continue;
+	loop = state & SOCKET_LOOP;
+	if (!loop)
+		return;
+	type = is_open && (state & SOCKET_MANAGED) ? LOAD(socket->type) : NULL;
+	queue_flush_then(&loops[loop - 1], is_stale ? fd : -1, type ? type->release : NULL, fd);
+	STORE(socket->calls, -CALLS_BEFORE_RETRYING);
+	state = LOAD(socket->state);
+	while ((state & MANAGEMENT) == loop && !change(socket, &state, state & ~SOCKET_LOOP))
+		continue;
+}
+
+void socket_release(int fd, unsigned int marks)
+{
+	struct socket *socket = marks ? socket_at(fd) : find(fd);
+
+	if (socket)
+		release(socket, fd, marks, true, false);
+}
+
+void sockets_release(unsigned int marks)
+{
+	for (int fd = 0; fd < sockets_limit(); fd++)
+		if (socket_state(fd) & (SOCKET_OWN | SOCKET_LOOP))
+			socket_release(fd, marks);
+}
+
+static void forget(int fd, bool is_stale)
+{
+	struct socket *socket = find(fd);
+
+	if (!socket)
+		return;
+	if (LOAD(socket->state)) {
+		release(socket, fd, SOCKET_PLAIN, false, is_stale);
+		__atomic_and_fetch(&socket->state, SOCKET_LOCKED, __ATOMIC_SEQ_CST);
+	}
+	STORE(socket->type, NULL);
+	STORE(socket->error, 0);
+	STORE(socket->calls, 0);
+}
+
+void socket_closing(int fd)
+{
+	forget(fd, false);
+}
+
+void socket_opened(int fd, unsigned int state)
+{
+	forget(fd, true);
+	if (state)
+		socket_release(fd, state);
+}
+
+bool socket_is_file(int fd)
+{
+	struct stat status = { .st_mode = 0 };
+
+	if (!(socket_state(fd) & (SOCKET_OWN | SOCKET_LOOP | SOCKET_FILE | SOCKET_NOT_FILE)) &&
+	    !sys(SYS_fstat, fd, &status))
+		socket_release(fd, S_ISREG(status.st_mode) ? SOCKET_FILE | SOCKET_PLAIN
+							   : SOCKET_NOT_FILE);
+	return socket_state(fd) & SOCKET_FILE;
+}

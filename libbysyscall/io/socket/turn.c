@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: MIT
+/* A thread's loop: when it is made, and in which of its turns queuing is safe and pays. */
+#include <pthread.h>
+
+#include "anchor.h"
+#include "socket.h"
+
+/* A flusher is not worth starting for less. */
+#define BURST_EVENTS 64
+#define BURST_TIME (100 * MILLISECOND)
+
+#define LONGEST_BACKOFF 4096
+#define DESCRIPTORS_BEYOND_OURS 64
+
+/* liburing's, if the program has it. */
+EXPORT extern int io_uring_queue_init(void) __attribute__((weak));
+
+THREAD_LOCAL struct turn turn;
+static pthread_key_t thread_end;
+
+static void end_loop(void *unused)
+{
+	struct loop *loop = loop_own();
+
+	(void)unused;
+	if (!loop)
+		return;
+	socket_jumping();
+	socket_recover_from_jump();
+	for (int fd = 0; fd < sockets_limit(); fd++)
+		if ((socket_state(fd) & SOCKET_LOOP) == loop - loops + 1)
+			socket_release(fd, 0);
+	queue_flush(loop);
+	ring_close(&loop->ring);
+	__atomic_store_n(&loop->owner, NULL, __ATOMIC_RELEASE);
+}
+
+static void start_once(void)
+{
+	if (memory_reserve(&loops, MOST_LOOPS * sizeof(*loops)) && flusher_prepare() &&
+	    !pthread_key_create(&thread_end, end_loop))
+		__atomic_or_fetch(&io_modes, MODE_TRACK_SOCKETS, __ATOMIC_RELEASE);
+}
+
+bool sockets_start(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, start_once);
+	return mode_is_on(MODE_TRACK_SOCKETS);
+}
+
+struct loop *loop_create(void)
+{
+	for (struct loop *loop = loops; loop < loops + MOST_LOOPS && !loop_own(); loop++) {
+		const void *none = NULL;
+
+		if (LOAD(loop->owner) ||
+		    !__atomic_compare_exchange_n(&loop->owner, &none, &own_loop, false,
+						 __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
+			continue;
+		queue_flush(loop); /* so that its tail is never zero */
+		own_loop = loop;
+		pthread_setspecific(thread_end, loop);
+	}
+	return loop_own();
+}
+
+/* Through its own ring a program could write to a socket, or close it, and we would not know. */
+static bool program_has_ring(void)
+{
+	if (io_uring_queue_init)
+		return true;
+	/* Only for `batch` has a filter been promised to allow the question. */
+	if (options.allow_seccomp && !mode_is_on(MODE_BATCH))
+		return false;
+	for (int fd = 0; fd < sockets_limit() + DESCRIPTORS_BEYOND_OURS; fd++)
+		if (!(socket_state(fd) & (SOCKET_OWN | SOCKET_FILE)) && is_programs_ring(fd))
+			return true;
+	return false;
+}
+
+static void end_burst(void)
+{
+	uint64_t now = read_clock(CLOCK_MONOTONIC);
+
+	if (now - turn.burst_start < BURST_TIME && flusher_may_start() && modes_check_seccomp()) {
+		if (program_has_ring())
+			modes_stand_aside(QUEUING_MODES, OWN_RING);
+		else
+			flusher_start();
+	}
+	turn.burst_start = now;
+	turn.burst_events = 0;
+	turn.wants_flusher = false;
+}
+
+void turn_begin(int ready)
+{
+	socket_recover_from_jump();
+	turn.number++;
+	turn.is_busy = (loop_own() || loop_create()) && ready >= BUSY_TURN;
+	if (turn.wants_flusher && turn.is_busy && (turn.burst_events += ready) >= BURST_EVENTS)
+		end_burst();
+}
+
+bool turn_may_queue(void)
+{
+	if (!turn.is_busy)
+		return false;
+	if (turn.calls_to_skip) {
+		turn.calls_to_skip--;
+		return false;
+	}
+	turn.wants_flusher = !flusher_is_running();
+	return !turn.wants_flusher;
+}
+
+bool turn_has_ring(void)
+{
+	if (likely(own_loop->ring.memory) || ring_open(&own_loop->ring))
+		return true;
+	modes_stand_aside(MODE_BATCH, "the kernel denies io_uring");
+	return false;
+}
+
+char *turn_reserve(const struct socket *socket, size_t size, struct ticket *ticket)
+{
+	struct loop *loop = loop_own();
+	char *room = loop ? queue_reserve(loop, size, ticket) : NULL;
+
+	/* After the ticket: if either stops being true later, a flush fails the commit. */
+	return flusher_is_running() && (!socket || socket_is_ours(socket)) ? room : NULL;
+}
+
+bool turn_reserve_output(struct socket *socket, struct transfer *transfer, int cost,
+			 struct ticket *ticket)
+{
+	char *room;
+
+	if (socket->credit < cost) {
+		/* The kernel's count must include what we hold. */
+		if (queue_look(own_loop, ticket) && socket->epoch == (uint32_t)ticket_epoch(ticket))
+			turn_flush();
+		socket->credit = send_buffer_room(transfer->fd);
+	}
+	room = socket->credit >= cost && !LOAD(socket->has_failed)
+		       ? turn_reserve(socket, transfer->size, ticket)
+		       : NULL;
+	return room && transfer_gather(transfer, room);
+}
+
+bool turn_commit(const struct ticket *ticket, deliverer *deliver, int fd, size_t size)
+{
+	/* First, so that a signal handler finds it set. One that clears it also fails the commit.
+	 */
+	turn.has_queued = true;
+	signal_fence();
+	if (!queue_commit(ticket, deliver, fd, size))
+		return false;
+	turn.saved_calls++;
+	return true;
+}
+
+/* A flush takes three syscalls. After each one that saved no more, we queue nothing for longer. */
+void turn_flush(void)
+{
+	struct loop *loop = turn.has_queued ? loop_own() : NULL;
+
+	if (!loop)
+		return;
+	queue_flush(loop);
+	turn.has_queued = false;
+	if (turn.saved_calls >= BUSY_TURN) {
+		turn.backoff /= 2;
+	} else {
+		turn.calls_to_skip = turn.backoff;
+		turn.backoff = turn.backoff < LONGEST_BACKOFF ? turn.backoff * 2 + 1 : turn.backoff;
+	}
+	turn.saved_calls = 0;
+}

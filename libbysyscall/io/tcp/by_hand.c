@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: MIT
+/* bysyscall/batch.h: the program itself says what to batch, and gets the real results. */
+#include <bysyscall/batch.h>
+
+#include "tcp.h"
+
+static THREAD_LOCAL struct {
+	struct bysyscall_result *results;
+	size_t count, room;
+	bool has_tried_ring;
+} batch;
+
+/* Outside a batch, its sockets' calls go to the kernel. */
+static const struct socket_type by_hand_type;
+
+/* Adjacent calls went as one write, so its count is shared out among them. */
+static void deliver(struct queue *queue, struct ring *ring, const struct entry *first,
+		    const struct entry *end)
+{
+	const struct request *request = queue->requests;
+	long left = 0;
+
+	stream_submit(queue, ring, first, end);
+	for (const struct entry *entry = first; entry < end; entry++) {
+		bool is_whole;
+
+		if (entry == first || entry->fd != entry[-1].fd)
+			left = request++->result;
+		is_whole = left >= (long)entry->size;
+		entry->stream.result->result = is_whole ? (long)entry->size : left ?: -EAGAIN;
+		left = is_whole ? left - entry->size : -ECANCELED;
+	}
+}
+
+static bool has_fallen_short(int fd)
+{
+	for (size_t i = batch.count; i--;)
+		if (batch.results[i].fd == fd)
+			return batch.results[i].result != (ssize_t)batch.results[i].length;
+	return false;
+}
+
+/* Returns the socket, locked, if it can be this thread's. */
+static struct socket *take(int fd, bool *is_stream)
+{
+	struct socket *socket = socket_get(fd);
+
+	*is_stream = socket && socket->type == &by_hand_type;
+	if (*is_stream)
+		return socket;
+	if (socket)
+		socket_put(socket);
+	*is_stream = option_get(fd, SOL_SOCKET, SO_TYPE) == SOCK_STREAM;
+	if (!*is_stream)
+		return NULL;
+	socket_release(fd, SOCKET_PLAIN);
+	socket = socket_adopt(fd, socket_state(fd));
+	if (socket)
+		STORE(socket->type, &by_hand_type);
+	return socket;
+}
+
+static bool queue_call(struct socket *socket, struct transfer *transfer,
+		       struct bysyscall_result *call)
+{
+	struct ticket ticket;
+	char *room;
+
+	if (transfer->size > LONGEST_QUEUED || transfer->message.msg_controllen ||
+	    (transfer->flags & ~(MSG_DONTWAIT | MSG_NOSIGNAL)) || !mode_is_on(MODE_BY_HAND))
+		return false;
+	if (queue_look(own_loop, &ticket) && !stream_may_append(socket, call->fd, &ticket))
+		queue_flush(own_loop);
+	room = queue_reserve(own_loop, transfer->size, &ticket);
+	if (!room || !socket_is_ours(socket) || has_fallen_short(call->fd) ||
+	    !transfer_gather(transfer, room))
+		return false;
+	ticket_entry(&ticket)->stream = (struct stream_entry){ .result = call };
+	socket->epoch = ticket_epoch(&ticket);
+	return turn_commit(&ticket, deliver, call->fd, transfer->size);
+}
+
+bool by_hand_send(struct transfer *transfer)
+{
+	struct bysyscall_result *call = batch.results + batch.count;
+	struct socket *socket;
+	bool is_stream;
+
+	if (likely(!batch.results) || !loop_own() || transfer->is_from_file)
+		return false;
+	transfer_measure(transfer);
+	if (!transfer->size || transfer->size == UNKNOWN_SIZE)
+		return false;
+	socket = take(transfer->fd, &is_stream);
+	transfer->result = batch.count < batch.room ? (long)transfer->size : -ENOBUFS;
+	if (is_stream && transfer->result > 0) {
+		*call = (struct bysyscall_result){ transfer->fd, transfer->size, transfer->result };
+		if (socket && queue_call(socket, transfer, call)) {
+			counter_add(COUNTER_WRITES, 1);
+		} else {
+			turn_flush();
+			call->result =
+				has_fallen_short(call->fd)
+					? -ECANCELED
+					: transfer_send(transfer, MSG_DONTWAIT | MSG_NOSIGNAL);
+		}
+		batch.count++;
+	}
+	if (socket)
+		socket_put(socket);
+	return is_stream;
+}
+
+EXPORT int bysyscall_batch_start(struct bysyscall_result *results, size_t room)
+{
+	if (batch.results && loop_own())
+		return (int)with_errno(-EBUSY);
+	if (!sockets_start() || !loop_create())
+		return (int)with_errno(-ENOMEM);
+	if (!own_loop->ring.memory && !batch.has_tried_ring)
+		batch.has_tried_ring = !modes_check_seccomp() || !ring_open(&own_loop->ring);
+	if (!seccomp_forbids())
+		__atomic_or_fetch(&io_modes, MODE_BY_HAND, __ATOMIC_RELEASE);
+	batch.results = results;
+	batch.room = room;
+	batch.count = 0;
+	return 0;
+}
+
+EXPORT size_t bysyscall_batch_flush(void)
+{
+	size_t count = batch.count;
+
+	turn_flush();
+	batch.results = NULL;
+	batch.count = 0;
+	return count;
+}

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: MIT
+/* Carrying out what was queued for stream sockets. None of it blocks. */
+#include <limits.h>
+#include <netinet/tcp.h>
+
+#include "tcp.h"
+
+bool stream_may_append(const struct socket *socket, int fd, const struct ticket *ticket)
+{
+	const struct entry *last = ticket_entry(ticket);
+
+	if (socket->epoch != (uint32_t)ticket_epoch(ticket))
+		return true;
+	while (last-- > ticket->queue->entries)
+		if (last->size)
+			return last->fd == fd;
+	return true;
+}
+
+unsigned int stream_submit(struct queue *queue, struct ring *ring, const struct entry *entry,
+			   const struct entry *end)
+{
+	struct request *next = queue->requests, *send = NULL;
+
+	for (; entry < end; entry++) {
+		if (entry->stream.input) {
+			/* The program has had these bytes from a peek. */
+			*next++ = (struct request){ entry->fd, MSG_DONTWAIT | MSG_TRUNC, false,
+						    entry->stream.input, .bytes = queue->bytes };
+			continue;
+		}
+		if (entry->size && (!send || send->fd != entry->fd)) {
+			send = next++;
+			*send = (struct request){ entry->fd, .is_send = true,
+						  .bytes = queue->bytes + entry->start };
+		}
+		if (send && send->fd == entry->fd) {
+			send->size += entry->size;
+			send->flags = MSG_DONTWAIT | MSG_NOSIGNAL | entry->stream.flags;
+		}
+	}
+	ring_run(ring, queue->requests, next - queue->requests);
+	return next - queue->requests;
+}
+
+/* We have had an error that the program would have. The last two say that it closed the socket. */
+void stream_fail(int fd, long error)
+{
+	struct socket *socket = socket_at(fd);
+
+	if (!socket)
+		return;
+	STORE(socket->has_failed, true);
+	if (!LOAD(socket->error) && error != -EBADF && error != -ENOTSOCK)
+		STORE(socket->error, -error);
+}
+
+static bool is_unfinished(struct request *request)
+{
+	long result = request->result;
+
+	if (result > 0) {
+		request->bytes += result;
+		request->size -= result;
+	}
+	return request->size &&
+	       (result >= 0 || result == -EAGAIN || result == -ENOMEM || result == -ENOBUFS);
+}
+
+static long send_rest(const void *request)
+{
+	return request_run(request);
+}
+
+/* The socket had room. So the limit is net.ipv4.tcp_notsent_lowat, or the machine's memory. */
+static void force(struct request *request)
+{
+	option_set(request->fd, SOL_TCP, TCP_NOTSENT_LOWAT, INT_MAX);
+	request->result = with_larger_buffer(request->fd, send_rest, request);
+	option_set(request->fd, SOL_TCP, TCP_NOTSENT_LOWAT, 0);
+	stream_fail(request->fd, 0);
+	if (is_unfinished(request)) {
+		/* The peer must not take a part for the whole. This resets the connection. */
+		sys(SYS_connect, request->fd, &(struct sockaddr){ .sa_family = AF_UNSPEC },
+		    sizeof(struct sockaddr));
+		request->result = -ECONNRESET;
+	}
+}
+
+void stream_deliver(struct queue *queue, struct ring *ring, const struct entry *entry,
+		    const struct entry *end)
+{
+	unsigned int count = stream_submit(queue, ring, entry, end);
+
+	for (struct request *request = queue->requests; count--; request++) {
+		if (request->is_send && is_unfinished(request))
+			force(request);
+		if (request->result < 0 && request->result != -EAGAIN)
+			stream_fail(request->fd, request->result);
+	}
+}

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: MIT
+/* The calls on a UDP socket that this thread's loop manages. */
+#include "udp.h"
+
+#include <netinet/udp.h>
+#include <string.h>
+
+#include "io/tcp/tcp.h"
+
+/* Any path takes this much in one piece, so that its size is never a late error. */
+#define LONGEST_DATAGRAM 1232
+#define DATAGRAM_OVERHEAD 1024
+
+#define READS_IN_A_TURN 32
+#define SKIPPED_AFTER_LONE_DATAGRAM 32
+
+bool udp_start(struct socket *socket, int fd)
+{
+	static unsigned int serials;
+	struct sockaddr_in6 name;
+
+	UDP(socket)->serial = __atomic_add_fetch(&serials, 1, __ATOMIC_RELAXED);
+	UDP(socket)->is_connected = !sys(SYS_getpeername, fd, &name, &(socklen_t){ sizeof(name) });
+	/* With these, one peer's error fails the next send to another. */
+	return option_get(fd, SOL_IP, IP_RECVERR) <= 0 &&
+	       option_get(fd, SOL_IPV6, IPV6_RECVERR) <= 0 && !has_awkward_option(fd, SOL_UDP);
+}
+
+static bool address(const struct udp *udp, const struct msghdr *message, struct datagram_entry *to)
+{
+	uint32_t words[sizeof(to->name) / sizeof(uint32_t)] = { 0 };
+
+	to->name_size = message->msg_name ? message->msg_namelen : 0;
+	if (to->name_size > sizeof(words) || udp->is_connected != !message->msg_name ||
+	    !memory_is_readable(message->msg_name, to->name_size))
+		return false;
+	if (to->name_size)
+		memcpy(words, message->msg_name, to->name_size);
+	memcpy(&to->name, words, sizeof(words));
+	to->peer = (uint64_t)udp->serial << 32 | to->name_size;
+	for (size_t i = 0; i < sizeof(words) / sizeof(*words); i++)
+		to->peer = ((to->peer ^ to->peer >> 32) + words[i]) * 0x9e3779b97f4a7c15;
+	return true;
+}
+
+/* A connected socket reports its peer's refusal to the next send, so one a turn is made at once. */
+static bool may_queue(const struct udp *udp, uint64_t peer)
+{
+	return udp->is_read && LOAD(*reached_slot(peer)) == peer &&
+	       (!udp->is_connected || udp->last_direct_turn == turn.number) &&
+	       mode_is_on(MODE_UDP) && turn_may_queue();
+}
+
+static bool udp_send(struct socket *socket, struct transfer *transfer)
+{
+	struct udp *udp = UDP(socket);
+	int cost = 2 * (int)(transfer->size % (LONGEST_DATAGRAM + 1)) + DATAGRAM_OVERHEAD;
+	struct datagram_entry to;
+	struct ticket ticket;
+	bool is_queued;
+
+	coalesce_push();
+	if (transfer->size - 1 >= LONGEST_DATAGRAM || transfer->message.msg_controllen ||
+	    (transfer->flags & ~(MSG_DONTWAIT | MSG_NOSIGNAL)) || transfer->is_from_file ||
+	    !address(udp, &transfer->message, &to)) {
+		socket->credit = 0;
+		turn_flush();
+		return false;
+	}
+	is_queued = may_queue(udp, to.peer) && turn_reserve_output(socket, transfer, cost, &ticket);
+	socket->credit = socket->credit > cost ? socket->credit - cost : 0;
+	if (is_queued) {
+		ticket_entry(&ticket)->datagram = to;
+		socket->epoch = ticket_epoch(&ticket);
+		transfer->result = (long)transfer->size;
+		if (turn_commit(&ticket, udp_deliver, transfer->fd, transfer->size)) {
+			counter_add(COUNTER_DATAGRAMS_OUT, 1);
+			return true;
+		}
+	}
+	turn_flush();
+	transfer->result = transfer_send(transfer, MSG_DONTWAIT);
+	STORE(*reached_slot(to.peer), transfer->result < 0 ? 0 : to.peer);
+	udp->last_direct_turn = turn.number;
+	return transfer->result != -EAGAIN && transfer->result != -ENOTSOCK;
+}
+
+/* We learn that replies can wait by finding that reads need not. */
+static bool udp_receive(struct socket *socket, struct transfer *transfer)
+{
+	struct udp *udp = UDP(socket);
+
+	udp->is_read = true;
+	coalesce_push();
+	if ((udp->reads_to_skip && udp->reads_to_skip--) || transfer->size == UNKNOWN_SIZE ||
+	    (transfer->flags & ~(MSG_DONTWAIT | MSG_TRUNC)) || !mode_is_on(MODE_UDP)) {
+		turn_flush();
+		return false;
+	}
+	transfer->result = transfer_receive(transfer, MSG_DONTWAIT);
+	if (transfer->result != -EAGAIN && transfer->result != -ENOTSOCK) {
+		if (++udp->streak % READS_IN_A_TURN == BUSY_TURN) {
+			turn_flush();
+			turn_begin(udp->streak > BUSY_TURN ? READS_IN_A_TURN : BUSY_TURN);
+		}
+		return true;
+	}
+	if (udp->streak < BUSY_TURN)
+		udp->reads_to_skip = SKIPPED_AFTER_LONE_DATAGRAM;
+	udp->streak = 0;
+	/* The read may block, and what is queued may be the very datagram that it is for. */
+	turn_flush();
+	return false;
+}
+
+const struct socket_type udp_type = { udp_send, udp_receive, NULL };

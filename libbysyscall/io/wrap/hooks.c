@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: MIT
+/* The wrappers that wrapped.h describes in full: calls that we do not serve, but must hear of. */
+#include <sched.h>
+#include <stdio.h>
+
+#include "io/events.h"
+
+static int stream_descriptor(long stream)
+{
+	int saved_errno = errno, fd = stream ? fileno_unlocked((FILE *)stream) : -1;
+
+	errno = saved_errno;
+	return fd;
+}
+
+/* Without a stream it is all of them. One without a descriptor does its own writing. */
+static void printing(long stream)
+{
+	if (!stream || stream_descriptor(stream) >= 0)
+		event_using(stream_descriptor(stream));
+}
+
+static void opened(long fd)
+{
+	event_opened((int)fd, 0);
+}
+
+static void opened_pair(long result, long fds)
+{
+	for (int i = 0; i < 2 && !(int)result; i++)
+		opened(((const int *)fds)[i]);
+}
+
+static void opened_stream(long stream)
+{
+	opened(stream_descriptor(stream));
+}
+
+/* Every argument register, and then a tail call: that serves printf(), execl() and vfork(). */
+typedef double vector __attribute__((vector_size(16)));
+#ifdef __aarch64__
+#define WORDS(X) X(a), X(b), X(c), X(d), X(e), X(f), X(g), X(h)
+#else
+#define WORDS(X) X(a), X(b), X(c), X(d), X(e), X(f)
+#endif
+#define VECTORS(X) X(s), X(t), X(u), X(v), X(w), X(x), X(y), X(z)
+#define WORD(name) long name
+#define VECTOR(name) vector name
+#define PASS(name) name
+#define PARAMETERS WORDS(WORD), VECTORS(VECTOR)
+#define CALL_NEXT(name) ((long (*)(long, ...))NEXT_ADDRESS(name))(WORDS(PASS), VECTORS(PASS))
+
+#define DEFINE_HOOK(name, condition, statement) \
+	static long hook_##name(PARAMETERS)     \
+	{                                       \
+		if (condition)                  \
+			(statement);            \
+		return CALL_NEXT(name);         \
+	}                                       \
+	WRAP(name, hook_##name);
+
+#define DEFINE_FLUSHING(name) DEFINE_HOOK(name, thread_holds_output(), event_waiting())
+#define DEFINE_PRINTING(name, stream) \
+	DEFINE_HOOK(name, thread_holds_output(), printing((long)(stream)))
+#define DEFINE_ANNOUNCED(name, statement) DEFINE_HOOK(name, LOAD(io_modes), statement)
+
+#define DEFINE_PAUSING(name, statement)         \
+	static long hook_##name(PARAMETERS)     \
+	{                                       \
+		long result;                    \
+                                                \
+		if (!sockets_are_tracked())     \
+			return CALL_NEXT(name); \
+		event_waiting();                \
+		flusher_pause();                \
+		statement;                      \
+		result = CALL_NEXT(name);       \
+		flusher_resume();               \
+		return result;                  \
+	}                                       \
+	WRAP(name, hook_##name);
+
+#define DEFINE_OPENING(name, statement)        \
+	static long hook_##name(PARAMETERS)    \
+	{                                      \
+		long result = CALL_NEXT(name); \
+                                               \
+		(statement);                   \
+		return result;                 \
+	}                                      \
+	WRAP(name, hook_##name);
+
+#define DEFINE_OLD(name, current, old, statement)          \
+	DEFINE_HOOK(old_##name, LOAD(io_modes), statement) \
+	__asm__(".symver old_" #name ", " #name "@" #old);
+
+FOR_EACH_FLUSHING(DEFINE_FLUSHING)
+FOR_EACH_PRINTING(DEFINE_PRINTING)
+FOR_EACH_ANNOUNCED(DEFINE_ANNOUNCED)
+FOR_EACH_PAUSING(DEFINE_PAUSING)
+FOR_EACH_OPENING(DEFINE_OPENING)
+FOR_EACH_VERSIONED(DEFINE_OLD)

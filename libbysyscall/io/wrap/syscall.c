@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: MIT
+/* prctl(), and calls by number. A socket that is reached so gets no help, and no surprise. */
+#include <linux/sched.h>
+
+#include "io/events.h"
+
+#ifndef SYS_fork
+#define SYS_fork (-1)
+#define SYS_vfork (-2)
+#define SYS_dup2 (-3)
+#endif
+
+/* Threads name themselves and their memory all the time, and neither is a privilege. */
+static bool prctl_is_harmless(int option)
+{
+	return option == PR_SET_NAME || option == PR_GET_NAME || option == PR_SET_VMA;
+}
+
+/* Returns whether our thread must be gone during the call. */
+static bool announce(int number, long a, long b, long c)
+{
+	switch (number) {
+	/* clang-format off */
+	case SYS_unshare:
+		event_unsharing(a);
+		return true;
+	case SYS_prctl:
+		return !prctl_is_harmless((int)a);
+	case SYS_setuid: case SYS_setreuid: case SYS_setresuid: case SYS_setfsuid:
+	case SYS_setgid: case SYS_setregid: case SYS_setresgid: case SYS_setfsgid:
+	case SYS_setgroups: case SYS_capset: case SYS_setns: case SYS_chroot: case SYS_pivot_root:
+	case SYS_seccomp: case SYS_landlock_restrict_self: case SYS_keyctl:
+		return true;
+	case SYS_splice:
+		event_bypassing((int)c);
+		/* fall through */
+	case SYS_read: case SYS_readv: case SYS_preadv2: case SYS_recvfrom: case SYS_recvmsg:
+	case SYS_write: case SYS_writev: case SYS_pwritev2: case SYS_sendto: case SYS_sendmsg:
+	case SYS_recvmmsg: case SYS_sendmmsg: case SYS_sendfile: case SYS_shutdown:
+	case SYS_connect: case SYS_setsockopt: case SYS_getsockopt:
+	case SYS_fcntl: case SYS_ioctl: case SYS_dup:
+		event_bypassing((int)a);
+		break;
+	case SYS_dup2: case SYS_dup3:
+		event_duplicating((int)a, (int)b);
+		break;
+	case SYS_io_uring_setup: case SYS_io_uring_enter: case SYS_io_submit:
+		sockets_stand_aside(OWN_RING);
+		break;
+	case SYS_fork: case SYS_execve: case SYS_execveat:
+		event_spawning();
+		break;
+	case SYS_kill: case SYS_tkill: case SYS_tgkill: case SYS_exit:
+		event_signalling();
+		break;
+	/* clang-format on */
+	case SYS_vfork:
+		event_cloning(CLONE_VM | CLONE_VFORK);
+		break;
+	case SYS_clone:
+		event_cloning(a);
+		break;
+	case SYS_clone3:
+		event_cloning(sockets_are_tracked() && memory_is_readable((void *)a, sizeof(__u64))
+				      ? *(const __u64 *)a
+				      : 0);
+		break;
+	case SYS_exit_group:
+		event_exiting();
+		break;
+	case SYS_epoll_ctl:
+		event_bypassing((int)c);
+		break;
+	case SYS_close:
+		event_closing((int)a);
+		break;
+	case SYS_close_range:
+		event_closing_range(a, b, c);
+		break;
+	case SYS_rt_sigprocmask:
+		/* Unwinders pass wild pointers here, to learn whether they can be read. */
+		mask_in_doubt |= b && ((int)a == SIG_BLOCK || (int)a == SIG_SETMASK);
+		break;
+	case SYS_rt_sigaction:
+		handler_escaping(a);
+		break;
+	case SYS_mlockall:
+		event_locking_memory();
+		break;
+	default:
+		event_waiting();
+	}
+	return false;
+}
+
+/* Under a new filter we could not undo what we have done, so that comes first. */
+static void pause_flusher(bool may_filter)
+{
+	event_waiting();
+	flusher_pause();
+	if (may_filter && mode_is_on(SOCKET_MODES | MODE_BY_HAND))
+		sockets_release(0);
+}
+
+/* libseccomp probes with calls that fail, and those change nothing. */
+static long resume_flusher(bool may_filter, long result)
+{
+	if (may_filter && (int)result != -1)
+		modes_stand_aside(SOCKET_MODES | MODE_BY_HAND, UNDER_SECCOMP);
+	flusher_resume();
+	return result;
+}
+
+long pass_on_prctl(long option, long b, long c, long d, long e)
+{
+	bool may_filter = !options.allow_seccomp && installs_filter(SYS_prctl, option, b);
+
+	if (!sockets_are_tracked() || prctl_is_harmless((int)option))
+		return next(CALL_prctl)(option, b, c, d, e, 0, 0);
+	pause_flusher(may_filter);
+	return resume_flusher(may_filter, next(CALL_prctl)(option, b, c, d, e, 0, 0));
+}
+
+long pass_on_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+	bool may_filter = !options.allow_seccomp && installs_filter((int)number, a, b);
+
+	/* A tail call: a child of clone() must find no frame of ours to return through. */
+	if (!LOAD(io_modes) || !announce((int)number, a, b, c) || !sockets_are_tracked())
+		return next(CALL_syscall)(number, a, b, c, d, e, f);
+	pause_flusher(may_filter);
+	return resume_flusher(may_filter, next(CALL_syscall)(number, a, b, c, d, e, f));
+}
