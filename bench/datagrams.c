@@ -19,13 +19,21 @@
 #include "sys.h"
 #include "timing.h"
 
-#define EXPERIMENTAL_PROTOCOL 253
+#define EXPERIMENTAL_PROTOCOL 253 /* and 254 */
 #define BURST 128
 #define BURSTS 1001
+#define PATIENCE_SECONDS 120
+
+/* libc and the preload have a socket each, so that neither reads around the other's buffer. */
+struct side {
+	void *library;
+	int fd;
+	struct sockaddr_in address;
+	double samples[BURSTS];
+};
 
 static __typeof__(recvfrom) *receive_from = recvfrom;
 static __typeof__(sendto) *send_to = sendto;
-static struct sockaddr_in address = { .sin_family = AF_INET };
 static char bytes[2048];
 static int fd;
 static bool wants_peer;
@@ -34,10 +42,13 @@ static void receive(long count)
 {
 	struct sockaddr_in peer;
 
-	while (count--)
+	while (count--) {
+		socklen_t size = sizeof(peer);
+
 		if (receive_from(fd, bytes, sizeof(bytes), 0, wants_peer ? &peer : NULL,
-				 &(socklen_t){ sizeof(peer) }) < 0)
+				 wants_peer ? &size : NULL) < 0)
 			err(1, "recv");
+	}
 }
 
 static void echo(long count)
@@ -54,48 +65,74 @@ static void echo(long count)
 	receive_from(fd, bytes, sizeof(bytes), MSG_DONTWAIT, NULL, NULL);
 }
 
-static int time_backlogs(void (*work)(long), int peer)
+static int bound_socket(int type, int protocol, int port, struct sockaddr_in *address)
 {
-	void *libraries[] = { dlopen(LIBC_SO, RTLD_NOW), RTLD_DEFAULT };
-	static double samples[2][BURSTS];
+	int bound = socket(AF_INET, type, protocol);
 
+	*address = (struct sockaddr_in){ AF_INET, htons(port), { htonl(INADDR_LOOPBACK) }, { 0 } };
+	if (bound < 0 || bind(bound, address, sizeof(*address)) ||
+	    getsockname(bound, address, &(socklen_t){ sizeof(*address) }))
+		err(1, "cannot open a socket on loopback");
+	return bound;
+}
+
+static void take_replies(int peer)
+{
+	for (int i = 0; i < BURST; i++)
+		if (sys(SYS_recvfrom, peer, bytes, sizeof(bytes), 0) != 64)
+			errx(1, "a reply is wrong");
+}
+
+/*
+ * A turn reads every packet of its burst, so all reading ahead is timed and none is left over.
+ * The untimed calls are inline syscalls, which the preload does not see.
+ */
+static int time_backlogs(bool raw)
+{
+	static struct side sides[2];
+	int peer = raw ? -1 : socket(AF_INET, SOCK_DGRAM, 0);
+
+	alarm(PATIENCE_SECONDS); /* a lost packet would block us for ever */
+	sides[0].library = dlopen(LIBC_SO, RTLD_NOW);
+	sides[1].library = RTLD_DEFAULT;
+	/* Raw sockets of one protocol would each get a copy of every packet. */
+	for (int i = 0; i < 2; i++)
+		sides[i].fd =
+			bound_socket(raw ? SOCK_RAW : SOCK_DGRAM,
+				     raw ? EXPERIMENTAL_PROTOCOL + i : 0, 0, &sides[i].address);
 	for (int burst = 0; burst < 2 * BURSTS; burst++) {
-		receive_from = dlsym(libraries[burst % 2], "recvfrom");
-		send_to = dlsym(libraries[burst % 2], "sendto");
+		struct side *side = &sides[burst % 2];
+
+		fd = side->fd;
+		receive_from = dlsym(side->library, "recvfrom");
+		send_to = dlsym(side->library, "sendto");
 		for (int i = 0; i < BURST; i++)
-			sys(SYS_sendto, peer, bytes, 64, 0, &address, sizeof(address));
-		samples[burst % 2][burst / 2] = time_batch(work, BURST) / BURST;
-		for (int i = 0; i < BURST && peer != fd; i++)
-			if (sys(SYS_recvfrom, peer, bytes, sizeof(bytes), 0) != 64)
-				errx(1, "a reply is wrong");
+			sys(SYS_sendto, raw ? fd : peer, bytes, 64, 0, &side->address,
+			    sizeof(side->address));
+		side->samples[burst / 2] = time_batch(raw ? receive : echo, BURST) / BURST;
+		if (!raw)
+			take_replies(peer);
 	}
-	return printf("%f %f\n", quantile(samples[0], BURSTS, 0.5),
-		      quantile(samples[1], BURSTS, 0.5)) < 0;
+	return printf("%f %f\n", quantile(sides[0].samples, BURSTS, 0.5),
+		      quantile(sides[1].samples, BURSTS, 0.5)) < 0;
 }
 
 int main(int argc, char **argv)
 {
-	int listener = socket(AF_INET, SOCK_STREAM, 0);
+	struct sockaddr_in address;
 
-	address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
 	if (argc < 2)
 		errx(2, "usage: datagrams PORT [shared] | raw | raw-unnamed | one-peer");
 	wants_peer = !strcmp(argv[1], "raw");
-	if (wants_peer || !strcmp(argv[1], "raw-unnamed")) {
-		fd = socket(AF_INET, SOCK_RAW, EXPERIMENTAL_PROTOCOL);
-		return time_backlogs(receive, fd);
-	}
-	address.sin_port = htons(atoi(argv[1]));
-	fd = socket(AF_INET, SOCK_DGRAM, 0);
-	if (bind(fd, &address, sizeof(address)) ||
-	    getsockname(fd, &address, &(socklen_t){ sizeof(address) }))
-		err(1, "bind");
+	if (wants_peer || !strcmp(argv[1], "raw-unnamed"))
+		return time_backlogs(true);
 	if (!strcmp(argv[1], "one-peer"))
-		return time_backlogs(echo, socket(AF_INET, SOCK_DGRAM, 0));
+		return time_backlogs(false);
+	fd = bound_socket(SOCK_DGRAM, 0, atoi(argv[1]), &address);
 	if (argc > 2 && !fork())
 		return 0;
 	/* The TCP port only shows that we are up. */
-	if (bind(listener, &address, sizeof(address)) || listen(listener, 8))
+	if (listen(bound_socket(SOCK_STREAM, 0, atoi(argv[1]), &address), 8))
 		err(1, "listen");
 	echo(-1);
 	return 0;
