@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Draws the headline speed-ups as bars, on a logarithmic scale."""
+"""Draws the headline speed-ups as bars, on a logarithmic scale. A whisker spans a row's runs."""
 
 import json
 import math
@@ -19,9 +19,14 @@ def text(x: int, y: int, anchor: str, words: str) -> str:
     return f'<text x="{x}" y="{y}" text-anchor="{anchor}">{escape(words)}</text>'
 
 
+def whisker(left: int, right: int, y: int) -> str:
+    return f'<path d="M{left} {y - 5}v10m0 -5H{right}m0 -5v10" stroke="black" fill="none"/>'
+
+
 def draw(sources: Iterable[Path], target: Path) -> None:
-    bars: list[tuple[str, float]] = [
-        (result["headline"], result["figure"]) for source in sources if source.exists()
+    bars: list[tuple[str, float, list[float] | None]] = [
+        (result["headline"], result["figure"], result.get("spread"))
+        for source in sources if source.exists()
         for result in json.loads(source.read_text()) if result["headline"]]
     bars.sort(key=lambda bar: -bar[1])
     bottom = TOP + ROW * len(bars)
@@ -30,12 +35,16 @@ def draw(sources: Iterable[Path], target: Path) -> None:
     for tick in (1, 2, 5, 10, 20, 50, 100):
         shapes += [f'<path d="M{x_of(tick)} {TOP}V{bottom}" stroke="#ddd"/>',
                    text(x_of(tick), bottom + 18, "middle", f"{tick}x")]
-    for row, (label, speedup) in enumerate(bars):
+    for row, (label, speedup, spread) in enumerate(bars):
         y, end = TOP + ROW * row + ROW // 2, x_of(speedup)
-        shapes += [f'<path d="M{LEFT} {y}H{end}" stroke="#2b6cb0" stroke-width="16"/>',
-                   text(LEFT - 14, y + 5, "end", label),
-                   text(max(end, LEFT) + 6, y + 5, "start",
-                        f"{speedup:.{0 if speedup >= 10 else 2}f}x")]
+        figure = f"{speedup:.{0 if speedup >= 10 else 2}f}x"
+        shapes.append(f'<path d="M{LEFT} {y}H{end}" stroke="#63a0dc" stroke-width="16"/>')
+        if spread:
+            end = x_of(spread[1])
+            shapes.append(whisker(x_of(spread[0]), end, y))
+            figure += f" ({spread[0]:.2f}–{spread[1]:.2f})"
+        shapes += [text(LEFT - 14, y + 5, "end", label),
+                   text(max(end, LEFT) + 6, y + 5, "start", figure)]
     target.write_text(f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" '
                       f'height="{bottom + 30}" font-family="sans-serif" font-size="14">\n'
-                      + "\n".join(shapes) + "\n</svg>\n")
+                      + "\n".join(shapes) + "\n</svg>\n", encoding="utf-8")

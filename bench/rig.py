@@ -11,7 +11,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 BUILD = Path(sys.argv[1]).resolve()
@@ -31,6 +31,15 @@ class Result:
     least: float | None = None
     most: float | None = None
     headline: str | None = None  # its label in the chart
+    spread: tuple[float, float] | None = None  # the lowest and highest figure of several runs
+    columns: dict[str, str] = field(default_factory=dict)  # shown instead of baseline and ours
+
+    def cells(self) -> dict[str, str]:
+        return self.columns or {"Baseline": self.baseline, "With bysyscall": self.ours}
+
+    def header(self) -> str:
+        titles = ("Measure", *self.cells(), "Result", "Target")
+        return f"| {' | '.join(titles)} |\n" + "| --- " * len(titles) + "|"
 
     def row(self) -> str:
         target = ""
@@ -39,7 +48,9 @@ class Result:
         if self.most is not None:
             target = f"at most {self.most:g}{self.unit}" + self.verdict(self.figure <= self.most)
         figure = f"{number(self.figure)}{self.unit}"
-        return f"| {self.measure} | {self.baseline} | {self.ours} | {figure} | {target} |"
+        if self.spread:
+            figure += f" ({number(self.spread[0])}–{number(self.spread[1])})"
+        return f"| {' | '.join((self.measure, *self.cells().values(), figure, target))} |"
 
     @staticmethod
     def verdict(met: bool) -> str:

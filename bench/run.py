@@ -3,6 +3,7 @@
 
 Prints a Markdown table for each suite, and keeps the results in BUILD_DIR/bench/SUITE.json.
 Draws the headline results in BUILD_DIR/bench/speedups.svg.
+RUNS in the environment says how many times each socket row is measured.
 """
 
 import dataclasses
@@ -18,11 +19,14 @@ SUITES = ("identity", "cputime", "raw", "files", "sockets")
 
 
 def run(suite: str, only: str) -> None:
-    print(f"\n{suite}, on Linux {platform.release()}\n")
-    print("| Measure | Baseline | With bysyscall | Result | Target |\n" + "| --- " * 5 + "|")
+    print(f"\n{suite}, on Linux {platform.release()}")
     results = []
+    header = ""
     for benchmark in importlib.import_module(suite).BENCHMARKS:
         for result in benchmark() if only in ("", benchmark.__name__) else ():
+            if result.header() != header:
+                header = result.header()
+                print(f"\n{header}")
             print(result.row(), flush=True)
             results.append(dataclasses.asdict(result))
     if not only:
