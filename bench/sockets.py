@@ -1,157 +1,108 @@
 # SPDX-License-Identifier: MIT
-"""--io coalesce, batch and udp. Two native servers and one of ours take turns under one client."""
+"""--io coalesce, batch, udp and packets: the rows and their targets."""
 
-import json
-import os
-import subprocess
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from pathlib import Path
+import shutil
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
 from statistics import median
 
 import rig
-from rig import COMMAND, Result, duration, program
+from clients import Load, Wrk, get
+from comparison import (NO_LOSS, TOGETHER, UNPINNED, Setup, compare, compare_cpu_use, run_count,
+                        spread)
+from rig import COMMAND, Result, program
+from servers import (LARGE, LIGHTTPD, REDIS, REDIS_AFTER_BGSAVE, haproxy, nginx, nginx_proxy,
+                     udp_echo)
 
-# From a folder and a port to the command that serves them.
-Server = Callable[[Path, int], tuple[str, ...]]
-SMALL, LARGE = 612, 1 << 20
-SERVER_CPU, CLIENT_CPU = (str(cpu) for cpu in (sorted(os.sched_getaffinity(0)) * 2)[:2])
-
-
-def nginx(directives: str = "") -> Server:
-    def command(folder: Path, port: int) -> tuple[str, ...]:
-        temporary = " ".join(f"{name}_temp_path .;"
-                             for name in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-        (folder / f"{port}.conf").write_text(
-            f"daemon off; master_process off; pid {port}.pid; events {{}} http {{ {temporary} "
-            f"access_log off; sendfile on; keepalive_requests 1000000000; {directives} "
-            f"server {{ listen 127.0.0.1:{port}; root {folder}; }} }}")
-        return "nginx", "-p", str(folder), "-c", f"{port}.conf", "-e", "stderr"
-    return command
+BOTH = "coalesce,batch"
+GET_KEY = Load("GET key\r\n")
+DATAGRAM = Load("x" * 64, transport="udp")
 
 
-def lighttpd(folder: Path, port: int) -> tuple[str, ...]:
-    (folder / f"{port}.conf").write_text(
-        f'server.document-root = "{folder}"\nserver.bind = "127.0.0.1"\nserver.port = {port}\n'
-        'server.errorlog = "/dev/null"\nserver.max-keep-alive-requests = 65535\n'
-        'mimetype.assign = ("" => "text/html")\n')
-    return "lighttpd", "-D", "-f", str(folder / f"{port}.conf")
-
-
-def redis(folder: Path, port: int) -> tuple[str, ...]:
-    return "redis-server", "--bind", "127.0.0.1", "--port", str(port), "--dir", str(folder), \
-        "--save", ""
-
-
-def udp_echo(folder: Path, port: int) -> tuple[str, ...]:
-    return program("datagrams"), str(port)
-
-
-def shared_udp_echo(folder: Path, port: int) -> tuple[str, ...]:
-    return *udp_echo(folder, port), "shared"
-
-
-def get(size: int) -> str:
-    return f"GET /{size} HTTP/1.1\r\nHost: localhost\r\n\r\n"
-
-
-def profile_under_load(load: tuple[str, ...], server: str) -> tuple[float, dict[str, float]]:
-    """Syscalls a request, and the share of CPU time that each mode is said to save."""
-    with subprocess.Popen((COMMAND, "profile", "--json", "-p", server.split(":")[1]),
-                          stdout=subprocess.PIPE) as profiler:
-        rig.wait_until_profiling(profiler.pid)
-        # Each slice follows a warm-up of a tenth of its length.
-        requests = sum(rig.numbers(*load, server)[1::5]) * 1.1
-        profiler.terminate()
-        report = json.loads(profiler.communicate()[0])
-    return (sum(call["count"] for call in report["syscalls"]) / requests,
-            {item["mode"]: item["cpu_share"] for item in report["advice"]})
-
-
-def cpu_ticks() -> tuple[int, int]:
-    """Those that the hypervisor has stolen, and all."""
-    ticks = [int(word) for word in Path("/proc/stat").read_text().split()[1:9]]
-    return ticks[-1], sum(ticks)
-
-
-def compare(label: str, server: Server, modes: str, request: str, least: float | None,
-            connections: int = 50, transport: str = "tcp", headline: str | None = None) -> Result:
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/run")))
-        for size in (SMALL, LARGE):
-            (folder / str(size)).write_bytes(b"x" * size)
-        names = []
-        for prefix in ((), (COMMAND, "run", "--io", modes, "--"), ()):
-            port = rig.free_port()
-            pid = stack.enter_context(
-                rig.server("taskset", "-c", SERVER_CPU, *prefix, *server(folder, port), port=port))
-            names.append(f"{port}:{pid}")
-            if server is redis:
-                rig.output("redis-cli", "-p", str(port), "set", "key", "x" * 100)
-        load = ("taskset", "-c", CLIENT_CPU, program("load"), transport, str(connections), request)
-        before = cpu_ticks()
-        values = rig.numbers(*load, *names)
-        stolen, ticks = (end - start for start, end in zip(before, cpu_ticks()))
-        (native_calls, advice), (our_calls, _) = (profile_under_load(load, n) for n in names[:2])
-
-    slices = [values[i:i + 5] for i in range(0, len(values), 5)]
-    native, ours, twin = (slices[i::3] for i in range(3))
-
-    def gain(other: list[list[float]]) -> float:
-        return median(b[1] / b[2] / (a[1] / a[2]) for a, b in zip(native, other))
-
-    saved = 1 - median(b[3] / b[1] / (a[3] / a[1]) for a, b in zip(native, ours))
-
-    def cpu(runs: list[list[float]]) -> float:
-        return median(run[3] / run[1] for run in runs)
-
-    def describe(runs: list[list[float]], calls: float) -> str:
-        return (f"{median(run[1] / run[2] * 1e9 for run in runs):,.0f}/s, {duration(cpu(runs))}, "
-                f"{calls:.1f} calls, p99 {duration(median(run[4] for run in runs))}")
-
-    estimated = advice.get(modes.split(",")[-1], 0)
-    return Result(f"{label}, `{modes}`",
-                  describe(native, native_calls)
-                  + f"; A/A {gain(twin):.2f}x, steal {stolen / ticks:.0%}",
-                  describe(ours, our_calls) + f"; saved {saved:.0%}, estimated {estimated:.0%}",
-                  gain(ours), "x", least=least, headline=headline)
+def has_wrk() -> bool:
+    if not shutil.which("wrk"):
+        print("wrk is not installed, so its rows are left out", file=sys.stderr)
+        return False
+    return True
 
 
 def servers() -> Iterator[Result]:
     rig.stop_daemon()
-    both = "coalesce,batch"
-    yield compare("nginx", nginx(), "coalesce", get(SMALL), 1.2)
-    yield compare("nginx", nginx(), both, get(SMALL), 1.5, headline="nginx, --io coalesce,batch")
-    yield compare("nginx, `tcp_nopush on`", nginx("tcp_nopush on;"), both, get(SMALL), 1.3)
-    yield compare("lighttpd", lighttpd, both, get(SMALL), 1.15,
-                  headline="lighttpd, --io coalesce,batch")
-    yield compare("redis GET", redis, "batch", "GET key\r\n", 1.15, headline="redis, --io batch")
+    yield compare("nginx", Setup(nginx(), "coalesce", get()), 1.25)
+    yield compare("nginx", Setup(nginx(), BOTH, get()), 1.5, "nginx, --io coalesce,batch")
+    yield compare("nginx, `tcp_nopush on`", Setup(nginx("tcp_nopush on;"), BOTH, get()), 1.3)
+    yield compare("lighttpd", Setup(LIGHTTPD, BOTH, get()), 1.15, "lighttpd, --io coalesce,batch")
+    yield compare("redis GET", Setup(REDIS, "batch", GET_KEY), 1.15, "redis, --io batch")
+    yield compare("redis after a BGSAVE", Setup(REDIS_AFTER_BGSAVE, "batch", GET_KEY), 1.15)
 
 
-def backlog(kind: str) -> tuple[float, float]:
-    runs = [rig.numbers(COMMAND, "run", "--io", "udp", program("datagrams"), kind)
-            for _ in range(5)]
-    native, ours = sorted(runs, key=lambda run: run[0] / run[1])[len(runs) // 2]
-    return native, ours
+def wrk() -> Iterator[Result]:
+    if not has_wrk():
+        return
+    rig.stop_daemon()
+    # wrk's slices are longer, so a run needs more time for enough of them.
+    yield compare("nginx under wrk", Setup(nginx(), "coalesce", Wrk()), 1.25, seconds=6)
+    yield compare("nginx under wrk", Setup(nginx(), BOTH, Wrk()), 1.5,
+                  "nginx (wrk), --io coalesce,batch", seconds=6)
+    yield compare("lighttpd under wrk", Setup(LIGHTTPD, BOTH, Wrk()), 1.15, seconds=6)
+
+
+def proxies() -> Iterator[Result]:
+    rig.stop_daemon()
+    yield compare("haproxy", Setup(haproxy(), "batch", get()))
+    yield compare("haproxy, `insecure-fork-wanted`",
+                  Setup(haproxy("insecure-fork-wanted"), "batch", get()))
+    yield compare("nginx proxy, keep-alive", Setup(nginx_proxy(keep_alive=True), BOTH, get()))
+    yield compare("nginx proxy, no keep-alive", Setup(nginx_proxy(keep_alive=False), BOTH, get()))
 
 
 def datagrams() -> Iterator[Result]:
     rig.stop_daemon()
-    yield compare("UDP echo", udp_echo, "udp", "x" * 64, 1.25, transport="udp")
-    yield compare("UDP echo after a fork", shared_udp_echo, "udp", "x" * 64, None, transport="udp")
-    yield rig.speedup("echo of one peer's backlog, `udp`", *backlog("one-peer"),
-                      headline="UDP echo to one peer, --io udp")
-    yield rig.speedup("receive on a raw socket, `udp`", *backlog("raw"), least=1.15)
+    yield compare("UDP echo", Setup(udp_echo(), "udp", DATAGRAM))
+    yield compare("UDP echo after a fork", Setup(udp_echo("shared"), "udp", DATAGRAM))
 
 
 def no_gain() -> Iterator[Result]:
     rig.stop_daemon()
-    yield compare("redis, one client", redis, "batch", "GET key\r\n", 0.97, connections=1)
-    yield compare("UDP echo, one client", udp_echo, "udp", "x" * 64, 0.97, connections=1,
-                  transport="udp")
-    yield rig.speedup("a raw socket without addresses, `udp`", *backlog("raw-unnamed"))
-    yield compare("nginx, 1 MiB files", nginx(), "coalesce,batch", get(LARGE), 0.97)
+    yield compare("redis, one client", Setup(REDIS, "batch", replace(GET_KEY, connections=1)))
+    yield compare("UDP echo, one client",
+                  Setup(udp_echo(), "udp", replace(DATAGRAM, connections=1)))
+    yield compare("nginx, 1 MiB files", Setup(nginx(), BOTH, get(LARGE)))
 
 
-BENCHMARKS = (servers, datagrams, no_gain)
+def backlog(label: str, mode: str, kind: str, least: float, headline: str | None = None) -> Result:
+    runs = [rig.numbers(COMMAND, "run", "--io", mode, program("datagrams"), kind)
+            for _ in range(run_count())]
+    gains = [native / ours for native, ours in runs]
+    baseline = median(native for native, _ in runs)
+    row = rig.speedup(f"{label}, `{mode}`", baseline, baseline / median(gains), least, headline)
+    return replace(row, spread=spread(gains))
+
+
+def backlogs() -> Iterator[Result]:
+    rig.stop_daemon()
+    yield backlog("echo of one peer's backlog", "udp", "one-peer", 2.5,
+                  "UDP echo to one peer, --io udp")
+    yield backlog("receive on a raw socket", "packets", "raw", 1.2)
+    yield backlog("a raw socket without addresses", "packets", "raw-unnamed", NO_LOSS)
+
+
+def factors() -> Iterator[Result]:
+    """What moves nginx's figure. Each row after the first changes one thing."""
+    rig.stop_daemon()
+    usual = Setup(nginx(), BOTH, get())
+    yield compare_cpu_use("50 connections, 612 B, pinned apart", usual)
+    for count in (4, 16, 256):
+        yield compare_cpu_use(f"{count} connections", replace(usual, client=get(connections=count)))
+    yield compare_cpu_use("on one CPU", replace(usual, placement=TOGETHER))
+    yield compare_cpu_use("unpinned", replace(usual, placement=UNPINNED))
+    for kib in (8, 64):
+        yield compare_cpu_use(f"{kib} KiB file", replace(usual, client=get(kib << 10)))
+    yield compare_cpu_use("access log on", replace(usual, server=nginx("access_log access.log;")))
+    yield compare_cpu_use("a connection for each request", replace(usual, client=get(close=True)))
+    if has_wrk():
+        yield compare_cpu_use("under wrk", replace(usual, client=Wrk()), seconds=3.3)
+
+
+BENCHMARKS = (servers, wrk, proxies, datagrams, no_gain, backlogs, factors)
