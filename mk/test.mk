@@ -68,3 +68,5 @@ $(O)/tests/raw/sites: $(O)/tests/raw/sites.o $(SITE_FINDER)
 
 # So that cancellation has to unwind.
 $(O)/tests/raw/hook_test.o: private OWN_FLAGS = -fexceptions
+
+include mk/differential.mk

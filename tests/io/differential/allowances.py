@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: MIT
+"""The differences that docs/io.md allows, and the modes that may show each."""
+from collections import Counter
+
+MODES = ("read", "coalesce", "batch", "udp", "packets")
+ALLOWANCES = {
+    "packet-boundaries": {"coalesce", "batch"},
+    "late-header": {"coalesce"},
+    "late-output": {"batch", "udp"},
+    "lost-on-kill": {"batch", "udp"},
+    "early-input": {"batch"},
+    "late-error": {"batch", "udp"},
+    "fuller-buffer": {"batch", "udp"},
+    "extra-thread": {"batch", "udp"},
+    "read-ahead": {"packets"},
+    "unmapped-buffer": set(MODES),
+}
+
+
+class Allowances:
+    def __init__(self, modes, forbidden=()):
+        self.modes = set(modes)
+        self.forbidden = forbidden
+        self.used = Counter()
+
+    def use(self, name, among=MODES):
+        """Counts a use, if one of these modes is on and may show the difference."""
+        if name in self.forbidden or not ALLOWANCES[name] & self.modes & set(among):
+            return False
+        self.used[name] += 1
+        return True

@@ -1,0 +1,215 @@
+# SPDX-License-Identifier: MIT
+"""Runs generated programs natively and in the I/O modes, and compares what they observe.
+
+Run it as root under with_spy, with the daemon started and BUILD set, as long-form does.
+"""
+import argparse
+import itertools
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from allowances import ALLOWANCES, MODES, Allowances
+from compare import compare, parse
+from generate import generate
+from script import expand
+from shrink import shrink
+
+CONFIGURATIONS = ["read", "coalesce", "batch", "coalesce,batch", "udp", "packets", ",".join(MODES)]
+SLOWNESS = 10 if os.environ.get("IN_GUEST") else 1
+PATIENCE = 10000 * SLOWNESS  # milliseconds
+BRIEF_PATIENCE = 300 * SLOWNESS  # once a failure is established
+RETRIES, REPEATS = 20, 3
+MOST_FAILURES = 20
+
+# No timing can bring these about, so they count even if they do not come again.
+CERTAIN = ("wrong=1", "status=SIG", "status=hung", "child=")
+
+
+class Run:
+    def __init__(self, steps, prefix, patience):
+        programs = Path(os.environ["BUILD"], "tests/io/differential")
+        with tempfile.TemporaryDirectory() as directory:
+            os.chmod(directory, 0o777)
+            done = subprocess.run(
+                [programs / "harness", str(patience), *prefix, programs / "program"],
+                input="".join(step.text + "\n" for step in steps), cwd=directory,
+                capture_output=True, text=True, close_fds=False)
+        if done.returncode:
+            sys.exit(f"the harness failed: {done.stderr}")
+        *lines, evidence = done.stdout.splitlines()
+        end = next(index for index, line in enumerate(lines) if line.startswith("ended "))
+        self.steps, self.ending = lines[:end], lines[end:]
+        self.status = parse(lines[end])["status"]
+        self.errors = done.stderr
+        self.at_work = {mode for mode, calls in parse(evidence).items() if calls != "0"}
+
+
+class Trial:
+    """One script, run once natively and once in the modes."""
+
+    def __init__(self, lines, modes, options, patience=PATIENCE):
+        prefix = (["env", f"LD_PRELOAD={options.preload}"] if options.preload
+                  else ["bysyscall", "run", "--io", modes, "--"])
+        self.steps = expand(lines)
+        self.native = Run(self.steps, [], patience)
+        self.other = Run(self.steps, prefix, patience)
+        self.allowances = Allowances(modes.split(","), options.forbid)
+        self.difference = compare(self.steps, self.native, self.other, self.allowances)
+        if self.native.status not in ("0", "SIGKILL") or self.native.at_work:
+            raise BrokenScript(f"natively: status={self.native.status} {self.native.errors}"
+                               f"at work: {self.native.at_work}\n" + "\n".join(lines))
+
+    def is_certain(self):
+        return any(sign in self.difference.other and sign not in self.difference.native
+                   for sign in CERTAIN)
+
+
+class BrokenScript(Exception):
+    pass
+
+
+def comes_again(first, lines, modes, options):
+    """The kernel's timers and softirqs can make any one run differ, a native one too."""
+    repeats = 0
+    for _ in range(RETRIES):
+        trial = Trial(lines, modes, options, PATIENCE if repeats < REPEATS else BRIEF_PATIENCE)
+        noise = compare(first.steps, first.native, trial.native, Allowances([]))
+        if noise and noise.where == first.difference.where:
+            return False
+        repeats += bool(trial.difference) and trial.difference.where == first.difference.where
+    return repeats >= REPEATS
+
+
+def shrink_failure(first, lines, modes, options):
+    """Returns a shorter script that fails at the same verb, and its trial."""
+    deadline = time.monotonic() + options.shrink_for * SLOWNESS
+    best = first
+
+    def verb(trial):
+        return trial.difference and trial.difference.where.partition(": ")[2].split()[1:2]
+
+    def fails(candidate):
+        nonlocal best
+        if time.monotonic() > deadline:
+            return False
+        trial = Trial(candidate, modes, options, BRIEF_PATIENCE)
+        if not trial.difference or verb(trial) != verb(first):
+            return False
+        best = trial
+        return True
+
+    return shrink(lines, fails), best
+
+
+def report(title, lines, trial, modes):
+    notes = f"{title}\n{trial.difference}\n{trial.other.errors}".splitlines()
+    return "\n".join([f"# --io {modes}", *(f"# {note}" for note in notes), *lines, ""])
+
+
+def save(options, name, text):
+    if options.save:
+        options.save.mkdir(exist_ok=True)
+        (options.save / name).write_text(text)
+
+
+class Totals:
+    def __init__(self):
+        self.programs, self.at_work, self.used = Counter(), Counter(), Counter()
+        self.steps = self.failures = self.unrepeatable = 0
+
+    def add(self, modes, trial):
+        self.programs[modes] += 1
+        self.steps += len(trial.other.steps)
+        self.at_work.update((modes, mode) for mode in trial.other.at_work)
+        self.used.update(trial.allowances.used.keys())
+
+    def idle(self, configurations):
+        """Batching leaves no separate header to send, so then coalesce need not show."""
+        return [f"{mode} in --io {modes}" for modes in configurations for mode in modes.split(",")
+                if not self.at_work[modes, mode] and not (mode == "coalesce" and "batch" in modes)]
+
+    def print(self):
+        print(f"{self.programs.total()} programs, {self.steps} steps, {self.failures} failures, "
+              f"{self.unrepeatable} differences that did not come again")
+        for modes, programs in self.programs.items():
+            shares = (f"{mode} {self.at_work[modes, mode] / programs:.0%}"
+                      for mode in modes.split(","))
+            print(f"--io {modes}: {programs} programs; at work: {', '.join(shares)}")
+        print("programs that used each allowed difference:")
+        for name in ALLOWANCES:
+            print(f"  {name:<18} {self.used[name]}")
+
+
+def try_program(seed, modes, options, totals):
+    lines = generate(seed, modes.split(","))
+    trial = Trial(lines, modes, options)
+    totals.add(modes, trial)
+    if not trial.difference:
+        return
+    if not trial.is_certain() and not comes_again(trial, lines, modes, options):
+        totals.unrepeatable += 1
+        save(options, f"once-{seed}", report(f"program {seed}", lines, trial, modes))
+        return
+    totals.failures += 1
+    save(options, f"whole-{seed}", report(f"program {seed}", lines, trial, modes))
+    lines, trial = shrink_failure(trial, lines, modes, options)
+    text = report(f"program {seed}, shrunk to {len(trial.steps)} steps", lines, trial, modes)
+    save(options, f"shrunk-{seed}", text)
+    print(text, flush=True)
+
+
+def explore(options):
+    """Runs for the duration, and on a slow machine for longer, until each mode has worked."""
+    configurations = options.io or CONFIGURATIONS
+    totals, start = Totals(), time.monotonic()
+    for number, modes in enumerate(itertools.cycle(configurations)):
+        elapsed = time.monotonic() - start
+        idle = [] if options.preload else totals.idle(configurations)
+        if (totals.failures >= options.most_failures
+                or elapsed > options.duration + (20 * SLOWNESS if idle else 0)):
+            break
+        try_program(f"{options.seed}.{number}", modes, options, totals)
+    totals.print()
+    for each in idle:
+        print(f"never at work: {each}")
+    return bool(totals.failures or idle)
+
+
+def replay(options):
+    text = options.replay.read_text().splitlines()
+    lines = [line for line in text if line.strip() and not line.startswith("#")]
+    modes = options.io[0] if options.io else text[0].removeprefix("# --io ")
+    trial = Trial(lines, modes, options)
+    texts = [step.text for step in trial.steps[:len(trial.native.steps)]]
+    for step, native, other in itertools.zip_longest(
+            texts, trial.native.steps + trial.native.ending, trial.other.steps + trial.other.ending,
+            fillvalue=""):
+        print(f"{step:<44} {native}" + (f"  |  {other}" if native != other else ""))
+    print("at work:", *sorted(trial.other.at_work))
+    print("allowed:", *sorted(trial.allowances.used))
+    print(trial.difference or "no other difference")
+    return bool(trial.difference)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--duration", type=float, default=10, metavar="SECONDS")
+    parser.add_argument("--seed", default=os.environ.get("SEED") or "1")
+    parser.add_argument("--io", action="append", metavar="MODES", help="may be repeated")
+    parser.add_argument("--replay", type=Path, metavar="SCRIPT", help="prints both runs")
+    parser.add_argument("--save", type=Path, metavar="DIRECTORY", help="for failing scripts")
+    parser.add_argument("--forbid", action="append", default=[], choices=ALLOWANCES)
+    parser.add_argument("--preload", metavar="LIBRARY", help="tests this instead of the modes")
+    parser.add_argument("--most-failures", type=int, default=MOST_FAILURES, metavar="COUNT")
+    parser.add_argument("--shrink-for", type=float, default=30, metavar="SECONDS")
+    options = parser.parse_args()
+    return replay(options) if options.replay else explore(options)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
