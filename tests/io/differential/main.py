@@ -49,16 +49,22 @@ class Run:
         self.at_work = {mode for mode, calls in parse(evidence).items() if calls != "0"}
 
 
+def launcher(modes, options):
+    if options.native:
+        return []
+    if options.preload:
+        return ["env", f"LD_PRELOAD={options.preload}"]
+    return ["bysyscall", "run", "--io", modes, "--"]
+
+
 class Trial:
     """One script, run once natively and once in the modes."""
 
     def __init__(self, lines, modes, options, patience=PATIENCE):
-        prefix = (["env", f"LD_PRELOAD={options.preload}"] if options.preload
-                  else ["bysyscall", "run", "--io", modes, "--"])
         self.steps = expand(lines)
         self.native = Run(self.steps, [], patience)
-        self.other = Run(self.steps, prefix, patience)
-        self.allowances = Allowances(modes.split(","), options.forbid)
+        self.other = Run(self.steps, launcher(modes, options), patience)
+        self.allowances = Allowances([] if options.native else modes.split(","), options.forbid)
         self.difference = compare(self.steps, self.native, self.other, self.allowances)
         if self.native.status not in ("0", "SIGKILL") or self.native.at_work:
             raise BrokenScript(f"natively: status={self.native.status} {self.native.errors}"
@@ -169,7 +175,7 @@ def explore(options):
     totals, start = Totals(), time.monotonic()
     for number, modes in enumerate(itertools.cycle(configurations)):
         elapsed = time.monotonic() - start
-        idle = [] if options.preload else totals.idle(configurations)
+        idle = [] if options.preload or options.native else totals.idle(configurations)
         if (totals.failures >= options.most_failures
                 or elapsed > options.duration + (20 * SLOWNESS if idle else 0)):
             break
@@ -205,6 +211,7 @@ def main():
     parser.add_argument("--save", type=Path, metavar="DIRECTORY", help="for failing scripts")
     parser.add_argument("--forbid", action="append", default=[], choices=ALLOWANCES)
     parser.add_argument("--preload", metavar="LIBRARY", help="tests this instead of the modes")
+    parser.add_argument("--native", action="store_true", help="compares two native runs")
     parser.add_argument("--most-failures", type=int, default=MOST_FAILURES, metavar="COUNT")
     parser.add_argument("--shrink-for", type=float, default=30, metavar="SECONDS")
     options = parser.parse_args()
