@@ -113,8 +113,8 @@ bool do_udp_peer_send(const struct step *step)
 	struct sockaddr_in name = loopback(step->slot->port);
 
 	MUST(sys(SYS_sendto, FIRST_UDP_PEER_FD + choose_peer(step),
-		 state->text + state->next_step % TEXT_PERIOD, MIN(step->numbers[2], 9000), 0, &name,
-		 sizeof(name)));
+		 state->text + state->next_step % TEXT_PERIOD, MIN(step->numbers[2], 9000), 0,
+		 &name, sizeof(name)));
 	await_loopback();
 	return true;
 }

@@ -79,7 +79,7 @@ bool do_privilege(const struct step *step)
 /* Returns a digest of a thread's privileges, or 0 if it has gone. */
 static uint32_t read_privileges(long id, bool *is_flusher)
 {
-	static const char *const keys[] = { "\nUid:",	 "\nGid:",    "\nGroups:", "\nCapPrm:",
+	static const char *const keys[] = { "\nUid:",	 "\nGid:",    "\nGroups:",    "\nCapPrm:",
 					    "\nCapEff:", "\nCapBnd:", "\nNoNewPrivs:" };
 	char path[64], status[8192] = "";
 	uint32_t hash = 1;

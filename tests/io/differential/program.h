@@ -19,9 +19,9 @@ struct step {
 /* Returns false to skip the step. That must not depend on anything that a mode may change. */
 typedef bool verb(const struct step *step);
 
-#define RESULT(call)                                   \
-	({                                             \
-		long call_result = (long)(call);       \
+#define RESULT(call)                                    \
+	({                                              \
+		long call_result = (long)(call);        \
 		call_result < 0 ? -errno : call_result; \
 	})
 

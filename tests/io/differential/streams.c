@@ -138,7 +138,8 @@ static long read_and_check(const struct step *step, long size, long skipped)
 	if (result > 0 &&
 	    (result > size || transfer.name_size || transfer.control_size ||
 	     connection->taken + skipped + result > connection->sent ||
-	     memcmp(transfer.bytes, input_text(connection, connection->taken + skipped), result) != 0))
+	     memcmp(transfer.bytes, input_text(connection, connection->taken + skipped), result) !=
+		     0))
 		observe(" wrong=1");
 	return result;
 }

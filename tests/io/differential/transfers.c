@@ -118,8 +118,8 @@ long transmit(const struct step *step, const struct transfer *transfer)
 	return RESULT(sendto(fd, bytes, size, flags, transfer->name, transfer->name_size));
 }
 
-static long receive_message(const struct step *step, struct transfer *transfer,
-			    struct iovec *parts, size_t count)
+static long receive_message(const struct step *step, struct transfer *transfer, struct iovec *parts,
+			    size_t count)
 {
 	_Alignas(struct cmsghdr) char control[128];
 	struct mmsghdr one = { .msg_hdr = { .msg_name = transfer->name,

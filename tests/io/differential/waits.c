@@ -87,7 +87,8 @@ static long wait_by_select(const struct step *step, const struct timespec *time,
 			       : select(limit, &sets[0], &sets[1], &sets[2], &timeout));
 	for (int i = 0; i < SLOTS && count > 0; i++)
 		for (size_t kind = 0; kind < ARRAY_SIZE(kinds); kind++)
-			if (is_watched(&state->slots[i]) && FD_ISSET(state->slots[i].fd, &sets[kind]))
+			if (is_watched(&state->slots[i]) &&
+			    FD_ISSET(state->slots[i].fd, &sets[kind]))
 				ready[i] |= kinds[kind];
 	return count;
 }
