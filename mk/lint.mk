@@ -18,6 +18,6 @@ lint:
 		$(TIDY) $(BASE_FLAGS) $(DAEMON_FLAGS) -isystem $(O)/tests/support -fno-caret-diagnostics
 	@shellcheck -x $(SHELL_SOURCES)
 	@flake8 --max-line-length 100 bench tests
-	@mypy --strict --cache-dir $(O)/mypy bench
+	@mypy --strict --cache-dir $(O)/mypy bench tests/io/differential
 	@test -z "$$(gofmt -l bench tests)"
 	@for source in $(call sources,-name "*.go"); do GOCACHE=$(abspath $(O))/gocache go vet $$source || exit; done

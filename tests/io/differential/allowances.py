@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """The differences that docs/io.md allows, and the modes that may show each."""
 from collections import Counter
+from collections.abc import Collection, Iterable
 
 MODES = ("read", "coalesce", "batch", "udp", "packets")
 ALLOWANCES = {
@@ -18,12 +19,12 @@ ALLOWANCES = {
 
 
 class Allowances:
-    def __init__(self, modes, forbidden=()):
+    def __init__(self, modes: Iterable[str], forbidden: Collection[str] = ()) -> None:
         self.modes = set(modes)
         self.forbidden = forbidden
-        self.used = Counter()
+        self.used: Counter[str] = Counter()
 
-    def use(self, name, among=MODES):
+    def use(self, name: str, among: Iterable[str] = MODES) -> bool:
         """Counts a use, if one of these modes is on and may show the difference."""
         if name in self.forbidden or not ALLOWANCES[name] & self.modes & set(among):
             return False

@@ -9,6 +9,11 @@ from collections import Counter, defaultdict
 from select import POLLERR, POLLHUP
 from typing import NamedTuple
 
+from allowances import Allowances
+from script import Step
+
+Observation = dict[str, str]
+
 STREAM_SLOTS = 8
 LONGEST_QUEUED_WRITE = 16384
 LONGEST_QUEUED_DATAGRAM = 1232
@@ -22,62 +27,70 @@ SENDS_QUEUE = {"wait", "sleep", "notify", "spawn", "exec", "interrupted-writes",
 SENDS_HEADER = SENDS_QUEUE | {"write", "read", "close", "shutdown", "udp-send", "udp-receive"}
 
 
+class Log(NamedTuple):
+    steps: list[str]
+    ending: list[str]  # the status, and then what each peer got in the end
+    status: str
+
+
 class Difference(NamedTuple):
     where: str
     native: str
     other: str
 
-    def __str__(self):
+    def __str__(self) -> str:
         return f"{self.where}\n  native: {self.native}\n  mode:   {self.other}"
 
 
 class Socket:
     """The counters are by thread."""
 
-    def __init__(self):
-        self.queued = Counter()  # bytes written since that thread last had to send its queue
-        self.arrived = Counter()  # bytes and ends that the peer sent since its last wait
-        self.has_read = Counter()  # in its current turn
-        self.udp_peer = None  # if it is connected
+    def __init__(self) -> None:
+        self.queued = Counter[str]()  # bytes written since that thread last had to send its queue
+        self.arrived = Counter[str]()  # bytes and ends that the peer sent since its last wait
+        self.has_read = Counter[str]()  # in its current turn
+        self.udp_peer: int | None = None  # if it is connected
         self.peer_is_gone = False
         self.wrote_to_gone_peer = False
         self.was_queued_when_peer_went = False
-        self.hidden_error = None  # "queued", then "due" once the failed write has been sent
+        self.hidden_error: str | None = None  # "queued", then "due" once that write has been sent
         self.is_edge_triggered = False
         self.is_tiny = False
         self.was_reset_for_room = False
         self.fullest = self.longest_turn = 0
 
 
-def parse(line):
+def parse(line: str) -> Observation:
     return dict(field.split("=") for field in line.split()[1:])
 
 
-def count(result):
+def count(result: str) -> int | None:
     """Returns None for an error."""
     return int(result) if result.isdigit() else None
 
 
-def drop(fields, *observations):
+def drop(fields: str, *observations: Observation) -> None:
     for observation in observations:
         for field in fields.split():
             observation.pop(field, None)
 
 
 class Comparer:
-    def __init__(self, allowances):
+    def __init__(self, allowances: Allowances) -> None:
         self.use = allowances.use
-        self.slots = defaultdict(Socket)
-        self.connections = {}
-        self.header = {}  # by thread: the socket and the size of its last call, if a write
-        self.datagrams = defaultdict(Counter)  # by peer and thread: how many may be queued
-        self.may_be_overtaken = set()
-        self.gone_udp_peers = set()
+        self.slots: dict[int, Socket] = defaultdict(Socket)
+        self.connections: dict[str, Socket] = {}
+        # By thread: the socket and the size of its last call, if that was a write.
+        self.header: dict[str, tuple[Socket, int]] = {}
+        # By peer and thread: how many may be queued.
+        self.datagrams: dict[int, Counter[str]] = defaultdict(Counter)
+        self.may_be_overtaken: set[int] = set()
+        self.gone_udp_peers: set[int] = set()
         self.packets_lost_at_exec = self.packets_were_lost = self.reads_before_option = 0
         self.thread = "main"
         self.was_killed = False
 
-    def send_queue(self, is_wait):
+    def send_queue(self, is_wait: bool) -> None:
         for socket in self.slots.values():
             socket.queued.pop(self.thread, None)
             if socket.hidden_error and not socket.queued:
@@ -87,7 +100,7 @@ class Comparer:
         for queued in self.datagrams.values():
             queued.pop(self.thread, None)
 
-    def step(self, step, native, other):
+    def step(self, step: Step, native: Observation, other: Observation) -> None:
         self.thread = "thread" if step.context == "thread" else "main"
         is_child = "child" in step.context  # whose parent waits for it
         if is_child or step.verb in SENDS_HEADER and "skipped" not in native:
@@ -105,14 +118,14 @@ class Comparer:
             self.send_queue(False)
             self.header.pop(self.thread, None)
 
-    def on_connect(self, step, native, other):
+    def on_connect(self, step: Step, native: Observation, other: Observation) -> None:
         socket = self.slots[step.numbers[0]] = self.connections[native["connection"]] = Socket()
         socket.is_tiny = bool(step.words & {"small-buffer", "small-window"})
 
-    def on_watch(self, step, native, other):
+    def on_watch(self, step: Step, native: Observation, other: Observation) -> None:
         self.slots[step.numbers[0]].is_edge_triggered |= bool(step.words & {"edge", "one-shot"})
 
-    def on_close(self, step, native, other):
+    def on_close(self, step: Step, native: Observation, other: Observation) -> None:
         socket = self.slots[step.numbers[0]]
         socket.queued.clear()
         self.header = {thread: header for thread, header in self.header.items()
@@ -120,10 +133,10 @@ class Comparer:
 
     on_racing_close = on_close
 
-    def on_interrupted_writes(self, step, native, other):
+    def on_interrupted_writes(self, step: Step, native: Observation, other: Observation) -> None:
         self.send_queue(True)
 
-    def on_write(self, step, native, other):
+    def on_write(self, step: Step, native: Observation, other: Observation) -> None:
         socket = self.slots[step.numbers[0]]
         written = count(other["result"])
         if written:
@@ -135,7 +148,7 @@ class Comparer:
         if socket.peer_is_gone or socket.was_reset_for_room:
             self.allow_late_write_error(socket, step, native, other)
 
-    def allow_full_buffer(self, socket, native, other):
+    def allow_full_buffer(self, socket: Socket, native: Observation, other: Observation) -> None:
         socket.fullest = max(socket.fullest, int(native["backlog"]))
         excess = int(other["backlog"]) - socket.fullest
         if (socket.peer_is_gone or 0 < excess <= BUFFER_NOISE + socket.longest_turn
@@ -146,11 +159,12 @@ class Comparer:
             native["result"] = other["result"]
         self.note_reset_for_room(socket, other["result"] == "ECONNRESET")
 
-    def note_reset_for_room(self, socket, is_reset):
+    def note_reset_for_room(self, socket: Socket, is_reset: bool) -> None:
         if is_reset and socket.is_tiny and not socket.peer_is_gone:
             socket.was_reset_for_room |= self.use("fuller-buffer", ["batch"])
 
-    def allow_late_write_error(self, socket, step, native, other):
+    def allow_late_write_error(self, socket: Socket, step: Step, native: Observation,
+                               other: Observation) -> None:
         result = other["result"]
         if count(result):
             socket.wrote_to_gone_peer = True
@@ -169,11 +183,11 @@ class Comparer:
             drop("result sigpipe", native, other)
 
     @staticmethod
-    def may_have_hidden_error(socket):
+    def may_have_hidden_error(socket: Socket) -> bool:
         return (socket.wrote_to_gone_peer or socket.was_queued_when_peer_went
                 or socket.was_reset_for_room)
 
-    def on_read(self, step, native, other):
+    def on_read(self, step: Step, native: Observation, other: Observation) -> None:
         socket = self.slots[step.numbers[0]]
         socket.has_read[self.thread] += 1
         if native == other:
@@ -188,17 +202,17 @@ class Comparer:
             if self.use("early-input"):
                 drop("first", native, other)
 
-    def is_earlier_view(self, socket, native, other):
+    def is_earlier_view(self, socket: Socket, native: str, other: str) -> bool:
         arrived = socket.arrived[self.thread]
         if other == "EAGAIN":
-            return arrived and (count(native) or 0) <= arrived
-        return count(other) and 0 < (count(native) or 0) - int(other) <= arrived
+            return arrived > 0 and (count(native) or 0) <= arrived
+        return bool(count(other)) and 0 < (count(native) or 0) - int(other) <= arrived
 
-    def on_peer_send(self, step, native, other):
+    def on_peer_send(self, step: Step, native: Observation, other: Observation) -> None:
         for thread in ("main", "thread"):
             self.slots[step.numbers[0]].arrived[thread] += count(native["result"]) or 0
 
-    def on_peer_end(self, step, native, other):
+    def on_peer_end(self, step: Step, native: Observation, other: Observation) -> None:
         socket = self.slots[step.numbers[0]]
         socket.arrived.update(["main", "thread"])
         if "half" not in step.words:
@@ -206,10 +220,10 @@ class Comparer:
             self.allow_stream_peer(socket, native, other)
             socket.peer_is_gone = True
 
-    def on_peer_read(self, step, native, other):
+    def on_peer_read(self, step: Step, native: Observation, other: Observation) -> None:
         self.allow_stream_peer(self.slots[step.numbers[0]], native, other)
 
-    def allow_stream_peer(self, socket, native, other):
+    def allow_stream_peer(self, socket: Socket, native: Observation, other: Observation) -> None:
         # Retransmissions make the number of packets vary in any run, so this is only counted.
         if native.pop("packets") != other.pop("packets"):
             self.use("packet-boundaries")
@@ -224,7 +238,8 @@ class Comparer:
         elif self.may_be_missing(socket, native, other, is_timed):
             drop("missing", native, other)
 
-    def may_be_missing(self, socket, native, other, is_timed):
+    def may_be_missing(self, socket: Socket, native: Observation, other: Observation,
+                       is_timed: bool) -> bool:
         extra = int(other["missing"]) - int(native["missing"])
         header = sum(size for held, size in self.header.values() if held is socket)
         queued = sum(socket.queued.values())
@@ -243,13 +258,13 @@ class Comparer:
         return (0 < extra <= header and self.use("late-header")
                 or 0 < extra <= queued + header and self.use("late-output", ["batch"]))
 
-    def on_wait(self, step, native, other):
+    def on_wait(self, step: Step, native: Observation, other: Observation) -> None:
         if native == other:
             return
         for slot, socket in self.slots.items():
             events = [int(each.get(str(slot), "0"), 16) for each in (native, other)]
             changed = events[0] ^ events[1]
-            self.note_reset_for_room(socket, changed & events[1] & POLLHUP)
+            self.note_reset_for_room(socket, bool(changed & events[1] & POLLHUP))
             if not changed or not (self.may_have_hidden_error(socket) or self.is_refused(socket)):
                 continue
             # select() shows an error as readiness, and an edge comes when the error does.
@@ -259,10 +274,10 @@ class Comparer:
             if (is_vague or not changed & ~allowed) and self.use_late_error(slot):
                 drop(str(slot), native, other)
 
-    def use_late_error(self, slot):
+    def use_late_error(self, slot: int) -> bool:
         return self.use("late-error", ["batch" if slot < STREAM_SLOTS else "udp"])
 
-    def on_query(self, step, native, other):
+    def on_query(self, step: Step, native: Observation, other: Observation) -> None:
         socket = self.slots[step.numbers[0]]
         self.note_reset_for_room(socket, other["result"] == "ECONNRESET")
         if (native != other and "error" in step.words
@@ -270,7 +285,7 @@ class Comparer:
                 and self.use_late_error(step.numbers[0])):
             drop("result", native, other)
 
-    def on_shutdown(self, step, native, other):
+    def on_shutdown(self, step: Step, native: Observation, other: Observation) -> None:
         socket = self.slots[step.numbers[0]]
         if "read" not in step.words:
             self.on_close(step, native, other)
@@ -279,14 +294,14 @@ class Comparer:
                 and self.use("late-error", ["batch"])):
             drop("result", native, other)
 
-    def on_udp_open(self, step, native, other):
+    def on_udp_open(self, step: Step, native: Observation, other: Observation) -> None:
         socket = self.slots[step.numbers[0]] = Socket()
         socket.udp_peer = step.numbers[1] if "connected" in step.words else None
 
-    def is_refused(self, socket):
+    def is_refused(self, socket: Socket) -> bool:
         return socket.udp_peer in self.gone_udp_peers
 
-    def on_udp_send(self, step, native, other):
+    def on_udp_send(self, step: Step, native: Observation, other: Observation) -> None:
         socket, peer = self.slots[step.numbers[0]], int(native["peer"])
         sent = count(other["result"])
         if sent is not None:
@@ -302,20 +317,20 @@ class Comparer:
                 and self.use("late-error", ["udp"])):
             drop("result", native, other)
 
-    def on_udp_receive(self, step, native, other):
+    def on_udp_receive(self, step: Step, native: Observation, other: Observation) -> None:
         if (native.get("refused") != other.get("refused")
                 and self.is_refused(self.slots[step.numbers[0]])
                 and self.use("late-error", ["udp"])):
             drop("refused", native, other)
 
-    def on_udp_peer_read(self, step, native, other):
+    def on_udp_peer_read(self, step: Step, native: Observation, other: Observation) -> None:
         self.allow_udp_peer(step.numbers[0], native, other)
 
-    def on_udp_peer_end(self, step, native, other):
+    def on_udp_peer_end(self, step: Step, native: Observation, other: Observation) -> None:
         self.allow_udp_peer(step.numbers[0], native, other)
         self.gone_udp_peers.add(step.numbers[0])
 
-    def allow_udp_peer(self, peer, native, other):
+    def allow_udp_peer(self, peer: int, native: Observation, other: Observation) -> None:
         extra = int(other["missing"]) - int(native["missing"])
         may_be_held = self.was_killed or "awaited" not in other and "index" not in other
         if (may_be_held and 0 < extra <= sum(self.datagrams[peer].values())
@@ -327,20 +342,20 @@ class Comparer:
         if not extra:
             self.may_be_overtaken.discard(peer)
 
-    def on_packet_open(self, step, native, other):
+    def on_packet_open(self, step: Step, native: Observation, other: Observation) -> None:
         self.packets_lost_at_exec = self.packets_were_lost = self.reads_before_option = 0
 
-    def on_exec(self, step, native, other):
+    def on_exec(self, step: Step, native: Observation, other: Observation) -> None:
         self.packets_lost_at_exec += MOST_READ_AHEAD
         self.packets_were_lost = True
         for self.thread in ("main", "thread"):
             self.send_queue(True)
         self.header.clear()
 
-    def on_packet_option(self, step, native, other):
+    def on_packet_option(self, step: Step, native: Observation, other: Observation) -> None:
         self.reads_before_option = self.reads_before_option or MOST_READ_AHEAD
 
-    def on_packet_read(self, step, native, other):
+    def on_packet_read(self, step: Step, native: Observation, other: Observation) -> None:
         if "older" not in native or "older" not in other:
             return
         is_stranger = "duplicate" in step.words or "child" in step.context
@@ -352,19 +367,20 @@ class Comparer:
                 and self.use("read-ahead")):
             drop("control", native, other)
 
-    def on_packet_poll(self, step, native, other):
+    def on_packet_poll(self, step: Step, native: Observation, other: Observation) -> None:
         if (native["result"] != other["result"] == "0" and self.packets_were_lost
                 and self.use("read-ahead")):
             drop("result", native, other)
 
-    def on_threads(self, step, native, other):
+    def on_threads(self, step: Step, native: Observation, other: Observation) -> None:
         if other["flushers"] == "1" and self.use("extra-thread"):
             drop("flushers", native, other)
 
     on_privilege = on_threads
 
 
-def compare_endings(comparer, native_lines, other_lines):
+def compare_endings(comparer: Comparer, native_lines: list[str],
+                    other_lines: list[str]) -> Difference | None:
     """Takes the lines from the status on."""
     for native_line, other_line in zip(native_lines, other_lines):
         native, other = parse(native_line), parse(other_line)
@@ -379,7 +395,8 @@ def compare_endings(comparer, native_lines, other_lines):
     return None
 
 
-def compare(steps, native, other, allowances):
+def compare(steps: list[Step], native: Log, other: Log,
+            allowances: Allowances) -> Difference | None:
     """Returns the first difference that is not allowed, or None."""
     comparer = Comparer(allowances)
     for index, (step, *lines) in enumerate(zip(steps, native.steps, other.steps)):

@@ -1,6 +1,10 @@
 # SPDX-License-Identifier: MIT
 """Makes a script from a seed: it warms a mode up, disturbs it, and does so again."""
 import random
+from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T")
 
 WRITES = ["write"] * 4 + ["writev", "writev", "send", "send nosignal", "sendto", "sendmsg",
                           "sendfile"]
@@ -18,39 +22,39 @@ PRIVILEGES = ["setuid", "setresuid", "setgid", "setgroups", "capset", "keep-caps
 
 
 class Generator:
-    def __init__(self, seed):
+    def __init__(self, seed: str) -> None:
         self.random = random.Random(seed)
         self.hot_slots = self.random.sample(range(8), self.pick(1, 2, 3, 8))
 
-    def pick(self, *choices):
+    def pick(self, *choices: T) -> T:
         return self.random.choice(choices)
 
-    def rarely(self, rare, usual="", odds=6):
+    def rarely(self, rare: str, usual: str = "", odds: int = 6) -> str:
         return rare if self.random.randrange(odds) == 0 else usual
 
-    def up_to(self, limit):
+    def up_to(self, limit: int) -> int:
         return self.random.randint(0, limit)
 
-    def size(self, *edges):
+    def size(self, *edges: int) -> int:
         """Mostly small, and sometimes on either side of a limit."""
         edge = max(0, self.pick(0, *edges) + self.pick(-1, 0, 1))
         return self.pick(edge, self.up_to(5000), *[1 + self.up_to(300)] * 4)
 
-    def context(self):
+    def context(self) -> str:
         return self.rarely(self.pick(*["thread "] * 4, *["handler "] * 3, "child ",
                                      "handler-child "), odds=5)
 
-    def other_thread(self):
+    def other_thread(self) -> str:
         return self.rarely("thread ", odds=4)
 
-    def wait(self):
-        return f"wait {self.rarely(1, 0)} {self.pick(*WAITS)}"
+    def wait(self) -> str:
+        return f"wait {self.rarely('1', '0')} {self.pick(*WAITS)}"
 
-    def watch(self, slots):
+    def watch(self, slots: int | str) -> str:
         return (f"watch {slots} {self.pick('in', 'in', 'in out', 'out', '')} "
                 f"{self.pick('', 'edge', 'one-shot')}")
 
-    def warm_streams(self, has_headers):
+    def warm_streams(self, has_headers: bool) -> list[str]:
         read = f"read 0-7 {self.pick(4096, 16384, 1000)} {self.pick(*READS)}"
         reply = f"write 0-7 {1 + self.up_to(400)} {self.pick(*WRITES)}"
         if has_headers:
@@ -67,7 +71,7 @@ class Generator:
         self.stream_turn = "; ".join(turn)
         return lines + [f"{self.pick(20, 24, 30)}* {self.stream_turn}"]
 
-    def disturb_streams(self):
+    def disturb_streams(self) -> str:
         slot = self.pick(*self.hot_slots)
         spelling = self.rarely(self.pick(*RARE_WRITES), self.pick(*WRITES))
         write = f"{self.context()}write {slot} {self.size(16384, 16384, 70000)} {spelling}"
@@ -103,7 +107,7 @@ class Generator:
             *[f"{self.disturb_descriptor(slot)}; {self.pick(look, write, read)}"] * 4)
         return self.rarely(rare, common, 3)
 
-    def disturb_descriptor(self, slot):
+    def disturb_descriptor(self, slot: int) -> str:
         how = self.pick("", "", "close-range", "fclose", "syscall", "dup2")
         return self.pick(
             f"{self.other_thread()}close {slot} {how} {self.pick('', 'reuse')}",
@@ -113,7 +117,7 @@ class Generator:
             f"query {slot} {self.pick('error', 'flags')}",
             self.watch(slot))
 
-    def warm_datagrams(self):
+    def warm_datagrams(self) -> list[str]:
         is_connected = self.up_to(2) == 0
         spelling = self.pick("sendto", "sendmsg", *["send", "write"] * is_connected)
         reply = f"udp-send 8 0-2 {1 + self.up_to(1231)} {spelling}"
@@ -124,7 +128,7 @@ class Generator:
                 f"udp-open 9 {self.up_to(2)} {self.pick('', 'connected')}",
                 f"{self.pick(14, 20)}* {self.datagram_turn}"]
 
-    def disturb_datagrams(self):
+    def disturb_datagrams(self) -> str:
         slot, peer = self.pick(8, 8, 8, 9), self.up_to(2)
         spelling = self.pick(*["sendto"] * 4, "sendmsg", "sendmsg", "sendmmsg", "send", "write",
                              "writev")
@@ -151,12 +155,12 @@ class Generator:
             *[f"{self.disturb_descriptor(slot)}; {self.pick(look, send)}"] * 3)
         return self.rarely(rare, common, 3)
 
-    def warm_packets(self):
+    def warm_packets(self) -> list[str]:
         self.packet_read = f"packet-read 2000 {self.pick(*READS)}"
         return ["packet-open", "packet-peer-send 60",
                 f"{self.pick(20, 30, 45)}* {self.packet_read}"]
 
-    def disturb_packets(self):
+    def disturb_packets(self) -> str:
         read = f"packet-read {self.pick(2000, self.size())} {self.pick(*READS, *RARE_READS)}"
         common = self.pick(read, self.context() + read, f"packet-peer-send {self.up_to(40)}",
                            f"{1 + self.up_to(20)}* {self.packet_read}")
@@ -165,11 +169,11 @@ class Generator:
                          f"packet-read 100 {self.pick(*BAD_CALLS)}")
         return self.rarely(rare, common)
 
-    def warm_files(self):
+    def warm_files(self) -> list[str]:
         return [f"file-open {self.up_to(1)}", "pread 0 16 4300", "pread 66000 16 50",
                 "pread 132000 16 50"]
 
-    def disturb_files(self):
+    def disturb_files(self) -> str:
         offset = self.pick(self.up_to(210000), max(0, 4096 * self.up_to(50) - self.up_to(40)))
         read = (f"{self.context()}pread {max(0, offset - self.up_to(100))} "
                 f"{self.size(4096, 32768)} {self.pick(1, 1, 30)} {self.rarely('preadv')}")
@@ -180,7 +184,7 @@ class Generator:
         bad = f"pread {offset} {self.size()} 1 {self.pick(*BAD_BUFFERS, 'negative', 'read-only')}"
         return self.rarely(f"{reopen}; {read}", self.pick(read, read, f"{change}; {read}", bad), 12)
 
-    def disturb_process(self):
+    def disturb_process(self) -> str:
         return self.pick(
             *[f"privilege {self.pick(*PRIVILEGES)}"] * 4, "threads", "threads",
             f"sleep {self.up_to(300)} {self.pick('', 'nanosleep')}",
@@ -191,7 +195,7 @@ class Generator:
             f"spawn {self.pick('posix_spawn', 'vfork', 'system')}",
             f"exec {self.pick('', 'execl', 'syscall')}")
 
-    def ending(self):
+    def ending(self) -> str:
         slot = self.pick(*self.hot_slots)
         return self.pick(
             "end", "end _exit", "end quick_exit", "end kill", "thread end", "handler end _exit",
@@ -199,24 +203,26 @@ class Generator:
                       "udp-send 8 0 100 sendto revocable; udp-send 8 0 100 sendto revoked",
                       f"peer-send 0-7 9; wait 0 poll; read {slot} 100 read read-only"))
 
-    def script(self, modes):
+    def script(self, modes: list[str]) -> list[str]:
         """Returns lines that keep these modes busy, and sometimes do other work beside."""
         wanted = set(modes) | {self.rarely(self.pick("read", "batch", "udp", "packets"), "", 4)}
         has_headers = "coalesce" in modes or self.up_to(3) == 0
-        families = [family for names, *family in (
+        every_family: list[tuple[set[str], Callable[[], list[str]], Callable[[], str]]] = [
             ({"read"}, self.warm_files, self.disturb_files),
             ({"packets"}, self.warm_packets, self.disturb_packets),
             ({"udp"}, self.warm_datagrams, self.disturb_datagrams),
             ({"coalesce", "batch"}, lambda: self.warm_streams(has_headers), self.disturb_streams),
-        ) if names & wanted]
+        ]
+        families = [(warm, disturb) for names, warm, disturb in every_family if names & wanted]
         lines = []
         for _ in range(self.pick(1, 1, 2)):
             for warm, _ in families:
                 lines += warm()
             for _ in range(self.pick(3, 10, 30, 60)):
-                lines.append(self.rarely(self.disturb_process, self.pick(*families)[1], 14)())
+                disturb = self.pick(*families)[1]
+                lines.append(self.pick(self.disturb_process, *[disturb] * 13)())
         return [" ".join(line.split()).replace(" ;", ";") for line in lines + [self.ending()]]
 
 
-def generate(seed, modes):
+def generate(seed: str, modes: list[str]) -> list[str]:
     return Generator(seed).script(modes)

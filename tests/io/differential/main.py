@@ -3,20 +3,20 @@
 
 Run it as root under with_spy, with the daemon started and BUILD set, as long-form does.
 """
-import argparse
 import itertools
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from argparse import ArgumentParser, Namespace
 from collections import Counter
 from pathlib import Path
 
 from allowances import ALLOWANCES, MODES, Allowances
-from compare import compare, parse
+from compare import Log, compare, parse
 from generate import generate
-from script import expand
+from script import Step, expand
 from shrink import shrink
 
 CONFIGURATIONS = ["read", "coalesce", "batch", "coalesce,batch", "udp", "packets", ",".join(MODES)]
@@ -31,7 +31,7 @@ CERTAIN = ("wrong=1", "status=SIG", "status=hung", "child=")
 
 
 class Run:
-    def __init__(self, steps, prefix, patience):
+    def __init__(self, steps: list[Step], prefix: list[str], patience: int) -> None:
         programs = Path(os.environ["BUILD"], "tests/io/differential")
         with tempfile.TemporaryDirectory() as directory:
             os.chmod(directory, 0o777)
@@ -43,13 +43,12 @@ class Run:
             sys.exit(f"the harness failed: {done.stderr}")
         *lines, evidence = done.stdout.splitlines()
         end = next(index for index, line in enumerate(lines) if line.startswith("ended "))
-        self.steps, self.ending = lines[:end], lines[end:]
-        self.status = parse(lines[end])["status"]
+        self.log = Log(lines[:end], lines[end:], parse(lines[end])["status"])
         self.errors = done.stderr
         self.at_work = {mode for mode, calls in parse(evidence).items() if calls != "0"}
 
 
-def launcher(modes, options):
+def launcher(modes: str, options: Namespace) -> list[str]:
     if options.native:
         return []
     if options.preload:
@@ -60,46 +59,53 @@ def launcher(modes, options):
 class Trial:
     """One script, run once natively and once in the modes."""
 
-    def __init__(self, lines, modes, options, patience=PATIENCE):
+    def __init__(self, lines: list[str], modes: str, options: Namespace,
+                 patience: int = PATIENCE) -> None:
         self.steps = expand(lines)
         self.native = Run(self.steps, [], patience)
         self.other = Run(self.steps, launcher(modes, options), patience)
         self.allowances = Allowances([] if options.native else modes.split(","), options.forbid)
-        self.difference = compare(self.steps, self.native, self.other, self.allowances)
-        if self.native.status not in ("0", "SIGKILL") or self.native.at_work:
-            raise BrokenScript(f"natively: status={self.native.status} {self.native.errors}"
+        self.difference = compare(self.steps, self.native.log, self.other.log, self.allowances)
+        status = self.native.log.status
+        if status not in ("0", "SIGKILL") or self.native.at_work:
+            raise BrokenScript(f"natively: status={status} {self.native.errors}"
                                f"at work: {self.native.at_work}\n" + "\n".join(lines))
 
-    def is_certain(self):
-        return any(sign in self.difference.other and sign not in self.difference.native
-                   for sign in CERTAIN)
+    def is_certain(self) -> bool:
+        found = self.difference
+        return bool(found and any(sign in found.other and sign not in found.native
+                                  for sign in CERTAIN))
+
+    def where(self) -> str:
+        return self.difference.where if self.difference else ""
 
 
 class BrokenScript(Exception):
     pass
 
 
-def comes_again(first, lines, modes, options):
+def comes_again(first: Trial, lines: list[str], modes: str, options: Namespace) -> bool:
     """The kernel's timers and softirqs can make any one run differ, a native one too."""
     repeats = 0
     for _ in range(RETRIES):
         trial = Trial(lines, modes, options, PATIENCE if repeats < REPEATS else BRIEF_PATIENCE)
-        noise = compare(first.steps, first.native, trial.native, Allowances([]))
-        if noise and noise.where == first.difference.where:
+        noise = compare(first.steps, first.native.log, trial.native.log, Allowances([]))
+        if noise and noise.where == first.where():
             return False
-        repeats += bool(trial.difference) and trial.difference.where == first.difference.where
+        repeats += trial.where() == first.where()
     return repeats >= REPEATS
 
 
-def shrink_failure(first, lines, modes, options):
+def shrink_failure(first: Trial, lines: list[str], modes: str,
+                   options: Namespace) -> tuple[list[str], Trial]:
     """Returns a shorter script that fails at the same verb, and its trial."""
     deadline = time.monotonic() + options.shrink_for * SLOWNESS
     best = first
 
-    def verb(trial):
-        return trial.difference and trial.difference.where.partition(": ")[2].split()[1:2]
+    def verb(trial: Trial) -> list[str]:
+        return trial.where().partition(": ")[2].split()[1:2]
 
-    def fails(candidate):
+    def fails(candidate: list[str]) -> bool:
         nonlocal best
         if time.monotonic() > deadline:
             return False
@@ -112,34 +118,36 @@ def shrink_failure(first, lines, modes, options):
     return shrink(lines, fails), best
 
 
-def report(title, lines, trial, modes):
+def report(title: str, lines: list[str], trial: Trial, modes: str) -> str:
     notes = f"{title}\n{trial.difference}\n{trial.other.errors}".splitlines()
     return "\n".join([f"# --io {modes}", *(f"# {note}" for note in notes), *lines, ""])
 
 
-def save(options, name, text):
+def save(options: Namespace, name: str, text: str) -> None:
     if options.save:
         options.save.mkdir(exist_ok=True)
         (options.save / name).write_text(text)
 
 
 class Totals:
-    def __init__(self):
-        self.programs, self.at_work, self.used = Counter(), Counter(), Counter()
+    def __init__(self) -> None:
+        self.programs = Counter[str]()
+        self.at_work = Counter[tuple[str, str]]()
+        self.used = Counter[str]()
         self.steps = self.failures = self.unrepeatable = 0
 
-    def add(self, modes, trial):
+    def add(self, modes: str, trial: Trial) -> None:
         self.programs[modes] += 1
-        self.steps += len(trial.other.steps)
+        self.steps += len(trial.other.log.steps)
         self.at_work.update((modes, mode) for mode in trial.other.at_work)
         self.used.update(trial.allowances.used.keys())
 
-    def idle(self, configurations):
+    def idle(self, configurations: list[str]) -> list[str]:
         """Batching leaves no separate header to send, so then coalesce need not show."""
         return [f"{mode} in --io {modes}" for modes in configurations for mode in modes.split(",")
                 if not self.at_work[modes, mode] and not (mode == "coalesce" and "batch" in modes)]
 
-    def print(self):
+    def print(self) -> None:
         print(f"{self.programs.total()} programs, {self.steps} steps, {self.failures} failures, "
               f"{self.unrepeatable} differences that did not come again")
         for modes, programs in self.programs.items():
@@ -151,7 +159,7 @@ class Totals:
             print(f"  {name:<18} {self.used[name]}")
 
 
-def try_program(seed, modes, options, totals):
+def try_program(seed: str, modes: str, options: Namespace, totals: Totals) -> None:
     lines = generate(seed, modes.split(","))
     trial = Trial(lines, modes, options)
     totals.add(modes, trial)
@@ -169,7 +177,7 @@ def try_program(seed, modes, options, totals):
     print(text, flush=True)
 
 
-def explore(options):
+def explore(options: Namespace) -> bool:
     """Runs for the duration, and on a slow machine for longer, until each mode has worked."""
     configurations = options.io or CONFIGURATIONS
     totals, start = Totals(), time.monotonic()
@@ -186,15 +194,15 @@ def explore(options):
     return bool(totals.failures or idle)
 
 
-def replay(options):
+def replay(options: Namespace) -> bool:
     text = options.replay.read_text().splitlines()
     lines = [line for line in text if line.strip() and not line.startswith("#")]
     modes = options.io[0] if options.io else text[0].removeprefix("# --io ")
     trial = Trial(lines, modes, options)
-    texts = [step.text for step in trial.steps[:len(trial.native.steps)]]
+    logs = trial.native.log, trial.other.log
+    texts = [step.text for step in trial.steps[:len(trial.native.log.steps)]]
     for step, native, other in itertools.zip_longest(
-            texts, trial.native.steps + trial.native.ending, trial.other.steps + trial.other.ending,
-            fillvalue=""):
+            texts, *(log.steps + log.ending for log in logs), fillvalue=""):
         print(f"{step:<44} {native}" + (f"  |  {other}" if native != other else ""))
     print("at work:", *sorted(trial.other.at_work))
     print("allowed:", *sorted(trial.allowances.used))
@@ -202,8 +210,8 @@ def replay(options):
     return bool(trial.difference)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+def main() -> bool:
+    parser = ArgumentParser(description=__doc__)
     parser.add_argument("--duration", type=float, default=10, metavar="SECONDS")
     parser.add_argument("--seed", default=os.environ.get("SEED") or "1")
     parser.add_argument("--io", action="append", metavar="MODES", help="may be repeated")

@@ -17,22 +17,22 @@ RANGE = re.compile(r"\b(\d+)-(\d+)\b")
 class Step(NamedTuple):
     context: str
     verb: str
-    numbers: tuple  # padded with zeroes, as in the interpreter
-    words: frozenset
+    numbers: tuple[int, ...]  # padded with zeroes, as in the interpreter
+    words: frozenset[str]
     text: str
 
 
-def split_line(line):
+def split_line(line: str) -> tuple[int, list[str]]:
     """Returns how often the line repeats, and its parts."""
     times, _, body = line.rpartition("*")
     return int(times or 1), [part.strip() for part in body.split(";")]
 
 
-def join_line(times, parts):
+def join_line(times: int, parts: list[str]) -> str:
     return (f"{times}* " if times > 1 else "") + "; ".join(parts)
 
 
-def parse_step(text):
+def parse_step(text: str) -> Step:
     tokens = text.split()
     if tokens[0] not in CONTEXTS:
         tokens.insert(0, "main")
@@ -41,14 +41,14 @@ def parse_step(text):
     return Step(tokens[0], tokens[1], (*numbers, 0, 0, 0), words, " ".join(tokens))
 
 
-def expand_part(part):
+def expand_part(part: str) -> list[Step]:
     found = RANGE.search(part)
     numbers = range(int(found[1]), int(found[2]) + 1) if found else [0]
     return [parse_step(text) for number in numbers
             for text in RANGE.sub(str(number), part).split("&")]
 
 
-def expand(lines):
+def expand(lines: list[str]) -> list[Step]:
     steps = []
     for line in lines:
         times, parts = split_line(line)

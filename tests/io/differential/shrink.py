@@ -1,13 +1,16 @@
 # SPDX-License-Identifier: MIT
 """Makes a failing script short: fewer lines, then fewer steps in a line, then simpler steps."""
 import re
+from collections.abc import Callable, Iterator
 
 from script import CONTEXTS, RANGE, join_line, split_line
+
+Predicate = Callable[[list[str]], bool]
 
 CONTEXT = re.compile(rf"(^|(?<=& ))({'|'.join(CONTEXTS)}) ")
 
 
-def simpler_parts(part):
+def simpler_parts(part: str) -> Iterator[str]:
     joined = part.split(" & ")
     for index in range(len(joined) if len(joined) > 1 else 0):
         yield " & ".join(joined[:index] + joined[index + 1:])
@@ -20,7 +23,7 @@ def simpler_parts(part):
         yield CONTEXT.sub("", part)
 
 
-def simpler_lines(line):
+def simpler_lines(line: str) -> Iterator[str]:
     times, parts = split_line(line)
     for fewer in sorted({1, times // 2, times * 3 // 4} - {0, times}):
         yield join_line(fewer, parts)
@@ -31,7 +34,7 @@ def simpler_lines(line):
             yield join_line(times, parts[:index] + [simpler] + parts[index + 1:])
 
 
-def remove_lines(lines, fails):
+def remove_lines(lines: list[str], fails: Predicate) -> list[str]:
     size = len(lines)
     while size > 1:
         size = (size + 1) // 2
@@ -42,7 +45,7 @@ def remove_lines(lines, fails):
     return lines
 
 
-def simplify_lines(lines, fails):
+def simplify_lines(lines: list[str], fails: Predicate) -> list[str]:
     for index in reversed(range(len(lines))):
         while True:
             candidates = (lines[:index] + [simpler] + lines[index + 1:]
@@ -54,7 +57,7 @@ def simplify_lines(lines, fails):
     return lines
 
 
-def shrink(lines, fails):
+def shrink(lines: list[str], fails: Predicate) -> list[str]:
     while True:
         shorter = simplify_lines(remove_lines(lines, fails), fails)
         if shorter == lines:
