@@ -25,6 +25,7 @@ PATIENCE = 10000 * SLOWNESS  # milliseconds
 BRIEF_PATIENCE = 300 * SLOWNESS  # once a failure is established
 RETRIES, REPEATS = 20, 3
 MOST_FAILURES = 20
+MOST_IDLE_ROUNDS = 20  # of one program for each configuration
 
 # No timing can bring these about, so they count even if they do not come again.
 CERTAIN = ("wrong=1", "status=SIG", "status=hung", "child=")
@@ -88,7 +89,12 @@ def comes_again(first: Trial, lines: list[str], modes: str, options: Namespace) 
     """The kernel's timers and softirqs can make any one run differ, a native one too."""
     repeats = 0
     for _ in range(RETRIES):
-        trial = Trial(lines, modes, options, PATIENCE if repeats < REPEATS else BRIEF_PATIENCE)
+        try:
+            trial = Trial(lines, modes, options, PATIENCE if repeats < REPEATS else BRIEF_PATIENCE)
+        except BrokenScript:
+            if repeats < REPEATS:
+                raise
+            continue
         noise = compare(first.steps, first.native.log, trial.native.log, Allowances([]))
         if noise and noise.where == first.where():
             return False
@@ -109,7 +115,10 @@ def shrink_failure(first: Trial, lines: list[str], modes: str,
         nonlocal best
         if time.monotonic() > deadline:
             return False
-        trial = Trial(candidate, modes, options, BRIEF_PATIENCE)
+        try:
+            trial = Trial(candidate, modes, options, BRIEF_PATIENCE)
+        except BrokenScript:  # on a busy machine, even the native run can outlast brief patience
+            return False
         if not trial.difference or verb(trial) != verb(first):
             return False
         best = trial
@@ -184,10 +193,13 @@ def explore(options: Namespace) -> bool:
     for number, modes in enumerate(itertools.cycle(configurations)):
         elapsed = time.monotonic() - start
         idle = [] if options.preload or options.native else totals.idle(configurations)
-        if (totals.failures >= options.most_failures
-                or elapsed > options.duration + (20 * SLOWNESS if idle else 0)):
+        may_yet_work = idle and number < MOST_IDLE_ROUNDS * len(configurations)
+        if elapsed > options.duration and not may_yet_work:
             break
         try_program(f"{options.seed}.{number}", modes, options, totals)
+        if totals.failures >= options.most_failures:
+            totals.print()
+            return True
     totals.print()
     for each in idle:
         print(f"never at work: {each}")
