@@ -105,7 +105,7 @@ bool do_threads(const struct step *step UNUSED)
 {
 	long fd = MUST(sys(SYS_openat, AT_FDCWD, "/proc/self/task", O_RDONLY)), size;
 	long deadline = milliseconds() + state->patience / 4;
-	_Alignas(struct dirent64) char entries[4096];
+	_Alignas(struct dirent64) char entries[4096] = "";
 	int flushers = 0, strangers = 0, unlike = 0;
 	bool is_flusher;
 	uint32_t ours = read_privileges(sys(SYS_gettid), &is_flusher);
