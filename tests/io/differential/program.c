@@ -173,6 +173,9 @@ static enum turn await_turn_after(enum turn other)
 
 static void *work(void *unused)
 {
+	/* If two threads ran the timer's handler at once, both would write the same bytes. */
+	sys(SYS_rt_sigprocmask, SIG_BLOCK, &(uint64_t){ 1ULL << (SIGALRM - 1) }, NULL,
+	    sizeof(uint64_t));
 	worker_id = sys(SYS_gettid);
 	while (await_turn_after(MAIN_RUNS) == WORKER_RUNS) {
 		run_here();

@@ -63,7 +63,7 @@ bool do_interrupted_writes(const struct step *step)
 		fds[count] = (struct pollfd){ slot->fd, POLLOUT, 0 };
 		slots[count++] = slot;
 	}
-	if (!count)
+	if (!count || sys(SYS_gettid) == worker_id)
 		return false;
 	handler_slot = slots[0];
 	failures = write_some(handler_slot, handler_slot->fd, 1) != 1;
