@@ -8,7 +8,8 @@ DURATION ?= 60
 test-differential:
 	@scripts/install-deps build test
 	@$(BUILD_AS_USER) WERROR=1 all differential-programs
-	scripts/sandbox tests/io/differential/long-form $(O) --duration $(DURATION) $(if $(REPLAY),--replay $(REPLAY))
+	scripts/sandbox tests/io/differential/long-form $(O) --duration $(DURATION) \
+		$(if $(REPLAY),--replay $(REPLAY)) $(OPTIONS)
 
 .PHONY: differential-programs
 differential-programs: $(addprefix $(DIFFERENTIAL)/,harness program with_spy faulty.so)
