@@ -4,6 +4,7 @@
 
 #include <grp.h>
 #include <linux/capability.h>
+#include <nss.h>
 #include <pty.h>
 #include <sys/fsuid.h>
 #include <sys/stat.h>
@@ -86,6 +87,13 @@ static int own_namespace(void)
 	return (int)sys(SYS_openat, AT_FDCWD, "/proc/self/ns/mnt", O_RDONLY);
 }
 
+/* Another module could ask a server, or end the flusher itself by calling prctl(). */
+static bool reads_only_files(void)
+{
+	return !__nss_configure_lookup("group", "files") &&
+	       !__nss_configure_lookup("initgroups", "files");
+}
+
 static struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
 static const struct __user_cap_data_struct no_capabilities[2];
 
@@ -102,7 +110,7 @@ HOOK(setns, ends_the_flusher, !hook(own_namespace(), CLONE_NEWNS))
 HOOK(chroot, ends_the_flusher, !hook("/"))
 HOOK(capset, ends_the_flusher, !hook(&header, no_capabilities))
 HOOK(setgroups, ends_the_flusher, !hook(1, &(gid_t){ NOBODY }))
-HOOK(initgroups, ends_the_flusher, !hook("root", NOBODY))
+HOOK(initgroups, ends_the_flusher, reads_only_files() && !hook("root", NOBODY))
 HOOK(setuid, pauses_the_flusher, !hook(NOBODY) && getuid() == NOBODY)
 HOOK(seteuid, ends_the_flusher, !hook(NOBODY) && geteuid() == NOBODY)
 HOOK(setreuid, ends_the_flusher, !hook(1, 2) && getuid() == 1 && geteuid() == 2)
