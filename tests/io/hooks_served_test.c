@@ -196,8 +196,10 @@ FOR_EACH_SERVED(HAS_TEST)
 
 /* Each of these tables has a file of tests. A new table does not build until it has one too. */
 #define LETTER(...) "x"
-_Static_assert(sizeof(FOR_EACH_WRAPPED(LETTER)) ==
-		       sizeof(FOR_EACH_SERVED(LETTER) FOR_EACH_FLUSHING(LETTER)
-				      FOR_EACH_PRINTING(LETTER) FOR_EACH_ANNOUNCED(LETTER)
-					      FOR_EACH_PAUSING(LETTER) FOR_EACH_OPENING(LETTER)),
-	       "a table in io/wrapped.h has no tests");
+/* clang-format off */
+#define TESTED_ROWS \
+	FOR_EACH_SERVED(LETTER) FOR_EACH_FLUSHING(LETTER) FOR_EACH_PRINTING(LETTER) \
+	FOR_EACH_ANNOUNCED(LETTER) FOR_EACH_PAUSING(LETTER) FOR_EACH_OPENING(LETTER)
+/* clang-format on */
+typedef char letter_for_each_row[sizeof(FOR_EACH_WRAPPED(LETTER))];
+_Static_assert(sizeof(TESTED_ROWS) == sizeof(letter_for_each_row), "a table has no tests");
