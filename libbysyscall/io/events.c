@@ -24,8 +24,10 @@ void event_using(int fd)
 
 void event_opened(int fd, unsigned int state)
 {
-	if (fd >= 0 && sockets_are_tracked())
-		socket_opened(fd, state);
+	if (fd < 0 || !sockets_are_tracked())
+		return;
+	socket_opened(fd, state);
+	packets_closing(fd);
 }
 
 void event_closing(int fd)
@@ -35,6 +37,7 @@ void event_closing(int fd)
 		return;
 	event_using(fd);
 	socket_closing(fd);
+	packets_closing(fd);
 }
 
 void event_closing_range(unsigned int first, unsigned int last, long flags)
@@ -81,13 +84,16 @@ void event_forking(void)
 	children_forking();
 }
 
+/* After a pause nothing is queued for a while, which is longer than an exec takes. */
 void event_spawning(void)
 {
-	event_signalling();
 	if (!sockets_are_tracked())
 		return;
+	event_waiting();
+	flusher_pause();
 	sockets_release(SOCKET_SHARED);
 	children_handing_on();
+	flusher_resume();
 }
 
 void event_cloning(unsigned long flags)
@@ -119,6 +125,15 @@ void event_signalling(void)
 			queue_flush(&loops[i]);
 }
 
+void event_thread_exiting(void)
+{
+	if (!sockets_are_tracked())
+		return;
+	loop_end(NULL);
+	flusher_pause();
+	flusher_resume();
+}
+
 void event_exiting(void)
 {
 	if (!sockets_are_tracked())
@@ -126,12 +141,6 @@ void event_exiting(void)
 	event_waiting();
 	flusher_pause();
 	modes_stand_aside(SOCKET_MODES, NULL);
-}
-
-void event_jumping(void)
-{
-	context_changing();
-	socket_jumping();
 }
 
 void event_locking_memory(void)

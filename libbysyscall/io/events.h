@@ -23,12 +23,14 @@ static inline bool sockets_are_tracked(void)
 
 static inline bool thread_holds_output(void)
 {
-	return turn.has_queued || held_header;
+	return turn_has_queued() || held_header;
 }
 
 /* routing.c. These return true if they have set the transfer's result. */
 bool event_sending(struct transfer *transfer);
 bool event_receiving(struct transfer *transfer);
+/* Takes, and returns, a libc function's result. */
+ssize_t event_transferred(int fd, ssize_t result);
 
 /* events.c */
 /* The thread may block, or be seen from outside. */
@@ -49,8 +51,8 @@ void event_spawning(void);
 void event_cloning(unsigned long flags);
 void event_unsharing(long flags);
 void event_signalling(void);
+void event_thread_exiting(void);
 void event_exiting(void);
-void event_jumping(void);
 void event_locking_memory(void);
 /* Turns the socket modes off for good, with nothing left queued. */
 void sockets_stand_aside(const char *why);

@@ -77,6 +77,7 @@ static inline void counter_add(enum counter which, unsigned int count)
 }
 
 /* memory.c */
+extern int inbox_limit; /* no loop from here up has read packets ahead */
 /* Maps zeroed memory into @slot, unless some is there. A forked child finds it zeroed again. */
 void *memory_reserve(void *slot, size_t size);
 /* Whether the program's memory can be touched where the kernel would give EFAULT instead. */

@@ -12,6 +12,8 @@
 /* Each holds the address of a page that the kernel has accepted, and what it may be used for. */
 static uintptr_t checked_pages[CHECKED_PAGES];
 
+int inbox_limit;
+
 enum access {
 	READABLE = 1,
 	WRITABLE = READABLE | 2,
@@ -40,10 +42,12 @@ static bool page_allows(uintptr_t page, enum access access)
 {
 	uintptr_t *checked = &checked_pages[page / SMALLEST_PAGE % CHECKED_PAGES];
 
-	if (likely((LOAD(*checked) & (-SMALLEST_PAGE | access)) == (page | access)))
+	if (likely((LOAD(*checked) & (-(uintptr_t)SMALLEST_PAGE | access)) == (page | access)))
 		return true;
-	if ((!options.allow_seccomp && seccomp_forbids()) ||
-	    sys(SYS_madvise, page & -getauxval(AT_PAGESZ), 1,
+	/* We may not ask. Packets that were read ahead must be handed over all the same. */
+	if (!options.allow_seccomp && seccomp_forbids())
+		return LOAD(inbox_limit);
+	if (sys(SYS_madvise, page & -getauxval(AT_PAGESZ), 1,
 		access == WRITABLE ? MADV_POPULATE_WRITE : MADV_POPULATE_READ))
 		return false;
 	STORE(*checked, page | access);

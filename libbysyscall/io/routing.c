@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Which mode, if any, a read or a write goes to. */
 #include <pthread.h>
-#include <sys/ioctl.h>
 
 #include "events.h"
 #include "udp/udp.h"
@@ -92,18 +91,12 @@ static bool route(struct transfer *transfer, bool is_send)
 	return is_served;
 }
 
-/* The kernel gives EPIPE again by itself, with its signal. Input comes before an error. */
-static bool take_late_error(struct transfer *transfer, bool is_send)
+/* The kernel gives EPIPE again by itself, with its signal. */
+static long late_error(int fd)
 {
-	struct socket *socket = socket_state(transfer->fd) ? socket_at(transfer->fd) : NULL;
-	int unread = 0;
+	int error = socket_take_error(fd);
 
-	if (likely(!socket || !LOAD(socket->error)))
-		return false;
-	if (!is_send && !sys(SYS_ioctl, transfer->fd, FIONREAD, &unread) && unread)
-		return false;
-	transfer->result = -__atomic_exchange_n(&socket->error, 0, __ATOMIC_RELAXED);
-	return transfer->result && transfer->result != -EPIPE;
+	return error == EPIPE ? 0 : -error;
 }
 
 /* A call that we may serve is still a cancellation point. */
@@ -118,12 +111,20 @@ static bool begin_transfer(void)
 
 bool event_sending(struct transfer *transfer)
 {
-	return begin_transfer() &&
-	       (by_hand_send(transfer) || route(transfer, true) || take_late_error(transfer, true));
+	return begin_transfer() && (by_hand_send(transfer) || route(transfer, true) ||
+				    (transfer->result = late_error(transfer->fd)));
 }
 
 bool event_receiving(struct transfer *transfer)
 {
-	return begin_transfer() && (route(transfer, false) || packets_take(transfer) ||
-				    take_late_error(transfer, false));
+	return begin_transfer() && (route(transfer, false) || packets_take(transfer));
+}
+
+ssize_t event_transferred(int fd, ssize_t result)
+{
+	/* A socket that has failed must not go on accepting writes. */
+	if (result < 0 && errno != EAGAIN && (socket_state(fd) & SOCKET_MANAGED))
+		event_configuring(fd);
+	/* Once we have had its error, the kernel shows a clean end. */
+	return !result && sockets_are_tracked() ? with_errno(late_error(fd)) : result;
 }

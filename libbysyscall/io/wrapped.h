@@ -63,7 +63,7 @@
 	X(pwritev64v2,		event_bypassing(a)) \
 	X(preadv64v2,		event_bypassing(a)) \
 	X(splice,		(event_bypassing(a), event_bypassing(c))) \
-	X(connect,		event_configuring(a)) \
+	X(connect,		connecting(a)) \
 	X(bind,			event_configuring(a)) \
 	X(clone,		event_cloning((unsigned int)c)) \
 	X(vfork,		event_cloning(CLONE_VM | CLONE_VFORK)) \
@@ -91,9 +91,9 @@
 	X(tgkill,		event_signalling()) \
 	X(sigqueue,		event_signalling()) \
 	X(mlockall,		event_locking_memory()) \
-	X(longjmp,		event_jumping()) \
-	X(siglongjmp,		event_jumping()) \
-	X(__longjmp_chk,	event_jumping()) \
+	X(longjmp,		context_changing()) \
+	X(siglongjmp,		context_changing()) \
+	X(__longjmp_chk,	context_changing()) \
 	X(setcontext,		context_changing()) \
 	X(swapcontext,		context_changing()) \
 	X(sigprocmask,		mask_changing(a, b)) \

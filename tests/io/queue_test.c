@@ -2,6 +2,7 @@
 /* What is held back goes out, once, whatever the program does next. */
 #include <setjmp.h>
 #include <sys/stat.h>
+#include <sys/time.h>
 
 #include "busy.h"
 
@@ -23,7 +24,7 @@ TEST(a_thread_that_blocks_unseen_is_flushed_for, IO("batch"))
 	CHECK(gets_queued(TURNS));
 }
 
-static bool has_watchdog(void)
+static bool has_flusher(void)
 {
 	struct stat threads;
 
@@ -47,14 +48,14 @@ static void serve_long_responses(void)
 	}
 }
 
-TEST(a_loop_that_turns_to_long_responses_loses_its_watchdog, IO("batch"))
+TEST(a_loop_that_turns_to_long_responses_loses_its_flusher, IO("batch"))
 {
 	time_t deadline = time(NULL) + STALL_MILLISECONDS / 1000;
 
 	start_queued();
-	CHECK(has_watchdog());
+	CHECK(has_flusher());
 	expect_answers();
-	while (has_watchdog()) {
+	while (has_flusher()) {
 		CHECK(time(NULL) < deadline);
 		serve_long_responses();
 	}
@@ -177,7 +178,7 @@ TEST(exit_and_exec_lose_nothing, IO("batch"))
 	CHECK_OK(pipe(channel));
 	for (int way = 0; way < 4; way++) {
 		way_out = channel[1] << 8 | way;
-		finish(start_clone(queue_and_leave, CLONE_FILES));
+		finish(start_inline_fork(queue_and_leave, CLONE_FILES));
 		CHECK_EQ(read(channel[0], peers, sizeof(peers)), sizeof(peers));
 		for (int i = 0; i < CONNECTIONS; i++)
 			CHECK(becomes_readable(peers[i], 5000));
@@ -220,12 +221,14 @@ static long read_twice(bool ends, bool *is_bypassed)
 	cell = spy_begin();
 	for (int i = 0; i < CONNECTIONS; i++)
 		CHECK_EQ(read(fds[i], bytes, sizeof(bytes)), 1);
+	for (int i = 1; i < CONNECTIONS; i++)
+		CHECK(read(fds[i], bytes, sizeof(bytes)) == -1 && errno == EAGAIN);
 	result = read(fds[0], bytes, sizeof(bytes)) < 0 ? -errno : 0;
-	*is_bypassed = !spy_end(cell);
+	*is_bypassed = spy_end(cell) == 1 && spy_count(cell, SYS_ppoll) == 1;
 	return result;
 }
 
-TEST(reading_until_eagain_takes_no_syscall, IO("batch"))
+TEST(reading_until_eagain_takes_one_syscall_for_all_sockets, IO("batch"))
 {
 	bool is_bypassed = false;
 
@@ -331,6 +334,51 @@ TEST(a_child_in_our_memory_leaves_our_sockets_alone, IO("batch"))
 	write_b();
 	expect_at_peer(0, "ab");
 	expect_at_peer(1, "ab");
+}
+
+static volatile sig_atomic_t signals;
+
+static void write_in_a_handler(int signal)
+{
+	(void)signal;
+	signals += write(fds[0], "s", 1) == 1;
+}
+
+/* The long write is never queued, so it would overtake a handler's that had been forgotten. */
+TEST(a_signal_handlers_write_is_not_overtaken, IO("batch"))
+{
+	static char block[20000], got[sizeof(block) + 2];
+
+	connect_all();
+	signal(SIGALRM, write_in_a_handler);
+	for (int round = 0; round < 200; round++) {
+		CHECK(gets_queued(TURNS));
+		signals = 0;
+		sys(SYS_setitimer, ITIMER_REAL,
+		    &(struct itimerval){ .it_value.tv_usec = 1 + round % 40 }, NULL);
+		poll(NULL, 0, 0);
+		while (!signals)
+			continue;
+		CHECK_EQ(write(fds[0], block, sizeof(block)), sizeof(block));
+		CHECK_EQ(sys(SYS_recvfrom, peers[0], got, sizeof(got), MSG_WAITALL), sizeof(got));
+		CHECK(got[0] == 'a' && got[1] == 's');
+		for (int i = 1; i < CONNECTIONS; i++)
+			expect_at_peer(i, "a");
+	}
+}
+
+static void exit_by_number(void)
+{
+	start_queued();
+	syscall(SYS_exit, 7);
+}
+
+TEST(the_only_threads_exit_status_is_the_processes, IO("batch"))
+{
+	int status;
+
+	CHECK_OK(waitpid(start_fork(exit_by_number), &status, 0));
+	CHECK(WIFEXITED(status) && WEXITSTATUS(status) == 7);
 }
 
 static sigjmp_buf way_back;

@@ -81,3 +81,22 @@ TEST(two_threads_may_batch_on_one_socket, LINKED)
 	CHECK(sys(SYS_recvfrom, peer, got, 2, MSG_WAITALL) == 2 && strchr(got, 'a') &&
 	      strchr(got, 'b'));
 }
+
+static struct bysyscall_result abandoned[1];
+
+static void leave_a_batch_open(void)
+{
+	CHECK_OK(bysyscall_batch_start(abandoned, 1));
+	CHECK_EQ(write(common, "a", 1), 1);
+	abandoned[0].result = 42; /* as if another frame had taken its place */
+}
+
+TEST(a_batch_left_open_by_its_thread_is_sent_and_its_results_are_not_stored, LINKED)
+{
+	int peer;
+
+	common = connect_pair(&peer, 0);
+	finish_thread(start_thread(leave_a_batch_open));
+	CHECK(becomes_readable(peer, STALL_MILLISECONDS));
+	CHECK_EQ(abandoned[0].result, 42);
+}

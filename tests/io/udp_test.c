@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Datagrams keep their bytes, boundaries, order and addresses. */
-#include <netinet/ip.h>
 #include <netinet/udp.h>
 #include <sys/ioctl.h>
 #include <sys/time.h>
@@ -15,7 +14,6 @@
 static int server, peers[PEERS];
 static struct sockaddr_in server_name, peer_names[PEERS];
 static unsigned int seed;
-static bool is_shared;
 
 static void open_sockets(int flags)
 {
@@ -58,7 +56,7 @@ static void echo_one(int peer, int mark, long size)
 	CHECK_EQ(sendto(server, bytes, size, 0, &name, sizeof(name)), size);
 }
 
-/* Returns whether it was read ahead and sent together. With a waiter, it waits before each read. */
+/* Returns whether it was sent together. With a waiter, it waits first. */
 static bool echo_a_burst(struct waiter *waiter)
 {
 	int from[BURST], sizes[BURST];
@@ -74,24 +72,21 @@ static bool echo_a_burst(struct waiter *waiter)
 						: rand_r(&seed) % 2 * 2500;
 		send_from(from[i], i, sizes[i]);
 	}
-	cell = spy_begin();
-	for (int i = 0; i < BURST; i++) {
-		if (waiter && (!i || waiter->style != EDGE)) {
-			waiter_want(waiter, 0, server, POLLIN);
-			waiter_wait(waiter);
-		}
-		echo_one(from[i], i, sizes[i]);
+	if (waiter) {
+		waiter_want(waiter, 0, server, POLLIN);
+		waiter_wait(waiter);
 	}
+	cell = spy_begin();
+	for (int i = 0; i < BURST; i++)
+		echo_one(from[i], i, sizes[i]);
 	CHECK(recv(server, bytes, 1, MSG_DONTWAIT) == -1 && errno == EAGAIN);
 	spy_end(cell);
 	for (int i = 0; i < BURST; i++) {
 		CHECK_EQ(sys(SYS_recvfrom, peers[from[i]], bytes, sizeof(bytes), 0), sizes[i]);
 		CHECK(!sizes[i] || (bytes[0] == i && bytes[sizes[i] - 1] == i));
 	}
-	if (is_shared)
-		CHECK_EQ(spy_count(cell, SYS_recvmmsg), 0);
-	return (is_shared || spy_count(cell, SYS_recvfrom) + spy_count(cell, SYS_recvmsg) < 3) &&
-	       (waiter || spy_count(cell, SYS_sendto) < BURST / 2);
+	CHECK_EQ(spy_count(cell, SYS_recvmmsg), 0);
+	return spy_count(cell, SYS_sendto) < BURST / 2;
 }
 
 static void echo_bursts(struct waiter *waiter)
@@ -111,7 +106,7 @@ TEST(a_blocking_echo_server, IO("udp"))
 	echo_bursts(NULL);
 }
 
-TEST(what_was_read_ahead_shows_as_readable_in_every_style, IO("udp"))
+TEST(an_echo_server_that_waits_in_every_style, IO("udp"))
 {
 	for (enum style style = STYLES; style--;) {
 		open_sockets(SOCK_NONBLOCK);
@@ -119,32 +114,20 @@ TEST(what_was_read_ahead_shows_as_readable_in_every_style, IO("udp"))
 	}
 }
 
-static void read_second(void)
-{
-	char byte;
-
-	CHECK(read(server, &byte, 1) == 1 && byte == 1);
-}
-
 static void find_nothing(void)
 {
 	CHECK(recv(server, &(char){ 0 }, 1, MSG_DONTWAIT) == -1 && errno == EAGAIN);
 }
 
-TEST(the_inbox_goes_to_threads_but_not_to_children_that_we_do_not_hear_of, IO("udp"))
+TEST(the_kernel_keeps_every_datagram_that_the_program_has_not_read, IO("udp"))
 {
-	char byte;
-	struct msghdr small = { .msg_iov = &(struct iovec){ &byte, 1 }, .msg_iovlen = 1 };
-
 	open_sockets(SOCK_NONBLOCK);
 	echo_bursts(NULL);
-	for (int mark = 0; mark < 3; mark++)
-		send_from(0, mark, 9);
-	CHECK(recvmsg(server, &small, 0) == 1 && small.msg_flags == (MSG_TRUNC | MSG_CTRUNC));
-	CHECK(!becomes_readable(server, 0));
-	finish(start_inline_fork(find_nothing, 0));
-	finish_thread(start_thread(read_second));
-	CHECK(read(server, &byte, 1) == 1 && byte == 2);
+	for (int mark = 0; mark < BURST; mark++)
+		send_from(0, mark, 1);
+	for (char mark = 0, byte; mark < BURST; mark++)
+		CHECK((mark % 4 ? read(server, &byte, 1) : sys(SYS_read, server, &byte, 1)) == 1 &&
+		      byte == mark);
 }
 
 static void echo_without_waiting(void)
@@ -152,9 +135,8 @@ static void echo_without_waiting(void)
 	echo_bursts(NULL);
 }
 
-TEST(a_shared_socket_is_not_read_ahead_but_its_replies_leave_together, IO("udp"))
+TEST(replies_on_a_shared_socket_leave_together, IO("udp"))
 {
-	is_shared = true;
 	for (int flags = 0; flags <= SOCK_NONBLOCK; flags += SOCK_NONBLOCK) {
 		open_sockets(flags);
 		finish(start_fork(echo_without_waiting));
@@ -170,13 +152,12 @@ static void share_and_batch(int flags)
 {
 	open_sockets(flags);
 	finish(start_fork(do_nothing));
-	is_shared = true;
 	echo_bursts(NULL);
 }
 
 static volatile sig_atomic_t stalls;
 
-/* Long enough for the watchdog to flush, wherever the signal has caught the thread. */
+/* Long enough for the flusher to flush, wherever the signal has caught the thread. */
 static void stall_now_and_then(int signal)
 {
 	(void)signal;
@@ -229,79 +210,12 @@ TEST(a_read_that_blocks_on_a_shared_socket_holds_no_reply, IO("udp"))
 	finish(asker);
 }
 
-TEST(a_raw_socket_is_read_ahead, IO("udp"))
+static bool ever_batches(void)
 {
-	const int experimental_protocol = 253;
-	struct sockaddr_in loopback = { .sin_family = AF_INET,
-					.sin_addr = { htonl(INADDR_LOOPBACK) } };
-	struct spy_cell *cell;
-	char bytes[100];
-
-	server = socket(AF_INET, SOCK_RAW, experimental_protocol);
-	for (char mark = 0; mark < 50; mark++)
-		deliver(server, server, &loopback, &mark, 1);
-	cell = spy_begin();
-	for (char mark = 0; mark < 50; mark++)
-		CHECK(recv(server, bytes, sizeof(bytes), 0) == sizeof(struct ip) + 1 &&
-		      bytes[sizeof(struct ip)] == mark);
-	spy_end(cell);
-	CHECK_THAT(spy_count(cell, SYS_recvfrom), <, 5);
-}
-
-/* Sends two datagrams and reads one. Returns whether the kernel has lost sight of the other. */
-static bool reads_ahead(void)
-{
-	bool is_hidden = false;
-	char byte;
-
-	for (int round = 0; round < 50; round++) {
-		send_from(0, 0, 1);
-		send_from(0, 1, 1);
-		CHECK(becomes_readable(server, STALL_MILLISECONDS));
-		CHECK(read(server, &byte, 1) == 1 && byte == 0);
-		is_hidden |= !becomes_readable(server, is_hidden ? 0 : 20);
-		read_second();
-	}
-	return is_hidden;
-}
-
-static void poll_server(void)
-{
-	poll(&(struct pollfd){ server, POLLIN, 0 }, 1, 0);
-}
-
-TEST(nothing_is_hidden_from_another_waiting_thread, IO("udp"))
-{
-	open_sockets(SOCK_NONBLOCK);
-	CHECK(reads_ahead());
-	finish_thread(start_thread(poll_server));
-	CHECK(!reads_ahead());
-}
-
-TEST(nothing_is_hidden_from_an_outer_epoll, IO("udp"))
-{
-	struct waiter inner = { .style = LEVEL }, outer = { .style = LEVEL };
-
-	open_sockets(SOCK_NONBLOCK);
-	waiter_want(&inner, 0, server, POLLIN);
-	echo_bursts(&inner);
-	waiter_want(&outer, 0, inner.epoll, POLLIN);
-	CHECK(!reads_ahead());
-}
-
-TEST(a_new_epoll_does_not_inherit_a_closed_ones_sockets, IO("udp"))
-{
-	struct waiter waiter = { .style = LEVEL };
-
-	open_sockets(SOCK_NONBLOCK);
-	echo_bursts(&waiter);
-	send_from(0, 0, 1);
-	send_from(0, 1, 1);
-	CHECK_EQ(read(server, &(char){ 0 }, 1), 1);
-	close(waiter.epoll);
-	CHECK_EQ(epoll_create1(0), waiter.epoll);
-	CHECK_EQ(epoll_wait(waiter.epoll, &(struct epoll_event){ 0 }, 1, 0), 0);
-	read_second();
+	for (int burst = 0; burst < 100; burst++)
+		if (echo_a_burst(NULL))
+			return true;
+	return false;
 }
 
 TEST(an_empty_recvmsg_takes_a_datagram_and_an_empty_readv_does_not, IO("udp"))
@@ -309,39 +223,38 @@ TEST(an_empty_recvmsg_takes_a_datagram_and_an_empty_readv_does_not, IO("udp"))
 	char byte;
 
 	open_sockets(SOCK_NONBLOCK);
-	CHECK(reads_ahead());
-	for (int mark = -1; mark < 2; mark++)
+	echo_bursts(NULL);
+	for (int mark = 0; mark < 2; mark++)
 		send_from(0, mark, 5);
-	CHECK_EQ(read(server, &byte, 1), 1);
 	CHECK_EQ(readv(server, &(struct iovec){ &byte, 0 }, 1), 0);
 	CHECK_EQ(recvmsg(server, &(struct msghdr){ 0 }, MSG_TRUNC), 5);
-	read_second();
+	CHECK(read(server, &byte, 1) == 1 && byte == 1);
 }
 
 TEST(a_socket_that_came_with_segmentation_is_left_alone, IO("udp"))
 {
 	open_sockets(SOCK_NONBLOCK);
-	CHECK_OK(sys(SYS_setsockopt, server, IPPROTO_UDP, UDP_SEGMENT, &(int){ 100 }, sizeof(int)));
-	CHECK(!reads_ahead());
+	CHECK_OK(
+		sys(SYS_setsockopt, server, IPPROTO_UDP, UDP_SEGMENT, &(int){ 4000 }, sizeof(int)));
+	CHECK(!ever_batches());
 }
 
-TEST(a_filter_installed_later_ends_the_reading_ahead, IO("udp"))
+TEST(a_filter_installed_later_ends_the_batching, IO("udp"))
 {
 	open_sockets(SOCK_NONBLOCK);
 	echo_bursts(NULL);
-	forbid(SYS_recvmmsg, SECCOMP_RET_KILL_PROCESS);
-	CHECK(!reads_ahead());
+	forbid(SYS_sendmmsg, SECCOMP_RET_KILL_PROCESS);
+	CHECK(!ever_batches());
 }
 
-TEST(one_peers_late_error_fails_a_send_and_no_read, IO("udp"))
+TEST(a_bad_address_fails_its_own_send_and_no_other_call, IO("udp"))
 {
 	struct sockaddr_in no_port;
 
 	open_sockets(SOCK_NONBLOCK);
 	no_port = (struct sockaddr_in){ AF_INET, 0, server_name.sin_addr, { 0 } };
 	echo_bursts(NULL);
-	CHECK_EQ(sendto(server, "x", 1, 0, &no_port, sizeof(no_port)), 1);
+	CHECK(sendto(server, "x", 1, 0, &no_port, sizeof(no_port)) == -1 && errno == EINVAL);
 	find_nothing();
-	CHECK(sendto(server, "x", 1, 0, peer_names, sizeof(*peer_names)) == -1 && errno == EINVAL);
 	CHECK_EQ(sendto(server, "x", 1, 0, peer_names, sizeof(*peer_names)), 1);
 }

@@ -26,29 +26,32 @@ static struct inbox {
 	char bytes[PACKETS_AT_ONCE][LONGEST_PACKET];
 } * inboxes[MOST_LOOPS];
 
-static bool has_inboxes;
-
 struct reader {
-	struct inbox *inbox;
 	uint16_t reads_to_skip, backoff;
+	bool is_examined;
 };
 
 #define READER(socket) MODE_STATE(socket, struct reader)
 
-/* Returns the inbox if it holds something for @fd. */
-static struct inbox *inbox_of(int fd, uint64_t *place)
-{
-	struct socket *socket = socket_state(fd) ? socket_at(fd) : NULL;
-	struct inbox *inbox =
-		socket && LOAD(socket->type) == &packets_type ? LOAD(READER(socket)->inbox) : NULL;
+#define FOR_EACH_INBOX(inbox)                       \
+	for (int i = 0; i < LOAD(inbox_limit); i++) \
+		for (struct inbox *inbox = LOAD(inboxes[i]); inbox; inbox = NULL)
 
-	*place = inbox ? __atomic_load_n(&inbox->place, __ATOMIC_ACQUIRE) : 0;
-	return TAKEN(*place) < RECEIVED(*place) && LOAD(inbox->fd) == fd ? inbox : NULL;
+/* Returns its place, or zero if it is empty. */
+static uint64_t place_in(const struct inbox *inbox)
+{
+	uint64_t place = __atomic_load_n(&inbox->place, __ATOMIC_ACQUIRE);
+
+	return TAKEN(place) < RECEIVED(place) ? place : 0;
 }
 
-static bool is_in_use(const struct inbox *inbox)
+static struct inbox *inbox_of(int fd, uint64_t *place)
 {
-	return inbox && inbox_of(LOAD(inbox->fd), &(uint64_t){ 0 }) == inbox;
+	FOR_EACH_INBOX(inbox) {
+		if ((*place = place_in(inbox)) && LOAD(inbox->fd) == fd)
+			return inbox;
+	}
+	return NULL;
 }
 
 static size_t smaller(size_t a, size_t b)
@@ -81,7 +84,7 @@ bool packets_take(struct transfer *transfer)
 	struct inbox *inbox;
 	uint64_t place;
 
-	while (LOAD(has_inboxes) && (inbox = inbox_of(transfer->fd, &place))) {
+	while ((inbox = inbox_of(transfer->fd, &place))) {
 		transfer_measure(transfer);
 		if (transfer->size == UNKNOWN_SIZE || (transfer->flags & (MSG_OOB | MSG_ERRQUEUE)))
 			return false;
@@ -118,7 +121,6 @@ static void refill(int fd)
 	inbox->error = count < 0 && count != -EAGAIN && count != -ENOTSOCK ? count : 0;
 	inbox->epoll = 0;
 	STORE(inbox->fd, fd);
-	STORE(READER(socket_at(fd))->inbox, inbox);
 	__atomic_store_n(&inbox->place, place | (count > 0 ? count << 8 : 0), __ATOMIC_RELEASE);
 }
 
@@ -147,14 +149,15 @@ static bool packets_receive(struct socket *socket, struct transfer *transfer)
 	if ((reader->reads_to_skip && reader->reads_to_skip--) || (transfer->flags & ~MSG_TRUNC) ||
 	    transfer->size - 1 >= LONGEST_PACKET || !mode_is_on(MODE_PACKETS))
 		return false;
-	transfer->result = reader->inbox ? 0 : examine(transfer->fd);
-	if (transfer->result >= 0 && socket_is_ours(socket)) {
-		inbox = memory_reserve(&inboxes[own_loop - loops], sizeof(*inbox));
-		STORE(has_inboxes, true);
-		if (inbox && !is_in_use(inbox)) {
-			queue_flush_then(own_loop, -1, refill, transfer->fd);
-			transfer->result = inbox->error;
-		}
+	transfer->result = reader->is_examined ? 0 : examine(transfer->fd);
+	reader->is_examined = transfer->result >= 0;
+	inbox = reader->is_examined && socket_is_ours(socket)
+			? memory_reserve(&inboxes[own_loop - loops], sizeof(*inbox))
+			: NULL;
+	if (inbox && !place_in(inbox)) {
+		raise_limit(&inbox_limit, (int)(own_loop - loops) + 1);
+		queue_flush_then(own_loop, refill, transfer->fd);
+		transfer->result = inbox->error;
 	}
 	/* A refill takes three syscalls. After each that saved no more, we wait for longer. */
 	if (inbox_of(transfer->fd, &place) && RECEIVED(place) >= BUSY_TURN)
@@ -186,14 +189,25 @@ int packets_next_size(int fd)
 
 bool packets_are_held(int fd)
 {
-	for (int i = 0; LOAD(has_inboxes) && i < MOST_LOOPS; i++) {
-		const struct inbox *inbox = LOAD(inboxes[i]);
-
-		if (is_in_use(inbox) &&
+	FOR_EACH_INBOX(inbox) {
+		if (place_in(inbox) &&
 		    (fd == ANY_DESCRIPTOR || fd == inbox->fd || fd + 1 == LOAD(inbox->epoll)))
 			return true;
 	}
 	return false;
+}
+
+void packets_closing(int fd)
+{
+	FOR_EACH_INBOX(inbox) {
+		uint64_t place;
+
+		while ((place = place_in(inbox)) && LOAD(inbox->fd) == fd)
+			__atomic_compare_exchange_n(&inbox->place, &place, place | 0xff, false,
+						    __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+		if (LOAD(inbox->epoll) == fd + 1)
+			STORE(inbox->epoll, 0);
+	}
 }
 
 void packets_registered(int fd, int epoll, const struct epoll_event *event)
@@ -210,11 +224,10 @@ void packets_registered(int fd, int epoll, const struct epoll_event *event)
 
 int packets_add_events(int epoll, struct epoll_event *events, int count, int room)
 {
-	for (int i = 0; i < MOST_LOOPS; i++) {
-		struct inbox *inbox = LOAD(inboxes[i]);
+	FOR_EACH_INBOX(inbox) {
 		int at = 0;
 
-		if (!is_in_use(inbox) ||
+		if (!place_in(inbox) ||
 		    __atomic_load_n(&inbox->epoll, __ATOMIC_ACQUIRE) != epoll + 1)
 			continue;
 		while (at < count && events[at].data.u64 != inbox->interest.data.u64)
@@ -226,6 +239,10 @@ int packets_add_events(int epoll, struct epoll_event *events, int count, int roo
 		events[at].events |= EPOLLIN;
 		if (inbox->interest.events & (EPOLLET | EPOLLONESHOT))
 			STORE(inbox->epoll, 0);
+		/* The kernel does not know that its one shot has been fired. */
+		if (inbox->interest.events & EPOLLONESHOT)
+			sys(SYS_epoll_ctl, epoll, EPOLL_CTL_MOD, inbox->fd,
+			    (&(struct epoll_event){ EPOLLONESHOT, inbox->interest.data }));
 	}
 	return count;
 }

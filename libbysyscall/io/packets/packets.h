@@ -20,6 +20,7 @@ bool packets_take(struct transfer *transfer);
 int packets_next_size(int fd);
 /* For @fd, or for a socket in the epoll @fd. */
 bool packets_are_held(int fd);
+void packets_closing(int fd);
 void packets_registered(int fd, int epoll, const struct epoll_event *event);
 /* Returns the new count. */
 int packets_add_events(int epoll, struct epoll_event *events, int count, int room);

@@ -1,18 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Socket options, and the room in a send buffer. */
-#include <limits.h>
 #include <linux/sock_diag.h>
 #include <netinet/tcp.h>
 #include <netinet/udp.h>
 
 #include "socket.h"
-
-#ifndef SO_BUF_LOCK
-#define SO_BUF_LOCK 72
-#endif
-
-/* With the default net.core.wmem_max. A larger buffer, once changed, could not be restored. */
-#define LARGEST_SETTABLE_BUFFER (416 * 1024)
 
 static const struct awkward_option {
 	int level, name, when_off;
@@ -65,20 +57,4 @@ int send_buffer_room(int fd)
 		       ? memory[SK_MEMINFO_WMEM_QUEUED]
 		       : memory[SK_MEMINFO_WMEM_ALLOC];
 	return memory[SK_MEMINFO_SNDBUF] > used ? (int)(memory[SK_MEMINFO_SNDBUF] - used) : 0;
-}
-
-long with_larger_buffer(int fd, long (*send)(const void *what), const void *what)
-{
-	int size = option_get(fd, SOL_SOCKET, SO_SNDBUF);
-	int locks = option_get(fd, SOL_SOCKET, SO_BUF_LOCK);
-	long result;
-
-	if (size > LARGEST_SETTABLE_BUFFER)
-		return send(what);
-	option_set(fd, SOL_SOCKET, SO_SNDBUF, INT_MAX);
-	result = send(what);
-	/* The kernel doubles what it is given, and stops tuning a size that has been set. */
-	option_set(fd, SOL_SOCKET, SO_SNDBUF, size / 2);
-	option_set(fd, SOL_SOCKET, SO_BUF_LOCK, locks);
-	return result;
 }

@@ -69,7 +69,7 @@ static void unlock_empty(struct loop *loop, uint64_t tail)
 	__atomic_store_n(&loop->tail, (tail & ~TAIL_COUNT) + TAIL_FLUSH, __ATOMIC_RELEASE);
 }
 
-static void deliver_all(struct loop *loop, struct ring *ring, unsigned int count, int stale_fd)
+static void deliver_all(struct loop *loop, struct ring *ring, unsigned int count)
 {
 	struct queue *queue = LOAD(queues[loop - loops]);
 
@@ -77,7 +77,7 @@ static void deliver_all(struct loop *loop, struct ring *ring, unsigned int count
 		deliverer *deliver = queue->entries[first].deliver;
 
 		for (end = first; end < count && queue->entries[end].deliver == deliver; end++)
-			if (queue->entries[end].fd == stale_fd)
+			if (socket_state(queue->entries[end].fd) & SOCKET_STALE)
 				queue->entries[end].fd = -1;
 		deliver(queue, ring, &queue->entries[first], &queue->entries[end]);
 	}
@@ -93,7 +93,7 @@ static bool flush_if_empty(struct loop *loop)
 					   __ATOMIC_SEQ_CST, __ATOMIC_RELAXED);
 }
 
-void queue_flush_then(struct loop *loop, int stale_fd, void (*then)(int fd), int fd)
+void queue_flush_then(struct loop *loop, void (*then)(int fd), int fd)
 {
 	uint64_t mask, tail;
 
@@ -103,7 +103,7 @@ void queue_flush_then(struct loop *loop, int stale_fd, void (*then)(int fd), int
 	is_flushing = true;
 	tail = lock(loop);
 	/* Only its own thread can reach the ring. */
-	deliver_all(loop, loop == loop_own() ? &loop->ring : NULL, tail & TAIL_COUNT, stale_fd);
+	deliver_all(loop, loop == loop_own() ? &loop->ring : NULL, tail & TAIL_COUNT);
 	if (then)
 		then(fd);
 	unlock_empty(loop, tail);
@@ -113,13 +113,13 @@ void queue_flush_then(struct loop *loop, int stale_fd, void (*then)(int fd), int
 
 void queue_flush(struct loop *loop)
 {
-	queue_flush_then(loop, -1, NULL, -1);
+	queue_flush_then(loop, NULL, -1);
 }
 
 void queue_flush_from_flusher(struct loop *loop)
 {
 	uint64_t tail = lock(loop);
 
-	deliver_all(loop, NULL, tail & TAIL_COUNT, -1);
+	deliver_all(loop, NULL, tail & TAIL_COUNT);
 	unlock_empty(loop, tail);
 }

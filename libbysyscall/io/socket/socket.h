@@ -21,6 +21,15 @@
 
 #pragma GCC visibility push(hidden)
 
+static inline void raise_limit(int *limit, int value)
+{
+	int seen = LOAD(*limit);
+
+	while (seen < value && !__atomic_compare_exchange_n(limit, &seen, value, true,
+							    __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
+		continue;
+}
+
 /* transfer.c: a read or a write, however the program spelled it. */
 #define UNKNOWN_SIZE SIZE_MAX
 
@@ -76,6 +85,7 @@ bool is_programs_ring(int fd);
 
 /* queue.c */
 #define QUEUE_BYTES (256 * 1024)
+#define PEEK_SIZE 2048
 #define MOST_LOOPS 64
 
 struct queue;
@@ -92,7 +102,7 @@ struct entry {
 	union {			  /* the deliverer's */
 		struct stream_entry {
 			unsigned int flags, input, ports;
-			struct bysyscall_result *result;
+			int *result;
 		} stream;
 		struct datagram_entry {
 			struct sockaddr_in6 name;
@@ -105,7 +115,7 @@ struct entry {
 struct queue {
 	struct entry entries[MOST_REQUESTS];
 	struct request requests[MOST_REQUESTS]; /* the deliverers' scratch */
-	char bytes[QUEUE_BYTES];
+	char bytes[QUEUE_BYTES], discarded[PEEK_SIZE];
 };
 
 /* A loop's tail counts its entries, locks it, and above that counts its flushes. */
@@ -152,8 +162,8 @@ bool queue_look(struct loop *loop, struct ticket *ticket);
 /* Returns room for the bytes of the ticket's entry, or NULL if there is no memory. */
 char *queue_reserve(struct loop *loop, size_t size, struct ticket *ticket);
 bool queue_commit(const struct ticket *ticket, deliverer *deliver, int fd, size_t size);
-/* Flushes, and runs @then before anyone else may. The entries of @stale_fd, or -1, are dropped. */
-void queue_flush_then(struct loop *loop, int stale_fd, void (*then)(int fd), int fd);
+/* Flushes, and runs @then before anyone else may. */
+void queue_flush_then(struct loop *loop, void (*then)(int fd), int fd);
 void queue_flush(struct loop *loop);
 void queue_flush_from_flusher(struct loop *loop);
 
@@ -192,6 +202,7 @@ enum {
 	SOCKET_FILE = 1 << 15,	   /* it is a regular file */
 	SOCKET_NOT_FILE = 1 << 16, /* it is known not to be */
 	SOCKET_STREAM = 1 << 17,
+	SOCKET_STALE = 1 << 18, /* it was closed unseen, and another has its number */
 };
 
 struct socket;
@@ -237,17 +248,17 @@ struct socket *socket_adopt(int fd, unsigned int state);
 /* Whether it has not been released since. Ask after taking a ticket. */
 bool socket_is_ours(const struct socket *socket);
 void socket_put(struct socket *socket);
-/* The thread is jumping, perhaps out of a signal handler that interrupted a call of ours. */
-void socket_jumping(void);
-void socket_recover_from_jump(void);
 
 /* Flushes for it, ends its management, and adds @marks to its state. */
 void socket_release(int fd, unsigned int marks);
 void sockets_release(unsigned int marks);
 void socket_closing(int fd);
-/* Whatever had this number before is gone, and what was queued for it is dropped. */
+/* Whatever had this number before is gone. What is queued for it will be dropped. */
+void socket_mark_stale(int fd);
 void socket_opened(int fd, unsigned int state);
 bool socket_is_file(int fd);
+/* An error that came too late for its own call, or zero. It is given once. */
+int socket_take_error(int fd);
 
 /* options.c */
 /* Or -1. */
@@ -257,8 +268,6 @@ void option_set(int fd, int level, int name, int value);
 bool has_awkward_option(int fd, int level);
 /* What is left of the send buffer. */
 int send_buffer_room(int fd);
-/* Lets the socket take more than it otherwise would, for as long as @send runs. */
-long with_larger_buffer(int fd, long (*send)(const void *what), const void *what);
 
 /* flusher.c: the thread that flushes for a loop that blocks where we cannot see. */
 bool flusher_prepare(void);
@@ -278,7 +287,7 @@ bool flusher_is_paused(void);
 
 struct turn {
 	unsigned int number;
-	bool is_busy, has_queued, wants_flusher;
+	bool is_busy, wants_flusher;
 	int saved_calls; /* since the last flush */
 	unsigned int calls_to_skip, backoff, burst_events;
 	uint64_t burst_start;
@@ -286,8 +295,15 @@ struct turn {
 
 extern THREAD_LOCAL struct turn turn;
 
+static inline bool turn_has_queued(void)
+{
+	return own_loop &&
+	       (__atomic_load_n(&own_loop->tail, __ATOMIC_ACQUIRE) & (TAIL_COUNT | TAIL_LOCKED));
+}
+
 bool sockets_start(void);
 struct loop *loop_create(void);
+void loop_end(void *unused);
 void turn_begin(int ready);
 bool turn_may_queue(void);
 bool turn_has_ring(void);

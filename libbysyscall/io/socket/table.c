@@ -11,9 +11,11 @@
 static struct socket *chunks[MOST_SOCKETS / SOCKETS_IN_CHUNK];
 static int limit;
 
-/* Set between get and put, and so in a signal handler that has interrupted us there. */
+/*
+ * Set between get and put, and so in a signal handler that has interrupted us there. If that jumps
+ * out, it stays set, and the thread's calls go to the kernel.
+ */
 static THREAD_LOCAL struct socket *volatile locked_socket;
-static THREAD_LOCAL bool has_jumped;
 
 static struct socket *find(int fd)
 {
@@ -26,17 +28,13 @@ static struct socket *find(int fd)
 /* For a descriptor that is open. A wrong number would cost a chunk, and nothing worse. */
 struct socket *socket_at(int fd)
 {
-	int seen = LOAD(limit);
-
-	if (likely(fd < seen && find(fd)))
+	if (likely(fd < LOAD(limit) && find(fd)))
 		return find(fd);
 	if ((unsigned int)fd >= MOST_SOCKETS || !mode_is_on(SOCKET_MODES | MODE_BY_HAND) ||
 	    !memory_reserve(&chunks[fd / SOCKETS_IN_CHUNK],
 			    SOCKETS_IN_CHUNK * sizeof(struct socket)))
 		return NULL;
-	while (seen <= fd && !__atomic_compare_exchange_n(&limit, &seen, fd + 1, true,
-							  __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
-		continue;
+	raise_limit(&limit, fd + 1);
 	return find(fd);
 }
 
@@ -105,47 +103,39 @@ bool socket_is_ours(const struct socket *socket)
 void socket_put(struct socket *socket)
 {
 	__atomic_and_fetch(&socket->state, ~SOCKET_LOCKED, __ATOMIC_RELEASE);
-	has_jumped = false;
 	locked_socket = NULL;
 }
 
-void socket_jumping(void)
+/* Under the queue's lock, so that it is done once, and before any releaser returns. */
+static void undo(int fd)
 {
-	has_jumped = locked_socket;
-}
+	const struct socket_type *type =
+		socket_state(fd) & SOCKET_MANAGED
+			? NULL
+			: __atomic_exchange_n(&find(fd)->type, NULL, __ATOMIC_SEQ_CST);
 
-/* Not at the jump itself, which may stay within the handler. */
-void socket_recover_from_jump(void)
-{
-	if (has_jumped && locked_socket)
-		socket_put(locked_socket);
+	if (type && type->release)
+		type->release(fd);
 }
 
 /* Whoever comes meanwhile still finds the loop in the state, and so waits for the flush too. */
-static void release(struct socket *socket, int fd, unsigned int marks, bool is_open, bool is_stale)
+void socket_release(int fd, unsigned int marks)
 {
-	unsigned int state = LOAD(socket->state), loop;
+	struct socket *socket = marks ? socket_at(fd) : find(fd);
+	unsigned int state = socket_state(fd), loop;
 	const struct socket_type *type;
 
-	while (!change(socket, &state, (state & ~SOCKET_MANAGED) | marks))
+	while (socket && !change(socket, &state, (state & ~SOCKET_MANAGED) | marks))
 		continue;
 	loop = state & SOCKET_LOOP;
-	if (!loop)
+	if (!socket || !loop)
 		return;
-	type = is_open && (state & SOCKET_MANAGED) ? LOAD(socket->type) : NULL;
-	queue_flush_then(&loops[loop - 1], is_stale ? fd : -1, type ? type->release : NULL, fd);
+	type = LOAD(socket->type);
+	queue_flush_then(&loops[loop - 1], type && type->release ? undo : NULL, fd);
 	STORE(socket->calls, -CALLS_BEFORE_RETRYING);
 	state = LOAD(socket->state);
 	while ((state & MANAGEMENT) == loop && !change(socket, &state, state & ~SOCKET_LOOP))
 		continue;
-}
-
-void socket_release(int fd, unsigned int marks)
-{
-	struct socket *socket = marks ? socket_at(fd) : find(fd);
-
-	if (socket)
-		release(socket, fd, marks, true, false);
 }
 
 void sockets_release(unsigned int marks)
@@ -155,31 +145,42 @@ void sockets_release(unsigned int marks)
 			socket_release(fd, marks);
 }
 
-static void forget(int fd, bool is_stale)
+void socket_closing(int fd)
 {
 	struct socket *socket = find(fd);
 
 	if (!socket)
 		return;
 	if (LOAD(socket->state)) {
-		release(socket, fd, SOCKET_PLAIN, false, is_stale);
+		__atomic_store_n(&socket->type, NULL, __ATOMIC_SEQ_CST);
+		socket_release(fd, SOCKET_PLAIN);
 		__atomic_and_fetch(&socket->state, SOCKET_LOCKED, __ATOMIC_SEQ_CST);
 	}
-	STORE(socket->type, NULL);
 	STORE(socket->error, 0);
 	STORE(socket->calls, 0);
 }
 
-void socket_closing(int fd)
+void socket_mark_stale(int fd)
 {
-	forget(fd, false);
+	if (socket_state(fd) & SOCKET_LOOP)
+		__atomic_or_fetch(&find(fd)->state, SOCKET_STALE, __ATOMIC_SEQ_CST);
 }
 
 void socket_opened(int fd, unsigned int state)
 {
-	forget(fd, true);
+	socket_mark_stale(fd);
+	socket_closing(fd);
 	if (state)
 		socket_release(fd, state);
+}
+
+int socket_take_error(int fd)
+{
+	struct socket *socket = find(fd);
+
+	return socket && LOAD(socket->error)
+		       ? __atomic_exchange_n(&socket->error, 0, __ATOMIC_RELAXED)
+		       : 0;
 }
 
 bool socket_is_file(int fd)

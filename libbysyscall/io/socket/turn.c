@@ -18,15 +18,13 @@ EXPORT extern int io_uring_queue_init(void) __attribute__((weak));
 THREAD_LOCAL struct turn turn;
 static pthread_key_t thread_end;
 
-static void end_loop(void *unused)
+void loop_end(void *unused)
 {
 	struct loop *loop = loop_own();
 
 	(void)unused;
 	if (!loop)
 		return;
-	socket_jumping();
-	socket_recover_from_jump();
 	for (int fd = 0; fd < sockets_limit(); fd++)
 		if ((socket_state(fd) & SOCKET_LOOP) == loop - loops + 1)
 			socket_release(fd, 0);
@@ -38,7 +36,7 @@ static void end_loop(void *unused)
 static void start_once(void)
 {
 	if (memory_reserve(&loops, MOST_LOOPS * sizeof(*loops)) && flusher_prepare() &&
-	    !pthread_key_create(&thread_end, end_loop))
+	    !pthread_key_create(&thread_end, loop_end))
 		__atomic_or_fetch(&io_modes, MODE_TRACK_SOCKETS, __ATOMIC_RELEASE);
 }
 
@@ -97,7 +95,6 @@ static void end_burst(void)
 
 void turn_begin(int ready)
 {
-	socket_recover_from_jump();
 	turn.number++;
 	turn.is_busy = (loop_own() || loop_create()) && ready >= BUSY_TURN;
 	if (turn.wants_flusher && turn.is_busy && (turn.burst_events += ready) >= BURST_EVENTS)
@@ -152,10 +149,6 @@ bool turn_reserve_output(struct socket *socket, struct transfer *transfer, int c
 
 bool turn_commit(const struct ticket *ticket, deliverer *deliver, int fd, size_t size)
 {
-	/* First, so that a signal handler finds it set. One that clears it also fails the commit.
-	 */
-	turn.has_queued = true;
-	signal_fence();
 	if (!queue_commit(ticket, deliver, fd, size))
 		return false;
 	turn.saved_calls++;
@@ -165,12 +158,11 @@ bool turn_commit(const struct ticket *ticket, deliverer *deliver, int fd, size_t
 /* A flush takes three syscalls. After each one that saved no more, we queue nothing for longer. */
 void turn_flush(void)
 {
-	struct loop *loop = turn.has_queued ? loop_own() : NULL;
+	struct loop *loop = turn_has_queued() ? loop_own() : NULL;
 
 	if (!loop)
 		return;
 	queue_flush(loop);
-	turn.has_queued = false;
 	if (turn.saved_calls >= BUSY_TURN) {
 		turn.backoff /= 2;
 	} else {

@@ -6,9 +6,14 @@
 
 static THREAD_LOCAL struct {
 	struct bysyscall_result *results;
-	size_t count, room;
-	bool has_tried_ring;
+	size_t count, room, collected;
+	uint64_t epoch; /* of the calls whose results have yet to be collected */
+	bool has_tried_ring, is_in_call;
 } batch;
+
+/* A flush may come when the program's own array is gone, as when its thread is cancelled. */
+static int uncollected[MOST_LOOPS][MOST_REQUESTS];
+#define UNCOLLECTED(index) uncollected[own_loop - loops][(index) % MOST_REQUESTS]
 
 /* Outside a batch, its sockets' calls go to the kernel. */
 static const struct socket_type by_hand_type;
@@ -27,9 +32,15 @@ static void deliver(struct queue *queue, struct ring *ring, const struct entry *
 		if (entry == first || entry->fd != entry[-1].fd)
 			left = request++->result;
 		is_whole = left >= (long)entry->size;
-		entry->stream.result->result = is_whole ? (long)entry->size : left ?: -EAGAIN;
+		*entry->stream.result = (int)(is_whole ? (long)entry->size : left ?: -EAGAIN);
 		left = is_whole ? left - entry->size : -ECANCELED;
 	}
+}
+
+static void collect(void)
+{
+	for (; batch.collected < batch.count; batch.collected++)
+		batch.results[batch.collected].result = UNCOLLECTED(batch.collected);
 }
 
 static bool has_fallen_short(int fd)
@@ -72,22 +83,26 @@ static bool queue_call(struct socket *socket, struct transfer *transfer,
 	if (queue_look(own_loop, &ticket) && !stream_may_append(socket, call->fd, &ticket))
 		queue_flush(own_loop);
 	room = queue_reserve(own_loop, transfer->size, &ticket);
-	if (!room || !socket_is_ours(socket) || has_fallen_short(call->fd) ||
+	if (!room)
+		return false;
+	if (batch.epoch != ticket_epoch(&ticket))
+		collect();
+	batch.epoch = ticket_epoch(&ticket);
+	if (!socket_is_ours(socket) || has_fallen_short(call->fd) ||
 	    !transfer_gather(transfer, room))
 		return false;
-	ticket_entry(&ticket)->stream = (struct stream_entry){ .result = call };
+	ticket_entry(&ticket)->stream =
+		(struct stream_entry){ .result = &UNCOLLECTED(batch.count) };
 	socket->epoch = ticket_epoch(&ticket);
 	return turn_commit(&ticket, deliver, call->fd, transfer->size);
 }
 
-bool by_hand_send(struct transfer *transfer)
+static bool send_in_batch(struct transfer *transfer)
 {
 	struct bysyscall_result *call = batch.results + batch.count;
 	struct socket *socket;
 	bool is_stream;
 
-	if (likely(!batch.results) || !loop_own() || transfer->is_from_file)
-		return false;
 	transfer_measure(transfer);
 	if (!transfer->size || transfer->size == UNKNOWN_SIZE)
 		return false;
@@ -99,6 +114,8 @@ bool by_hand_send(struct transfer *transfer)
 			counter_add(COUNTER_WRITES, 1);
 		} else {
 			turn_flush();
+			collect();
+			batch.collected++;
 			call->result =
 				has_fallen_short(call->fd)
 					? -ECANCELED
@@ -111,6 +128,21 @@ bool by_hand_send(struct transfer *transfer)
 	return is_stream;
 }
 
+/* A signal handler that interrupts a call of the batch is no part of it. */
+bool by_hand_send(struct transfer *transfer)
+{
+	bool is_served;
+
+	if (likely(!batch.results) || batch.is_in_call || !loop_own() || transfer->is_from_file)
+		return false;
+	batch.is_in_call = true;
+	signal_fence();
+	is_served = send_in_batch(transfer);
+	signal_fence();
+	batch.is_in_call = false;
+	return is_served;
+}
+
 EXPORT int bysyscall_batch_start(struct bysyscall_result *results, size_t room)
 {
 	if (batch.results && loop_own())
@@ -121,18 +153,21 @@ EXPORT int bysyscall_batch_start(struct bysyscall_result *results, size_t room)
 		batch.has_tried_ring = !modes_check_seccomp() || !ring_open(&own_loop->ring);
 	if (!seccomp_forbids())
 		__atomic_or_fetch(&io_modes, MODE_BY_HAND, __ATOMIC_RELEASE);
-	batch.results = results;
 	batch.room = room;
-	batch.count = 0;
+	batch.count = batch.collected = 0;
+	batch.is_in_call = false;
+	signal_fence();
+	batch.results = results;
 	return 0;
 }
 
 EXPORT size_t bysyscall_batch_flush(void)
 {
-	size_t count = batch.count;
-
+	if (!batch.results)
+		return 0;
+	batch.is_in_call = true;
 	turn_flush();
+	collect();
 	batch.results = NULL;
-	batch.count = 0;
-	return count;
+	return batch.count;
 }

@@ -5,6 +5,13 @@
 
 #include "tcp.h"
 
+#ifndef SO_BUF_LOCK
+#define SO_BUF_LOCK 72
+#endif
+
+/* With the default net.core.wmem_max. A larger buffer, once changed, could not be restored. */
+#define LARGEST_SETTABLE_BUFFER (416 * 1024)
+
 bool stream_may_append(const struct socket *socket, int fd, const struct ticket *ticket)
 {
 	const struct entry *last = ticket_entry(ticket);
@@ -25,8 +32,9 @@ unsigned int stream_submit(struct queue *queue, struct ring *ring, const struct 
 	for (; entry < end; entry++) {
 		if (entry->stream.input) {
 			/* The program has had these bytes from a peek. */
-			*next++ = (struct request){ entry->fd, MSG_DONTWAIT | MSG_TRUNC, false,
-						    entry->stream.input, .bytes = queue->bytes };
+			*next++ =
+				(struct request){ entry->fd, MSG_DONTWAIT | MSG_TRUNC, false,
+						  entry->stream.input, .bytes = queue->discarded };
 			continue;
 		}
 		if (entry->size && (!send || send->fd != entry->fd)) {
@@ -67,21 +75,25 @@ static bool is_unfinished(struct request *request)
 	       (result >= 0 || result == -EAGAIN || result == -ENOMEM || result == -ENOBUFS);
 }
 
-static long send_rest(const void *request)
-{
-	return request_run(request);
-}
-
 /* The socket had room. So the limit is net.ipv4.tcp_notsent_lowat, or the machine's memory. */
 static void force(struct request *request)
 {
-	option_set(request->fd, SOL_TCP, TCP_NOTSENT_LOWAT, INT_MAX);
-	request->result = with_larger_buffer(request->fd, send_rest, request);
-	option_set(request->fd, SOL_TCP, TCP_NOTSENT_LOWAT, 0);
-	stream_fail(request->fd, 0);
+	int fd = request->fd, size = option_get(fd, SOL_SOCKET, SO_SNDBUF);
+	int locks = option_get(fd, SOL_SOCKET, SO_BUF_LOCK);
+
+	option_set(fd, SOL_TCP, TCP_NOTSENT_LOWAT, INT_MAX);
+	if (size <= LARGEST_SETTABLE_BUFFER)
+		option_set(fd, SOL_SOCKET, SO_SNDBUF, INT_MAX);
+	request->result = request_run(request);
+	/* The kernel doubles what it is given, and stops tuning a size that has been set. */
+	if (size <= LARGEST_SETTABLE_BUFFER)
+		option_set(fd, SOL_SOCKET, SO_SNDBUF, size / 2);
+	option_set(fd, SOL_SOCKET, SO_BUF_LOCK, locks);
+	option_set(fd, SOL_TCP, TCP_NOTSENT_LOWAT, 0);
+	stream_fail(fd, 0);
 	if (is_unfinished(request)) {
 		/* The peer must not take a part for the whole. This resets the connection. */
-		sys(SYS_connect, request->fd, &(struct sockaddr){ .sa_family = AF_UNSPEC },
+		sys(SYS_connect, fd, &(struct sockaddr){ .sa_family = AF_UNSPEC },
 		    sizeof(struct sockaddr));
 		request->result = -ECONNRESET;
 	}

@@ -7,7 +7,6 @@
 
 #include "tcp.h"
 
-#define PEEK_SIZE 2048
 #define SKIPPED_AFTER_LONG_INPUT 64
 
 static struct peeks {

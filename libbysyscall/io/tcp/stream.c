@@ -26,7 +26,7 @@ bool stream_start(struct socket *socket, int fd)
 	    has_awkward_option(fd, SOL_TCP))
 		return false;
 	STREAM(socket)->owns_cork = !option_get(fd, SOL_TCP, TCP_CORK);
-	STREAM(socket)->segment_size = option_get(fd, SOL_TCP, TCP_MAXSEG) ?: 1;
+	STREAM(socket)->segment_size = option_get(fd, SOL_TCP, TCP_MAXSEG);
 	STREAM(socket)->ports = port_of(fd, SYS_getsockname) << 16 | port_of(fd, SYS_getpeername);
 	return true;
 }
@@ -79,8 +79,9 @@ static bool stream_send(struct socket *socket, struct transfer *transfer)
 	bool is_short = size - 1 < LONGEST_QUEUED, is_header;
 	/* After a long write this is likely to be the header of another, which would flush it. */
 	bool is_worth_queuing = is_short && !stream->follows_long_write && stream->owns_cork;
-	/* A tiny window cuts a write into many packets. */
-	int cost = is_short ? (int)(size + (size / stream->segment_size + 1) * PACKET_OVERHEAD) : 0;
+	/* A tiny window cuts a write into many packets. A fork in a signal handler zeroes this. */
+	size_t packets = size / (LOAD(stream->segment_size) ?: 1) + 1;
+	int cost = is_short ? (int)(size + packets * PACKET_OVERHEAD) : 0;
 	bool is_queued;
 
 	if ((transfer->flags & ~HARMLESS_FLAGS) || transfer->message.msg_name ||
@@ -115,7 +116,7 @@ static bool has_queued_for(const struct stream *stream)
 	uint32_t ports = stream->ports << 16 | stream->ports >> 16;
 	struct ticket ticket;
 
-	if (!turn.has_queued || !queue_look(own_loop, &ticket))
+	if (!turn_has_queued() || !queue_look(own_loop, &ticket))
 		return false;
 	for (const struct entry *entry = ticket.queue->entries; entry < ticket_entry(&ticket);
 	     entry++)
@@ -132,7 +133,7 @@ static bool stream_receive(struct socket *socket, struct transfer *transfer)
 	coalesce_push();
 	if (!STREAM(socket)->is_read || has_queued_for(STREAM(socket)))
 		turn_flush();
-	return turn.has_queued && peek_answer(socket, transfer);
+	return turn_has_queued() && peek_answer(socket, transfer);
 }
 
 /* An empty write, which joins the socket's last and takes MSG_MORE off it. */
@@ -140,7 +141,7 @@ static bool queue_push(struct socket *socket, int fd)
 {
 	struct ticket ticket;
 
-	if (!turn.has_queued || !turn_reserve(socket, 0, &ticket) ||
+	if (!turn_has_queued() || !turn_reserve(socket, 0, &ticket) ||
 	    socket->epoch != (uint32_t)ticket_epoch(&ticket) || !(ticket.tail & TAIL_COUNT) ||
 	    ticket_entry(&ticket)[-1].fd != fd || !ticket_entry(&ticket)[-1].size)
 		return false;

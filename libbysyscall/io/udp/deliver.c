@@ -60,10 +60,8 @@ static const struct entry *add_message(struct outbox *outbox, char *bytes,
 	return last + 1;
 }
 
-static long send_outbox(const void *what)
+static long send_outbox(const struct outbox *outbox)
 {
-	const struct outbox *outbox = what;
-
 	return sys(SYS_sendmmsg, outbox->fd, outbox->messages, outbox->count,
 		   MSG_DONTWAIT | MSG_NOSIGNAL);
 }
@@ -85,9 +83,8 @@ static unsigned int send_some(char *bytes, const struct entry *first, const stru
 	sent = send_outbox(&outbox);
 	/* Another error may be an earlier datagram's. Sent again, this one provokes it anew. */
 	if (sent < 0)
-		sent = sent == -EAGAIN ? with_larger_buffer(first->fd, send_outbox, &outbox)
-				       : send_outbox(&outbox);
-	if (sent < 0 && outbox.segments[0] > 1) {
+		sent = send_outbox(&outbox);
+	if (sent < 0 && sent != -EAGAIN && outbox.segments[0] > 1) {
 		STORE(udp->cannot_segment, true);
 	} else if (sent < 0) {
 		STORE(*reached_slot(first->datagram.peer), 0);

@@ -139,9 +139,8 @@ static int wrap_getsockopt(int fd, int level, int name, void *value, socklen_t *
 		asking_about(fd);
 	result = NEXT(getsockopt)(fd, level, name, value, size);
 	if (!result && level == SOL_SOCKET && name == SO_ERROR && *size == sizeof(int) &&
-	    socket_state(fd) && sockets_are_tracked()) {
-		*(int *)value = __atomic_exchange_n(&socket_at(fd)->error, 0, __ATOMIC_RELAXED)
-					?: *(int *)value;
+	    sockets_are_tracked()) {
+		*(int *)value = socket_take_error(fd) ?: *(int *)value;
 		if (*(int *)value)
 			event_configuring(fd);
 	}

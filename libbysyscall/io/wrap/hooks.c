@@ -20,6 +20,13 @@ static void printing(long stream)
 		event_using(stream_descriptor(stream));
 }
 
+static void connecting(int fd)
+{
+	event_configuring(fd);
+	if (sockets_are_tracked())
+		socket_take_error(fd);
+}
+
 static void opened(long fd)
 {
 	event_opened((int)fd, 0);
@@ -27,8 +34,13 @@ static void opened(long fd)
 
 static void opened_pair(long result, long fds)
 {
-	for (int i = 0; i < 2 && !(int)result; i++)
-		opened(((const int *)fds)[i]);
+	const int *pair = (const int *)fds;
+
+	if ((int)result || !sockets_are_tracked())
+		return;
+	socket_mark_stale(pair[1]); /* before the flush for the first */
+	opened(pair[0]);
+	opened(pair[1]);
 }
 
 static void opened_stream(long stream)

@@ -50,8 +50,11 @@ static bool announce(int number, long a, long b, long c)
 	case SYS_fork: case SYS_execve: case SYS_execveat:
 		event_spawning();
 		break;
-	case SYS_kill: case SYS_tkill: case SYS_tgkill: case SYS_exit:
+	case SYS_kill: case SYS_tkill: case SYS_tgkill:
 		event_signalling();
+		break;
+	case SYS_exit: /* Our thread must not be the last, whose status is the process's. */
+		event_thread_exiting();
 		break;
 	/* clang-format on */
 	case SYS_vfork:

@@ -10,17 +10,10 @@
 	.message.msg_iov = (struct iovec *)(parts), .message.msg_iovlen = (size_t)(count)
 #define BUFFER(buffer, size) PARTS((&(struct iovec){ (void *)(buffer), size }), 1)
 
-/* A socket that has failed must not go on accepting writes. */
-static ssize_t finish(int fd, ssize_t result)
-{
-	if (result < 0 && errno != EAGAIN && (socket_state(fd) & SOCKET_MANAGED))
-		event_configuring(fd);
-	return result;
-}
-
 /* Returns what a mode answers, or else makes @call. */
-#define SERVE(event, transfer, call) \
-	finish((transfer).fd, event(&(transfer)) ? with_errno((transfer).result) : (call))
+#define SERVE(event, transfer, call)     \
+	event_transferred((transfer).fd, \
+			  event(&(transfer)) ? with_errno((transfer).result) : (call))
 
 static ssize_t wrap_write(int fd, const void *buffer, size_t size)
 {
@@ -121,7 +114,7 @@ static ssize_t wrap_sendfile(int fd, int file, off_t *offset, size_t size)
 		event_bypassing(file);
 	result = SERVE(event_sending, transfer, NEXT(sendfile)(fd, file, offset, size));
 	/* It will be closed next, and this spares asking what it is. */
-	if (result > 0 && offset && turn.has_queued && !socket_state(file))
+	if (result > 0 && offset && turn_has_queued() && !socket_state(file))
 		event_opened(file, SOCKET_FILE | SOCKET_PLAIN);
 	return result;
 }
@@ -162,10 +155,11 @@ static ssize_t wrap_recvfrom(int fd, void *buffer, size_t size, int flags, struc
 	else if (name)
 		transfer.size = UNKNOWN_SIZE;
 	if (!event_receiving(&transfer))
-		return finish(fd, NEXT(recvfrom)(fd, buffer, size, flags, name, name_size));
+		return event_transferred(fd,
+					 NEXT(recvfrom)(fd, buffer, size, flags, name, name_size));
 	if (name && transfer.result >= 0)
 		*name_size = transfer.message.msg_namelen;
-	return finish(fd, with_errno(transfer.result));
+	return event_transferred(fd, with_errno(transfer.result));
 }
 WRAP(recvfrom, wrap_recvfrom);
 
@@ -193,9 +187,11 @@ static ssize_t wrap_recvmsg(int fd, struct msghdr *message, int flags)
 
 	if (!is_received(fd, message, flags, &result))
 		result = NEXT(recvmsg)(fd, message, flags);
-	if (result >= 0 && sockets_are_tracked())
+	if (result >= 0 && sockets_are_tracked()) {
+		for_each_passed(message, socket_mark_stale);
 		for_each_passed(message, passed_in);
-	return finish(fd, result);
+	}
+	return event_transferred(fd, result);
 }
 WRAP(recvmsg, wrap_recvmsg);
 

@@ -38,7 +38,7 @@ static void note_events(struct ready_sockets *ready, int fd, unsigned int events
 
 static void note_polled(int fd)
 {
-	if (mode_is_on(MODE_PACKETS) && (socket_state(fd) & SOCKET_RAW))
+	if ((socket_state(fd) & (SOCKET_RAW | SOCKET_PLAIN)) == SOCKET_RAW)
 		event_bypassing(fd);
 }
 
@@ -57,7 +57,7 @@ static int wrap_epoll_ctl(int epoll, int operation, int fd, struct epoll_event *
 WRAP(epoll_ctl, wrap_epoll_ctl);
 
 /* Returns whether the wait must not sleep. */
-static bool before_wait(int fd)
+static bool before_epoll(int fd)
 {
 	event_waiting();
 	return packets_are_held(fd);
@@ -78,15 +78,16 @@ static int after_epoll(int epoll, struct epoll_event *events, int room, int coun
 
 static int wrap_epoll_wait(int epoll, struct epoll_event *events, int room, int timeout)
 {
-	return after_epoll(epoll, events, room,
-			   NEXT(epoll_wait)(epoll, events, room, before_wait(epoll) ? 0 : timeout));
+	return after_epoll(
+		epoll, events, room,
+		NEXT(epoll_wait)(epoll, events, room, before_epoll(epoll) ? 0 : timeout));
 }
 WRAP(epoll_wait, wrap_epoll_wait);
 
 static int wrap_epoll_pwait(int epoll, struct epoll_event *events, int room, int timeout,
 			    const sigset_t *mask)
 {
-	timeout = before_wait(epoll) ? 0 : timeout;
+	timeout = before_epoll(epoll) ? 0 : timeout;
 	return after_epoll(epoll, events, room,
 			   NEXT(epoll_pwait)(epoll, events, room, timeout, mask));
 }
@@ -97,7 +98,7 @@ static int wrap_epoll_pwait2(int epoll, struct epoll_event *events, int room,
 {
 	__typeof__(wrap_epoll_pwait2) *libc = NEXT_ADDRESS(epoll_pwait2);
 
-	timeout = before_wait(epoll) ? &no_time : timeout;
+	timeout = before_epoll(epoll) ? &no_time : timeout;
 	return after_epoll(epoll, events, room, libc(epoll, events, room, timeout, mask));
 }
 WRAP(epoll_pwait2, wrap_epoll_pwait2);
@@ -110,11 +111,17 @@ static bool is_held_for(const struct pollfd *entry)
 /* The kernel takes the count as 32 bits. Until it has accepted the list, that may be anything. */
 static bool before_poll(const struct pollfd *fds, unsigned int count)
 {
-	if (before_wait(ANY_DESCRIPTOR) && memory_is_readable(fds, count * sizeof(*fds)))
-		for (unsigned int i = 0; i < count; i++)
-			if (is_held_for(&fds[i]))
-				return true;
-	return false;
+	bool is_held = false;
+
+	event_waiting();
+	if ((mode_is_on(MODE_PACKETS) || LOAD(inbox_limit)) && count <= MOST_SOCKETS &&
+	    memory_is_readable(fds, count * sizeof(*fds))) {
+		for (unsigned int i = 0; i < count; i++) {
+			note_polled(fds[i].fd);
+			is_held |= is_held_for(&fds[i]);
+		}
+	}
+	return is_held;
 }
 
 static int after_poll(struct pollfd *fds, unsigned int count, int found)
@@ -124,7 +131,6 @@ static int after_poll(struct pollfd *fds, unsigned int count, int found)
 	bool is_turn = begin_turn(&ready, found);
 
 	for (struct pollfd *entry = fds; (is_turn || holds_packets) && count--; entry++) {
-		note_polled(entry->fd);
 		if (holds_packets && is_held_for(entry)) {
 			found += !entry->revents;
 			entry->revents = (short)(entry->revents | (entry->events & READABLE));
@@ -178,13 +184,18 @@ WRAP(__ppoll_chk, wrap_ppoll_checked);
 static bool before_select(int limit, fd_set *reads, struct ready_sockets *held)
 {
 	held->count = 0;
-	if (before_wait(ANY_DESCRIPTOR) && reads)
-		for (int fd = 0; fd < limit && fd < sockets_limit() && held->count < MOST_PEEKS;
-		     fd++)
-			if (packets_are_held(fd) &&
-			    memory_is_readable(&WORD_OF(reads, fd), sizeof(long)) &&
-			    (WORD_OF(reads, fd) & BIT_OF(fd)))
-				held->fds[held->count++] = fd;
+	event_waiting();
+	if (!reads || !(mode_is_on(MODE_PACKETS) || LOAD(inbox_limit)))
+		return false;
+	for (int fd = 0; fd < limit && fd < sockets_limit(); fd++) {
+		if (!(socket_state(fd) & SOCKET_RAW) ||
+		    !memory_is_readable(&WORD_OF(reads, fd), sizeof(long)) ||
+		    !(WORD_OF(reads, fd) & BIT_OF(fd)))
+			continue;
+		note_polled(fd);
+		if (packets_are_held(fd) && held->count < MOST_PEEKS)
+			held->fds[held->count++] = fd;
+	}
 	return held->count;
 }
 
@@ -196,10 +207,8 @@ static int after_select(int limit, fd_set *reads, struct ready_sockets *ready, i
 	}
 	if (begin_turn(ready, found) && found && reads)
 		for (int fd = 0; fd < limit && fd < sockets_limit(); fd++)
-			if ((socket_state(fd) & SOCKET_OWN) && (WORD_OF(reads, fd) & BIT_OF(fd))) {
-				note_polled(fd);
+			if ((socket_state(fd) & SOCKET_OWN) && (WORD_OF(reads, fd) & BIT_OF(fd)))
 				note_events(ready, fd, POLLIN);
-			}
 	peek_at(ready);
 	return found;
 }
