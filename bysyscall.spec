@@ -26,7 +26,6 @@ BuildRequires:  pkgconfig(json-c)
 BuildRequires:  pkgconfig(libbpf) >= 1.1
 BuildRequires:  pkgconfig(libelf)
 BuildRequires:  pkgconfig(libdw)
-BuildRequires:  pkgconfig(liburing) >= 2.2
 BuildRequires:  zydis-devel >= 4
 BuildRequires:  systemd-rpm-macros
 

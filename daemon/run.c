@@ -79,7 +79,7 @@ static unsigned int parse_modes(int argc, char **argv)
 		const char *unknown = names_parse(mode_names, list, &modes);
 
 		if (unknown || !modes)
-			usage_error("--io takes read, coalesce, batch and udp, not '%s'",
+			usage_error("--io takes read, coalesce, batch, udp and packets, not '%s'",
 				    unknown ?: list);
 		all |= modes;
 		/* Unquoted, "coalesce, batch" arrives as two words. */

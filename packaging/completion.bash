@@ -27,7 +27,7 @@ _bysyscall() {
 	--calls) words='pid creds cputime files' prefix=${current%"${current##*,}"} ;;
 	--group) words=$(compgen -g) ;;
 	--hooks) words='auto fentry tracepoint' ;;
-	--io) words='read coalesce batch udp' prefix=${current%"${current##*,}"} ;;
+	--io) words='read coalesce batch udp packets' prefix=${current%"${current##*,}"} ;;
 	--hook | -o) words=$(compgen -f -- "$current") ;;
 	--slots | -d | -p) words='' ;;
 	esac

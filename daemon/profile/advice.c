@@ -122,9 +122,8 @@ static struct estimate by_udp(const struct profile *profile)
 {
 	struct estimate estimate = { 0, 0 };
 
-	add_batched(&estimate, profile, KIND_DATAGRAM_READ);
 	/* Only replies are queued. */
-	if (estimate.calls) {
+	if (profile->kinds[KIND_DATAGRAM_READ][true].count) {
 		add_batched(&estimate, profile, KIND_DATAGRAM_WRITE);
 		add(&estimate, profile, &profile->kinds[KIND_DATAGRAM_REPEAT][true],
 		    SEGMENTED_SAVING, 0);
@@ -144,8 +143,7 @@ static const struct remedy {
 	  "loses nothing", by_coalesce },
 	{ "batch", "--io coalesce,batch ", "socket reads and writes",
 	  "a kill loses one turn's writes", by_batch },
-	{ "udp", "--io udp ", "datagram reads and writes", "a kill loses one turn's datagrams",
-	  by_udp },
+	{ "udp", "--io udp ", "datagram writes", "a kill loses one turn's datagrams", by_udp },
 };
 
 /* For bash. Single quotes cannot carry a control character, or a byte that is not text. */

@@ -27,7 +27,7 @@
 	X(wait) X(waitpid) X(waitid) X(wait4) X(flock) X(lockf) X(lockf64) \
 	X(pthread_join) X(pthread_cond_wait) X(pthread_cond_timedwait) X(pthread_cond_clockwait) \
 	X(sem_wait) X(sem_timedwait) X(getaddrinfo) \
-	X(eventfd_read) X(eventfd_write) X(tee) X(vmsplice) \
+	X(eventfd_read) X(eventfd_write) X(tee) X(vmsplice) X(sockatmark) \
 	X(mq_send) X(mq_timedsend) X(msgsnd) X(semop) X(semtimedop) \
 	X(syslog) X(vsyslog) X(__syslog_chk) X(__vsyslog_chk) \
 	X(perror) X(warn) X(warnx) X(vwarn) X(vwarnx) X(error)

@@ -169,10 +169,10 @@ static void lock_with_a_file_mapped(bool by_number)
 
 	if (setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ room, room }))
 		skip("RLIMIT_MEMLOCK is too low");
-	become_user(NOBODY);
 	fd = create(PATH);
 	for (off_t offset = 0; offset < 4 << 20; offset += FILE_SIZE)
 		fill(fd, offset, FILE_SIZE);
+	become_user(NOBODY);
 	expect_hot();
 	CHECK_OK(by_number ? syscall(SYS_mlockall, MCL_CURRENT) : mlockall(MCL_CURRENT));
 	CHECK(!warms_up());

@@ -280,15 +280,16 @@ void flusher_resume(void);
 bool flusher_is_paused(void);
 
 /* turn.c: when a thread queues. */
-/* With fewer sockets ready, a submission costs more than it saves. */
-#define BUSY_TURN 4
+/* Two of them are for blocking signals. With no more sockets ready, nothing would be saved. */
+#define CALLS_OF_A_SUBMISSION 3
+#define BUSY_TURN (CALLS_OF_A_SUBMISSION + 1)
 
 #define OWN_RING "the program has an io_uring of its own, whose calls cannot be seen"
 
 struct turn {
 	unsigned int number;
 	bool is_busy, wants_flusher;
-	int saved_calls; /* since the last flush */
+	int saved_calls; /* lately, less those that we have added */
 	unsigned int calls_to_skip, backoff, burst_events;
 	uint64_t burst_start;
 };

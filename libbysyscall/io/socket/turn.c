@@ -9,6 +9,8 @@
 #define BURST_EVENTS 64
 #define BURST_TIME (100 * MILLISECOND)
 
+#define MOST_SAVED 64
+#define MOST_WASTED 16
 #define LONGEST_BACKOFF 4096
 #define DESCRIPTORS_BEYOND_OURS 64
 
@@ -155,7 +157,7 @@ bool turn_commit(const struct ticket *ticket, deliverer *deliver, int fd, size_t
 	return true;
 }
 
-/* A flush takes three syscalls. After each one that saved no more, we queue nothing for longer. */
+/* Where flushes cost more syscalls than they save, we queue nothing for longer and longer. */
 void turn_flush(void)
 {
 	struct loop *loop = turn_has_queued() ? loop_own() : NULL;
@@ -163,11 +165,14 @@ void turn_flush(void)
 	if (!loop)
 		return;
 	queue_flush(loop);
-	if (turn.saved_calls >= BUSY_TURN) {
-		turn.backoff /= 2;
-	} else {
+	turn.saved_calls -= CALLS_OF_A_SUBMISSION;
+	if (turn.saved_calls > MOST_SAVED) {
+		turn.saved_calls = MOST_SAVED;
+		turn.backoff = 0;
+	} else if (turn.saved_calls < -MOST_WASTED) {
+		turn.saved_calls = 0;
+		turn.backoff =
+			turn.backoff < LONGEST_BACKOFF ? turn.backoff * 2 + 16 : turn.backoff;
 		turn.calls_to_skip = turn.backoff;
-		turn.backoff = turn.backoff < LONGEST_BACKOFF ? turn.backoff * 2 + 1 : turn.backoff;
 	}
-	turn.saved_calls = 0;
 }

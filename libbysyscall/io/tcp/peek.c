@@ -71,7 +71,7 @@ void peek_at(const struct ready_sockets *ready)
 		if (turn_commit(&ticket, stream_deliver, -1, 0)) {
 			peek_all(peeks, ready);
 			peeks->epoch = ticket_epoch(&ticket);
-			turn.saved_calls -= BUSY_TURN;
+			turn.saved_calls -= CALLS_OF_A_SUBMISSION + 1; /* the entry saves none */
 		}
 	}
 	restore_signals(mask);

@@ -99,9 +99,11 @@ static bool udp_receive(struct socket *socket, struct transfer *transfer)
 	}
 	transfer->result = transfer_receive(transfer, MSG_DONTWAIT);
 	if (transfer->result != -EAGAIN && transfer->result != -ENOTSOCK) {
-		if (++udp->streak % READS_IN_A_TURN == BUSY_TURN) {
+		if (++udp->streak == BUSY_TURN) {
+			turn_begin(BUSY_TURN);
+		} else if (udp->streak % READS_IN_A_TURN == 1 && udp->streak > 1) {
 			turn_flush();
-			turn_begin(udp->streak > BUSY_TURN ? READS_IN_A_TURN : BUSY_TURN);
+			turn_begin(READS_IN_A_TURN);
 		}
 		return true;
 	}
