@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: MIT
+/* coalesce needs no thread: the kernel bounds a wrong guess, and the mode learns from it. */
+#include <linux/sockios.h>
+
+#include "at_work.h"
+
+/* Returns whether the kernel is holding it. */
+static bool write_header(void)
+{
+	int unsent = 0;
+
+	CHECK_EQ(sys(SYS_write, peers[0], "q", 1), 1);
+	waiter_wait(&waiter);
+	CHECK(read(fds[0], &(char){ 0 }, 1) == 1 && write(fds[0], "h", 1) == 1);
+	CHECK_OK(sys(SYS_ioctl, fds[0], SIOCOUTQNSD, &unsent));
+	return unsent;
+}
+
+static void write_body(void)
+{
+	CHECK_EQ(write(fds[0], "b", 1), 1);
+	end_turn();
+	expect_at_peer(0, "hb");
+}
+
+static void hold_a_header(void)
+{
+	for (long began = milliseconds_now(); has_time_left(began);) {
+		if (write_header())
+			return;
+		write_body();
+	}
+}
+
+TEST(coalescing_makes_no_thread, IO("coalesce"))
+{
+	struct spy_cell *cell = spy_begin();
+
+	connect_all();
+	for (int turn = 0; turn < FEW_TURNS; turn++) {
+		hold_a_header();
+		write_body();
+	}
+	spy_end(cell);
+	CHECK_EQ(spy_count(cell, SYS_clone) + spy_count(cell, SYS_clone3), 0);
+	CHECK_EQ(threads_in_process(), 1);
+}
+
+TEST(the_kernel_sends_a_header_for_a_thread_that_blocks_unseen_and_guessing_stops, IO("coalesce"))
+{
+	connect_all();
+	hold_a_header();
+	CHECK(becomes_readable(peers[0], STALL_MILLISECONDS));
+	expect_at_peer(0, "h");
+	for (int turn = 0; turn < 100; turn++) {
+		CHECK(!write_header());
+		write_body();
+	}
+}
+
+TEST(guessing_stops_while_no_bodies_come_and_resumes_when_they_do, IO("coalesce"))
+{
+	connect_all();
+	hold_a_header();
+	write_body();
+	for (int turn = 0; turn < 100; turn++) {
+		CHECK(!write_header() || turn < 2);
+		end_turn();
+		expect_at_peer(0, "h");
+	}
+	hold_a_header();
+	write_body();
+}
