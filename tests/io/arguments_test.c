@@ -54,7 +54,7 @@ static struct pollfd entry;
 /* clang-format on */
 
 #define ONE(call, error) 1,
-static const char rows[] = { FOR_EACH_MISTAKE(ONE) };
+#define MISTAKES sizeof((char[]){ FOR_EACH_MISTAKE(ONE) })
 
 static void make_mistake(int fd, size_t row)
 {
@@ -92,7 +92,7 @@ static void peek_and_queue(void)
 
 TEST(bad_arguments_on_a_batched_socket_get_the_kernels_errors, IO("coalesce,batch"))
 {
-	for (size_t row = 0; row < ARRAY_SIZE(rows); row++)
+	for (size_t row = 0; row < MISTAKES; row++)
 		CHECK_IN_CHILD((peek_and_queue(), make_mistake(fds[0], row), expect_answers()),
 			       row);
 }
@@ -110,6 +110,6 @@ static void make_mistake_on_udp(size_t row)
 
 TEST(bad_arguments_on_a_udp_socket_get_the_kernels_errors, IO("udp"))
 {
-	for (size_t row = 0; row < ARRAY_SIZE(rows); row++)
+	for (size_t row = 0; row < MISTAKES; row++)
 		CHECK_IN_CHILD(make_mistake_on_udp(row), row);
 }
