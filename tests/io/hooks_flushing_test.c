@@ -106,6 +106,7 @@ HOOK(eventfd_read, flushes, !hook(posted_eventfd(), &(eventfd_t){ 0 }))
 HOOK(eventfd_write, flushes, !hook(posted_eventfd(), 1))
 HOOK(tee, flushes, hook(file, pipe_ends[1], 1, 0) == -1 && errno == EINVAL)
 HOOK(vmsplice, flushes, hook(pipe_ends[1], &(struct iovec){ "x", 1 }, 1, 0) == 1)
+HOOK(sockatmark, flushes, hook(file) == -1)
 
 /* These fail, because a real queue or semaphore could outlive the test. */
 HOOK(mq_send, flushes, hook(-1, "x", 1, 0) == -1)

@@ -477,3 +477,40 @@ TEST(what_was_read_ahead_goes_to_no_child_and_to_no_later_socket, IO("packets"))
 	CHECK_EQ(reader, number);
 	expect_nothing_to_read();
 }
+
+TEST(what_was_read_ahead_is_still_given_under_a_new_filter, IO("packets"))
+{
+	struct packet *fresh =
+		mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	start_read_ahead();
+	forbid(SYS_madvise, SECCOMP_RET_KILL_PROCESS);
+	check_packet(fresh, recv(reader, fresh, sizeof(*fresh), 0));
+	expect_plain_reads();
+}
+
+TEST(a_new_epoll_is_not_told_of_a_closed_ones_packets, IO("packets"))
+{
+	struct epoll_event event = { EPOLLIN, { .u32 = 1 } };
+	int epoll;
+
+	start_read_ahead();
+	epoll = epoll_create1(0);
+	CHECK_OK(epoll_ctl(epoll, EPOLL_CTL_ADD, reader, &event));
+	CHECK_EQ(epoll_wait(epoll, &event, 1, 0), 1);
+	close(epoll);
+	CHECK_EQ(epoll_create1(0), epoll);
+	CHECK_EQ(epoll_wait(epoll, &event, 1, 0), 0);
+}
+
+TEST(one_shot_is_fired_once_for_held_and_new_packets, IO("packets"))
+{
+	struct epoll_event event = { EPOLLIN | EPOLLONESHOT, { .u32 = 1 } };
+	int epoll = epoll_create1(0);
+
+	start_read_ahead();
+	CHECK_OK(epoll_ctl(epoll, EPOLL_CTL_ADD, reader, &event));
+	CHECK_EQ(epoll_wait(epoll, &event, 1, 0), 1);
+	send_packets(1);
+	CHECK_EQ(epoll_wait(epoll, &event, 1, 0), 0);
+}
