@@ -16,6 +16,7 @@
 
 #define TICK (2 * MILLISECOND)
 #define LIFE_IN_TICKS 250
+#define MOST_IDLE_TICKS 25
 #define STARTING (-1)
 
 /* A program that keeps changing its credentials must not keep making threads. */
@@ -58,6 +59,14 @@ static void wait_while(int *word, int value)
 	sys(SYS_futex, word, FUTEX_WAIT, value, &(struct timespec){ .tv_nsec = TICK });
 }
 
+static void stop_running(void)
+{
+	__atomic_store_n(&flusher->is_running, false, __ATOMIC_SEQ_CST);
+	for (int i = 0; i < MOST_LOOPS; i++)
+		if (__atomic_load_n(&loops[i].owner, __ATOMIC_SEQ_CST))
+			queue_flush_from_flusher(&loops[i]);
+}
+
 static int run(void *unused)
 {
 	uint64_t epochs[MOST_LOOPS];
@@ -65,11 +74,13 @@ static int run(void *unused)
 	(void)unused;
 	sys(SYS_prctl, PR_SET_NAME, "bysyscall-io");
 	STORE(flusher->last_id, LOAD(flusher->id));
-	STORE(flusher->is_running, true);
-	for (int tick = 0; tick < LIFE_IN_TICKS && !flusher_is_paused(); tick++) {
+	for (int tick = 0, idle = 0;
+	     tick < LIFE_IN_TICKS && idle++ < MOST_IDLE_TICKS && !flusher_is_paused(); tick++) {
 		for (int i = 0; i < MOST_LOOPS; i++) {
 			uint64_t tail = LOAD(loops[i].tail);
 
+			if (tick && tail / TAIL_FLUSH != epochs[i])
+				idle = 0;
 			if (tick && (tail & TAIL_COUNT) && tail / TAIL_FLUSH == epochs[i] &&
 			    !(tail & TAIL_LOCKED))
 				queue_flush_from_flusher(&loops[i]);
@@ -77,10 +88,7 @@ static int run(void *unused)
 		}
 		wait_while(&flusher->pauses, 0);
 	}
-	__atomic_store_n(&flusher->is_running, false, __ATOMIC_SEQ_CST);
-	for (int i = 0; i < MOST_LOOPS; i++)
-		if (__atomic_load_n(&loops[i].owner, __ATOMIC_SEQ_CST))
-			queue_flush_from_flusher(&loops[i]);
+	stop_running();
 	return 0;
 }
 
@@ -90,6 +98,8 @@ static bool create_thread(void)
 	int saved_errno = errno, id;
 
 	sys(SYS_rt_sigprocmask, SIG_BLOCK, &all, NULL, sizeof(all));
+	/* Not by the thread itself, which on a busy CPU may take milliseconds to begin. */
+	STORE(flusher->is_running, true);
 	id = __clone(run, flusher->stack + sizeof(flusher->stack), THREAD_FLAGS, NULL, &flusher->id,
 		     flusher->tls, &flusher->id);
 	if (id < 0)
@@ -98,6 +108,8 @@ static bool create_thread(void)
 					  ? "RLIMIT_NPROC or pids.max allows no thread, and "
 					    "without one a write could be held for ever"
 					  : "the process may not make a thread");
+	if (id < 0)
+		stop_running();
 	errno = saved_errno;
 	return id > 0;
 }

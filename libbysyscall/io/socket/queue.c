@@ -66,6 +66,7 @@ static uint64_t lock(struct loop *loop)
 
 static void unlock_empty(struct loop *loop, uint64_t tail)
 {
+	STORE(loop->senders, 0);
 	__atomic_store_n(&loop->tail, (tail & ~TAIL_COUNT) + TAIL_FLUSH, __ATOMIC_RELEASE);
 }
 

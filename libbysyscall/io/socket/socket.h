@@ -126,6 +126,7 @@ struct queue {
 struct loop {
 	const void *owner; /* the address of that thread's own_loop */
 	uint64_t tail;
+	uint64_t senders; /* a bit for each port that queued output is from; a flush clears it */
 	struct ring ring;
 } __attribute__((aligned(64)));
 

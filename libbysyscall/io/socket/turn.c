@@ -11,7 +11,7 @@
 
 #define MOST_SAVED 64
 #define MOST_WASTED 16
-#define LONGEST_BACKOFF 4096
+#define LONGEST_BACKOFF 16384
 #define DESCRIPTORS_BEYOND_OURS 64
 
 /* liburing's, if the program has it. */

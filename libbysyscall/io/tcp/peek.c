@@ -16,7 +16,7 @@ static struct peeks {
 	struct request requests[MOST_PEEKS];
 	struct pollfd polls[MOST_PEEKS];
 	unsigned int consumed[MOST_PEEKS];
-	char bytes[MOST_PEEKS][PEEK_SIZE];
+	char bytes[MOST_PEEKS][PEEK_SIZE + 64]; /* so that they do not share two cache sets */
 } * peeks_of[MOST_LOOPS];
 
 void peek_consider(struct ready_sockets *ready, int fd)

@@ -8,6 +8,7 @@
 /* The most that the kernel charges a socket for a packet, beyond its bytes. */
 #define PACKET_OVERHEAD 1280
 
+#define SENDER_BIT(ports) (1ULL << ((ports) >> 24) % 64)
 #define HARMLESS_FLAGS (MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE)
 
 static uint32_t port_of(int fd, long call)
@@ -20,14 +21,17 @@ static uint32_t port_of(int fd, long call)
 
 bool stream_start(struct socket *socket, int fd)
 {
-	/* The state is the first byte. */
-	if (!(sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK) ||
-	    (uint8_t)option_get(fd, SOL_TCP, TCP_INFO) != TCP_ESTABLISHED ||
+	struct tcp_info info = { .tcpi_state = 0 };
+
+	sys(SYS_getsockopt, fd, SOL_TCP, TCP_INFO, &info, &(socklen_t){ sizeof(info) });
+	if (info.tcpi_state != TCP_ESTABLISHED || !(sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK) ||
 	    has_awkward_option(fd, SOL_TCP))
 		return false;
 	STREAM(socket)->owns_cork = !option_get(fd, SOL_TCP, TCP_CORK);
-	STREAM(socket)->segment_size = option_get(fd, SOL_TCP, TCP_MAXSEG);
-	STREAM(socket)->ports = port_of(fd, SYS_getsockname) << 16 | port_of(fd, SYS_getpeername);
+	STREAM(socket)->segment_size = info.tcpi_snd_mss;
+	if (mode_is_on(MODE_BATCH))
+		STREAM(socket)->ports =
+			port_of(fd, SYS_getsockname) << 16 | port_of(fd, SYS_getpeername);
 	return true;
 }
 
@@ -45,6 +49,8 @@ static bool queue_output(struct socket *socket, struct transfer *transfer, int c
 	ticket_entry(&ticket)->stream =
 		(struct stream_entry){ flags, .ports = STREAM(socket)->ports };
 	socket->epoch = ticket_epoch(&ticket);
+	__atomic_or_fetch(&ticket.loop->senders, SENDER_BIT(STREAM(socket)->ports),
+			  __ATOMIC_RELAXED);
 	return turn_commit(&ticket, stream_deliver, transfer->fd, transfer->size);
 }
 
@@ -116,11 +122,11 @@ static bool has_queued_for(const struct stream *stream)
 	uint32_t ports = stream->ports << 16 | stream->ports >> 16;
 	struct ticket ticket;
 
-	if (!turn_has_queued() || !queue_look(own_loop, &ticket))
+	if (!(LOAD(own_loop->senders) & SENDER_BIT(ports)) || !queue_look(own_loop, &ticket))
 		return false;
 	for (const struct entry *entry = ticket.queue->entries; entry < ticket_entry(&ticket);
 	     entry++)
-		if (entry->deliver != stream_deliver || entry->stream.ports == ports)
+		if (entry->deliver == stream_deliver && entry->stream.ports == ports)
 			return true;
 	return false;
 }

@@ -5,7 +5,8 @@
 #include "udp.h"
 
 #define MESSAGES_AT_ONCE 32
-#define MOST_SEGMENTS 48
+#define MOST_SEGMENTS 64
+#define LONGEST_MESSAGE 65000
 #define REACHED_BITS 12
 
 struct outbox {
@@ -28,7 +29,8 @@ static unsigned int count_segments(const struct entry *first, const struct entry
 {
 	unsigned int count = 1;
 
-	while (first + count < end && count < MOST_SEGMENTS && first[count].fd == first->fd &&
+	while (first + count < end && count < MOST_SEGMENTS &&
+	       (count + 1) * first->size <= LONGEST_MESSAGE && first[count].fd == first->fd &&
 	       first[count - 1].size == first->size && first[count].size <= first->size &&
 	       !__builtin_memcmp(&first[count].datagram, &first->datagram, sizeof(first->datagram)))
 		count++;

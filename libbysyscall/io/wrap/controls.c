@@ -81,14 +81,16 @@ static int wrap_fcntl(int fd, int command, long argument)
 WRAP(fcntl, wrap_fcntl);
 WRAP(fcntl64, wrap_fcntl);
 
-/* The answer may depend on what any loop has queued for it. */
-static void asking_about(int fd)
+/* The answer may depend on what some loop has queued for it: its output, or with @input, its reads.
+ */
+static void asking_about(int fd, bool input)
 {
 	unsigned int loop = socket_state(fd) & SOCKET_LOOP;
+	struct ticket ticket;
 
-	event_using(fd);
-	if (loop && sockets_are_tracked())
-		queue_flush(&loops[loop - 1]);
+	if (loop && sockets_are_tracked() && queue_look(&loops[loop - 1], &ticket) &&
+	    (input || LOAD(socket_at(fd)->epoch) == (uint32_t)ticket_epoch(&ticket)))
+		queue_flush(ticket.loop);
 }
 
 static int wrap_ioctl(int fd, unsigned long request, void *argument)
@@ -102,7 +104,8 @@ static int wrap_ioctl(int fd, unsigned long request, void *argument)
 		 command == SIOCGSTAMP_NEW || command == SIOCGSTAMPNS_NEW)
 		event_bypassing(fd);
 	else
-		asking_about(fd);
+		event_using(fd);
+	asking_about(fd, true);
 	result = NEXT(ioctl)(fd, request, argument);
 	held = !result && command == FIONREAD ? packets_next_size(fd) : -1;
 	if (held >= 0)
@@ -136,7 +139,7 @@ static int wrap_getsockopt(int fd, int level, int name, void *value, socklen_t *
 	if (level == SOL_TCP && name == TCP_CORK)
 		event_configuring(fd);
 	else
-		asking_about(fd);
+		asking_about(fd, false);
 	result = NEXT(getsockopt)(fd, level, name, value, size);
 	if (!result && level == SOL_SOCKET && name == SO_ERROR && *size == sizeof(int) &&
 	    sockets_are_tracked()) {
