@@ -2,7 +2,6 @@
 """The clients of the socket suite. Each loads several servers in turn, a slice at a time."""
 
 import resource
-import signal
 import subprocess
 import time
 from collections.abc import Callable, Sequence
@@ -67,7 +66,7 @@ def get(size: int = SMALL, connections: int = 50, close: bool = False) -> Load:
 
 class Wrk:
     """A new wrk for each slice, with one thread and 50 connections, that gets the small file."""
-    round_seconds = 0.22
+    round_seconds = 1.1
 
     def run(self, prefix: tuple[str, ...], servers: Sequence[Instance], rounds: int,
             before_timing: Callable[[], None]) -> list[Slice]:
@@ -87,29 +86,16 @@ def check_status(server: Instance) -> None:
 
 
 def wrk_slice(prefix: tuple[str, ...], server: Instance) -> Slice:
-    argv = (*prefix, "wrk", "-t1", "-c50", "-d5s", "-s", str(Path(__file__).with_name("wrk.lua")),
+    argv = (*prefix, "wrk", "-t1", "-c50", "-d1s", "-s", str(Path(__file__).with_name("wrk.lua")),
             f"http://127.0.0.1:{server.port}/{SMALL}")
     server_cpu, client_cpu = cpu_time_of(server.pid), cpu_time_of_children()
-    with subprocess.Popen(argv, stdout=subprocess.PIPE, text=True) as wrk:
-        while wrk.poll() is None and not handles_sigint(wrk.pid):
-            time.sleep(0.005)
-        # -d cannot go under a second. wrk looks for SIGINT every 100 ms, so it runs for 200.
-        time.sleep(0.14)
-        wrk.send_signal(signal.SIGINT)
-        report = wrk.communicate()[0]
-    if wrk.returncode:
-        raise RuntimeError(f"{argv} failed")
+    report = subprocess.check_output(argv, text=True)
     responses, size, microseconds, p99, bad_statuses, socket_errors = map(
         float, report.splitlines()[-1].split())
     if bad_statuses or socket_errors or not responses or size < responses * SMALL:
         raise RuntimeError(f"wrk met errors, or did not get the file:\n{report}")
     return Slice(responses, microseconds * 1e3, cpu_time_of(server.pid) - server_cpu,
                  cpu_time_of_children() - client_cpu, p99 * 1e3)
-
-
-def handles_sigint(pid: int) -> bool:
-    caught = Path(f"/proc/{pid}/status").read_text().partition("SigCgt:")[2].split()[0]
-    return bool(int(caught, 16) & 1 << signal.SIGINT - 1)
 
 
 def cpu_time_of(pid: int) -> float:

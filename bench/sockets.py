@@ -42,10 +42,10 @@ def wrk() -> Iterator[Result]:
         return
     rig.stop_daemon()
     # wrk's slices are longer, so a run needs more time for enough of them.
-    yield compare("nginx under wrk", Setup(nginx(), "coalesce", Wrk()), 1.25, seconds=6)
+    yield compare("nginx under wrk", Setup(nginx(), "coalesce", Wrk()), 1.25, seconds=13)
     yield compare("nginx under wrk", Setup(nginx(), BOTH, Wrk()), 1.5,
-                  "nginx (wrk), --io coalesce,batch", seconds=6)
-    yield compare("lighttpd under wrk", Setup(LIGHTTPD, BOTH, Wrk()), 1.15, seconds=6)
+                  "nginx (wrk), --io coalesce,batch", seconds=13)
+    yield compare("lighttpd under wrk", Setup(LIGHTTPD, BOTH, Wrk()), 1.15, seconds=13)
 
 
 def proxies() -> Iterator[Result]:
@@ -102,7 +102,7 @@ def factors() -> Iterator[Result]:
     yield compare_cpu_use("access log on", replace(usual, server=nginx("access_log access.log;")))
     yield compare_cpu_use("a connection for each request", replace(usual, client=get(close=True)))
     if has_wrk():
-        yield compare_cpu_use("under wrk", replace(usual, client=Wrk()), seconds=3.3)
+        yield compare_cpu_use("under wrk", replace(usual, client=Wrk()), seconds=10)
 
 
 BENCHMARKS = (servers, wrk, proxies, datagrams, no_gain, backlogs, factors)
