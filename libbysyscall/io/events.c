@@ -158,3 +158,19 @@ void sockets_stand_aside(const char *why)
 	sockets_release(SOCKET_PLAIN);
 	flusher_resume();
 }
+
+/* With every socket mode off, and nothing left to hand over, the wrappers need not look at all. */
+void sockets_retire(void)
+{
+	static bool has_tried;
+	bool is_owed = LOAD(inbox_limit);
+
+	if (LOAD(has_tried) || __atomic_exchange_n(&has_tried, true, __ATOMIC_RELAXED))
+		return;
+	flusher_pause();
+	sockets_release(SOCKET_PLAIN);
+	for (int fd = 0; fd < sockets_limit(); fd++)
+		is_owed |= socket_state(fd) && LOAD(socket_at(fd)->error);
+	if (!is_owed)
+		modes_stand_aside(MODE_TRACK_SOCKETS, NULL);
+}

@@ -56,6 +56,7 @@ void event_exiting(void);
 void event_locking_memory(void);
 /* Turns the socket modes off for good, with nothing left queued. */
 void sockets_stand_aside(const char *why);
+void sockets_retire(void);
 
 #pragma GCC visibility pop
 

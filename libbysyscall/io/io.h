@@ -37,7 +37,7 @@ void *io_resolve(enum wrapped which);
 
 /* The two below are no modes of the user's. This one is for bysyscall/batch.h. */
 #define MODE_BY_HAND (1U << 30)
-/* Never turned off, so that packets read ahead and late errors still reach the program. */
+/* This outlasts the modes if packets read ahead, or late errors, have yet to reach the program. */
 #define MODE_TRACK_SOCKETS (1U << 31)
 
 extern unsigned int io_modes; /* none until the constructor has run */

@@ -19,6 +19,7 @@ EXPORT extern int io_uring_queue_init(void) __attribute__((weak));
 
 THREAD_LOCAL struct turn turn;
 static pthread_key_t thread_end;
+static bool is_prepared;
 
 void loop_end(void *unused)
 {
@@ -37,9 +38,8 @@ void loop_end(void *unused)
 
 static void start_once(void)
 {
-	if (memory_reserve(&loops, MOST_LOOPS * sizeof(*loops)) && flusher_prepare() &&
-	    !pthread_key_create(&thread_end, loop_end))
-		__atomic_or_fetch(&io_modes, MODE_TRACK_SOCKETS, __ATOMIC_RELEASE);
+	is_prepared = memory_reserve(&loops, MOST_LOOPS * sizeof(*loops)) && flusher_prepare() &&
+		      !pthread_key_create(&thread_end, loop_end);
 }
 
 bool sockets_start(void)
@@ -47,7 +47,9 @@ bool sockets_start(void)
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, start_once);
-	return mode_is_on(MODE_TRACK_SOCKETS);
+	if (is_prepared)
+		__atomic_or_fetch(&io_modes, MODE_TRACK_SOCKETS, __ATOMIC_RELEASE);
+	return is_prepared;
 }
 
 struct loop *loop_create(void)

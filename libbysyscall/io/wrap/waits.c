@@ -21,8 +21,13 @@ static uint16_t *hint(uint64_t data)
 static bool begin_turn(struct ready_sockets *ready, int count)
 {
 	ready->count = 0;
-	if (count < 0 || !mode_is_on(SOCKET_MODES) || !sockets_are_tracked())
+	if (count < 0 || !sockets_are_tracked())
 		return false;
+	if (!mode_is_on(SOCKET_MODES)) {
+		if (!mode_is_on(MODE_BY_HAND))
+			sockets_retire();
+		return false;
+	}
 	turn_begin(count);
 	return true;
 }
