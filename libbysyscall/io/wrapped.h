@@ -14,7 +14,7 @@
 	X(sigaction) X(signal) \
 	X(write) X(writev) X(send) X(sendto) X(sendmsg) X(sendmmsg) X(sendfile) X(sendfile64) \
 	X(read) X(readv) X(recv) X(recvfrom) X(recvmsg) X(recvmmsg) \
-	X(__read_chk) X(__recv_chk) X(__recvfrom_chk) \
+	X(preadv2) X(preadv64v2) X(__read_chk) X(__recv_chk) X(__recvfrom_chk) \
 	X(socket) X(accept) X(accept4) X(dup) X(dup2) X(dup3) X(fcntl) X(fcntl64) X(ioctl) \
 	X(setsockopt) X(getsockopt) \
 	X(epoll_ctl) X(epoll_wait) X(epoll_pwait) X(epoll_pwait2) \
@@ -59,9 +59,7 @@
 	X(__dprintf_chk,	event_bypassing(a)) \
 	X(__vdprintf_chk,	event_bypassing(a)) \
 	X(pwritev2,		event_bypassing(a)) \
-	X(preadv2,		event_bypassing(a)) \
 	X(pwritev64v2,		event_bypassing(a)) \
-	X(preadv64v2,		event_bypassing(a)) \
 	X(splice,		(event_bypassing(a), event_bypassing(c))) \
 	X(connect,		connecting(a)) \
 	X(bind,			event_configuring(a)) \

@@ -60,11 +60,6 @@ HOOK(__dprintf_chk, prints_after_the_queue, hook(SUBJECT, 1, FORMAT, ARGUMENTS) 
 HOOK(__vdprintf_chk, prints_after_the_queue, hook(SUBJECT, 1, FORMAT, list) > 0)
 HOOK(pwritev2, releases_its_socket_for_good, hook(SUBJECT, &one_byte, 1, -1, 0) == 1)
 HOOK(pwritev64v2, releases_its_socket_for_good, hook(SUBJECT, &one_byte, 1, -1, 0) == 1)
-/* The program has had the request, so the kernel must have it no more. */
-HOOK(preadv2, releases_its_socket_for_good,
-     hook(SUBJECT, &one_byte, 1, -1, 0) == -1 && errno == EAGAIN)
-HOOK(preadv64v2, releases_its_socket_for_good,
-     hook(SUBJECT, &one_byte, 1, -1, 0) == -1 && errno == EAGAIN)
 HOOK(splice, releases_its_socket_for_good,
      hook(SUBJECT, NULL, pipe_ends[1], NULL, 1, 0) == -1 && errno == EAGAIN)
 HOOK_AS(splice_into, splice, "splice", releases_its_socket_for_good,

@@ -89,6 +89,11 @@ HOOK(sendmsg, joins_the_queue, hook(SUBJECT, &message.msg_hdr, 0) == 1)
 HOOK(sendfile, joins_the_queue, hook(SUBJECT, file, &(off_t){ 0 }, 1) == 1)
 HOOK(sendfile64, joins_the_queue, hook(SUBJECT, file, &(off_t){ 0 }, 1) == 1)
 HOOK(sendmmsg, releases_its_socket_for_good, hook(SUBJECT, &message, 1, 0) == 1)
+/* The program has had the request, so the kernel must have it no more. */
+HOOK(preadv2, releases_its_socket_for_good,
+     hook(SUBJECT, &one_byte, 1, -1, 0) == -1 && errno == EAGAIN)
+HOOK(preadv64v2, releases_its_socket_for_good,
+     hook(SUBJECT, &one_byte, 1, -1, 0) == -1 && errno == EAGAIN)
 
 /* Leaves a new request on each socket, and nothing queued. The turn is still a busy one. */
 static void start_with_requests(void)

@@ -514,3 +514,16 @@ TEST(one_shot_is_fired_once_for_held_and_new_packets, IO("packets"))
 	send_packets(1);
 	CHECK_EQ(epoll_wait(epoll, &event, 1, 0), 0);
 }
+
+TEST(reads_by_number_and_preadv2_get_what_was_read_ahead, IO("packets"))
+{
+	struct packet packet;
+
+	start_read_ahead();
+	check_packet(&packet, syscall(SYS_read, reader, &packet, sizeof(packet)));
+	check_packet(&packet,
+		     syscall(SYS_recvfrom, reader, &packet, sizeof(packet), 0, NULL, NULL));
+	check_packet(&packet,
+		     preadv2(reader, &(struct iovec){ &packet, sizeof(packet) }, 1, -1, 0));
+	expect_plain_reads();
+}

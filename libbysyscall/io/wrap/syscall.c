@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* prctl(), and calls by number. A socket that is reached so gets no help, and no surprise. */
 #include <linux/sched.h>
+#include <unistd.h>
 
 #include "io/events.h"
 
@@ -124,10 +125,39 @@ long pass_on_prctl(long option, long b, long c, long d, long e)
 	return resume_flusher(may_filter, next(CALL_prctl)(option, b, c, d, e, 0, 0));
 }
 
+/* Only our own wrappers can give what was read ahead. */
+static bool reads_held_packet(int number, int fd, long offset)
+{
+	return (number == SYS_read || number == SYS_readv || number == SYS_recvfrom ||
+		number == SYS_recvmsg || number == SYS_recvmmsg ||
+		(number == SYS_preadv2 && offset == -1)) &&
+	       packets_next_size(fd) >= 0;
+}
+
+static long read_by_name(int number, int fd, void *b, long c, long d, long e, long f)
+{
+	event_bypassing(fd);
+	switch (number) {
+	case SYS_read:
+		return read(fd, b, c);
+	case SYS_readv:
+	case SYS_preadv2:
+		return readv(fd, b, (int)c);
+	case SYS_recvfrom:
+		return recvfrom(fd, b, c, (int)d, (struct sockaddr *)e, (socklen_t *)f);
+	case SYS_recvmsg:
+		return recvmsg(fd, b, (int)c);
+	default:
+		return recvmmsg(fd, b, c, (int)d, (struct timespec *)e);
+	}
+}
+
 long pass_on_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
 	bool may_filter = !options.allow_seccomp && installs_filter((int)number, a, b);
 
+	if (reads_held_packet((int)number, (int)a, d))
+		return read_by_name((int)number, (int)a, (void *)b, c, d, e, f);
 	/* A tail call: a child of clone() must find no frame of ours to return through. */
 	if (!LOAD(io_modes) || !announce((int)number, a, b, c) || !sockets_are_tracked())
 		return next(CALL_syscall)(number, a, b, c, d, e, f);

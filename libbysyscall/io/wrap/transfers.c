@@ -137,6 +137,16 @@ static ssize_t wrap_readv(int fd, const struct iovec *parts, int count)
 }
 WRAP(readv, wrap_readv);
 
+static ssize_t wrap_preadv2(int fd, const struct iovec *parts, int count, off_t offset, int flags)
+{
+	event_bypassing(fd);
+	if (offset == -1 && packets_next_size(fd) >= 0)
+		return wrap_readv(fd, parts, count);
+	return NEXT(preadv2)(fd, parts, count, offset, flags);
+}
+WRAP(preadv2, wrap_preadv2);
+WRAP(preadv64v2, wrap_preadv2);
+
 static ssize_t wrap_recv(int fd, void *buffer, size_t size, int flags)
 {
 	struct transfer transfer = { fd, flags, BUFFER(buffer, size) };

@@ -10,7 +10,7 @@ ALLOWANCES = {
     "late-output": {"batch", "udp"},
     "lost-on-kill": {"batch", "udp"},
     "early-input": {"batch"},
-    "late-error": {"batch", "udp"},
+    "late-error": {"coalesce", "batch", "udp"},
     "fuller-buffer": {"batch", "udp"},
     "extra-thread": {"batch", "udp"},
     "read-ahead": {"packets"},

@@ -54,6 +54,7 @@ class Socket:
         self.wrote_to_gone_peer = False
         self.was_queued_when_peer_went = False
         self.hidden_error: str | None = None  # "queued", then "due" once that write has been sent
+        self.late_error_modes = ["batch"]
         self.is_edge_triggered = False
         self.is_tiny = False
         self.was_reset_for_room = False
@@ -103,6 +104,10 @@ class Comparer:
     def step(self, step: Step, native: Observation, other: Observation) -> None:
         self.thread = "thread" if step.context == "thread" else "main"
         is_child = "child" in step.context  # whose parent waits for it
+        if step.verb == "write" and self.thread in self.header:
+            socket = self.header[self.thread][0]
+            if socket.peer_is_gone and socket is self.slots[step.numbers[0]]:
+                socket.late_error_modes = ["batch", "coalesce"]
         if is_child or step.verb in SENDS_HEADER and "skipped" not in native:
             self.header.pop(self.thread, None)
         if is_child:
@@ -179,7 +184,7 @@ class Comparer:
                 return
         elif native["result"] not in DISCONNECTED:
             return
-        if native != other and self.use("late-error", ["batch"]):
+        if native != other and self.use("late-error", socket.late_error_modes):
             drop("result sigpipe", native, other)
 
     @staticmethod
@@ -196,7 +201,7 @@ class Comparer:
         results = {native["result"], other["result"]}
         if (self.may_have_hidden_error(socket) and len(results) == 2
                 and (results & set(DISCONNECTED) or socket.was_reset_for_room)
-                and self.use("late-error", ["batch"])):
+                and self.use("late-error", socket.late_error_modes)):
             drop("first result", native, other)
         elif self.is_earlier_view(socket, native["first"], other["first"]):
             if self.use("early-input"):
@@ -275,7 +280,8 @@ class Comparer:
                 drop(str(slot), native, other)
 
     def use_late_error(self, slot: int) -> bool:
-        return self.use("late-error", ["batch" if slot < STREAM_SLOTS else "udp"])
+        return self.use("late-error",
+                        self.slots[slot].late_error_modes if slot < STREAM_SLOTS else ["udp"])
 
     def on_query(self, step: Step, native: Observation, other: Observation) -> None:
         socket = self.slots[step.numbers[0]]
@@ -291,7 +297,7 @@ class Comparer:
             self.on_close(step, native, other)
         if (native != other and self.may_have_hidden_error(socket)
                 and "ENOTCONN" in (native["result"], other["result"])
-                and self.use("late-error", ["batch"])):
+                and self.use("late-error", socket.late_error_modes)):
             drop("result", native, other)
 
     def on_udp_open(self, step: Step, native: Observation, other: Observation) -> None:
