@@ -28,7 +28,7 @@ CFLAGS ?= -O2 -g
 # The tests and the linters set WERROR. Users' newer compilers should not break their builds.
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -DBYSYSCALL_VERSION='"$(VERSION)"' \
-	-I$(O) -Ibpf -Idaemon -Ilibbysyscall -Ilibbysyscall/include
+	-I$(O) -Ibpf -Icommon -Idaemon -Ilibbysyscall -Ilibbysyscall/include
 LIBDIR_FROM_BINDIR := $(shell realpath -ms --relative-to='$(BINDIR)' '$(LIBDIR)')
 DAEMON_FLAGS = -isystem $(O)/bpf -DLIBDIR_FROM_BINDIR='"$(LIBDIR_FROM_BINDIR)"' \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libbpf json-c))
@@ -39,9 +39,10 @@ BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -Wno-unused-para
 	-fdebug-prefix-map='$(CURDIR)'=. -idirafter /usr/include/$(shell uname -m)-linux-gnu
 
 BPF_OBJECTS := $(patsubst %.c,$(O)/%.o,$(wildcard bpf/*.bpf.c))
-LIBRARY_OBJECTS := $(patsubst %.c,$(O)/%.o,$(wildcard libbysyscall/*.c))
-DAEMON_OBJECTS := $(patsubst %.c,$(O)/%.o,$(wildcard daemon/*.c daemon/*/*.c)) \
-	$(O)/libbysyscall/groups.o $(O)/libbysyscall/raw/names.o
+objects = $(patsubst %.c,$(O)/%.o,$(wildcard $(1)))
+CORE_OBJECTS := $(call objects,libbysyscall/core/*.c common/groups.c)
+LIBRARY_OBJECTS := $(call objects,libbysyscall/preload/*.c) $(CORE_OBJECTS)
+DAEMON_OBJECTS := $(call objects,daemon/*.c daemon/*/*.c common/*.c)
 
 # For targets that run under sudo: the build stays its owner's, who can clean it afterwards.
 BUILD_AS_USER = scripts/as-owner $(MAKE) -s -j"$$(nproc)"
@@ -86,9 +87,9 @@ $(O)/daemon/run.o: $(O)/settings
 $(O)/bysyscall: $(DAEMON_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(DAEMON_LIBS) -o $@
 
-$(O)/libbysyscall.map: libbysyscall/libbysyscall.map.in libbysyscall/calls.h
+$(O)/libbysyscall.map: libbysyscall/preload/libbysyscall.map.in common/calls.h
 	@mkdir -p $(@D)
-	$(CC) -E -P -x c $< -o $@
+	$(CC) -E -P -Icommon -x c $< -o $@
 
 # Bound at load, because a signal handler must not run the resolver. Never unloaded, because
 # threads keep pointers into it.

@@ -25,7 +25,7 @@ int launch_raw(const struct launch *launch, char **argv)
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "raw/follow.h"
+#include "inject/follow.h"
 
 static int make_plan(const struct launch *launch, struct plan *plan)
 {

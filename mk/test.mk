@@ -60,7 +60,7 @@ $(O)/%.so: %.c
 $(O)/tests/io/segment_test: | $(O)/$(IO_SONAME)
 $(O)/tests/io/segment_test: private OWN_LIBS = -L$(O) -lbysyscall-io -Wl,-rpath,'$$ORIGIN/../..'
 
-SITE_FINDER := $(patsubst %,$(O)/libbysyscall/raw/%.o,flow image sites)
+SITE_FINDER := $(patsubst %,$(O)/libbysyscall/raw/%.o,flow sites) $(O)/common/inject/image.o
 $(O)/tests/raw/elf_test: $(SITE_FINDER)
 $(O)/tests/raw/elf_test: private OWN_LIBS = -lZydis -lelf
 $(O)/tests/raw/sites: $(O)/tests/raw/sites.o $(SITE_FINDER)

@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <sys/uio.h>
 
-#include "client.h"
+#include "core/client.h"
 #include "groups.h"
 #include "wrapped.h"
 

@@ -5,8 +5,8 @@
  */
 #include <stdlib.h>
 
-#include "anchor.h"
-#include "identity.h"
+#include "core/anchor.h"
+#include "core/identity.h"
 #include "runtime.h"
 
 #define BUCKET_BITS 12

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#include "image.h"
+#include "inject/image.h"
 
 #define LONGEST_FUNCTION 65536
 

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "image.h"
+#include "inject/image.h"
 #include "runtime.h"
 
 #define PAGE 4096UL

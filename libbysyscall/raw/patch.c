@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 
 #include "decode.h"
-#include "image.h"
+#include "inject/image.h"
 #include "runtime.h"
 
 #define PAGE 4096UL

@@ -11,8 +11,8 @@
 
 #include <signal.h>
 
-#include "client.h"
-#include "follow.h"
+#include "core/client.h"
+#include "inject/follow.h"
 #include "frame.h"
 
 #pragma GCC visibility push(hidden)

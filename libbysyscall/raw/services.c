@@ -5,7 +5,7 @@
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 
-#include "image.h"
+#include "inject/image.h"
 #include "runtime.h"
 
 bool is_sandboxed;

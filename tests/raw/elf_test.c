@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 
 #include "../support/test.h"
-#include "raw/follow.h"
-#include "raw/image.h"
+#include "inject/follow.h"
+#include "inject/image.h"
 
 #define GUARD (1L << 20)
 

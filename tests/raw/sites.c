@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "raw/image.h"
+#include "inject/image.h"
 
 static bool any_number(long number)
 {

@@ -6,7 +6,7 @@
 #include <signal.h>
 #include <sys/uio.h>
 
-#include "client.h"
+#include "core/client.h"
 
 #pragma GCC visibility push(hidden)
 

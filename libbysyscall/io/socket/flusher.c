@@ -11,7 +11,7 @@
 #include <sched.h>
 #include <sys/wait.h>
 
-#include "anchor.h"
+#include "core/anchor.h"
 #include "socket.h"
 
 #define TICK (2 * MILLISECOND)

@@ -2,7 +2,7 @@
 /* getrusage() for the calling thread or process. The counters are the anchor's own. */
 #include <sys/resource.h>
 
-#include "anchor.h"
+#include "core/anchor.h"
 
 /* struct rusage, with its counters gathered. */
 struct usage {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Taking anchors, and doing without them. */
-#include "anchor.h"
+#include "core/anchor.h"
 
 THREAD_LOCAL struct timekeeper timekeeper;
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* getpid() and its kind. */
-#include "identity.h"
+#include "core/identity.h"
 
 static bool id_reader(enum call call, const uint64_t *gate, void *id)
 {

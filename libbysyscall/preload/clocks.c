@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* clock_gettime() for the CPU clocks, and clock(). */
-#include "anchor.h"
+#include "core/anchor.h"
 
 /* A negative clock id holds the complement of a pid or tid, or of zero for the caller's own. */
 #define CLOCK_OWNER(clock) ((__u32) ~((clock) >> 3))

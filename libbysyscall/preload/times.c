@@ -2,7 +2,7 @@
 /* times(). It counts in ticks of 10 ms, so the anchor's own figures serve unchanged. */
 #include <sys/times.h>
 
-#include "anchor.h"
+#include "core/anchor.h"
 
 struct reading {
 	struct tms times;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* syscall(), for programs that ask by number. */
-#include "identity.h"
+#include "core/identity.h"
 
 /* Out of line, like the next, so that the others need no stack frame. */
 static NOINLINE long pass_on(long number, long a, long b, long c, long d, long e, long f)
