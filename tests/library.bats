@@ -101,6 +101,15 @@ import resource, time
 usage = [resource.getrusage(0).ru_utime for _ in range(5000)]
 print(time.gmtime().tm_year, usage == sorted(usage), usage[-1] < 60)'
 		[[ $output == "2001 True True" ]]
+
+		# CPU time that was extrapolated from a stopped clock would stand still too.
+		run -0 env LD_PRELOAD="$preload" FAKETIME='2001-02-03 04:05:06' python3 -c '
+import resource
+def after_some_work():
+    sum(range(2000))
+    return sum(resource.getrusage(resource.RUSAGE_SELF)[:2])
+print(len({after_some_work() for _ in range(1000)}))'
+		((output > 900))
 	done
 }
 
