@@ -6,9 +6,10 @@ TEST_PROGRAMS := $(patsubst %.c,$(O)/%,$(wildcard $(TEST_FOLDERS:=/*_test.c)))
 TEST_SUPPORT := $(patsubst %,$(O)/tests/support/%.o,cases ids spy tasks)
 
 FIXTURES := $(addprefix $(O)/tests/fixtures/,ask ask-linked ask-wrapped client crowd early.so nesting.so)
+FIXTURES += $(addprefix $(O)/tests/released/,answers layout.o)
 FIXTURES += $(if $(HAS_RAW),$(addprefix $(O)/tests/raw/,plugin.so probe.so watch.so sites))
 
-.PHONY: demo test test-vm test-packages test-programs
+.PHONY: demo test test-vm test-packages test-programs released
 demo:
 	@scripts/install-deps build
 	@$(BUILD_AS_USER) all
@@ -16,7 +17,7 @@ demo:
 
 test:
 	@scripts/install-deps build test
-	@$(BUILD_AS_USER) WERROR=1 test-programs
+	@$(BUILD_AS_USER) WERROR=1 test-programs released
 	BUILD=$(O) prove --timer --failures --directives --comments --exec tests/run \
 		$(or $(TESTS),$(TEST_FOLDERS:=/*_test.c) $(TEST_FOLDERS:=/*.bats))
 
@@ -68,5 +69,22 @@ $(O)/tests/raw/sites: $(O)/tests/raw/sites.o $(SITE_FINDER)
 
 # So that cancellation has to unwind.
 $(O)/tests/raw/hook_test.o: private OWN_FLAGS = -fexceptions
+
+$(O)/tests/released/answers: $(O)/tests/released/answers.o
+	$(CC) $(CFLAGS) $(LDFLAGS) $< -o $@
+
+# The release's command and plain library. Its I/O library would need liburing. A tarball or a
+# shallow clone lacks the commit, and then tests/released.bats skips what needs them.
+RELEASED_COMMIT := 692b795f2bcdaeb7c174acb3d4712cdd5ef0428b
+released:
+	@if git cat-file -e $(RELEASED_COMMIT) 2>/dev/null; then $(MAKE) $(O)/released/bysyscall; fi
+
+# Its tree is removed, or we would include its dependency files.
+$(O)/released/bysyscall:
+	rm -rf $(@D) && mkdir -p $(@D)/tree
+	git archive $(RELEASED_COMMIT) | tar -x -C $(@D)/tree
+	$(MAKE) -C $(@D)/tree O=build WERROR= build/bysyscall build/libbysyscall.so
+	mv $(@D)/tree/build/libbysyscall.so $(@D)/tree/build/bysyscall $(@D)
+	rm -r $(@D)/tree
 
 include mk/differential.mk
