@@ -12,8 +12,8 @@
 #include <signal.h>
 
 #include "core/client.h"
-#include "inject/follow.h"
 #include "frame.h"
+#include "inject/follow.h"
 
 #pragma GCC visibility push(hidden)
 

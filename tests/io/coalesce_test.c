@@ -76,7 +76,7 @@ static unsigned int respond_under_cork(int file, const char *parts)
 
 TEST(taking_the_cork_out_sends_everything_in_spite_of_nagle, IO("coalesce"))
 {
-	static const char *const responses[] = { "hb", "h", "hh", "hbt", "bb", "hbtb" };
+	static const char *const responses[] = { "h", "hb", "hh", "hbt", "bb", "hbtb" };
 	int file = memfd_create("body", 0);
 
 	CHECK_EQ(write(file, "b", 1), 1);
@@ -85,4 +85,16 @@ TEST(taking_the_cork_out_sends_everything_in_spite_of_nagle, IO("coalesce"))
 	for (int turn = 0; turn < 120; turn++)
 		respond_under_cork(file, responses[turn % ARRAY_SIZE(responses)]);
 	CHECK_EQ(respond_under_cork(file, "hb"), 0);
+}
+
+TEST(a_cork_that_keeps_needing_a_push_is_given_back_to_the_kernel, IO("coalesce"))
+{
+	int file = memfd_create("body", 0), turns = 0;
+
+	CHECK_EQ(write(file, "b", 1), 1);
+	connect_all();
+	while (respond_under_cork(file, "hb"))
+		CHECK(++turns < TURNS);
+	for (int turn = 0; turn < 200; turn++)
+		CHECK(respond_under_cork(file, "h") == 2 || turn < 3);
 }

@@ -158,8 +158,14 @@ static bool queue_push(struct socket *socket, int fd)
 static void uncork(struct socket *socket, int fd)
 {
 	struct stream *stream = STREAM(socket);
+	bool needs_push = !stream->is_split && stream->is_unpushed && !queue_push(socket, fd);
 
-	if (stream->is_split || (stream->is_unpushed && !queue_push(socket, fd))) {
+	/* Such a packet lacks PSH, and the peer acknowledges it late. It must not become a habit.
+	 */
+	if (needs_push && stream->needed_push)
+		STORE(socket->has_failed, true);
+	stream->needed_push = needs_push;
+	if (stream->is_split || needs_push) {
 		turn_flush();
 		option_set(fd, SOL_TCP, TCP_CORK, 0);
 	} else {

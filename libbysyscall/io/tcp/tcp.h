@@ -16,7 +16,8 @@ struct stream {
 	uint8_t peek, peeks_to_skip;
 	bool is_read, follows_long_write;
 	bool is_corked, owns_cork; /* as the program believes; if we own it, the kernel's is off */
-	bool is_unpushed;	   /* there are bytes that the cork's removal must push */
+	bool is_unpushed,
+		needed_push; /* the cork's removal must push some bytes; the last one had to */
 	bool has_pushed, is_split; /* under this cork, as sendfile() does; and more has followed */
 };
 

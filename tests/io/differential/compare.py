@@ -6,7 +6,7 @@ account for, and what is left must be equal. To do so the rules follow what a mo
 output since the thread's last wait, a header, input that came after a wait, packets read ahead.
 """
 from collections import Counter, defaultdict
-from select import POLLERR, POLLHUP
+from select import POLLERR, POLLHUP, POLLIN
 from typing import NamedTuple
 
 from allowances import Allowances
@@ -56,7 +56,7 @@ class Socket:
         self.hidden_error: str | None = None  # "queued", then "due" once that write has been sent
         self.late_error_modes = ["batch"]
         self.is_edge_triggered = False
-        self.is_tiny = False
+        self.is_tiny = self.has_nagle = False
         self.was_reset_for_room = False
         self.fullest = self.longest_turn = 0
 
@@ -125,6 +125,7 @@ class Comparer:
 
     def on_connect(self, step: Step, native: Observation, other: Observation) -> None:
         socket = self.slots[step.numbers[0]] = self.connections[native["connection"]] = Socket()
+        socket.has_nagle = "nagle" in step.words
         socket.is_tiny = bool(step.words & {"small-buffer", "small-window"})
 
     def on_watch(self, step: Step, native: Observation, other: Observation) -> None:
@@ -261,7 +262,8 @@ class Comparer:
         if other["end"] != "open" or "awaited" in other:
             return False
         return (0 < extra <= header and self.use("late-header")
-                or 0 < extra <= queued + header and self.use("late-output", ["batch"]))
+                or 0 < extra <= queued + header and self.use("late-output", ["batch"])
+                or extra != 0 and socket.has_nagle and self.use("packet-boundaries"))
 
     def on_wait(self, step: Step, native: Observation, other: Observation) -> None:
         if native == other:
@@ -270,6 +272,11 @@ class Comparer:
             events = [int(each.get(str(slot), "0"), 16) for each in (native, other)]
             changed = events[0] ^ events[1]
             self.note_reset_for_room(socket, bool(changed & events[1] & POLLHUP))
+            read_by_others = sum(socket.has_read.values()) - socket.has_read[self.thread]
+            if changed == POLLIN & events[1] and changed and read_by_others:
+                if self.use("early-input"):
+                    drop(str(slot), native, other)
+                continue
             if not changed or not (self.may_have_hidden_error(socket) or self.is_refused(socket)):
                 continue
             # select() shows an error as readiness, and an edge comes when the error does.
