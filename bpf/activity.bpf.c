@@ -8,13 +8,13 @@
 
 #define MAX_REAPERS 1024
 
-/* The addresses of the threads that struct activity counts as reapers. */
+/* The addresses of the threads that struct activity counts as child_waiters. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, MAX_REAPERS);
 	__type(key, __u64);
 	__type(value, bool);
-} reapers SEC(".maps");
+} child_waiters SEC(".maps");
 
 /* Slots held, by a hash of the process. Everyone else leaves the hooks after one look here. */
 static __u32 watchers[CHUNK_COUNTERS];
@@ -60,11 +60,11 @@ static void reaper_join(const struct task_struct *task)
 	struct activity *activity = activity_of(task->tgid);
 	__u64 key = (__u64)task;
 
-	if (!activity || bpf_map_lookup_elem(&reapers, &key))
+	if (!activity || bpf_map_lookup_elem(&child_waiters, &key))
 		return;
 	/* If this fails the count never falls, which costs speed and not truth. */
-	bpf_map_update_elem(&reapers, &key, &(bool){ true }, BPF_ANY);
-	ordered_increment(&activity->reapers);
+	bpf_map_update_elem(&child_waiters, &key, &(bool){ true }, BPF_ANY);
+	ordered_increment(&activity->child_waiters);
 }
 
 __hidden int reaper_leave(const struct task_struct *task)
@@ -72,8 +72,9 @@ __hidden int reaper_leave(const struct task_struct *task)
 	struct activity *activity = activity_of(task->tgid);
 	__u64 key = (__u64)task;
 
-	if (activity && READ_ONCE(activity->reapers) && !bpf_map_delete_elem(&reapers, &key))
-		ordered_add(&activity->reapers, -1);
+	if (activity && READ_ONCE(activity->child_waiters) &&
+	    !bpf_map_delete_elem(&child_waiters, &key))
+		ordered_add(&activity->child_waiters, -1);
 	return 0;
 }
 

@@ -80,7 +80,7 @@ __hidden int descriptors_check(__u64 fd)
 
 __hidden int descriptors_doubt_all(void)
 {
-	__u64 *doubts = descriptor_cell(CELL_DOUBTS);
+	__u64 *doubts = descriptor_cell(CELL_WATCH_GENERATION);
 
 	if (doubts)
 		ordered_increment(doubts);
@@ -129,14 +129,14 @@ __hidden int descriptors_watch(struct slot *slot, const struct task_struct *task
 	limit = limit_of(table);
 	call->watch.cell = cell_index(table, fd);
 	cell = descriptor_cell(call->watch.cell);
-	doubts = descriptor_cell(CELL_DOUBTS);
+	doubts = descriptor_cell(CELL_WATCH_GENERATION);
 	if (!cell || !doubts || fd >= WATCHABLE_DESCRIPTORS || blocks_faults(task))
 		return 0;
 
 	/* Or-ing is a maximum that needs no loop, and overshoots by less than double. */
 	if (READ_ONCE(*limit) <= fd)
 		__sync_fetch_and_or(limit, fd + 1);
-	call->watch.doubts = ordered_add(doubts, 0);
+	call->watch.watch_generation = ordered_add(doubts, 0);
 	call->watch.fingerprint = fingerprint(task, table, fd);
 	__sync_lock_test_and_set(cell, call->watch.fingerprint);
 	check_cell(fd, &table);

@@ -77,7 +77,7 @@ int enrol(struct enrolment *call)
 		return ENROL_FULL;
 
 	/* This may revoke the slot, so it comes before the generation. */
-	result = call->is_tenant ? tenant_settle(task, call->thread_pointer) : ENROL_OK;
+	result = call->is_tls_owner ? tenant_settle(task, call->thread_pointer) : ENROL_OK;
 
 	/* Read before the barrier, so before fill_ppid() asks whether the parent is exiting. */
 	call->parent_exits = READ_ONCE(*parent_exits);

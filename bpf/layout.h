@@ -66,8 +66,8 @@ struct slot {
 
 /* What the threads of a process do, by a hash of its id. A collision costs a miss. */
 struct activity {
-	__u32 events;  /* context switches and waits for children, while it has a slot */
-	__u32 reapers; /* live threads that may reap a child at any moment, unannounced */
+	__u32 events;	     /* context switches and waits for children, while it has a slot */
+	__u32 child_waiters; /* live threads that may reap a child at any moment, unannounced */
 };
 
 /* The table is an array of chunks. Clients map only those they need, at any page size. */
@@ -105,14 +105,14 @@ enum enrol_result {
 };
 
 /* Advanced whenever every watch must be made again. The other cells hold fingerprints. */
-#define CELL_DOUBTS 0
+#define CELL_WATCH_GENERATION 0
 #define WATCHABLE_DESCRIPTORS 4096
 
 /* A descriptor names the same file, to this thread, while these values stand. */
 struct watch {
 	__u32 is_wanted, fd; /* the request */
 	__u32 cell, table;
-	__u64 fingerprint, doubts;
+	__u64 fingerprint, watch_generation;
 };
 
 /* The context of the enrolment program, which returns an enum enrol_result. */
@@ -120,7 +120,7 @@ struct enrolment {
 	/* Request */
 	__u64 thread_pointer;
 	__u16 allow_seccomp;
-	__u16 is_tenant; /* it finds its slot by its thread pointer, not in its TLS */
+	__u16 is_tls_owner; /* it finds its slot by its thread pointer, not in its TLS */
 	/* Reply */
 	__u32 groups;
 	__u64 instance; /* a later start has a greater one */
@@ -129,7 +129,7 @@ struct enrolment {
 	__u32 parent_counter; /* in CHUNK_EXITS */
 	__u32 parent_exits;   /* its value when ppid was read */
 	__u32 own_activity;   /* in CHUNK_ACTIVITY */
-	__u32 found_a_wait;   /* for a child; if it is older than the hooks, no reaper is counted */
+	__u32 found_a_wait;   /* for a child; if it is older than the hooks, it is not counted */
 	__u32 pid;
 	__u32 tid;
 	struct watch watch;

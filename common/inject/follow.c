@@ -21,37 +21,37 @@
 #include "tracer.h"
 
 #define SCRIPT_DEPTH 4
-#define EXCUSE "'%.256s' runs unpatched: %s"
+#define FALLBACK_MESSAGE "'%.256s' runs unpatched: %s"
 
 /* A traced exec would not get its privileges. */
-static const char *objection_to_file(int fd, int depth)
+static const char *why_file_is_unpatchable(int fd, int depth)
 {
 	char start[256] = "";
-	const char *objection;
+	const char *reason;
 	struct stat file;
 
 	if (fd < 0 || fstat(fd, &file) || pread(fd, start, sizeof(start) - 1, 0) < 0)
-		objection = "it cannot be read";
+		reason = "it cannot be read";
 	else if ((file.st_mode & S_ISUID) ||
 		 (file.st_mode & (S_ISGID | S_IXGRP)) == (S_ISGID | S_IXGRP) ||
 		 fgetxattr(fd, "security.capability", NULL, 0) > 0)
-		objection = "it is setuid, setgid or has capabilities";
+		reason = "it is setuid, setgid or has capabilities";
 	else if (!memcmp(start, ELFMAG, SELFMAG) && start[EI_CLASS] != ELFCLASS64)
-		objection = "it is a 32-bit program";
+		reason = "it is a 32-bit program";
 	else
-		objection = NULL;
+		reason = NULL;
 	if (fd >= 0)
 		close(fd);
 
-	if (!objection && depth < SCRIPT_DEPTH && !memcmp(start, "#!", 2)) {
+	if (!reason && depth < SCRIPT_DEPTH && !memcmp(start, "#!", 2)) {
 		char *interpreter = start + 2 + strspn(start + 2, " \t");
 
 		interpreter[strcspn(interpreter, " \t\n")] = '\0';
 		if (!access(interpreter, X_OK))
-			return objection_to_file(
+			return why_file_is_unpatchable(
 				open(interpreter, O_RDONLY | O_CLOEXEC | O_NONBLOCK), depth + 1);
 	}
-	return objection;
+	return reason;
 }
 
 static int open_program(int directory, const char *path)
@@ -72,7 +72,7 @@ static bool children_get_our_pid_namespace(void)
 }
 
 /* Once the runtime's loader has started, its failure would be the program's. */
-static const char *objection_to_surroundings(const struct plan *plan)
+static const char *why_process_is_unpatchable(const struct plan *plan)
 {
 	struct stat root;
 
@@ -119,9 +119,10 @@ static int prepare(struct tracer *tracer, const struct plan *plan, const char *p
 	strcpy(boot->tunables, "GLIBC_TUNABLES=glibc.pthread.rseq=0");
 	boot->plan = *plan;
 
-	snprintf(tracer->excuse, sizeof(tracer->excuse), "bysyscall: " EXCUSE, path,
-		 "the runtime could not be put into it");
-	tracer->excuse_length = strlen(strcat(make_printable(tracer->excuse), "\n"));
+	snprintf(tracer->fallback_message, sizeof(tracer->fallback_message),
+		 "bysyscall: " FALLBACK_MESSAGE, path, "the runtime could not be put into it");
+	tracer->fallback_message_length =
+		strlen(strcat(make_printable(tracer->fallback_message), "\n"));
 	tracer->target = (int)sys(SYS_gettid);
 	tracer->attaching = 1;
 	return getrandom(boot->random_bytes, sizeof(boot->random_bytes), GRND_NONBLOCK) < 0 ||
@@ -147,7 +148,7 @@ static bool start_tracer(struct tracer *tracer)
 struct tracer *follow_exec(const struct plan *plan, int directory, const char *path, int flags)
 {
 	struct tracer *tracer = NULL;
-	const char *objection;
+	const char *reason;
 	struct stat file = { .st_mode = 0 };
 
 	/* Most of a search along PATH ends here. The kernel checks the pointer, too. */
@@ -155,22 +156,22 @@ struct tracer *follow_exec(const struct plan *plan, int directory, const char *p
 	    !(file.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)) || !path)
 		return NULL;
 
-	objection = objection_to_file(open_program(directory, path), 0)
-			    ?: objection_to_surroundings(plan);
-	if (!objection) {
+	reason = why_file_is_unpatchable(open_program(directory, path), 0)
+			 ?: why_process_is_unpatchable(plan);
+	if (!reason) {
 		tracer = mmap(NULL, sizeof(*tracer), PROT_READ | PROT_WRITE,
 			      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 		if (tracer == MAP_FAILED)
 			tracer = NULL;
 		if (!tracer || prepare(tracer, plan, path))
-			objection = "memory or descriptors have run out";
+			reason = "memory or descriptors have run out";
 		else if (!start_tracer(tracer))
-			objection = "it is being traced already, or ptrace is denied";
+			reason = "it is being traced already, or ptrace is denied";
 	}
-	if (!objection)
+	if (!reason)
 		return tracer;
 	follow_cancel(tracer);
-	fail(EXCUSE, path, objection);
+	fail(FALLBACK_MESSAGE, path, reason);
 	return NULL;
 }
 

@@ -193,7 +193,8 @@ int trace_exec(void *argument)
 
 	if (wait_for(tracer, EXEC_STOP, PTRACE_CONT)) {
 		if (!inject(tracer))
-			sys(SYS_write, 2, tracer->excuse, tracer->excuse_length);
+			sys(SYS_write, 2, tracer->fallback_message,
+			    tracer->fallback_message_length);
 		trace(PTRACE_DETACH, 0, 0);
 	}
 	unmap_and_exit(tracer);

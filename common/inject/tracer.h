@@ -28,8 +28,9 @@ struct tracer {
 	Elf64_Ehdr loader;
 	Elf64_Phdr segments[LOADER_SEGMENTS];
 	size_t segment_count;
-	char excuse[512]; /* the line to print if the program cannot be patched after all */
-	size_t excuse_length;
+	char fallback_message[512]; /* the line to print if the program cannot be patched after all
+				     */
+	size_t fallback_message_length;
 	struct boot boot;
 };
 

@@ -5,7 +5,7 @@
  * since.
  *
  * That runs ahead of the kernel when a hypervisor or an interrupt takes the CPU. So every answer
- * raises a floor, and no later one is below it. docs/cputime.md has the contract.
+ * raises a high-water mark, and no later one is below it. docs/cputime.md has the contract.
  */
 #ifndef BYSYSCALL_ANCHOR_H
 #define BYSYSCALL_ANCHOR_H
@@ -24,7 +24,7 @@
 /* We cannot tell when, in between, the kernel looked at the clock. */
 #define LONGEST_ASKING (50 * MICROSECOND)
 
-/* The process's floor rises in steps, or busy threads would fight over its cache line. */
+/* The process's high-water mark rises in steps, or busy threads would fight over its cache line. */
 #define PROCESS_STEP MICROSECOND
 
 enum scope {
@@ -50,9 +50,9 @@ struct anchor {
 struct timekeeper {
 	/* A signal handler that finds this set leaves the anchors alone, and asks the kernel. */
 	bool busy;
-	/* The floor's. A forked child starts afresh. */
+	/* The high-water mark's. A forked child starts afresh. */
 	uint64_t epoch;
-	struct floor floor;
+	struct high_water high_water;
 };
 
 extern THREAD_LOCAL struct timekeeper timekeeper;
@@ -80,9 +80,9 @@ static ALWAYS_INLINE uint64_t read_clock(clockid_t clock)
 	return nanoseconds(&time);
 }
 
-static ALWAYS_INLINE struct floor *floor_of(enum scope scope)
+static ALWAYS_INLINE struct high_water *high_water_of(enum scope scope)
 {
-	return scope == SCOPE_THREAD ? &timekeeper.floor : &LOAD(process)->floor;
+	return scope == SCOPE_THREAD ? &timekeeper.high_water : &LOAD(process)->high_water;
 }
 
 /* Returns the level afterwards. */
@@ -113,7 +113,7 @@ static ALWAYS_INLINE bool anchor_holds(const struct anchor *anchor, enum scope s
 	       likely(table_load(&anchor->slot->interruptions) == anchor->interruptions) &&
 	       likely(scope == SCOPE_THREAD ||
 		      table_load(&anchor->activity->events) == anchor->events) &&
-	       likely(LOAD(floor_of(scope)->fallbacks) == anchor->fallbacks) &&
+	       likely(LOAD(high_water_of(scope)->fallbacks) == anchor->fallbacks) &&
 	       likely(read_valid(anchor->key, anchor->slot, gate));
 }
 
@@ -121,7 +121,7 @@ static ALWAYS_INLINE bool anchor_holds(const struct anchor *anchor, enum scope s
 static ALWAYS_INLINE bool anchor_read(const struct anchor *anchor, enum scope scope,
 				      const uint64_t *gate, uint64_t *total)
 {
-	uint64_t now, *level = &floor_of(scope)->total;
+	uint64_t now, *level = &high_water_of(scope)->total;
 
 	if (!anchor_holds(anchor, scope, gate, &now))
 		return false;
@@ -184,8 +184,8 @@ enum reason time_admit(enum call call);
 bool time_slowly(enum call call, enum scope scope, anchored_reader *read, anchor_renewer *renew,
 		 void *answer);
 
-/* A fallback takes a copy of the floor, asks the kernel, and then says that it has. */
-struct floor fallback_begin(enum scope scope);
+/* A fallback takes a copy of the high-water mark, asks the kernel, and then says that it has. */
+struct high_water fallback_begin(enum scope scope);
 void fallback_finish(enum scope scope);
 
 #pragma GCC visibility pop

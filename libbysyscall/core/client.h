@@ -66,7 +66,7 @@ enum reason {
 };
 
 /* What a thread or a process has been told of its CPU time, in nanoseconds. See anchor.h. */
-struct floor {
+struct high_water {
 	uint64_t total, user, system;
 	/* The most that the kernel itself has said. Whoever it tells less is another task. */
 	uint64_t kernel_total;
@@ -86,7 +86,7 @@ struct process {
 	__u32 pid;
 	uint64_t bypassed[SYMBOL_COUNT];
 	/* Written often, so away from the gates. */
-	struct floor floor __attribute__((aligned(64)));
+	struct high_water high_water __attribute__((aligned(64)));
 	uint64_t user_ticks, system_ticks, elapsed_ticks;
 };
 
@@ -209,7 +209,7 @@ enum reason enrol(struct watch *watch);
 
 /* slow.c */
 typedef bool reader(enum call call, const uint64_t *gate, void *answer);
-enum reason standing_objection(enum route route, enum call call);
+enum reason permanent_fallback_reason(enum route route, enum call call);
 enum reason read_or_enrol(enum route route, enum call call, reader *read, void *answer);
 bool read_slowly(enum route route, enum call call, reader *read, void *answer);
 
@@ -237,7 +237,7 @@ static inline bool installs_filter(int number, long first, long second)
 /* stats.c */
 void stats_start(void);
 void stats_report(void);
-void stats_print(const char *name, uint64_t bypassed, const char *excuse);
+void stats_print(const char *name, uint64_t bypassed, const char *fallback_reason);
 void stats_count(enum call call, enum reason outcome);
 
 /* status.c */

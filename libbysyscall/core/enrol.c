@@ -35,7 +35,7 @@ static enum reason take_slot(struct watch *watch)
 							    ? *self.thread_pointer
 							    : (uintptr_t)__builtin_thread_pointer(),
 				  .allow_seccomp = options.allow_seccomp,
-				  .is_tenant = self.thread_pointer != NULL,
+				  .is_tls_owner = self.thread_pointer != NULL,
 				  .watch = watch ? *watch : (struct watch){ 0 } };
 	enum reason failure = run_enrolment(&call);
 	uint64_t epoch;

@@ -58,7 +58,7 @@ void process_open_gates(void)
 		return;
 	for (enum route route = 0; route < ROUTES; route++)
 		for (enum call call = 0; call < SYMBOL_COUNT; call++)
-			if (!standing_objection(route, call))
+			if (!permanent_fallback_reason(route, call))
 				STORE(process->gates[route][call], LOAD(process->epoch));
 	STORE(process->opened, true);
 }

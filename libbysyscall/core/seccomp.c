@@ -17,8 +17,8 @@ static bool filtered;
 static bool inheritance_checked;
 
 /* A slot of this process. It tells threads that have none about filters that BPF has seen. */
-static const struct slot *witness;
-static stored_id witness_pid;
+static const struct slot *filter_probe_slot;
+static stored_id filter_probe_pid;
 
 /* Each side counts itself in and then looks at the other, so at least one gives way. */
 static int enrolling;
@@ -79,7 +79,7 @@ static enum reason look_for_filter(void)
 	long mode;
 
 	if (LOAD(filtered) || reports_filter(self.slot, self.pid) ||
-	    reports_filter(LOAD(witness), LOAD(witness_pid)))
+	    reports_filter(LOAD(filter_probe_slot), LOAD(filter_probe_pid)))
 		return REASON_SECCOMP;
 	if (!LOAD(inheritance_checked)) {
 		found = check_inheritance();
@@ -91,33 +91,32 @@ static enum reason look_for_filter(void)
 	return mode && mode != -EINVAL ? REASON_SECCOMP : REASON_NONE;
 }
 
-/* If this raises no objection, the caller may make syscalls until seccomp_leave(). */
+/* If this gives no reason, the caller may make syscalls until seccomp_leave(). */
 enum reason seccomp_enter(void)
 {
-	enum reason objection;
+	enum reason reason;
 
 	if (options.allow_seccomp)
 		return REASON_NONE;
 	__atomic_add_fetch(&enrolling, 1, __ATOMIC_SEQ_CST);
-	objection =
-		__atomic_load_n(&installing, __ATOMIC_SEQ_CST) ? REASON_BUSY : look_for_filter();
-	if (objection == REASON_SECCOMP)
+	reason = __atomic_load_n(&installing, __ATOMIC_SEQ_CST) ? REASON_BUSY : look_for_filter();
+	if (reason == REASON_SECCOMP)
 		stand_aside();
-	if (objection)
+	if (reason)
 		__atomic_sub_fetch(&enrolling, 1, __ATOMIC_RELEASE);
-	return objection;
+	return reason;
 }
 
 void seccomp_leave(bool enrolled)
 {
-	const struct slot *seen = LOAD(witness);
+	const struct slot *seen = LOAD(filter_probe_slot);
 
 	if (options.allow_seccomp)
 		return;
 	/* Keep the first, usually the main thread's, for as long as it belongs to this process. */
 	if (enrolled && (!seen || LOAD(seen->pid) != self.pid)) {
-		STORE(witness_pid, self.pid);
-		STORE(witness, self.slot);
+		STORE(filter_probe_pid, self.pid);
+		STORE(filter_probe_slot, self.slot);
 	}
 	__atomic_sub_fetch(&enrolling, 1, __ATOMIC_RELEASE);
 }

@@ -10,7 +10,7 @@
 #define ABSENCE_BACKOFF (1 << 18)
 
 /* What no enrolment can cure. */
-enum reason standing_objection(enum route route, enum call call)
+enum reason permanent_fallback_reason(enum route route, enum call call)
 {
 	if (!__atomic_load_n(&options.ready, __ATOMIC_ACQUIRE))
 		return REASON_TOO_EARLY;
@@ -72,7 +72,7 @@ static enum reason enrol_and_read(enum call call, reader *read, void *answer)
 
 enum reason read_or_enrol(enum route route, enum call call, reader *read, void *answer)
 {
-	enum reason failure = standing_objection(route, call);
+	enum reason failure = permanent_fallback_reason(route, call);
 
 	if (!failure && !read(call, &LOAD(process)->epoch, answer))
 		failure = enrol_and_read(call, read, answer);

@@ -65,13 +65,13 @@ static void say_bypassed(const char *name, uint64_t count)
 
 static bool has_printed;
 
-void stats_print(const char *name, uint64_t bypassed, const char *excuse)
+void stats_print(const char *name, uint64_t bypassed, const char *fallback_reason)
 {
 	if (bypassed)
 		say_bypassed(name, bypassed);
-	else if (excuse)
-		say(name, ": asked the kernel: ", excuse, "");
-	has_printed |= bypassed || excuse;
+	else if (fallback_reason)
+		say(name, ": asked the kernel: ", fallback_reason, "");
+	has_printed |= bypassed || fallback_reason;
 }
 
 /* After any other destructor that prints. */

@@ -24,11 +24,11 @@ static void renew_total(enum scope scope, void *total)
 }
 
 /* @total may have been rounded down to a microsecond. */
-static uint64_t above_floor(const struct floor *floor, uint64_t total)
+static uint64_t above_high_water(const struct high_water *mark, uint64_t total)
 {
-	bool is_ours = total + MICROSECOND > floor->kernel_total;
+	bool is_ours = total + MICROSECOND > mark->kernel_total;
 
-	return is_ours && total < floor->total ? floor->total : total;
+	return is_ours && total < mark->total ? mark->total : total;
 }
 
 static NOINLINE int pass_on(clockid_t clock, struct timespec *time)
@@ -38,7 +38,7 @@ static NOINLINE int pass_on(clockid_t clock, struct timespec *time)
 
 static NOINLINE int cpu_clock_slowly(clockid_t clock, struct timespec *time, enum scope scope)
 {
-	struct floor floor;
+	struct high_water mark;
 	uint64_t total;
 
 	if (!buffer_is_sound(time, sizeof(*time)))
@@ -46,12 +46,12 @@ static NOINLINE int cpu_clock_slowly(clockid_t clock, struct timespec *time, enu
 	else if (time_slowly(CALL_clock_gettime, scope, read_total, renew_total, &total))
 		return give_timespec(time, total);
 
-	floor = fallback_begin(scope);
+	mark = fallback_begin(scope);
 	if (pass_on(clock, time))
 		return -1;
 	fallback_finish(scope);
 	buffer_was_written(time, sizeof(*time));
-	return give_timespec(time, above_floor(&floor, nanoseconds(time)));
+	return give_timespec(time, above_high_water(&mark, nanoseconds(time)));
 }
 
 static ALWAYS_INLINE int cpu_clock(clockid_t clock, struct timespec *time, enum scope scope)
@@ -110,17 +110,17 @@ INTERPOSE(clock_gettime, wrap_clock_gettime);
 
 static NOINLINE clock_t clock_slowly(void)
 {
-	struct floor floor;
+	struct high_water mark;
 	uint64_t total;
 	clock_t answer;
 
 	if (time_slowly(CALL_clock, SCOPE_PROCESS, read_total, renew_total, &total))
 		return (clock_t)(total / MICROSECOND);
-	floor = fallback_begin(SCOPE_PROCESS);
+	mark = fallback_begin(SCOPE_PROCESS);
 	answer = forward(BY_NAME, CALL_clock, 0, 0, 0, 0);
 	fallback_finish(SCOPE_PROCESS);
 	return answer < 0 ? answer
-			  : (clock_t)(above_floor(&floor, answer * MICROSECOND) / MICROSECOND);
+			  : (clock_t)(above_high_water(&mark, answer * MICROSECOND) / MICROSECOND);
 }
 
 static clock_t wrap_clock(void)

@@ -35,15 +35,15 @@ static ALWAYS_INLINE uint64_t larger(uint64_t a, uint64_t b)
 /* New time is system time until that has caught up with the kernel's, and then user time. */
 static ALWAYS_INLINE void give(enum scope scope, uint64_t total, struct usage *answer)
 {
-	struct floor *floor = floor_of(scope);
-	uint64_t user = LOAD(floor->user), system = LOAD(floor->system);
+	struct high_water *mark = high_water_of(scope);
+	uint64_t user = LOAD(mark->user), system = LOAD(mark->system);
 
 	if (total > user + system) {
 		uint64_t wanted = from_timeval(samples[scope].usage.system);
 
-		system = raise_to(scope, &floor->system,
+		system = raise_to(scope, &mark->system,
 				  wanted < total - user ? wanted : total - user);
-		user = raise_to(scope, &floor->user, total - (system < total ? system : total));
+		user = raise_to(scope, &mark->user, total - (system < total ? system : total));
 	}
 	answer->user = to_timeval(user);
 	answer->system = to_timeval(system);
@@ -78,8 +78,8 @@ static void renew_usage(enum scope scope, void *answer)
 	}
 	/* The program may have seen the kernel's own split. */
 	if (fell_back) {
-		raise_to(scope, &floor_of(scope)->user, from_timeval(usage->user));
-		raise_to(scope, &floor_of(scope)->system, from_timeval(usage->system));
+		raise_to(scope, &high_water_of(scope)->user, from_timeval(usage->user));
+		raise_to(scope, &high_water_of(scope)->system, from_timeval(usage->system));
 	}
 	give(scope, total, answer);
 }
@@ -92,16 +92,16 @@ static NOINLINE int pass_on(int who, struct usage *usage)
 static NOINLINE int usage_slowly(int who, struct usage *usage, enum scope scope)
 {
 	uint64_t user, system;
-	struct floor floor;
+	struct high_water mark;
 
 	if (!buffer_is_sound(usage, sizeof(*usage)))
 		stats_count(CALL_getrusage, REASON_NEW_BUFFER);
 	else if (time_slowly(CALL_getrusage, scope, read_usage, renew_usage, usage))
 		return 0;
 
-	floor = fallback_begin(scope);
+	mark = fallback_begin(scope);
 	/* Or the answer could be a tick behind the clock that we last gave. */
-	if (scope == SCOPE_THREAD && floor.total && !seccomp_forbids())
+	if (scope == SCOPE_THREAD && mark.total && !seccomp_forbids())
 		read_clock(CLOCK_THREAD_CPUTIME_ID);
 	if (pass_on(who, usage))
 		return -1;
@@ -111,9 +111,9 @@ static NOINLINE int usage_slowly(int who, struct usage *usage, enum scope scope)
 	/* Loosely, since some kernels keep these two apart from the clock. */
 	user = from_timeval(usage->user);
 	system = from_timeval(usage->system);
-	if (user + system >= floor.kernel_total / 2) {
-		usage->user = to_timeval(larger(user, floor.user));
-		usage->system = to_timeval(larger(system, floor.system));
+	if (user + system >= mark.kernel_total / 2) {
+		usage->user = to_timeval(larger(user, mark.user));
+		usage->system = to_timeval(larger(system, mark.system));
 	}
 	return 0;
 }

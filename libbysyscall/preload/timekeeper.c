@@ -7,7 +7,8 @@ THREAD_LOCAL struct timekeeper timekeeper;
 /* Returns whether a fallback has answered since the anchor was last taken. */
 bool anchor_begin(struct anchor *anchor, enum scope scope)
 {
-	unsigned int fallbacks = __atomic_load_n(&floor_of(scope)->fallbacks, __ATOMIC_ACQUIRE);
+	unsigned int fallbacks =
+		__atomic_load_n(&high_water_of(scope)->fallbacks, __ATOMIC_ACQUIRE);
 	bool fell_back = fallbacks != anchor->fallbacks;
 
 	anchor->key = read_begin(&anchor->slot);
@@ -23,20 +24,20 @@ bool anchor_begin(struct anchor *anchor, enum scope scope)
 uint64_t anchor_finish(struct anchor *anchor, enum scope scope, uint64_t kernel_total)
 {
 	uint64_t now = read_clock(CLOCK_MONOTONIC);
-	struct floor *floor = floor_of(scope);
+	struct high_water *mark = high_water_of(scope);
 
 	anchor->offset = kernel_total - now;
 	/* Summing thousands of threads is slow, and the kernel's sum is a tick old anyway. */
 	if (scope == SCOPE_THREAD && now - anchor->born > LONGEST_ASKING)
 		anchor->slot = NULL;
-	raise_to(scope, &floor->kernel_total, kernel_total);
-	return raise_to(scope, &floor->total, kernel_total);
+	raise_to(scope, &mark->kernel_total, kernel_total);
+	return raise_to(scope, &mark->total, kernel_total);
 }
 
 void forget_parents_time(void)
 {
 	timekeeper.epoch = 0;
-	process->floor = (struct floor){ 0 };
+	process->high_water = (struct high_water){ 0 };
 	process->user_ticks = process->system_ticks = 0;
 }
 
@@ -66,8 +67,9 @@ bool time_slowly(enum call call, enum scope scope, anchored_reader *read, anchor
 	}
 	epoch = timekeeper_enter();
 	if (timekeeper.epoch != epoch) {
-		/* Whatever was answered before there was a floor was a fallback. */
-		timekeeper.floor = (struct floor){ .fallbacks = timekeeper.floor.fallbacks + 1 };
+		/* Whatever was answered before there was a high-water mark was a fallback. */
+		timekeeper.high_water =
+			(struct high_water){ .fallbacks = timekeeper.high_water.fallbacks + 1 };
 		signal_fence();
 		timekeeper.epoch = epoch;
 	}
@@ -80,25 +82,26 @@ bool time_slowly(enum call call, enum scope scope, anchored_reader *read, anchor
 	return timekeeper_leave(epoch);
 }
 
-/* Before the kernel is asked, so that it cannot say less than kernel_total to the floor's owner. */
-struct floor fallback_begin(enum scope scope)
+/* Before the kernel is asked, so that it cannot say less than kernel_total to the high-water mark's
+ * owner. */
+struct high_water fallback_begin(enum scope scope)
 {
-	const struct floor *floor = floor_of(scope);
+	const struct high_water *mark = high_water_of(scope);
 
 	if (scope == SCOPE_THREAD && timekeeper.epoch != LOAD(process->epoch))
-		return (struct floor){ 0 };
-	return (struct floor){ .total = LOAD(floor->total),
-			       .user = LOAD(floor->user),
-			       .system = LOAD(floor->system),
-			       .kernel_total = LOAD(floor->kernel_total) };
+		return (struct high_water){ 0 };
+	return (struct high_water){ .total = LOAD(mark->total),
+				    .user = LOAD(mark->user),
+				    .system = LOAD(mark->system),
+				    .kernel_total = LOAD(mark->kernel_total) };
 }
 
 /*
- * The caller may be a vfork child, so it must not raise the floor. It breaks the anchors instead,
- * and the next answer comes from the kernel too. Pairs with the acquire in anchor_begin().
+ * The caller may be a vfork child, so it must not raise the high-water mark. It breaks the anchors
+ * instead, and the next answer comes from the kernel too. Pairs with the acquire in anchor_begin().
  */
 void fallback_finish(enum scope scope)
 {
 	if (LOAD(process->epoch))
-		__atomic_add_fetch(&floor_of(scope)->fallbacks, 1, __ATOMIC_RELEASE);
+		__atomic_add_fetch(&high_water_of(scope)->fallbacks, 1, __ATOMIC_RELEASE);
 }

@@ -34,8 +34,8 @@ static ALWAYS_INLINE bool read_times(enum scope scope, const uint64_t *gate, voi
 static void renew_times(enum scope scope, void *answer)
 {
 	anchor_begin(&anchor, scope);
-	/* After the events, which pairs with on_wait(), and before a reaper can reap and exit. */
-	if (table_load(&anchor.activity->reapers) || LOAD(self.found_a_wait))
+	/* After the events, which pairs with on_wait(), and before a waiter can reap and exit. */
+	if (table_load(&anchor.activity->child_waiters) || LOAD(self.found_a_wait))
 		anchor.slot = NULL;
 	raise_to(scope, &process->elapsed_ticks, sys(SYS_times, &sample));
 	raise_to(scope, &process->user_ticks, sample.tms_utime);

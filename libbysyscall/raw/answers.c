@@ -16,13 +16,14 @@ struct state {
 	uintptr_t tls;
 	struct state *next;
 	struct thread thread;
-	unsigned int unserved; /* groups that are not worth a trip to the world */
+	unsigned int unserved; /* groups that are not worth a trip to the runtime context */
 	/* The thread's CPU clock, as in anchor.h. */
 	struct timekeeper keeper;
 	struct anchor anchor;
 } __attribute__((aligned(64)));
 
-/* Added to in the world, and never freed: libcs reuse the TLS of threads that have ended. */
+/* Added to in the runtime context, and never freed: libcs reuse the TLS of threads that have ended.
+ */
 static struct state *buckets[1 << BUCKET_BITS];
 static size_t state_count;
 
@@ -88,7 +89,7 @@ static ALWAYS_INLINE bool clock_from_anchor(struct state *state, const uint64_t 
 	*total = now + anchor->offset;
 	return anchor->slot && now - anchor->born < ANCHOR_LIFE(SCOPE_THREAD) &&
 	       table_load(&anchor->slot->interruptions) == anchor->interruptions &&
-	       anchor->fallbacks == state->keeper.floor.fallbacks &&
+	       anchor->fallbacks == state->keeper.high_water.fallbacks &&
 	       read_valid(anchor->key, anchor->slot, gate);
 }
 
@@ -99,14 +100,14 @@ static NOINLINE uint64_t renew_anchor(struct state *state)
 
 	anchor->key = thread_begin(&state->thread, &anchor->slot);
 	anchor->interruptions = table_load(&anchor->slot->interruptions);
-	anchor->fallbacks = LOAD(state->keeper.floor.fallbacks);
+	anchor->fallbacks = LOAD(state->keeper.high_water.fallbacks);
 	anchor->born = monotonic();
 	total = kernel_time();
 	now = monotonic();
 	anchor->offset = total - now;
 	if (now - anchor->born > LONGEST_ASKING)
 		anchor->slot = NULL;
-	state->keeper.floor.kernel_total = total;
+	state->keeper.high_water.kernel_total = total;
 	return total;
 }
 
@@ -124,7 +125,7 @@ static ALWAYS_INLINE bool read_clock_into(struct state *state, const uint64_t *g
 	if (!clock_from_anchor(state, gate, &total))
 		total = renew_anchor(state);
 	give_timespec((struct timespec *)call->args[1],
-		      raise_to(SCOPE_THREAD, &state->keeper.floor.total, total));
+		      raise_to(SCOPE_THREAD, &state->keeper.high_water.total, total));
 	signal_fence();
 	STORE(state->keeper.busy, false);
 	return true;
@@ -165,12 +166,13 @@ static ALWAYS_INLINE bool read_into(struct state *state, enum call which, const 
 	return known;
 }
 
-/* Takes over what enrolment has left in the world's TLS. */
+/* Takes over what enrolment has left in the runtime context's TLS. */
 static struct state *adopt(void)
 {
 	struct state *state = state_of(program_tls);
 
-	/* The floor is another task's, if this is a forked child or a new thread in old TLS. */
+	/* The high-water mark is another task's, if this is a forked child or a new thread in old
+	 * TLS. */
 	if (self.tid != state->thread.tid || state->keeper.epoch != LOAD(process->epoch))
 		state->keeper = (struct timekeeper){ .epoch = LOAD(process->epoch) };
 	state->thread = self;
@@ -186,7 +188,7 @@ static bool adopt_and_read(enum call which, const uint64_t *gate, void *call)
 #define SYS_clock (-1)
 static const int number_of[] = { FOR_EACH_CALL(CALL_ENTRY) };
 
-static void enrol_in_world(struct frame *frame)
+static void enrol_in_context(struct frame *frame)
 {
 	struct state *state = state_of(program_tls) ?: add_state(program_tls);
 	enum call which = 0;
@@ -199,7 +201,7 @@ static void enrol_in_world(struct frame *frame)
 	self.thread_pointer = &program_tls;
 	if (read_slowly(BY_NUMBER, which, adopt_and_read, &frame->call))
 		frame->resume = frame->site;
-	else if (!self.wait && (standing_objection(BY_NUMBER, which) ||
+	else if (!self.wait && (permanent_fallback_reason(BY_NUMBER, which) ||
 				(self.groups && !(self.groups & group_of[which]))))
 		state->unserved |= group_of[which];
 	adopt();
@@ -208,14 +210,14 @@ static void enrol_in_world(struct frame *frame)
 /* As fallback_begin() and fallback_finish() do. */
 static NOINLINE enum action clock_from_kernel(struct state *state, struct bysyscall_call *call)
 {
-	struct floor *floor = &state->keeper.floor;
+	struct high_water *mark = &state->keeper.high_water;
 	struct timespec *time = (struct timespec *)call->args[1];
-	uint64_t least = floor->kernel_total, total = floor->total;
+	uint64_t least = mark->kernel_total, total = mark->total;
 
 	if (state->keeper.epoch != LOAD(process->epoch) || !total)
 		return ACTION_PASS;
 	call->result = make_call(call);
-	__atomic_add_fetch(&floor->fallbacks, 1, __ATOMIC_RELAXED);
+	__atomic_add_fetch(&mark->fallbacks, 1, __ATOMIC_RELAXED);
 	if (!call->result && nanoseconds(time) >= least && nanoseconds(time) < total)
 		give_timespec(time, total);
 	return ACTION_ANSWER;
@@ -232,7 +234,7 @@ static NOINLINE enum action answer_slowly(struct frame *frame, struct state *sta
 		return ACTION_PASS;
 	}
 	frame->resume = NULL;
-	world_run(frame, enrol_in_world);
+	context_run(frame, enrol_in_context);
 	return frame->resume ? ACTION_ANSWER : ACTION_PASS;
 }
 

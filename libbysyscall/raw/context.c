@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* One thread at a time is in the world, so our libc may go on believing that there is only one. */
+/* One thread at a time is in the runtime context, so our libc may go on believing that there is
+ * only one. */
 #include <linux/futex.h>
 #include <sys/mman.h>
 
@@ -11,7 +12,7 @@ enum {
 	CONTENDED
 };
 
-uintptr_t world_tls, world_stack, program_tls;
+uintptr_t context_tls, context_stack, program_tls;
 
 /* Wiped by fork, in case one that we did not see leaves the holder behind. */
 static struct {
@@ -19,19 +20,19 @@ static struct {
 	long owner; /* the process whose memory this is, or 0 in a fresh child */
 } * page;
 
-void world_switch(void (*function)(struct frame *), struct frame *argument);
+void context_switch(void (*function)(struct frame *), struct frame *argument);
 
-int world_start(void)
+int context_start(void)
 {
-	world_tls = current_tls();
+	context_tls = current_tls();
 	page = mmap(NULL, sizeof(*page), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
 		    0);
 	if (page == MAP_FAILED || madvise(page, sizeof(*page), MADV_WIPEONFORK))
 		return -1;
-	return !world_is_ours();
+	return !context_is_ours();
 }
 
-bool world_is_ours(void)
+bool context_is_ours(void)
 {
 	long pid = sys(SYS_getpid);
 
@@ -41,7 +42,7 @@ bool world_is_ours(void)
 }
 
 /* A vfork child has no other use for the word that the kernel clears, and wakes, when it dies. */
-void world_insure(bool wanted)
+void context_unlock_on_death(bool wanted)
 {
 	int *present = NULL;
 
@@ -49,7 +50,7 @@ void world_insure(bool wanted)
 		sys(SYS_set_tid_address, wanted ? &page->lock : NULL);
 }
 
-void world_run(struct frame *frame, void (*function)(struct frame *))
+void context_run(struct frame *frame, void (*function)(struct frame *))
 {
 	static const uint64_t nearly_all = ~SIGNAL_BIT(SIGSYS);
 	int expected = UNLOCKED, *lock = &page->lock;
@@ -66,7 +67,7 @@ void world_run(struct frame *frame, void (*function)(struct frame *))
 	/* Our libc's calls are not the hook's business. */
 	if (plan.strict)
 		strict_switch(false);
-	world_switch(function, frame);
+	context_switch(function, frame);
 	if (plan.strict)
 		strict_switch(true);
 

@@ -48,8 +48,8 @@ static ALWAYS_INLINE void report_and_answer(struct frame *frame)
 	const struct subscription *asked = &subscriptions[index_of(frame->rax)];
 
 	if (!likely(!asked->after)) {
-		if (asked->after_needs_world)
-			world_run(frame, run_after);
+		if (asked->after_needs_context)
+			context_run(frame, run_after);
 		else
 			asked->after(&frame->call);
 	}
@@ -94,8 +94,8 @@ void dispatch(struct frame *frame)
 	const struct subscription *asked = &subscriptions[index_of(frame->rax)];
 
 	frame->resume = NULL;
-	if (asked->before_needs_world)
-		world_run(frame, run_before);
+	if (asked->before_needs_context)
+		context_run(frame, run_before);
 	else if (asked->before)
 		run_before(frame);
 	if (!frame->resume)
@@ -110,7 +110,8 @@ void dispatch_start(void)
 
 		if (asked->before || asked->after)
 			quick_ids[number] = 0;
-		if (!asked->before_needs_world && !asked->after && !asked->service && !plan.strict)
+		if (!asked->before_needs_context && !asked->after && !asked->service &&
+		    !plan.strict)
 			quick_hooks[number] = asked->before;
 	}
 }

@@ -102,7 +102,7 @@ label raw_entry
 	test %rcx, %rcx
 	jz .Ldispatch
 
-	/* Nobody but this hook cares about the call, and it does not need the world. */
+	/* Nobody but this hook cares about the call, and it does not need the runtime context. */
 	call *%rcx
 	mov FRAME_SITE(%rsp), %rcx
 	test %eax, %eax
@@ -219,17 +219,17 @@ label signal_entry
 1:	lea 8(%rsp), %rsp
 	jmp raw_sigreturn
 
-/* void world_switch(function, argument): calls it on our stack, with our TLS. Needs the lock. */
-label world_switch
+/* void context_switch(function, argument): calls it on our stack, with our TLS. Needs the lock. */
+label context_switch
 	push %rbx
 	mov %rsp, %rbx
-	mov world_stack(%rip), %rsp
+	mov context_stack(%rip), %rsp
 	pushf
 	cld
 	rdfsbase %rax
 	push %rax
 	mov %rax, program_tls(%rip)
-	mov world_tls(%rip), %rax
+	mov context_tls(%rip), %rax
 	wrfsbase %rax
 	mov $0xe7, %eax			/* x87, SSE, AVX and AVX-512 */
 	xor %edx, %edx
@@ -246,10 +246,10 @@ label world_switch
 	pop %rbx
 	ret
 
-/* void world_leave(entry, stack): starts the program as the kernel would have. */
-label world_leave
+/* void context_leave(entry, stack): starts the program as the kernel would have. */
+label context_leave
 	and $-16, %rsp
-	mov %rsp, world_stack(%rip)
+	mov %rsp, context_stack(%rip)
 	mov %rsi, %rsp
 	mov %rdi, %r11
 	xor %eax, %eax

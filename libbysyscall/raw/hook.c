@@ -7,9 +7,9 @@
 
 static bool initialising;
 
-static bool needs_world(const void *function, const char *role, long number)
+static bool needs_context(const void *function, const char *role, long number)
 {
-	const char *reason = function ? why_needs_world(function) : NULL;
+	const char *reason = function ? why_needs_context(function) : NULL;
 
 	if (reason && plan.stats)
 		dprintf(2, "bysyscall: the hook %s %s takes the slow path: %s\n", role,
@@ -25,8 +25,8 @@ int bysyscall_subscribe(long number, bysyscall_before *before, bysyscall_after *
 
 	if (!initialising || number < BYSYSCALL_EVERY || number >= BYSYSCALL_NUMBERS - 1)
 		return -1;
-	new.before_needs_world = needs_world(before, "before", number);
-	new.after_needs_world = needs_world(after, "after", number);
+	new.before_needs_context = needs_context(before, "before", number);
+	new.after_needs_context = needs_context(after, "after", number);
 	for (long i = every ? 0 : number; i < (every ? BYSYSCALL_NUMBERS - 1 : number + 1); i++)
 		subscriptions[i] = new;
 	return 0;

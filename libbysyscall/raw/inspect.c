@@ -119,7 +119,7 @@ static const char *inspect_from(struct inspection *inspection, const uint8_t *co
 	return reason;
 }
 
-const char *why_needs_world(const void *function)
+const char *why_needs_context(const void *function)
 {
 	struct inspection inspection = { .count = 0 };
 

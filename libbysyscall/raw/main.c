@@ -145,7 +145,7 @@ int main(void)
 	copy_environment();
 	options_read();
 	options.stats = plan.stats;
-	if (world_start())
+	if (context_start())
 		return -fail("out of memory");
 	if (*plan.hook && hook_load(plan.hook) && plan.is_first)
 		return EXIT_FAILURE;
@@ -163,5 +163,5 @@ int main(void)
 	sys(SYS_rt_sigprocmask, SIG_SETMASK, &plan.signal_mask, NULL, sizeof(plan.signal_mask));
 	if (plan.strict)
 		strict_arm();
-	world_leave(plan.entry, plan.stack);
+	context_leave(plan.entry, plan.stack);
 }

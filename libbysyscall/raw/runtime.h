@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The runtime is a dynamic program that shares a process with the real one, and has its own loader,
- * libc, TLS and stack: its "world". docs/raw.md has the design.
+ * libc, TLS and stack: its "runtime context". docs/raw.md has the design.
  *
- * Code outside world_run() is on the program's stack, with the program's TLS and vector registers.
- * It must not call libc, and must keep its frames small.
+ * Code outside context_run() is on the program's stack, with the program's TLS and vector
+ * registers. It must not call libc, and must keep its frames small.
  */
 #ifndef BYSYSCALL_RAW_RUNTIME_H
 #define BYSYSCALL_RAW_RUNTIME_H
@@ -40,17 +40,17 @@ extern struct plan plan;
 /* entry.S */
 extern const uint8_t raw_entry[], raw_calling[], raw_called[], raw_unmasked[], raw_sigreturn[];
 extern const uint8_t clone_gates[], signal_entry[];
-_Noreturn void world_leave(uintptr_t entry, uintptr_t stack);
+_Noreturn void context_leave(uintptr_t entry, uintptr_t stack);
 
-/* world.c */
-extern uintptr_t world_tls, program_tls;
-int world_start(void);
-/* False in a vfork child, where the world is its parent's. */
-bool world_is_ours(void);
+/* context.c */
+extern uintptr_t context_tls, program_tls;
+int context_start(void);
+/* False in a vfork child, where the runtime context is its parent's. */
+bool context_is_ours(void);
 /* While this is on, the caller's death frees the lock, where that can be arranged. */
-void world_insure(bool wanted);
-/* Runs a function in the world. Signals stay blocked until the frame is done with. */
-void world_run(struct frame *frame, void (*function)(struct frame *));
+void context_unlock_on_death(bool wanted);
+/* Runs a function in the runtime context. Signals stay blocked until the frame is done with. */
+void context_run(struct frame *frame, void (*function)(struct frame *));
 
 /* dispatch.c */
 enum action {
@@ -67,7 +67,7 @@ struct subscription {
 	bysyscall_before *before;
 	bysyscall_after *after;
 	service *service;
-	bool before_needs_world, after_needs_world;
+	bool before_needs_context, after_needs_context;
 };
 
 extern struct subscription subscriptions[BYSYSCALL_NUMBERS];
@@ -98,8 +98,8 @@ const void *strict_gate(long number, const uint8_t *site);
 /* hook.c */
 int hook_load(const char *path);
 
-/* inspect.c: NULL if the function may run outside the world, or else the reason. */
-const char *why_needs_world(const void *function);
+/* inspect.c: NULL if the function may run outside the runtime context, or else the reason. */
+const char *why_needs_context(const void *function);
 
 /* patch.c */
 struct image;

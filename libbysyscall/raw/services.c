@@ -30,16 +30,16 @@ static enum action serve_mmap(struct frame *frame)
 	if (!(args[2] & PROT_EXEC) || (args[3] & (MAP_TYPE | MAP_ANONYMOUS)) != MAP_PRIVATE ||
 	    LOAD(is_sandboxed))
 		return ACTION_PASS;
-	world_run(frame, map_and_patch);
+	context_run(frame, map_and_patch);
 	return ACTION_ANSWER;
 }
 
-/* With the lock held, so that the child's copy of the world is whole. */
-static void fork_in_world(struct frame *frame)
+/* With the lock held, so that the child's copy of the runtime context is whole. */
+static void fork_in_context(struct frame *frame)
 {
 	frame->call.result = make_call(&frame->call);
 	if (!frame->call.result)
-		world_is_ours();
+		context_is_ours();
 }
 
 static bool is_plain_fork(const struct bysyscall_call *call)
@@ -55,7 +55,7 @@ static enum action serve_clone(struct frame *frame)
 {
 	if (!is_plain_fork(&frame->call) || LOAD(is_sandboxed))
 		return ACTION_JUMP;
-	world_run(frame, fork_in_world);
+	context_run(frame, fork_in_context);
 	return ACTION_ANSWER;
 }
 
@@ -69,20 +69,20 @@ static void start_following(struct frame *frame)
 {
 	const long *args = frame->call.args;
 
-	world_insure(true);
+	context_unlock_on_death(true);
 	if ((int)frame->call.number == SYS_execve)
 		frame->tracer = follow_exec(&plan, AT_FDCWD, (const char *)args[0], 0);
 	else
 		frame->tracer =
 			follow_exec(&plan, (int)args[0], (const char *)args[1], (int)args[4]);
-	world_insure(false);
+	context_unlock_on_death(false);
 }
 
 static enum action serve_exec(struct frame *frame)
 {
 	frame->tracer = NULL;
 	if (!LOAD(is_sandboxed))
-		world_run(frame, start_following);
+		context_run(frame, start_following);
 	return ACTION_PERFORM;
 }
 
@@ -123,7 +123,7 @@ static void report(struct frame *frame)
 static enum action serve_exit(struct frame *frame)
 {
 	if (!LOAD(is_sandboxed))
-		world_run(frame, report);
+		context_run(frame, report);
 	return ACTION_PASS;
 }
 

@@ -171,7 +171,7 @@ static void pretend_for_sigsys(struct bysyscall_call *call)
 	const struct kernel_action *action = (const void *)call->args[1];
 	struct kernel_action *old = (void *)call->args[2], before = programs_sigsys;
 
-	if (action && world_is_ours())
+	if (action && context_is_ours())
 		programs_sigsys = *action;
 	if (old)
 		*old = before;
@@ -194,7 +194,7 @@ static void wrap_handler(struct frame *frame)
 		old->handler = handlers[signal];
 	if (!call->args[1] || set_action(signal, NULL, &installed) ||
 	    !is_function(installed.handler) || installed.handler == signal_entry ||
-	    !world_is_ours())
+	    !context_is_ours())
 		return;
 	STORE(handlers[signal], installed.handler);
 	installed.handler = signal_entry;
@@ -203,7 +203,7 @@ static void wrap_handler(struct frame *frame)
 
 static enum action serve_sigaction(struct frame *frame)
 {
-	world_run(frame, wrap_handler);
+	context_run(frame, wrap_handler);
 	return ACTION_ANSWER;
 }
 

@@ -140,7 +140,7 @@ static size_t end_of_function(const struct search *search, size_t index)
 /* Returns whether some candidates are still in doubt. */
 static bool prove_candidates(struct search *search, struct flow *flow)
 {
-	bool doubts = false;
+	bool has_unsettled = false;
 	size_t function = 0;
 
 	for (size_t i = 0; i < search->count; i++) {
@@ -158,9 +158,9 @@ static bool prove_candidates(struct search *search, struct flow *flow)
 		}
 		if (candidate->is_code)
 			flow_plan(flow, &candidate->site);
-		doubts |= !candidate->is_settled;
+		has_unsettled |= !candidate->is_settled;
 	}
-	return doubts;
+	return has_unsettled;
 }
 
 /* From the surest evidence of where functions start to the least sure. */

@@ -33,7 +33,7 @@ clients() { python3 "$SOURCE/tests/io/clients.py" "$1" "$port" "$TMPDIR/www"; }
 stop_and_expect() {
 	kill $server && wait $server
 	server=
-	for tally; do grep "$tally: bypassed" log; done
+	for counter; do grep "$counter: bypassed" log; done
 }
 
 # Usage: serve_nginx MODES WORKERS DIRECTIVES

@@ -134,7 +134,7 @@ static const char *remap(struct mapping *mapping, int fd, const struct watch *wa
 	struct stat status = { .st_size = 0 };
 	bool is_in_memory = false, is_same;
 	const char *reason = __atomic_load_n(&stop_reason, __ATOMIC_SEQ_CST)
-				     ?: mapping_objection(fd, &status, &is_in_memory);
+				     ?: why_unmappable(fd, &status, &is_in_memory);
 
 	is_same = !reason && mapping->bytes && watch->fingerprint == mapping->watch.fingerprint &&
 		  mapping->epoch == LOAD(process->epoch) && status.st_size >= mapping->file_size &&

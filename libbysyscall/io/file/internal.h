@@ -72,7 +72,7 @@ struct mapping {
 };
 
 /* These two return NULL, or why the file must not or cannot be mapped. */
-const char *mapping_objection(int fd, struct stat *status, bool *is_in_memory);
+const char *why_unmappable(int fd, struct stat *status, bool *is_in_memory);
 const char *mapping_create(struct mapping *mapping, int fd, off_t file_size);
 void mapping_destroy(struct mapping *mapping);
 bool mappings_would_be_locked(void);
@@ -87,7 +87,7 @@ static ALWAYS_INLINE bool is_current(const struct mapping *mapping)
 {
 	return __atomic_load_n(&mapping->cells[mapping->watch.cell], __ATOMIC_ACQUIRE) ==
 		       mapping->watch.fingerprint &&
-	       LOAD(mapping->cells[CELL_DOUBTS]) == mapping->watch.doubts &&
+	       LOAD(mapping->cells[CELL_WATCH_GENERATION]) == mapping->watch.watch_generation &&
 	       mapping->epoch == LOAD(process->epoch);
 }
 

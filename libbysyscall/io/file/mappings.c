@@ -11,7 +11,7 @@
 
 static size_t mapped_bytes;
 
-const char *mapping_objection(int fd, struct stat *status, bool *is_in_memory)
+const char *why_unmappable(int fd, struct stat *status, bool *is_in_memory)
 {
 	struct statfs system = { .f_type = 0 };
 
