@@ -7,8 +7,10 @@
 #define BYSYSCALL_BUFFERS_H
 
 #include <stddef.h>
+#include <stdint.h>
 
-#include "client.h"
+#include "compiler.h"
+#include "sys.h"
 
 #define NEARBY_STACK 8192
 #define SMALLEST_PAGE 4096

@@ -3,14 +3,15 @@
 #include <linux/bpf.h>
 #include <signal.h>
 
-#include "client.h"
+#include "enrol.h"
+#include "options.h"
+#include "process.h"
+#include "seccomp.h"
+#include "sys.h"
+#include "table.h"
 
 /* Blocking these would not delay them, and a watch must see them as the program has them. */
 #define SYNCHRONOUS_SIGNALS (1ULL << (SIGSYS - 1) | 1ULL << (SIGBUS - 1) | 1ULL << (SIGSEGV - 1))
-
-const struct slot no_slot;
-
-THREAD_LOCAL struct thread self = NEW_THREAD;
 
 static enum reason run_enrolment(struct enrolment *call)
 {

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* The fast paths of the identity calls, inlined into their own wrappers and into syscall(). */
+/* Reading ids from a thread's slot. */
 #ifndef BYSYSCALL_IDENTITY_H
 #define BYSYSCALL_IDENTITY_H
 
-#include "buffers.h"
-#include "client.h"
+#include "symbols.h"
+#include "thread.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -59,33 +59,6 @@ static ALWAYS_INLINE bool read_ids(enum call call, const uint64_t *gate, __u32 i
 	for (int role = 0; role < ID_ROLES; role++)
 		ids[role] = loaded[role];
 	return likely(set[ID_ROLES]) && likely(read_valid(key, slot, gate));
-}
-
-long id_slowly(enum route route, enum call call, long number);
-long ids_slowly(__u32 *real, __u32 *effective, __u32 *saved, enum route route, enum call call,
-		long number);
-
-static ALWAYS_INLINE long answer_id(enum route route, enum call call, long number)
-{
-	__u32 id;
-
-	return read_id(&self, call, gate_of(route, call), &id) ? id
-							       : id_slowly(route, call, number);
-}
-
-static ALWAYS_INLINE long answer_ids(enum route route, enum call call, long number, __u32 *real,
-				     __u32 *effective, __u32 *saved)
-{
-	uintptr_t distance =
-		stack_distance(real) | stack_distance(effective) | stack_distance(saved);
-	__u32 ids[ID_ROLES];
-
-	if (!likely(distance < NEARBY_STACK) || !read_ids(call, gate_of(route, call), ids))
-		return ids_slowly(real, effective, saved, route, call, number);
-	*real = ids[ID_REAL];
-	*effective = ids[ID_EFFECTIVE];
-	*saved = ids[ID_SAVED];
-	return 0;
 }
 
 #pragma GCC visibility pop

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* The definitions that ours hide: libc's, or those of another interposer such as fakeroot. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
 #include <time.h>
 
-#include "client.h"
+#include "next.h"
+#include "sys.h"
 
 /* A function that glibc and musl both have, and that nobody interposes. */
 #define LIBC_LANDMARK "__ctype_toupper_loc"

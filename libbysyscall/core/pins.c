@@ -4,7 +4,8 @@
 #include <linux/bpf.h>
 #include <stddef.h>
 
-#include "client.h"
+#include "sys.h"
+#include "table.h"
 
 long pin_open(const char *path)
 {

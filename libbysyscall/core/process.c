@@ -2,7 +2,8 @@
 /* The page that fork wipes. A child finds every gate shut, and its inherited key worthless. */
 #include <sys/mman.h>
 
-#include "client.h"
+#include "process.h"
+#include "sys.h"
 
 /* Beyond any generation, so that no key matches a shut gate. */
 #define FIRST_EPOCH (1ULL << 62)
@@ -50,17 +51,6 @@ bool process_trylock(void)
 void process_unlock(void)
 {
 	__atomic_store_n(&process->busy, false, __ATOMIC_RELEASE);
-}
-
-void process_open_gates(void)
-{
-	if (LOAD(process->opened) || options.stats)
-		return;
-	for (enum route route = 0; route < ROUTES; route++)
-		for (enum call call = 0; call < SYMBOL_COUNT; call++)
-			if (!permanent_fallback_reason(route, call))
-				STORE(process->gates[route][call], LOAD(process->epoch));
-	STORE(process->opened, true);
 }
 
 void process_shut_gates(void)

@@ -9,7 +9,11 @@
 #include <sys/prctl.h>
 #include <time.h>
 
-#include "client.h"
+#include "next.h"
+#include "options.h"
+#include "process.h"
+#include "seccomp.h"
+#include "table.h"
 
 #define DRAIN_MILLISECONDS 1000
 
@@ -131,37 +135,16 @@ static void drain_enrolments(void)
 		sys(SYS_nanosleep, &millisecond, NULL);
 }
 
-static long pass_on(enum call gateway, long a, long b, long c, long d, long e, long f, long g)
+void seccomp_before_install(bool on_all_threads)
 {
-	return gateway == CALL_prctl ? pass_on_prctl(a, b, c, d, e)
-				     : pass_on_syscall(a, b, c, d, e, f, g);
+	__atomic_add_fetch(&installing, 1, __ATOMIC_SEQ_CST);
+	if (on_all_threads && !LOAD(filtered))
+		drain_enrolments();
 }
 
-/* Passes on a prctl() or a syscall() that asks for a filter. */
-long seccomp_install(enum call gateway, long a, long b, long c, long d, long e, long f, long g)
+void seccomp_after_install(bool has_succeeded)
 {
-	bool all_threads =
-		gateway == CALL_syscall && (int)a == SYS_seccomp && (c & SECCOMP_FILTER_FLAG_TSYNC);
-	long result;
-
-	if (options.allow_seccomp)
-		return pass_on(gateway, a, b, c, d, e, f, g);
-
-	__atomic_add_fetch(&installing, 1, __ATOMIC_SEQ_CST);
-	if (all_threads && !LOAD(filtered))
-		drain_enrolments();
-	result = pass_on(gateway, a, b, c, d, e, f, g);
-	/* libseccomp probes with calls that fail, and those change nothing. */
-	if ((int)result != -1)
+	if (has_succeeded)
 		stand_aside();
 	__atomic_sub_fetch(&installing, 1, __ATOMIC_RELEASE);
-	return result;
 }
-
-static long wrap_prctl(long option, long b, long c, long d, long e)
-{
-	if (prctl_filters(option, b))
-		return (int)seccomp_install(CALL_prctl, option, b, c, d, e, 0, 0);
-	return pass_on_prctl(option, b, c, d, e);
-}
-INTERPOSE(prctl, wrap_prctl);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* The one way out of every fast path: enrol if that is due, read again, and count. */
-#include "client.h"
+#include "enrol.h"
+#include "process.h"
+#include "stats.h"
 
 /*
  * An attempt costs as much as some 30 syscalls, so failures earn a doubling number of plain
@@ -8,21 +10,6 @@
  */
 #define LONGEST_BACKOFF 4096
 #define ABSENCE_BACKOFF (1 << 18)
-
-/* What no enrolment can cure. */
-enum reason permanent_fallback_reason(enum route route, enum call call)
-{
-	if (!__atomic_load_n(&options.ready, __ATOMIC_ACQUIRE))
-		return REASON_TOO_EARLY;
-	if (next_is_foreign[route == BY_NUMBER ? CALL_syscall : call])
-		return REASON_INTERPOSED;
-	/* We need the true monotonic clock, and libfaketime has its own. */
-	if (group_of[call] == GROUP_CPUTIME && next_is_foreign[CALL_clock_gettime])
-		return REASON_INTERPOSED;
-	if (!(options.groups & group_of[call]))
-		return REASON_OPTED_OUT;
-	return seccomp_forbids() ? REASON_SECCOMP : REASON_NONE;
-}
 
 static void back_off(enum reason failure)
 {

@@ -3,7 +3,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "client.h"
+#include "options.h"
+#include "process.h"
+#include "seccomp.h"
+#include "stats.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): glibc's. musl lacks the first. */
 extern int __cxa_thread_atexit_impl(void (*)(void *), void *, void *) __attribute__((weak));

@@ -8,7 +8,9 @@
  */
 #include <sys/mman.h>
 
-#include "client.h"
+#include "process.h"
+#include "sys.h"
+#include "table.h"
 
 static uint64_t instance;
 static const union chunk *chunks[MAX_CHUNKS];

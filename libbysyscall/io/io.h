@@ -4,9 +4,13 @@
 #define BYSYSCALL_IO_H
 
 #include <errno.h>
+#include <stdint.h>
 #include <sys/uio.h>
 
-#include "core/client.h"
+#include "compiler.h"
+#include "core/next.h"
+#include "core/options.h"
+#include "core/seccomp.h"
 #include "groups.h"
 #include "wrapped.h"
 

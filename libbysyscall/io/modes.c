@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Which modes are on, why the others stood aside, and what each has bypassed. */
+#include "core/stats.h"
 #include "io.h"
 
 #define DEFAULT_MAP_LIMIT (4UL << 30)

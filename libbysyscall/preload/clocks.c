@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* clock_gettime() for the CPU clocks, and clock(). */
-#include "core/anchor.h"
+#include "interpose.h"
+#include "timekeeper.h"
 
 /* A negative clock id holds the complement of a pid or tid, or of zero for the caller's own. */
 #define CLOCK_OWNER(clock) ((__u32) ~((clock) >> 3))

@@ -2,7 +2,9 @@
 /* getrusage() for the calling thread or process. The counters are the anchor's own. */
 #include <sys/resource.h>
 
-#include "core/anchor.h"
+#include "core/seccomp.h"
+#include "interpose.h"
+#include "timekeeper.h"
 
 /* struct rusage, with its counters gathered. */
 struct usage {

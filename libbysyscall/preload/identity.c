@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* getpid() and its kind. */
-#include "core/identity.h"
+#include "answers.h"
+#include "core/enrol.h"
+#include "core/next.h"
+#include "core/stats.h"
+#include "interpose.h"
 
 static bool id_reader(enum call call, const uint64_t *gate, void *id)
 {

@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* syscall(), for programs that ask by number. */
-#include "core/identity.h"
+#include "answers.h"
+#include "core/next.h"
+#include "core/seccomp.h"
+#include "interpose.h"
 
 /* Out of line, like the next, so that the others need no stack frame. */
 static NOINLINE long pass_on(long number, long a, long b, long c, long d, long e, long f)
 {
 	if (installs_filter((int)number, a, b))
-		return seccomp_install(CALL_syscall, number, a, b, c, d, e, f);
+		return install_filter(CALL_syscall, number, a, b, c, d, e, f);
 	return pass_on_syscall(number, a, b, c, d, e, f);
 }
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Taking anchors, and doing without them. */
-#include "core/anchor.h"
+#include "timekeeper.h"
+#include "core/enrol.h"
+#include "core/options.h"
 
 THREAD_LOCAL struct timekeeper timekeeper;
 

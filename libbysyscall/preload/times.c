@@ -2,7 +2,8 @@
 /* times(). It counts in ticks of 10 ms, so the anchor's own figures serve unchanged. */
 #include <sys/times.h>
 
-#include "core/anchor.h"
+#include "interpose.h"
+#include "timekeeper.h"
 
 struct reading {
 	struct tms times;

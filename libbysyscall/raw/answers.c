@@ -6,7 +6,10 @@
 #include <stdlib.h>
 
 #include "core/anchor.h"
+#include "core/buffers.h"
+#include "core/enrol.h"
 #include "core/identity.h"
+#include "core/options.h"
 #include "runtime.h"
 
 #define BUCKET_BITS 12

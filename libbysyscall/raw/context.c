@@ -3,6 +3,7 @@
  * only one. */
 #include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
 #include "runtime.h"
 

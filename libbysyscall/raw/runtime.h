@@ -11,9 +11,10 @@
 
 #include <signal.h>
 
-#include "core/client.h"
+#include "compiler.h"
 #include "frame.h"
 #include "inject/follow.h"
+#include "sys.h"
 
 #pragma GCC visibility push(hidden)
 

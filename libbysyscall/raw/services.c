@@ -5,6 +5,10 @@
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 
+#include "core/options.h"
+#include "core/process.h"
+#include "core/seccomp.h"
+#include "core/stats.h"
 #include "inject/image.h"
 #include "runtime.h"
 

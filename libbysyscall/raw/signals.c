@@ -3,6 +3,7 @@
  * The program's signal handlers start in signal_entry, for two reasons. Its unwinder cannot get
  * through a frame of ours, so we take that off first. And --strict needs SIGSYS for itself.
  */
+#include <sys/prctl.h>
 #include <ucontext.h>
 
 #include "runtime.h"

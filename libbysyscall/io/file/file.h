@@ -4,9 +4,10 @@
 #define BYSYSCALL_IO_FILE_H
 
 #include <signal.h>
+#include <stdbool.h>
 #include <sys/uio.h>
 
-#include "core/client.h"
+#include "compiler.h"
 
 #pragma GCC visibility push(hidden)
 

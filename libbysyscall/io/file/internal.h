@@ -5,6 +5,8 @@
 
 #include <sys/stat.h>
 
+#include "core/enrol.h"
+#include "core/process.h"
 #include "file.h"
 #include "io/io.h"
 

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* Giving a thread its slot in the table, and the slow path that decides when to. */
+#ifndef BYSYSCALL_ENROL_H
+#define BYSYSCALL_ENROL_H
+
+#include "symbols.h"
+#include "thread.h"
+
+#pragma GCC visibility push(hidden)
+
+/* gates.c: a reason that no enrolment can cure. */
+enum reason permanent_fallback_reason(enum route route, enum call call);
+void process_open_gates(void);
+
+/* enrol.c */
+/* With a @watch, it also asks for that. */
+enum reason enrol(struct watch *watch);
+
+/* slow.c */
+typedef bool reader(enum call call, const uint64_t *gate, void *answer);
+enum reason read_or_enrol(enum route route, enum call call, reader *read, void *answer);
+bool read_slowly(enum route route, enum call call, reader *read, void *answer);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/* The rows of calls.h, as numbers and as tables. */
+#ifndef BYSYSCALL_SYMBOLS_H
+#define BYSYSCALL_SYMBOLS_H
+
+#include "calls.h"
+#include "layout.h"
+
+#pragma GCC visibility push(hidden)
+
+#define CALL_ENUMERATOR(name, group) CALL_##name,
+enum call {
+	FOR_EACH_SYMBOL(CALL_ENUMERATOR) SYMBOL_COUNT
+};
+
+/* How a call reached us: by its own name, or through syscall(). */
+enum route {
+	BY_NAME,
+	BY_NUMBER,
+	ROUTES
+};
+
+extern const unsigned char group_of[SYMBOL_COUNT];
+extern const char *const name_of[SYMBOL_COUNT];
+
+#pragma GCC visibility pop
+
+#endif

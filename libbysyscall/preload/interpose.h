@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* What the exported wrappers share. */
+#ifndef BYSYSCALL_PRELOAD_INTERPOSE_H
+#define BYSYSCALL_PRELOAD_INTERPOSE_H
+
+#include "compiler.h"
+#include "core/symbols.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Exports @function as @name, and as the alias that `ld --wrap=name` calls. */
+#define INTERPOSE(name, function)                                           \
+	EXPORT extern __typeof__(function) interposed_##name __asm__(#name) \
+		__attribute__((alias(#function)));                          \
+	EXPORT extern __typeof__(function) __wrap_##name __attribute__((alias(#function)))
+
+/* prctl.c: passes on a prctl() or a syscall() that asks for a filter. */
+long install_filter(enum call gateway, long a, long b, long c, long d, long e, long f, long g);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: MIT */
+/* The steps that every CPU-time wrapper takes, with the calling thread's own state. */
+#ifndef BYSYSCALL_PRELOAD_TIMEKEEPER_H
+#define BYSYSCALL_PRELOAD_TIMEKEEPER_H
+
+#include "core/anchor.h"
+#include "core/buffers.h"
+#include "core/stats.h"
+
+#pragma GCC visibility push(hidden)
+
+/*
+ * The two halves of a call. One answers from an anchor, if that holds. The other asks the kernel,
+ * between anchor_begin() and anchor_finish(), and answers from that.
+ */
+typedef bool anchored_reader(enum scope scope, const uint64_t *gate, void *answer);
+typedef void anchor_renewer(enum scope scope, void *answer);
+
+bool anchor_begin(struct anchor *anchor, enum scope scope);
+uint64_t anchor_finish(struct anchor *anchor, enum scope scope, uint64_t kernel_total);
+
+void forget_parents_time(void);
+
+static ALWAYS_INLINE uint64_t timekeeper_enter(void)
+{
+	STORE(timekeeper.busy, true);
+	signal_fence();
+	return LOAD(process->epoch);
+}
+
+/* Returns false in a child that a signal handler has forked since timekeeper_enter(). */
+static ALWAYS_INLINE bool timekeeper_leave(uint64_t epoch)
+{
+	bool same_process;
+
+	signal_fence();
+	same_process = LOAD(process->epoch) == epoch;
+	if (!likely(same_process))
+		forget_parents_time();
+	STORE(timekeeper.busy, false);
+	return same_process;
+}
+
+static ALWAYS_INLINE bool time_quickly(enum call call, enum scope scope, anchored_reader *read,
+				       void *answer)
+{
+	const uint64_t *gate = gate_of(BY_NAME, call);
+	uint64_t epoch;
+	bool held;
+
+	if (!likely(LOAD(*gate) && !LOAD(timekeeper.busy)))
+		return false;
+	epoch = timekeeper_enter();
+	held = read(scope, gate, answer);
+	return likely(timekeeper_leave(epoch)) && likely(held);
+}
+
+/* Enrols, if that is due. Returns REASON_NONE if the thread may have anchors. */
+enum reason time_admit(enum call call);
+
+/* Returns false if the caller must fall back. */
+bool time_slowly(enum call call, enum scope scope, anchored_reader *read, anchor_renewer *renew,
+		 void *answer);
+
+/* A fallback takes a copy of the high-water mark, asks the kernel, and then says that it has. */
+struct high_water fallback_begin(enum scope scope);
+void fallback_finish(enum scope scope);
+
+#pragma GCC visibility pop
+
+#endif
