@@ -26,7 +26,7 @@ PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 
 # The tests and the linters set WERROR. Users' newer compilers should not break their builds.
-WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
+WARNINGS := -Wall -Wextra -Werror=implicit-function-declaration $(if $(WERROR),-Werror)
 BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -DBYSYSCALL_VERSION='"$(VERSION)"' \
 	-I$(O) -Ibpf -Icommon -Idaemon -Ilibbysyscall -Ilibbysyscall/include
 LIBDIR_FROM_BINDIR := $(shell realpath -ms --relative-to='$(BINDIR)' '$(LIBDIR)')
@@ -40,7 +40,7 @@ BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -Wno-unused-para
 
 BPF_OBJECTS := $(patsubst %.c,$(O)/%.o,$(wildcard bpf/*.bpf.c))
 objects = $(patsubst %.c,$(O)/%.o,$(wildcard $(1)))
-CORE_OBJECTS := $(call objects,libbysyscall/core/*.c common/groups.c)
+CORE_OBJECTS := $(call objects,libbysyscall/core/*.c common/names.c)
 LIBRARY_OBJECTS := $(call objects,libbysyscall/preload/*.c) $(CORE_OBJECTS)
 DAEMON_OBJECTS := $(call objects,daemon/*.c daemon/*/*.c common/*.c)
 
@@ -96,7 +96,8 @@ $(O)/libbysyscall.map: libbysyscall/preload/libbysyscall.map.in common/calls.h
 $(LIBRARY_OBJECTS): private OWN_FLAGS = $(LIBRARY_FLAGS)
 $(O)/libbysyscall.so: $(LIBRARY_OBJECTS) $(O)/libbysyscall.map
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME),-z,now,-z,defs,-z,nodelete \
-		-Wl,--version-script=$(O)/libbysyscall.map $(LIBRARY_OBJECTS) -o $@
+		-Wl,--version-script=$(O)/libbysyscall.map,--no-undefined-version \
+		$(LIBRARY_OBJECTS) -o $@
 
 $(O)/$(SONAME): $(O)/libbysyscall.so
 	ln -sf $(<F) $@

@@ -1,31 +1,22 @@
 /* SPDX-License-Identifier: MIT */
-/* The names of the call groups and I/O modes. The command and the library both read lists of them.
+/*
+ * The call groups. A row gives the name that users type, its bit in layout.h, and its help. The
+ * parsers, the help, the errors and the completion derive from it.
  */
 #ifndef BYSYSCALL_GROUPS_H
 #define BYSYSCALL_GROUPS_H
 
 #include "layout.h"
 
-#define GROUP_COUNT 4
-#define ALL_GROUPS ((1U << GROUP_COUNT) - 1)
+/* clang-format off */
+#define FOR_EACH_GROUP(X) \
+	X(pid,		GROUP_PID,	"getpid, gettid and getppid") \
+	X(creds,	GROUP_CREDS,	"getuid, getgid and their kin") \
+	X(cputime,	GROUP_CPUTIME,	"the CPU clocks, getrusage and times") \
+	X(files,	GROUP_FILES,	"what 'run --io read' needs to know of descriptors")
+/* clang-format on */
 
-enum io_mode {
-	MODE_READ = 1 << 0,
-	MODE_COALESCE = 1 << 1,
-	MODE_BATCH = 1 << 2,
-	MODE_UDP = 1 << 3,
-	MODE_PACKETS = 1 << 4,
-};
-
-/* By bit number, and then NULL. */
-extern const char *const group_names[], *const mode_names[];
-
-#define GROUP_SEPARATORS ", \t\r\n"
-
-/*
- * Reads names in any letter case, between commas or spaces, into a mask. Returns the first word
- * that is not in @names, or NULL if all do.
- */
-const char *names_parse(const char *const *names, const char *list, unsigned int *groups);
+#define OR_GROUP(name, bit, help) | (bit)
+#define ALL_GROUPS (0U FOR_EACH_GROUP(OR_GROUP))
 
 #endif

@@ -4,6 +4,9 @@
 #include <strings.h>
 
 #include "command.h"
+#include "names.h"
+
+#define HELP_ROW(name, bit, help) "      " #name "\t" help "\n"
 
 static const struct subcommand {
 	const char *name;
@@ -11,10 +14,12 @@ static const struct subcommand {
 	const char *synopsis;
 	const char *help;
 } subcommands[] = {
+	/* clang-format off */
 	{ "start", start_command,
 	  "[start] [--calls LIST] [--group NAME] [--hooks KIND] [--slots N]",
 	  "Load the BPF programs, pin them and exit. Other options replace a running daemon.\n"
-	  "  --calls LIST  groups of calls to answer: pid, creds, cputime, files (default: all)\n"
+	  "  --calls LIST  groups of calls to answer (default: all):\n"
+	  FOR_EACH_GROUP(HELP_ROW)
 	  "  --group NAME  serve only the members of this Unix group, and root\n"
 	  "  --hooks KIND  auto (default), fentry or tracepoint\n"
 	  "  --slots N     threads that can be served at once (default: 66560)\n" },
@@ -26,14 +31,7 @@ static const struct subcommand {
 	  "run [--io LIST] [--raw] [--hook FILE] [--strict] [--stats] [--] CMD...",
 	  "Run CMD with the library preloaded. Needs no privilege.\n"
 	  "  --io LIST     also bypass I/O, in these modes:\n"
-	  "      read      pread on a hot file is a copy from a mapping\n"
-	  "      coalesce  a header leaves with the body that follows it\n"
-	  "      batch     socket reads and writes go in one submission a turn\n"
-	  "      udp       replies to datagrams are sent together\n"
-	  "                With batch or udp, a process that is killed loses what it has queued\n"
-	  "                in the current turn of its loop.\n"
-	  "      packets   a blocking raw socket is read several packets at a time. As with\n"
-	  "                stdio, what was read ahead stays with this process.\n"
+	  FOR_EACH_MODE(HELP_ROW)
 	  "  --raw         instead, patch syscall instructions: in static and Go programs too\n"
 	  "  --hook FILE   patch them to call a library of yours; needs no daemon\n"
 	  "  --strict      with either, also trap the syscalls that were not patched\n"
@@ -41,6 +39,7 @@ static const struct subcommand {
 	{ "profile", profile_command,
 	  "profile [--json] [-o FILE] (-- CMD... | -p PID [-d SECONDS])",
 	  "Rank a program's syscalls and their call sites, and say which mode would help.\n" },
+	/* clang-format on */
 };
 
 void *allocate(size_t count, size_t size)

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "command.h"
-#include "groups.h"
 #include "launch.h"
+#include "names.h"
 
 #define PRELOAD_SEPARATORS ": "
 
@@ -79,7 +79,7 @@ static unsigned int parse_modes(int argc, char **argv)
 		const char *unknown = names_parse(mode_names, list, &modes);
 
 		if (unknown || !modes)
-			usage_error("--io takes read, coalesce, batch, udp and packets, not '%s'",
+			usage_error("--io has no mode '%s'; choose from" FOR_EACH_MODE(SPACED_NAME),
 				    unknown ?: list);
 		all |= modes;
 		/* Unquoted, "coalesce, batch" arrives as two words. */
@@ -91,7 +91,7 @@ static unsigned int parse_modes(int argc, char **argv)
 
 static int export_modes(unsigned int modes)
 {
-	char list[64] = "";
+	char list[sizeof(FOR_EACH_MODE(SPACED_NAME))] = "";
 
 	for (int bit = 0; mode_names[bit]; bit++)
 		if (modes & 1U << bit)

@@ -6,8 +6,8 @@
 #include <strings.h>
 
 #include "command.h"
-#include "groups.h"
 #include "instance.h"
+#include "names.h"
 
 /* Room for one process of 65,536 threads, beside the rest of the machine. */
 #define DEFAULT_SLOTS (65536 + CHUNK_SLOTS)
@@ -16,8 +16,8 @@ static char *trim(char *text)
 {
 	size_t length;
 
-	text += strspn(text, GROUP_SEPARATORS);
-	for (length = strlen(text); length && strchr(GROUP_SEPARATORS, text[length - 1]); length--)
+	text += strspn(text, NAME_SEPARATORS);
+	for (length = strlen(text); length && strchr(NAME_SEPARATORS, text[length - 1]); length--)
 		text[length - 1] = '\0';
 	return text;
 }
@@ -28,8 +28,8 @@ static unsigned int parse_calls(const char *list)
 	const char *unknown = names_parse(group_names, list, &groups);
 
 	if (unknown)
-		usage_error("--calls has no group '%.*s'", (int)strcspn(unknown, GROUP_SEPARATORS),
-			    unknown);
+		usage_error("--calls has no group '%.*s'; choose from" FOR_EACH_GROUP(SPACED_NAME),
+			    (int)strcspn(unknown, NAME_SEPARATORS), unknown);
 	if (!groups)
 		usage_error("--calls needs at least one group");
 	return groups;

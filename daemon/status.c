@@ -9,11 +9,11 @@
 #include "calls.h"
 #include "command.h"
 #include "control.h"
-#include "groups.h"
 #include "instance.h"
 #include "json_text.h"
+#include "names.h"
 
-#define CALL_ENTRY(name, group) { #name, group },
+#define CALL_ENTRY(name, group, kind) { #name, group },
 
 static const struct {
 	const char *name;
@@ -129,7 +129,7 @@ static void add_description(json_object *status, union description *description)
 	for (const char *hook = strtok(description->hooks, " "); hook; hook = strtok(NULL, " "))
 		append_string(list, hook);
 	list = json_add(status, "call_groups", json_object_new_array());
-	for (int bit = 0; bit < GROUP_COUNT; bit++)
+	for (int bit = 0; group_names[bit]; bit++)
 		if (request->groups & 1U << bit)
 			append_string(list, group_names[bit]);
 	list = json_add(status, "calls", json_object_new_array());

@@ -34,10 +34,16 @@ $(foreach hook,$(EXAMPLE_HOOKS), \
 	$(eval $(call installs,755,$(hook),$(LIBDIR)/bysyscall/$(notdir $(hook)))))
 $(eval $(call installs,644,docs/bysyscall.8,$(DATADIR)/man/man8/bysyscall.8))
 $(eval $(call installs,644,docs/libbysyscall.7,$(DATADIR)/man/man7/libbysyscall.7))
-$(eval $(call installs,644,packaging/completion.bash,$(DATADIR)/bash-completion/completions/bysyscall))
+$(eval $(call installs,644,$(O)/completion.bash,$(DATADIR)/bash-completion/completions/bysyscall))
 
-TEMPLATE_VARIABLES := VERSION BINDIR LIBDIR INCLUDEDIR OPTIONS_FILE
-$(O)/bysyscall.pc $(O)/bysyscall.service: $(O)/%: packaging/%.in FORCE
+# $(call names_in,TABLE): the first column of a table in common/.
+names_in = $(strip $(shell echo '$(1)(NAME)' | \
+	$(CC) -E -P -Ibpf -imacros common/names.h '-DNAME(name, ...)=name' -x c -))
+GROUP_NAMES = $(call names_in,FOR_EACH_GROUP)
+MODE_NAMES = $(call names_in,FOR_EACH_MODE)
+
+TEMPLATE_VARIABLES := VERSION BINDIR LIBDIR INCLUDEDIR OPTIONS_FILE GROUP_NAMES MODE_NAMES
+$(O)/bysyscall.pc $(O)/bysyscall.service $(O)/completion.bash: $(O)/%: packaging/%.in FORCE
 	@mkdir -p $(@D)
 	sed $(foreach name,$(TEMPLATE_VARIABLES),-e 's|@$(name)@|$($(name))|') $< >$@.new
 	mv -f $@.new $@

@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "calls.h"
 #include "command.h"
 #include "instance.h"
 #include "report.h"
@@ -22,16 +23,16 @@ static struct ring_buffer *samples;
 
 static void name_families(__u8 *families)
 {
+	/* clang-format off */
 	static const struct {
 		enum family family;
-		int numbers[10]; /* each plus one */
+		int numbers[5]; /* each plus one */
 	} table[] = {
 #define N(name) (SYS_##name + 1)
-		{ FAMILY_IDENTITY,
-		  { N(getpid), N(gettid), N(getppid), N(getuid), N(geteuid), N(getgid), N(getegid),
-		    N(getresuid), N(getresgid) } },
-		{ FAMILY_CLOCK, { N(clock_gettime) } },
-		{ FAMILY_USAGE, { N(getrusage), N(times) } },
+		#define IDENTITY_ROW(name, group, kind) { FAMILY_IDENTITY, { N(name) } },
+#define TIME_ROW(name, group, kind) { FAMILY_##kind, { N(name) } },
+		FOR_EACH_IDENTITY_CALL(IDENTITY_ROW)
+		FOR_EACH_TIME_CALL(TIME_ROW)
 		{ FAMILY_PREAD, { N(pread64), N(preadv) } },
 		{ FAMILY_READ, { N(read), N(readv), N(recvfrom), N(recvmsg) } },
 		{ FAMILY_WRITE, { N(write), N(writev) } },
@@ -44,6 +45,7 @@ static void name_families(__u8 *families)
 		{ FAMILY_WAIT, { N(epoll_wait), N(poll), N(select) } },
 #endif
 	};
+	/* clang-format on */
 
 	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
 		for (const int *number = table[i].numbers; *number; number++)

@@ -8,23 +8,75 @@
 
 #pragma GCC visibility push(hidden)
 
-static ALWAYS_INLINE const stored_id *id_field(const struct slot *slot, enum call call)
+static ALWAYS_INLINE const stored_id *locate_getpid(const struct slot *slot)
+{
+	return &slot->pid;
+}
+
+static ALWAYS_INLINE const stored_id *locate_gettid(const struct slot *slot)
+{
+	return &slot->tid;
+}
+
+static ALWAYS_INLINE const stored_id *locate_getppid(const struct thread *thread,
+						     const struct slot *slot)
+{
+	return table_load(thread->parent_counter) == thread->parent_exits ? &slot->ppid : NULL;
+}
+
+static ALWAYS_INLINE const stored_id *locate_getuid(const struct slot *slot)
+{
+	return &slot->uid.ids[ID_REAL];
+}
+
+static ALWAYS_INLINE const stored_id *locate_geteuid(const struct slot *slot)
+{
+	return &slot->uid.ids[ID_EFFECTIVE];
+}
+
+static ALWAYS_INLINE const stored_id *locate_getgid(const struct slot *slot)
+{
+	return &slot->gid.ids[ID_REAL];
+}
+
+static ALWAYS_INLINE const stored_id *locate_getegid(const struct slot *slot)
+{
+	return &slot->gid.ids[ID_EFFECTIVE];
+}
+
+static ALWAYS_INLINE const struct id_set *locate_getresuid(const struct slot *slot)
+{
+	return &slot->uid;
+}
+
+static ALWAYS_INLINE const struct id_set *locate_getresgid(const struct slot *slot)
+{
+	return &slot->gid;
+}
+
+/* A row whose function is missing, or of another kind, does not build. */
+#define LOCATE_FIELD(name) locate_##name(slot)
+#define LOCATE_CHECKED_FIELD(name) locate_##name(thread, slot)
+#define LOCATE_CASE(name, group, kind) \
+	case CALL_##name:              \
+		return LOCATE_##kind(name);
+
+static ALWAYS_INLINE const stored_id *locate_id(const struct thread *thread,
+						const struct slot *slot, enum call call)
 {
 	switch (call) {
-	case CALL_getpid:
-		return &slot->pid;
-	case CALL_gettid:
-		return &slot->tid;
-	case CALL_getppid:
-		return &slot->ppid;
-	case CALL_geteuid:
-		return &slot->uid.ids[ID_EFFECTIVE];
-	case CALL_getegid:
-		return &slot->gid.ids[ID_EFFECTIVE];
-	case CALL_getuid:
-		return &slot->uid.ids[ID_REAL];
+		FOR_EACH_ID_CALL(LOCATE_CASE)
 	default:
-		return &slot->gid.ids[ID_REAL];
+		return NULL;
+	}
+}
+
+static ALWAYS_INLINE const struct id_set *locate_id_set(const struct slot *slot, enum call call)
+{
+	switch (call) {
+		FOR_EACH_ID_SET_CALL(LOCATE_CASE)
+	default:
+		return &no_slot.uid; /* which is never known */
 	}
 }
 
@@ -33,25 +85,27 @@ static ALWAYS_INLINE bool read_id(const struct thread *thread, enum call call, c
 {
 	const struct slot *slot;
 	uint64_t key = thread_begin(thread, &slot);
+	/* Any check comes first, so that a signal handler's enrolment can only make the id newer.
+	 */
+	const stored_id *field = locate_id(thread, slot, call);
 	stored_id stored;
 
-	/* First, so that a signal handler's enrolment can only make the id newer. */
-	if (call == CALL_getppid && table_load(thread->parent_counter) != thread->parent_exits)
+	if (!field)
 		return false;
 	signal_fence();
-	stored = table_load(id_field(slot, call));
+	stored = table_load(field);
 	*id = ID_LOAD(stored);
 	return likely(stored != ID_UNKNOWN) && likely(read_valid(key, slot, gate));
 }
 
 typedef __u32 id_vector __attribute__((vector_size(sizeof(struct id_set)), aligned(4), may_alias));
 
-static ALWAYS_INLINE bool read_ids(enum call call, const uint64_t *gate, __u32 ids[ID_ROLES])
+static ALWAYS_INLINE bool read_ids(const struct thread *thread, enum call call,
+				   const uint64_t *gate, __u32 ids[ID_ROLES])
 {
 	const struct slot *slot;
-	uint64_t key = read_begin(&slot);
-	id_vector set =
-		*(const volatile id_vector *)(call == CALL_getresuid ? &slot->uid : &slot->gid);
+	uint64_t key = thread_begin(thread, &slot);
+	id_vector set = *(const volatile id_vector *)locate_id_set(slot, call);
 	id_vector loaded = ID_LOAD(set);
 
 	/* As in table_load(). */

@@ -14,14 +14,12 @@ next_function *next_functions[SYMBOL_COUNT];
 bool next_is_foreign[SYMBOL_COUNT];
 
 /* Stand-ins, for when dlsym() is calling us, or libc lacks the function. */
-#define DEFINE_STAND_IN(name, group)                                                        \
+#define DEFINE_STAND_IN(name, group, kind)                                                  \
 	static long stand_in_##name(long a, long b, long c, long d, long e, long f, long g) \
 	{                                                                                   \
 		return stand_in(CALL_##name, SYS_##name, a, b, c, d, e, f, g);              \
 	}
-#define STAND_IN_ENTRY(name, group) [CALL_##name] = stand_in_##name,
-#define SYS_syscall (-1)
-#define SYS_clock (-1)
+#define STAND_IN_ENTRY(name, group, kind) [CALL_##name] = stand_in_##name,
 
 static long clock_from_kernel(void)
 {

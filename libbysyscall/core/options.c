@@ -5,7 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "groups.h"
+#include "names.h"
 
 struct options options;
 
@@ -16,9 +16,9 @@ static bool variable_is(const char *variable, const char *word)
 
 	if (!value)
 		return false;
-	value += strspn(value, GROUP_SEPARATORS);
+	value += strspn(value, NAME_SEPARATORS);
 	return !strncasecmp(value, word, length) &&
-	       !value[length + strspn(value + length, GROUP_SEPARATORS)];
+	       !value[length + strspn(value + length, NAME_SEPARATORS)];
 }
 
 void options_read(void)

@@ -8,7 +8,7 @@
 
 #pragma GCC visibility push(hidden)
 
-#define CALL_ENUMERATOR(name, group) CALL_##name,
+#define CALL_ENUMERATOR(name, group, kind) CALL_##name,
 enum call {
 	FOR_EACH_SYMBOL(CALL_ENUMERATOR) SYMBOL_COUNT
 };

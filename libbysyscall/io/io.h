@@ -11,7 +11,7 @@
 #include "core/next.h"
 #include "core/options.h"
 #include "core/seccomp.h"
-#include "groups.h"
+#include "names.h"
 #include "wrapped.h"
 
 #pragma GCC visibility push(hidden)

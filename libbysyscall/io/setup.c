@@ -17,12 +17,12 @@ static size_t parse_size(const char *text)
 	double size = strtod(text, &end);
 	const char *unit;
 
-	end += strspn(end, GROUP_SEPARATORS);
+	end += strspn(end, NAME_SEPARATORS);
 	unit = *end ? strchr(units, tolower(*end)) : NULL;
 	if (unit)
 		size *= (double)(1024UL << 10 * (unit - units));
 	end += !!unit;
-	if (size >= 0 && size < 0x1p60 && !end[strspn(end, "iIbB" GROUP_SEPARATORS)])
+	if (size >= 0 && size < 0x1p60 && !end[strspn(end, "iIbB" NAME_SEPARATORS)])
 		return (size_t)size;
 	mistake = "BYSYSCALL_MAP_LIMIT is not a size such as 512M";
 	return 0;

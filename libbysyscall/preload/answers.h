@@ -28,7 +28,7 @@ static ALWAYS_INLINE long answer_ids(enum route route, enum call call, long numb
 		stack_distance(real) | stack_distance(effective) | stack_distance(saved);
 	__u32 ids[ID_ROLES];
 
-	if (!likely(distance < NEARBY_STACK) || !read_ids(call, gate_of(route, call), ids))
+	if (!likely(distance < NEARBY_STACK) || !read_ids(&self, call, gate_of(route, call), ids))
 		return ids_slowly(real, effective, saved, route, call, number);
 	*real = ids[ID_REAL];
 	*effective = ids[ID_EFFECTIVE];

@@ -13,7 +13,7 @@ static bool id_reader(enum call call, const uint64_t *gate, void *id)
 
 static bool ids_reader(enum call call, const uint64_t *gate, void *ids)
 {
-	return read_ids(call, gate, ids);
+	return read_ids(&self, call, gate, ids);
 }
 
 long id_slowly(enum route route, enum call call, long number)
@@ -49,26 +49,19 @@ long ids_slowly(__u32 *real, __u32 *effective, __u32 *saved, enum route route, e
 	return result;
 }
 
-#define WRAP_ID(name)                                               \
+#define WRAP_ID(name, group, kind)                                  \
 	static long wrap_##name(void)                               \
 	{                                                           \
 		return answer_id(BY_NAME, CALL_##name, SYS_##name); \
 	}                                                           \
-	INTERPOSE(name, wrap_##name)
+	INTERPOSE(name, wrap_##name);
 
-#define WRAP_IDS(name)                                                                       \
+#define WRAP_ID_SET(name, group, kind)                                                       \
 	static long wrap_##name(__u32 *real, __u32 *effective, __u32 *saved)                 \
 	{                                                                                    \
 		return answer_ids(BY_NAME, CALL_##name, SYS_##name, real, effective, saved); \
 	}                                                                                    \
-	INTERPOSE(name, wrap_##name)
+	INTERPOSE(name, wrap_##name);
 
-WRAP_ID(getpid);
-WRAP_ID(gettid);
-WRAP_ID(getppid);
-WRAP_ID(getuid);
-WRAP_ID(geteuid);
-WRAP_ID(getgid);
-WRAP_ID(getegid);
-WRAP_IDS(getresuid);
-WRAP_IDS(getresgid);
+FOR_EACH_ID_CALL(WRAP_ID)
+FOR_EACH_ID_SET_CALL(WRAP_ID_SET)

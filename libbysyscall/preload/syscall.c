@@ -13,37 +13,28 @@ static NOINLINE long pass_on(long number, long a, long b, long c, long d, long e
 	return pass_on_syscall(number, a, b, c, d, e, f);
 }
 
-static NOINLINE long getresuid_by_number(long real, long effective, long saved)
-{
-	return answer_ids(BY_NUMBER, CALL_getresuid, SYS_getresuid, (__u32 *)real,
-			  (__u32 *)effective, (__u32 *)saved);
-}
+#define DEFINE_ID_SET(name, group, kind)                                             \
+	static NOINLINE long name##_by_number(long real, long effective, long saved) \
+	{                                                                            \
+		return answer_ids(BY_NUMBER, CALL_##name, SYS_##name, (__u32 *)real, \
+				  (__u32 *)effective, (__u32 *)saved);               \
+	}
 
-static NOINLINE long getresgid_by_number(long real, long effective, long saved)
-{
-	return answer_ids(BY_NUMBER, CALL_getresgid, SYS_getresgid, (__u32 *)real,
-			  (__u32 *)effective, (__u32 *)saved);
-}
+FOR_EACH_ID_SET_CALL(DEFINE_ID_SET)
 
-#define ID_CASE(name)    \
-	case SYS_##name: \
-		return answer_id(BY_NUMBER, CALL_##name, SYS_##name)
+#define ID_CASE(name, group, kind) \
+	case SYS_##name:           \
+		return answer_id(BY_NUMBER, CALL_##name, SYS_##name);
+#define ID_SET_CASE(name, group, kind) \
+	case SYS_##name:               \
+		return name##_by_number(a, b, c);
 
 /* Both ABIs pass variadic integers as they do fixed ones. */
 static long wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
 	switch (number) {
-		ID_CASE(getpid);
-		ID_CASE(gettid);
-		ID_CASE(getppid);
-		ID_CASE(getuid);
-		ID_CASE(geteuid);
-		ID_CASE(getgid);
-		ID_CASE(getegid);
-	case SYS_getresuid:
-		return getresuid_by_number(a, b, c);
-	case SYS_getresgid:
-		return getresgid_by_number(a, b, c);
+		FOR_EACH_ID_CALL(ID_CASE)
+		FOR_EACH_ID_SET_CALL(ID_SET_CASE)
 	default:
 		return pass_on(number, a, b, c, d, e, f);
 	}

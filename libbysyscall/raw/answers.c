@@ -35,8 +35,7 @@ struct state *guesses[1 << GUESS_BITS];
 
 _Static_assert(offsetof(struct state, tls) == STATE_TLS &&
 		       offsetof(struct state, thread.key) == STATE_KEY &&
-		       offsetof(struct state, thread.slot) == STATE_SLOT &&
-		       offsetof(struct process, gates[BY_NUMBER][CALL_getegid]) <= UINT8_MAX,
+		       offsetof(struct state, thread.slot) == STATE_SLOT,
 	       "entry.S knows these offsets");
 
 static clock_function *vdso_clock;
@@ -140,7 +139,7 @@ static ALWAYS_INLINE bool read_set_into(const struct state *state, enum call whi
 {
 	const struct slot *slot;
 	uint64_t key = thread_begin(&state->thread, &slot);
-	const stored_id *ids = which == CALL_getresuid ? slot->uid.ids : slot->gid.ids;
+	const stored_id *ids = locate_id_set(slot, which)->ids;
 	stored_id real = table_load(&ids[ID_REAL]), effective = table_load(&ids[ID_EFFECTIVE]);
 	stored_id saved = table_load(&ids[ID_SAVED]);
 
@@ -153,6 +152,13 @@ static ALWAYS_INLINE bool read_set_into(const struct state *state, enum call whi
 	return true;
 }
 
+#define IS_THIS_CALL(name, group, kind) || which == CALL_##name
+
+static ALWAYS_INLINE bool gives_id_set(enum call which)
+{
+	return false FOR_EACH_ID_SET_CALL(IS_THIS_CALL);
+}
+
 static ALWAYS_INLINE bool read_into(struct state *state, enum call which, const uint64_t *gate,
 				    struct bysyscall_call *call)
 {
@@ -161,7 +167,7 @@ static ALWAYS_INLINE bool read_into(struct state *state, enum call which, const 
 
 	if (which == CALL_clock_gettime)
 		known = read_clock_into(state, gate, call);
-	else if (which == CALL_getresuid || which == CALL_getresgid)
+	else if (gives_id_set(which))
 		known = read_set_into(state, which, gate, call);
 	else
 		known = read_id(&state->thread, which, gate, &id);
@@ -187,8 +193,7 @@ static bool adopt_and_read(enum call which, const uint64_t *gate, void *call)
 	return read_into(adopt(), which, gate, call);
 }
 
-#define CALL_ENTRY(name, group) [CALL_##name] = SYS_##name,
-#define SYS_clock (-1)
+#define CALL_ENTRY(name, group, kind) [CALL_##name] = SYS_##name,
 static const int number_of[] = { FOR_EACH_CALL(CALL_ENTRY) };
 
 static void enrol_in_context(struct frame *frame)
@@ -258,7 +263,7 @@ static ALWAYS_INLINE enum action serve_ids(struct frame *frame, enum call which)
 	if (LOAD(*guess) != state)
 		STORE(*guess, state);
 	for (int role = 0; role < ID_ROLES; role++)
-		if ((which == CALL_getresuid || which == CALL_getresgid) &&
+		if (gives_id_set(which) &&
 		    stack_distance((void *)frame->call.args[role]) >= NEARBY_STACK)
 			return ACTION_PASS;
 	return answer(frame, state, which);
@@ -276,23 +281,30 @@ static enum action serve_clock(struct frame *frame)
 	return state ? clock_from_kernel(state, &frame->call) : ACTION_PASS;
 }
 
-#define DEFINE_SERVICE(name, group)                          \
+#define DEFINE_SERVICE(name, group, kind)                    \
 	static enum action serve_##name(struct frame *frame) \
 	{                                                    \
 		return serve_ids(frame, CALL_##name);        \
 	}
-#define OFFER_SERVICE(name, group) subscriptions[SYS_##name].service = serve_##name;
+#define OFFER_SERVICE(name, group, kind) subscriptions[SYS_##name].service = serve_##name;
 
 FOR_EACH_IDENTITY_CALL(DEFINE_SERVICE)
+
+/* entry.S answers a plain field by itself, from its offset and that of its gate. */
+#define OFFER_QUICKLY(name, group, kind) QUICK_##kind(name)
+#define QUICK_CHECKED_FIELD(name)
+#define QUICK_FIELD(name)                                                                    \
+	_Static_assert(SYS_##name < QUICK_NUMBERS &&                                         \
+			       offsetof(struct process, gates[BY_NUMBER][CALL_##name]) <=    \
+				       UINT8_MAX,                                            \
+		       #name);                                                               \
+	quick_ids[SYS_##name] = ((uintptr_t)locate_##name(&no_slot) - (uintptr_t)&no_slot) | \
+				offsetof(struct process, gates[BY_NUMBER][CALL_##name]) << 8;
 
 void answers_start(const void *vdso_clock_gettime)
 {
 	FOR_EACH_IDENTITY_CALL(OFFER_SERVICE)
-	for (enum call which = 0; which < CALL_getresuid; which++)
-		if (which != CALL_getppid)
-			quick_ids[number_of[which]] =
-				((uintptr_t)id_field(&no_slot, which) - (uintptr_t)&no_slot) |
-				((uintptr_t)gate_of(BY_NUMBER, which) - (uintptr_t)process) << 8;
+	FOR_EACH_ID_CALL(OFFER_QUICKLY)
 	vdso_clock = (clock_function *)vdso_clock_gettime;
 	if (vdso_clock)
 		subscriptions[SYS_clock_gettime].service = serve_clock;
