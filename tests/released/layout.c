@@ -61,7 +61,7 @@ FIELD(struct slot, descriptor_table, 60, 4);
 
 SIZE(struct activity, 8);
 FIELD(struct activity, events, 0, 4);
-FIELD(struct activity, reapers, 4, 4);
+FIELD(struct activity, child_waiters, 4, 4);
 
 SIZE(union chunk, 65536);
 FIELD(union chunk, cells, 0, 65536);
@@ -88,7 +88,7 @@ VALUE(ENROL_SHARED_TLS, 3);
 VALUE(ENROL_FILTERED, 4);
 VALUE(ENROL_BUSY, 5);
 
-VALUE(CELL_DOUBTS, 0);
+VALUE(CELL_WATCH_GENERATION, 0);
 VALUE(WATCHABLE_DESCRIPTORS, 4096);
 
 SIZE(struct watch, 32);
@@ -97,12 +97,12 @@ FIELD(struct watch, fd, 4, 4);
 FIELD(struct watch, cell, 8, 4);
 FIELD(struct watch, table, 12, 4);
 FIELD(struct watch, fingerprint, 16, 8);
-FIELD(struct watch, doubts, 24, 8);
+FIELD(struct watch, watch_generation, 24, 8);
 
 SIZE(struct enrolment, 96);
 FIELD(struct enrolment, thread_pointer, 0, 8);
 FIELD(struct enrolment, allow_seccomp, 8, 2);
-FIELD(struct enrolment, is_tenant, 10, 2);
+FIELD(struct enrolment, is_tls_owner, 10, 2);
 FIELD(struct enrolment, groups, 12, 4);
 FIELD(struct enrolment, instance, 16, 8);
 FIELD(struct enrolment, generation, 24, 8);
