@@ -12,14 +12,12 @@
 
 #include <time.h>
 
-#include "anchor_life.h"
-#include "next.h"
+#include "clock.h"
 #include "process.h"
 #include "thread.h"
 
 #pragma GCC visibility push(hidden)
 
-#define SECOND 1000000000ULL
 #define ANCHOR_LIFE(scope) ((scope) == SCOPE_THREAD ? THREAD_ANCHOR_LIFE : PROCESS_ANCHOR_LIFE)
 
 /* We cannot tell when, in between, the kernel looked at the clock. */
@@ -56,34 +54,16 @@ struct timekeeper {
 	struct high_water high_water;
 };
 
-static ALWAYS_INLINE uint64_t nanoseconds(const struct timespec *time)
+/* One thread's state, and its way to the kernel's clocks. --raw keeps these outside any TLS. */
+struct clocks {
+	const struct thread *thread;
+	struct timekeeper *keeper;
+	uint64_t (*read)(clockid_t clock);
+};
+
+static ALWAYS_INLINE struct high_water *high_water_of(struct clocks clocks, enum scope scope)
 {
-	return time->tv_sec * SECOND + time->tv_nsec;
-}
-
-static ALWAYS_INLINE int give_timespec(struct timespec *time, uint64_t total)
-{
-	time->tv_sec = (time_t)(total / SECOND);
-	time->tv_nsec = (long)(total % SECOND);
-	return 0;
-}
-
-typedef int clock_function(clockid_t clock, struct timespec *time);
-
-extern THREAD_LOCAL struct timekeeper timekeeper;
-
-/* Only once a thread has enrolled. */
-static ALWAYS_INLINE uint64_t read_clock(clockid_t clock)
-{
-	struct timespec time;
-
-	((clock_function *)(void (*)(void))LOAD(next_functions[CALL_clock_gettime]))(clock, &time);
-	return nanoseconds(&time);
-}
-
-static ALWAYS_INLINE struct high_water *high_water_of(enum scope scope)
-{
-	return scope == SCOPE_THREAD ? &timekeeper.high_water : &LOAD(process)->high_water;
+	return scope == SCOPE_THREAD ? &clocks.keeper->high_water : &LOAD(process)->high_water;
 }
 
 /* Returns the level afterwards. */
@@ -104,32 +84,75 @@ static ALWAYS_INLINE uint64_t raise_to(enum scope scope, uint64_t *level, uint64
 }
 
 /* Gives the monotonic time, if the anchor held until then. */
-static ALWAYS_INLINE bool anchor_holds(const struct anchor *anchor, enum scope scope,
-				       const uint64_t *gate, uint64_t *now)
+static ALWAYS_INLINE bool anchor_holds(struct clocks clocks, const struct anchor *anchor,
+				       enum scope scope, const uint64_t *gate, uint64_t *now)
 {
 	if (!anchor->slot)
 		return false;
-	*now = read_clock(CLOCK_MONOTONIC);
+	*now = clocks.read(CLOCK_MONOTONIC);
 	return likely(*now - anchor->born < ANCHOR_LIFE(scope)) &&
 	       likely(table_load(&anchor->slot->interruptions) == anchor->interruptions) &&
 	       likely(scope == SCOPE_THREAD ||
 		      table_load(&anchor->activity->events) == anchor->events) &&
-	       likely(LOAD(high_water_of(scope)->fallbacks) == anchor->fallbacks) &&
+	       likely(LOAD(high_water_of(clocks, scope)->fallbacks) == anchor->fallbacks) &&
 	       likely(read_valid(anchor->key, anchor->slot, gate));
 }
 
 /* Gives the CPU time, if the anchor holds. */
-static ALWAYS_INLINE bool anchor_read(const struct anchor *anchor, enum scope scope,
-				      const uint64_t *gate, uint64_t *total)
+static ALWAYS_INLINE bool anchor_read(struct clocks clocks, const struct anchor *anchor,
+				      enum scope scope, const uint64_t *gate, uint64_t *total)
 {
-	uint64_t now, *level = &high_water_of(scope)->total;
+	uint64_t now, *level = &high_water_of(clocks, scope)->total;
 
-	if (!anchor_holds(anchor, scope, gate, &now))
+	if (!anchor_holds(clocks, anchor, scope, gate, &now))
 		return false;
 	*total = LOAD(*level);
 	if (scope == SCOPE_THREAD || now + anchor->offset >= *total + PROCESS_STEP)
 		*total = raise_to(scope, level, now + anchor->offset);
 	return true;
+}
+
+/*
+ * The kernel is asked between this and anchor_finish(). Returns whether a fallback has answered
+ * since the anchor was last taken.
+ */
+static ALWAYS_INLINE bool anchor_begin(struct clocks clocks, struct anchor *anchor,
+				       enum scope scope)
+{
+	unsigned int fallbacks =
+		__atomic_load_n(&high_water_of(clocks, scope)->fallbacks, __ATOMIC_ACQUIRE);
+	bool fell_back = fallbacks != anchor->fallbacks;
+
+	anchor->key = thread_begin(clocks.thread, &anchor->slot);
+	anchor->activity = LOAD(clocks.thread->activity);
+	anchor->interruptions = table_load(&anchor->slot->interruptions);
+	anchor->events = table_load(&anchor->activity->events);
+	anchor->fallbacks = fallbacks;
+	anchor->born = clocks.read(CLOCK_MONOTONIC);
+	return fell_back;
+}
+
+/* Returns the CPU time to answer with. */
+static ALWAYS_INLINE uint64_t anchor_finish(struct clocks clocks, struct anchor *anchor,
+					    enum scope scope, uint64_t kernel_total)
+{
+	uint64_t now = clocks.read(CLOCK_MONOTONIC);
+	struct high_water *mark = high_water_of(clocks, scope);
+
+	anchor->offset = kernel_total - now;
+	/* Summing thousands of threads is slow, and the kernel's sum is a tick old anyway. */
+	if (scope == SCOPE_THREAD && now - anchor->born > LONGEST_ASKING)
+		anchor->slot = NULL;
+	raise_to(scope, &mark->kernel_total, kernel_total);
+	return raise_to(scope, &mark->total, kernel_total);
+}
+
+/* What a fallback answers if the kernel says @total, perhaps rounded down to a microsecond. */
+static ALWAYS_INLINE uint64_t above_high_water(const struct high_water *mark, uint64_t total)
+{
+	bool is_ours = total + MICROSECOND > mark->kernel_total;
+
+	return is_ours && total < mark->total ? mark->total : total;
 }
 
 #pragma GCC visibility pop

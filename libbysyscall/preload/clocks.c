@@ -12,7 +12,7 @@ static THREAD_LOCAL struct anchor anchors[SCOPES];
 
 static ALWAYS_INLINE bool read_total(enum scope scope, const uint64_t *gate, void *total)
 {
-	return anchor_read(&anchors[scope], scope, gate, total);
+	return anchor_read(OWN_CLOCKS, &anchors[scope], scope, gate, total);
 }
 
 static void renew_total(enum scope scope, void *total)
@@ -20,16 +20,8 @@ static void renew_total(enum scope scope, void *total)
 	clockid_t clock =
 		scope == SCOPE_THREAD ? CLOCK_THREAD_CPUTIME_ID : CLOCK_PROCESS_CPUTIME_ID;
 
-	anchor_begin(&anchors[scope], scope);
-	*(uint64_t *)total = anchor_finish(&anchors[scope], scope, read_clock(clock));
-}
-
-/* @total may have been rounded down to a microsecond. */
-static uint64_t above_high_water(const struct high_water *mark, uint64_t total)
-{
-	bool is_ours = total + MICROSECOND > mark->kernel_total;
-
-	return is_ours && total < mark->total ? mark->total : total;
+	anchor_begin(OWN_CLOCKS, &anchors[scope], scope);
+	*(uint64_t *)total = anchor_finish(OWN_CLOCKS, &anchors[scope], scope, read_clock(clock));
 }
 
 static NOINLINE int pass_on(clockid_t clock, struct timespec *time)

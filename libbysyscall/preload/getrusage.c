@@ -37,7 +37,7 @@ static ALWAYS_INLINE uint64_t larger(uint64_t a, uint64_t b)
 /* New time is system time until that has caught up with the kernel's, and then user time. */
 static ALWAYS_INLINE void give(enum scope scope, uint64_t total, struct usage *answer)
 {
-	struct high_water *mark = high_water_of(scope);
+	struct high_water *mark = high_water_of(OWN_CLOCKS, scope);
 	uint64_t user = LOAD(mark->user), system = LOAD(mark->system);
 
 	if (total > user + system) {
@@ -56,7 +56,7 @@ static ALWAYS_INLINE bool read_usage(enum scope scope, const uint64_t *gate, voi
 {
 	uint64_t total;
 
-	if (!anchor_read(&samples[scope].anchor, scope, gate, &total))
+	if (!anchor_read(OWN_CLOCKS, &samples[scope].anchor, scope, gate, &total))
 		return false;
 	give(scope, total, answer);
 	return true;
@@ -66,22 +66,24 @@ static void renew_usage(enum scope scope, void *answer)
 {
 	struct anchor *anchor = &samples[scope].anchor;
 	struct usage *usage = &samples[scope].usage;
-	bool fell_back = anchor_begin(anchor, scope);
+	bool fell_back = anchor_begin(OWN_CLOCKS, anchor, scope);
 	uint64_t total;
 
 	if (scope == SCOPE_THREAD) {
 		/* RUSAGE_THREAD is as old as the last tick, unless the clock has just been read. */
-		total = anchor_finish(anchor, scope, read_clock(CLOCK_THREAD_CPUTIME_ID));
+		total = anchor_finish(OWN_CLOCKS, anchor, scope,
+				      read_clock(CLOCK_THREAD_CPUTIME_ID));
 		sys(SYS_getrusage, RUSAGE_THREAD, usage);
 	} else {
 		sys(SYS_getrusage, RUSAGE_SELF, usage);
-		total = anchor_finish(anchor, scope,
+		total = anchor_finish(OWN_CLOCKS, anchor, scope,
 				      from_timeval(usage->user) + from_timeval(usage->system));
 	}
 	/* The program may have seen the kernel's own split. */
 	if (fell_back) {
-		raise_to(scope, &high_water_of(scope)->user, from_timeval(usage->user));
-		raise_to(scope, &high_water_of(scope)->system, from_timeval(usage->system));
+		raise_to(scope, &high_water_of(OWN_CLOCKS, scope)->user, from_timeval(usage->user));
+		raise_to(scope, &high_water_of(OWN_CLOCKS, scope)->system,
+			 from_timeval(usage->system));
 	}
 	give(scope, total, answer);
 }

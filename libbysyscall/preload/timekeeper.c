@@ -6,36 +6,6 @@
 
 THREAD_LOCAL struct timekeeper timekeeper;
 
-/* Returns whether a fallback has answered since the anchor was last taken. */
-bool anchor_begin(struct anchor *anchor, enum scope scope)
-{
-	unsigned int fallbacks =
-		__atomic_load_n(&high_water_of(scope)->fallbacks, __ATOMIC_ACQUIRE);
-	bool fell_back = fallbacks != anchor->fallbacks;
-
-	anchor->key = read_begin(&anchor->slot);
-	anchor->activity = LOAD(self.activity);
-	anchor->interruptions = table_load(&anchor->slot->interruptions);
-	anchor->events = table_load(&anchor->activity->events);
-	anchor->fallbacks = fallbacks;
-	anchor->born = read_clock(CLOCK_MONOTONIC);
-	return fell_back;
-}
-
-/* Returns the CPU time to answer with. */
-uint64_t anchor_finish(struct anchor *anchor, enum scope scope, uint64_t kernel_total)
-{
-	uint64_t now = read_clock(CLOCK_MONOTONIC);
-	struct high_water *mark = high_water_of(scope);
-
-	anchor->offset = kernel_total - now;
-	/* Summing thousands of threads is slow, and the kernel's sum is a tick old anyway. */
-	if (scope == SCOPE_THREAD && now - anchor->born > LONGEST_ASKING)
-		anchor->slot = NULL;
-	raise_to(scope, &mark->kernel_total, kernel_total);
-	return raise_to(scope, &mark->total, kernel_total);
-}
-
 void forget_parents_time(void)
 {
 	timekeeper.epoch = 0;
@@ -88,7 +58,7 @@ bool time_slowly(enum call call, enum scope scope, anchored_reader *read, anchor
  * owner. */
 struct high_water fallback_begin(enum scope scope)
 {
-	const struct high_water *mark = high_water_of(scope);
+	const struct high_water *mark = high_water_of(OWN_CLOCKS, scope);
 
 	if (scope == SCOPE_THREAD && timekeeper.epoch != LOAD(process->epoch))
 		return (struct high_water){ 0 };
@@ -105,5 +75,6 @@ struct high_water fallback_begin(enum scope scope)
 void fallback_finish(enum scope scope)
 {
 	if (LOAD(process->epoch))
-		__atomic_add_fetch(&high_water_of(scope)->fallbacks, 1, __ATOMIC_RELEASE);
+		__atomic_add_fetch(&high_water_of(OWN_CLOCKS, scope)->fallbacks, 1,
+				   __ATOMIC_RELEASE);
 }

@@ -5,9 +5,14 @@
 
 #include "core/anchor.h"
 #include "core/buffers.h"
+#include "core/clock.h"
 #include "core/stats.h"
 
 #pragma GCC visibility push(hidden)
+
+extern THREAD_LOCAL struct timekeeper timekeeper;
+
+#define OWN_CLOCKS ((struct clocks){ &self, &timekeeper, read_clock })
 
 /*
  * The two halves of a call. One answers from an anchor, if that holds. The other asks the kernel,
@@ -15,9 +20,6 @@
  */
 typedef bool anchored_reader(enum scope scope, const uint64_t *gate, void *answer);
 typedef void anchor_renewer(enum scope scope, void *answer);
-
-bool anchor_begin(struct anchor *anchor, enum scope scope);
-uint64_t anchor_finish(struct anchor *anchor, enum scope scope, uint64_t kernel_total);
 
 void forget_parents_time(void);
 

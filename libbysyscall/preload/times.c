@@ -26,7 +26,7 @@ static ALWAYS_INLINE bool read_times(enum scope scope, const uint64_t *gate, voi
 {
 	uint64_t now;
 
-	if (!anchor_holds(&anchor, scope, gate, &now))
+	if (!anchor_holds(OWN_CLOCKS, &anchor, scope, gate, &now))
 		return false;
 	give(answer);
 	return true;
@@ -34,7 +34,7 @@ static ALWAYS_INLINE bool read_times(enum scope scope, const uint64_t *gate, voi
 
 static void renew_times(enum scope scope, void *answer)
 {
-	anchor_begin(&anchor, scope);
+	anchor_begin(OWN_CLOCKS, &anchor, scope);
 	/* After the events, which pairs with on_wait(), and before a waiter can reap and exit. */
 	if (table_load(&anchor.activity->child_waiters) || LOAD(self.found_a_wait))
 		anchor.slot = NULL;

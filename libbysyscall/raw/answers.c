@@ -66,51 +66,28 @@ static struct state *add_state(uintptr_t tls)
 	return state;
 }
 
-static ALWAYS_INLINE uint64_t monotonic(void)
-{
-	struct timespec time;
-
-	vdso_clock(CLOCK_MONOTONIC, &time);
-	return nanoseconds(&time);
-}
-
-static ALWAYS_INLINE uint64_t kernel_time(void)
+/* For a CPU clock the vDSO would make the syscall that we have patched. */
+static ALWAYS_INLINE uint64_t read_kernels_clock(clockid_t clock)
 {
 	struct timespec time = { 0 };
 
-	sys(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &time);
+	if (clock == CLOCK_MONOTONIC)
+		vdso_clock(clock, &time);
+	else
+		sys(SYS_clock_gettime, clock, &time);
 	return nanoseconds(&time);
 }
 
-static ALWAYS_INLINE bool clock_from_anchor(struct state *state, const uint64_t *gate,
-					    uint64_t *total)
+static ALWAYS_INLINE struct clocks clocks_of(struct state *state)
 {
-	const struct anchor *anchor = &state->anchor;
-	uint64_t now = monotonic();
-
-	*total = now + anchor->offset;
-	return anchor->slot && now - anchor->born < ANCHOR_LIFE(SCOPE_THREAD) &&
-	       table_load(&anchor->slot->interruptions) == anchor->interruptions &&
-	       anchor->fallbacks == state->keeper.high_water.fallbacks &&
-	       read_valid(anchor->key, anchor->slot, gate);
+	return (struct clocks){ &state->thread, &state->keeper, read_kernels_clock };
 }
 
 static NOINLINE uint64_t renew_anchor(struct state *state)
 {
-	struct anchor *anchor = &state->anchor;
-	uint64_t total, now;
-
-	anchor->key = thread_begin(&state->thread, &anchor->slot);
-	anchor->interruptions = table_load(&anchor->slot->interruptions);
-	anchor->fallbacks = LOAD(state->keeper.high_water.fallbacks);
-	anchor->born = monotonic();
-	total = kernel_time();
-	now = monotonic();
-	anchor->offset = total - now;
-	if (now - anchor->born > LONGEST_ASKING)
-		anchor->slot = NULL;
-	state->keeper.high_water.kernel_total = total;
-	return total;
+	anchor_begin(clocks_of(state), &state->anchor, SCOPE_THREAD);
+	return anchor_finish(clocks_of(state), &state->anchor, SCOPE_THREAD,
+			     read_kernels_clock(CLOCK_THREAD_CPUTIME_ID));
 }
 
 static ALWAYS_INLINE bool read_clock_into(struct state *state, const uint64_t *gate,
@@ -124,10 +101,9 @@ static ALWAYS_INLINE bool read_clock_into(struct state *state, const uint64_t *g
 		return false;
 	STORE(state->keeper.busy, true);
 	signal_fence();
-	if (!clock_from_anchor(state, gate, &total))
+	if (!anchor_read(clocks_of(state), &state->anchor, SCOPE_THREAD, gate, &total))
 		total = renew_anchor(state);
-	give_timespec((struct timespec *)call->args[1],
-		      raise_to(SCOPE_THREAD, &state->keeper.high_water.total, total));
+	give_timespec((struct timespec *)call->args[1], total);
 	signal_fence();
 	STORE(state->keeper.busy, false);
 	return true;
@@ -220,14 +196,14 @@ static NOINLINE enum action clock_from_kernel(struct state *state, struct bysysc
 {
 	struct high_water *mark = &state->keeper.high_water;
 	struct timespec *time = (struct timespec *)call->args[1];
-	uint64_t least = mark->kernel_total, total = mark->total;
+	struct high_water before = { .total = mark->total, .kernel_total = mark->kernel_total };
 
-	if (state->keeper.epoch != LOAD(process->epoch) || !total)
+	if (state->keeper.epoch != LOAD(process->epoch) || !before.total)
 		return ACTION_PASS;
 	call->result = make_call(call);
 	__atomic_add_fetch(&mark->fallbacks, 1, __ATOMIC_RELAXED);
-	if (!call->result && nanoseconds(time) >= least && nanoseconds(time) < total)
-		give_timespec(time, total);
+	if (!call->result)
+		give_timespec(time, above_high_water(&before, nanoseconds(time)));
 	return ACTION_ANSWER;
 }
 
