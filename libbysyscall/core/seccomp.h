@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <sys/prctl.h>
 
+#include "compiler.h"
 #include "reasons.h"
 #include "sys.h"
 
@@ -19,19 +20,18 @@ void seccomp_leave(bool enrolled);
 void seccomp_before_install(bool on_all_threads);
 void seccomp_after_install(bool has_succeeded);
 
-/* Syscall User Dispatch would trap our syscalls, as a filter does. */
-static inline bool prctl_filters(long option, long mode)
+/*
+ * Whether this syscall, if it succeeds, restricts those that follow. Syscall User Dispatch does, as
+ * a filter would. libseccomp's probes, with a NULL program or stray flags, cannot succeed.
+ */
+static ALWAYS_INLINE bool installs_filter(int number, long a, long b, long c)
 {
-	return (int)option == PR_SET_SECCOMP ||
-	       ((int)option == PR_SET_SYSCALL_USER_DISPATCH && mode);
-}
-
-static inline bool installs_filter(int number, long first, long second)
-{
-	if (number == SYS_prctl)
-		return prctl_filters(first, second);
-	return number == SYS_seccomp &&
-	       ((int)first == SECCOMP_SET_MODE_STRICT || (int)first == SECCOMP_SET_MODE_FILTER);
+	if (number == SYS_seccomp)
+		return (int)a == SECCOMP_SET_MODE_STRICT ? !(int)b && !c
+							 : (int)a == SECCOMP_SET_MODE_FILTER && c;
+	if (number == SYS_prctl && (int)a == PR_SET_SECCOMP)
+		return b == SECCOMP_MODE_STRICT || c;
+	return number == SYS_prctl && (int)a == PR_SET_SYSCALL_USER_DISPATCH && b;
 }
 
 #pragma GCC visibility pop

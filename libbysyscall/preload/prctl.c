@@ -26,7 +26,7 @@ long install_filter(enum call gateway, long a, long b, long c, long d, long e, l
 
 static long wrap_prctl(long option, long b, long c, long d, long e)
 {
-	if (prctl_filters(option, b))
+	if (installs_filter(SYS_prctl, option, b, c))
 		return (int)install_filter(CALL_prctl, option, b, c, d, e, 0, 0);
 	return pass_on_prctl(option, b, c, d, e);
 }

@@ -8,7 +8,7 @@
 /* Out of line, like the next, so that the others need no stack frame. */
 static NOINLINE long pass_on(long number, long a, long b, long c, long d, long e, long f)
 {
-	if (installs_filter((int)number, a, b))
+	if (installs_filter((int)number, a, b, c))
 		return install_filter(CALL_syscall, number, a, b, c, d, e, f);
 	return pass_on_syscall(number, a, b, c, d, e, f);
 }

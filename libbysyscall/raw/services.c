@@ -2,7 +2,6 @@
 /* The calls that the runtime watches for its own sake. */
 #include <fcntl.h>
 #include <linux/sched.h>
-#include <linux/seccomp.h>
 #include <sys/mman.h>
 
 #include "core/options.h"
@@ -95,20 +94,12 @@ void exec_failed(struct frame *frame)
 	follow_cancel(frame->tracer);
 }
 
-/* libseccomp probes with a NULL filter, which fails. */
 static enum action serve_seccomp(struct frame *frame)
 {
 	const long *args = frame->call.args;
-	bool installs;
 
-	if ((int)frame->call.number == SYS_prctl)
-		installs = (int)args[0] == PR_SET_SECCOMP &&
-			   (args[1] == SECCOMP_MODE_STRICT || args[2]);
-	else
-		installs = (int)args[0] == SECCOMP_SET_MODE_STRICT
-				   ? !args[1] && !args[2]
-				   : (int)args[0] == SECCOMP_SET_MODE_FILTER && args[2];
-	if (installs && !options.allow_seccomp) {
+	if (installs_filter((int)frame->call.number, args[0], args[1], args[2]) &&
+	    !options.allow_seccomp) {
 		STORE(is_sandboxed, true);
 		for (enum call call = 0; call < SYMBOL_COUNT; call++)
 			STORE(process->gates[BY_NUMBER][call], 0);

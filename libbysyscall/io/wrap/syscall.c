@@ -117,7 +117,7 @@ static long resume_flusher(bool may_filter, long result)
 
 long pass_on_prctl(long option, long b, long c, long d, long e)
 {
-	bool may_filter = !options.allow_seccomp && installs_filter(SYS_prctl, option, b);
+	bool may_filter = !options.allow_seccomp && installs_filter(SYS_prctl, option, b, c);
 
 	if (!sockets_are_tracked() || prctl_is_harmless((int)option))
 		return next(CALL_prctl)(option, b, c, d, e, 0, 0);
@@ -154,7 +154,7 @@ static long read_by_name(int number, int fd, void *b, long c, long d, long e, lo
 
 long pass_on_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
-	bool may_filter = !options.allow_seccomp && installs_filter((int)number, a, b);
+	bool may_filter = !options.allow_seccomp && installs_filter((int)number, a, b, c);
 
 	if (reads_held_packet((int)number, (int)a, d))
 		return read_by_name((int)number, (int)a, (void *)b, c, d, e, f);
