@@ -80,6 +80,8 @@ static bool route(struct transfer *transfer, bool is_send)
 	type = socket ? LOAD(socket->type) : NULL;
 	if (type)
 		serve = is_send ? type->send : type->receive;
+	if (serve && type != &stream_type)
+		coalesce_push();
 	if (serve) {
 		transfer_measure(transfer);
 		is_served = serve(socket, transfer);

@@ -36,6 +36,7 @@ LAYER_OF_PREFIX = {
     IO + "events.o": "io events",
     IO + "routing.o": "io events",
     IO + "wrap/": "io wrap",
+    IO + "setup.o": "io wrap",
 }
 
 # A layer may use itself, the one that it rests on, and whatever that one may use.

@@ -238,10 +238,15 @@ struct socket {
 
 /* For its atomic fields alone. NULL if @fd is out of range, or memory is short. */
 struct socket *socket_at(int fd);
+/* The same, but it reserves no memory. */
+struct socket *socket_find(int fd);
 unsigned int socket_state(int fd);
 /* No descriptor from here up is known. */
 int sockets_limit(void);
+/* An error that came too late for its own call, or zero. It is given once. */
+int socket_take_error(int fd);
 
+/* ownership.c */
 /* Returns the socket, locked, if this thread manages it and is not inside another call of ours. */
 struct socket *socket_get(int fd);
 /* The same for one in @state that nobody manages. The caller gives it a type, or releases it. */
@@ -258,8 +263,6 @@ void socket_closing(int fd);
 void socket_mark_stale(int fd);
 void socket_opened(int fd, unsigned int state);
 bool socket_is_file(int fd);
-/* An error that came too late for its own call, or zero. It is given once. */
-int socket_take_error(int fd);
 
 /* options.c */
 /* Or -1. */

@@ -1,23 +1,13 @@
 // SPDX-License-Identifier: MIT
-/* What is known of each descriptor, and who manages it. */
-#include <string.h>
-#include <sys/stat.h>
-
+/* What is known of each descriptor. */
 #include "socket.h"
 
 #define SOCKETS_IN_CHUNK 256
-#define MANAGEMENT (SOCKET_LOOP | SOCKET_MANAGED)
 
 static struct socket *chunks[MOST_SOCKETS / SOCKETS_IN_CHUNK];
 static int limit;
 
-/*
- * Set between get and put, and so in a signal handler that has interrupted us there. If that jumps
- * out, it stays set, and the thread's calls go to the kernel.
- */
-static THREAD_LOCAL struct socket *volatile locked_socket;
-
-static struct socket *find(int fd)
+struct socket *socket_find(int fd)
 {
 	struct socket *chunk =
 		(unsigned int)fd < MOST_SOCKETS ? LOAD(chunks[fd / SOCKETS_IN_CHUNK]) : NULL;
@@ -28,19 +18,19 @@ static struct socket *find(int fd)
 /* For a descriptor that is open. A wrong number would cost a chunk, and nothing worse. */
 struct socket *socket_at(int fd)
 {
-	if (likely(fd < LOAD(limit) && find(fd)))
-		return find(fd);
+	if (likely(fd < LOAD(limit) && socket_find(fd)))
+		return socket_find(fd);
 	if ((unsigned int)fd >= MOST_SOCKETS || !mode_is_on(SOCKET_MODES | MODE_BY_HAND) ||
 	    !memory_reserve(&chunks[fd / SOCKETS_IN_CHUNK],
 			    SOCKETS_IN_CHUNK * sizeof(struct socket)))
 		return NULL;
 	raise_limit(&limit, fd + 1);
-	return find(fd);
+	return socket_find(fd);
 }
 
 unsigned int socket_state(int fd)
 {
-	const struct socket *socket = find(fd);
+	const struct socket *socket = socket_find(fd);
 
 	return socket ? __atomic_load_n(&socket->state, __ATOMIC_ACQUIRE) : 0;
 }
@@ -50,146 +40,11 @@ int sockets_limit(void)
 	return LOAD(limit);
 }
 
-static bool change(struct socket *socket, unsigned int *state, unsigned int wanted)
-{
-	return __atomic_compare_exchange_n(&socket->state, state, wanted, false, __ATOMIC_SEQ_CST,
-					   __ATOMIC_SEQ_CST);
-}
-
-/* The state of a socket that this thread manages. Without a loop, one that no socket has. */
-static unsigned int as_ours(void)
-{
-	const struct loop *loop = loop_own();
-
-	return SOCKET_MANAGED | (loop ? loop - loops + 1 : 0);
-}
-
-static struct socket *lock(struct socket *socket, unsigned int state, unsigned int wanted)
-{
-	if (locked_socket || (state & SOCKET_LOCKED))
-		return NULL;
-	locked_socket = socket;
-	if (!change(socket, &state, wanted | SOCKET_LOCKED))
-		locked_socket = NULL;
-	return locked_socket;
-}
-
-struct socket *socket_get(int fd)
-{
-	unsigned int state = socket_state(fd);
-
-	return (state & MANAGEMENT) == as_ours() ? lock(find(fd), state, state) : NULL;
-}
-
-struct socket *socket_adopt(int fd, unsigned int state)
-{
-	struct socket *socket = socket_at(fd);
-
-	if (!socket || !loop_own() || (state & MANAGEMENT) ||
-	    !lock(socket, state, (state & ~SOCKET_FORKED) | as_ours()))
-		return NULL;
-	STORE(socket->type, NULL);
-	STORE(socket->has_failed, false);
-	socket->credit = 0;
-	memset(socket->mode_state, 0, sizeof(socket->mode_state));
-	return socket;
-}
-
-bool socket_is_ours(const struct socket *socket)
-{
-	return (__atomic_load_n(&socket->state, __ATOMIC_SEQ_CST) & MANAGEMENT) == as_ours();
-}
-
-void socket_put(struct socket *socket)
-{
-	__atomic_and_fetch(&socket->state, ~SOCKET_LOCKED, __ATOMIC_RELEASE);
-	locked_socket = NULL;
-}
-
-/* Under the queue's lock, so that it is done once, and before any releaser returns. */
-static void undo(int fd)
-{
-	const struct socket_type *type =
-		socket_state(fd) & SOCKET_MANAGED
-			? NULL
-			: __atomic_exchange_n(&find(fd)->type, NULL, __ATOMIC_SEQ_CST);
-
-	if (type && type->release)
-		type->release(fd);
-}
-
-/* Whoever comes meanwhile still finds the loop in the state, and so waits for the flush too. */
-void socket_release(int fd, unsigned int marks)
-{
-	struct socket *socket = marks ? socket_at(fd) : find(fd);
-	unsigned int state = socket_state(fd), loop;
-	const struct socket_type *type;
-
-	while (socket && !change(socket, &state, (state & ~SOCKET_MANAGED) | marks))
-		continue;
-	loop = state & SOCKET_LOOP;
-	if (!socket || !loop)
-		return;
-	type = LOAD(socket->type);
-	queue_flush_then(&loops[loop - 1], type && type->release ? undo : NULL, fd);
-	STORE(socket->calls, -CALLS_BEFORE_RETRYING);
-	state = LOAD(socket->state);
-	while ((state & MANAGEMENT) == loop && !change(socket, &state, state & ~SOCKET_LOOP))
-		continue;
-}
-
-void sockets_release(unsigned int marks)
-{
-	for (int fd = 0; fd < sockets_limit(); fd++)
-		if (socket_state(fd) & (SOCKET_OWN | SOCKET_LOOP))
-			socket_release(fd, marks);
-}
-
-void socket_closing(int fd)
-{
-	struct socket *socket = find(fd);
-
-	if (!socket)
-		return;
-	if (LOAD(socket->state)) {
-		__atomic_store_n(&socket->type, NULL, __ATOMIC_SEQ_CST);
-		socket_release(fd, SOCKET_PLAIN);
-		__atomic_and_fetch(&socket->state, SOCKET_LOCKED, __ATOMIC_SEQ_CST);
-	}
-	STORE(socket->error, 0);
-	STORE(socket->calls, 0);
-}
-
-void socket_mark_stale(int fd)
-{
-	if (socket_state(fd) & SOCKET_LOOP)
-		__atomic_or_fetch(&find(fd)->state, SOCKET_STALE, __ATOMIC_SEQ_CST);
-}
-
-void socket_opened(int fd, unsigned int state)
-{
-	socket_mark_stale(fd);
-	socket_closing(fd);
-	if (state)
-		socket_release(fd, state);
-}
-
 int socket_take_error(int fd)
 {
-	struct socket *socket = find(fd);
+	struct socket *socket = socket_find(fd);
 
 	return socket && LOAD(socket->error)
 		       ? __atomic_exchange_n(&socket->error, 0, __ATOMIC_RELAXED)
 		       : 0;
-}
-
-bool socket_is_file(int fd)
-{
-	struct stat status = { .st_mode = 0 };
-
-	if (!(socket_state(fd) & (SOCKET_OWN | SOCKET_LOOP | SOCKET_FILE | SOCKET_NOT_FILE)) &&
-	    !sys(SYS_fstat, fd, &status))
-		socket_release(fd, S_ISREG(status.st_mode) ? SOCKET_FILE | SOCKET_PLAIN
-							   : SOCKET_NOT_FILE);
-	return socket_state(fd) & SOCKET_FILE;
 }

@@ -27,8 +27,8 @@ void peek_consider(struct ready_sockets *ready, int fd)
 	if (!socket)
 		return;
 	/* Clearing is_read keeps a descriptor that is listed twice from being peeked at twice. */
-	if (socket->type == &stream_type && stream->is_read && !stream->follows_long_write &&
-	    !(stream->peeks_to_skip && stream->peeks_to_skip--)) {
+	if ((LOAD(socket->state) & SOCKET_STREAM) && stream->is_read &&
+	    !stream->follows_long_write && !(stream->peeks_to_skip && stream->peeks_to_skip--)) {
 		stream->is_read = false;
 		stream->peek = ready->count;
 		ready->fds[ready->count++] = fd;

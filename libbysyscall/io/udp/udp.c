@@ -5,8 +5,6 @@
 #include <netinet/udp.h>
 #include <string.h>
 
-#include "io/tcp/tcp.h"
-
 /* Any path takes this much in one piece, so that its size is never a late error. */
 #define LONGEST_DATAGRAM 1232
 #define DATAGRAM_OVERHEAD 1024
@@ -59,7 +57,6 @@ static bool udp_send(struct socket *socket, struct transfer *transfer)
 	struct ticket ticket;
 	bool is_queued;
 
-	coalesce_push();
 	if (transfer->size - 1 >= LONGEST_DATAGRAM || transfer->message.msg_controllen ||
 	    (transfer->flags & ~(MSG_DONTWAIT | MSG_NOSIGNAL)) || transfer->is_from_file ||
 	    !address(udp, &transfer->message, &to)) {
@@ -91,7 +88,6 @@ static bool udp_receive(struct socket *socket, struct transfer *transfer)
 	struct udp *udp = UDP(socket);
 
 	udp->is_read = true;
-	coalesce_push();
 	if ((udp->reads_to_skip && udp->reads_to_skip--) || transfer->size == UNKNOWN_SIZE ||
 	    (transfer->flags & ~(MSG_DONTWAIT | MSG_TRUNC)) || !mode_is_on(MODE_UDP)) {
 		turn_flush();
