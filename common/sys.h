@@ -8,15 +8,8 @@
 
 #include <errno.h>
 #include <stdbool.h>
-#include <sys/syscall.h>
 
-#if defined(__x86_64__) && !defined(__ILP32__)
-#include "arch/x86_64.h"
-#elif defined(__aarch64__)
-#include "arch/aarch64.h"
-#else
-#error "bysyscall supports x86-64 and arm64"
-#endif
+#include "arch/arch.h"
 
 #define sys_padded(number, a, b, c, d, e, f, ...) \
 	arch_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))

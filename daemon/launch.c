@@ -2,10 +2,11 @@
 /* Starting a program with the raw runtime in it. */
 #include <stdlib.h>
 
+#include "arch/arch.h"
 #include "command.h"
 #include "launch.h"
 
-#ifndef __x86_64__
+#if !ARCH_HAS_RAW
 int launch_raw(const struct launch *launch, char **argv)
 {
 	(void)launch;

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "syscall_classes.h"
 
-#include <sys/syscall.h>
-
+#include "arch/arch.h"
 #include "command.h"
 
 #define NONE (-1)
@@ -40,10 +39,7 @@ static const struct {
 #ifdef SYS_rename
 	{ SYSCALL_CHANGES_MARKS, SYS_rename, 38, NONE },
 #endif
-#ifdef __aarch64__
-	/* A 32-bit listener's fanotify_mark. No 64-bit call has the number. */
-	{ SYSCALL_CHANGES_MARKS, 368, NONE, NONE },
-#endif
+	{ SYSCALL_CHANGES_MARKS, ARCH_COMPAT_FANOTIFY_MARK, NONE, NONE },
 	{ SYSCALL_FILTERS_THREADS, SYS_seccomp, 354, NONE },
 };
 

@@ -9,9 +9,9 @@ all: $(O)/libbysyscall-io.so $(O)/$(IO_SONAME)
 # Link-time optimisation would part the .symver directives from their functions.
 $(IO_OBJECTS): private OWN_FLAGS = $(LIBRARY_FLAGS) -fno-lto
 
-$(O)/libbysyscall-io.map: libbysyscall/io/libbysyscall-io.map.in
+$(O)/libbysyscall-io.map: libbysyscall/io/libbysyscall-io.map.in $(wildcard common/arch/*.h)
 	@mkdir -p $(@D)
-	$(CC) -E -P -x c $< -o $@
+	$(CC) -E -P -imacros common/arch/arch.h -x c $< -o $@
 
 $(O)/libbysyscall-io.so: $(IO_OBJECTS) $(LIBRARY_OBJECTS) $(O)/libbysyscall-io.map
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(IO_SONAME),-z,now,-z,defs,-z,nodelete \

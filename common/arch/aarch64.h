@@ -27,4 +27,22 @@ static inline unsigned long arch_stack_pointer(void)
 	return sp;
 }
 
+static inline void arch_resume_at(ucontext_t *context, void (*function)(void))
+{
+	context->uc_mcontext.pc = (unsigned long)function;
+}
+
+#define ARCH_ARGUMENT_WORDS(X) X(a), X(b), X(c), X(d), X(e), X(f), X(g), X(h)
+#define ARCH_HAS_RAW 0
+#define ARCH_COMPAT_FANOTIFY_MARK 368 /* no 64-bit call has the number */
+
+/* clang-format off */
+#define ARCH_OLD_SYMBOLS(X) X(quick_exit, GLIBC_2.24, GLIBC_2.17)
+#define ARCH_VERSION_NODES GLIBC_2.17 { }; GLIBC_2.24 { quick_exit; };
+/* clang-format on */
+
+#define ARCH_SYS_fork (-1)
+#define ARCH_SYS_vfork (-2)
+#define ARCH_SYS_dup2 (-3)
+
 #endif

@@ -23,4 +23,37 @@ static inline unsigned long arch_stack_pointer(void)
 	return sp;
 }
 
+/* Below the red zone, and aligned as after a call. */
+static inline void arch_resume_at(ucontext_t *context, void (*function)(void))
+{
+	greg_t *registers = context->uc_mcontext.gregs;
+
+	registers[REG_RIP] = (greg_t)function;
+	registers[REG_RSP] = ((registers[REG_RSP] - 128) & -16) - 8;
+}
+
+#define ARCH_ARGUMENT_WORDS(X) X(a), X(b), X(c), X(d), X(e), X(f)
+#define ARCH_HAS_RAW 1
+#define ARCH_COMPAT_FANOTIFY_MARK (-1)
+
+#define ARCH_SYS_fork SYS_fork
+#define ARCH_SYS_vfork SYS_vfork
+#define ARCH_SYS_dup2 SYS_dup2
+
+/* clang-format off */
+#define ARCH_OLD_SYMBOLS(X) \
+	X(pthread_cond_wait,		GLIBC_2.3.2,	GLIBC_2.2.5) \
+	X(pthread_cond_timedwait,	GLIBC_2.3.2,	GLIBC_2.2.5) \
+	X(posix_spawn,			GLIBC_2.15,	GLIBC_2.2.5) \
+	X(posix_spawnp,			GLIBC_2.15,	GLIBC_2.2.5) \
+	X(quick_exit,			GLIBC_2.24,	GLIBC_2.10)
+
+#define ARCH_VERSION_NODES \
+	GLIBC_2.2.5 { }; \
+	GLIBC_2.3.2 { pthread_cond_wait; pthread_cond_timedwait; }; \
+	GLIBC_2.10 { }; \
+	GLIBC_2.15 { posix_spawn; posix_spawnp; }; \
+	GLIBC_2.24 { quick_exit; };
+/* clang-format on */
+
 #endif

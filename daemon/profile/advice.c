@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arch/arch.h"
 #include "command.h"
 #include "json_text.h"
 #include "report.h"
@@ -60,13 +61,11 @@ static struct estimate by_raw(const struct profile *profile)
 {
 	struct estimate estimate = { -RAW_START_COST, 0 };
 
-#ifdef __x86_64__
-	for (int in_libc = 0; in_libc < 2; in_libc++) {
+	for (int in_libc = 0; ARCH_HAS_RAW && in_libc < 2; in_libc++) {
 		add(&estimate, profile, &profile->kinds[KIND_IDENTITY][in_libc], 1,
 		    RAW_IDENTITY_COST);
 		add(&estimate, profile, &profile->kinds[KIND_THREAD_CLOCK][in_libc], 1, CLOCK_COST);
 	}
-#endif
 	/* Where the preload reaches as much, it is the simpler. */
 	if (estimate.nanoseconds <
 	    by_preload(profile).nanoseconds + WORTHWHILE * profile->cpu_nanoseconds)

@@ -7,8 +7,8 @@
 #pragma weak dlvsym /* musl has no versions */
 
 #define NAME(name, ...) #name,
-#define CURRENT_VERSION(name, current, old, statement) [WRAPPED_##name] = #current,
-#define OLD_VERSION(name, current, old, statement) [WRAPPED_old_##name] = #old,
+#define CURRENT_VERSION(name, current, old) [WRAPPED_##name] = #current,
+#define OLD_VERSION(name, current, old) [WRAPPED_old_##name] = #old,
 
 static const char *const names[WRAPPED_COUNT] = { FOR_EACH_WRAPPED(NAME) FOR_EACH_VERSIONED(NAME) };
 static const char *const versions[WRAPPED_COUNT] = { FOR_EACH_VERSIONED(CURRENT_VERSION)

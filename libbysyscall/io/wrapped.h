@@ -6,6 +6,8 @@
 #ifndef BYSYSCALL_IO_WRAPPED_H
 #define BYSYSCALL_IO_WRAPPED_H
 
+#include "arch/arch.h"
+
 /* clang-format off */
 
 /* These have wrappers of their own, in wrap/. */
@@ -127,20 +129,15 @@
 	X(tmpfile, opened_stream(result)) X(tmpfile64, opened_stream(result))
 
 /*
- * glibc has two of each of these, which behave differently. So do we: the name, its current
- * version, its old one, and the statement for that. The version script names them too.
+ * glibc has two of each of these, which behave differently. So do we. A row gives the name, its
+ * current version and its old one, and the old one has its statement here.
  */
-#ifdef __x86_64__
-#define FOR_EACH_VERSIONED(X) \
-	X(pthread_cond_wait,		GLIBC_2.3.2,	GLIBC_2.2.5,	event_waiting()) \
-	X(pthread_cond_timedwait,	GLIBC_2.3.2,	GLIBC_2.2.5,	event_waiting()) \
-	X(posix_spawn,			GLIBC_2.15,	GLIBC_2.2.5,	event_spawning()) \
-	X(posix_spawnp,			GLIBC_2.15,	GLIBC_2.2.5,	event_spawning()) \
-	X(quick_exit,			GLIBC_2.24,	GLIBC_2.10,	event_exiting())
-#else
-#define FOR_EACH_VERSIONED(X) \
-	X(quick_exit,			GLIBC_2.24,	GLIBC_2.17,	event_exiting())
-#endif
+#define FOR_EACH_VERSIONED(X) ARCH_OLD_SYMBOLS(X)
+#define BEFORE_OLD_pthread_cond_wait		event_waiting()
+#define BEFORE_OLD_pthread_cond_timedwait	event_waiting()
+#define BEFORE_OLD_posix_spawn			event_spawning()
+#define BEFORE_OLD_posix_spawnp			event_spawning()
+#define BEFORE_OLD_quick_exit			event_exiting()
 
 #define FOR_EACH_WRAPPED(X) \
 	FOR_EACH_SERVED(X) FOR_EACH_FLUSHING(X) FOR_EACH_PRINTING(X) \

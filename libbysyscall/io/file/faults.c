@@ -61,24 +61,13 @@ static void escape(void)
 	((void (*)(sigjmp_buf, int))NEXT_ADDRESS(siglongjmp))(copying->escape, 1);
 }
 
-/* By way of the kernel's return, which restores the mask and the signal stack. */
-static void resume_at_escape(ucontext_t *context)
-{
-#ifdef __x86_64__
-	context->uc_mcontext.gregs[REG_RIP] = (greg_t)escape;
-	context->uc_mcontext.gregs[REG_RSP] =
-		((context->uc_mcontext.gregs[REG_RSP] - 128) & -16) - 8;
-#else
-	context->uc_mcontext.pc = (uintptr_t)escape;
-#endif
-}
-
 static void on_fault(int signal, siginfo_t *info, void *context)
 {
 	struct sigaction action = *programs_action(signal);
 
+	/* By way of the kernel's return, which restores the mask and the signal stack. */
 	if (copying && is_ours(copying, info))
-		return resume_at_escape(context);
+		return arch_resume_at(context, escape);
 	if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) {
 		NEXT(sigaction)(signal, &action, NULL);
 		sys(SYS_rt_tgsigqueueinfo, sys(SYS_getpid), sys(SYS_gettid), signal, info);

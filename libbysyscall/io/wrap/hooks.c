@@ -50,17 +50,13 @@ static void opened_stream(long stream)
 
 /* Every argument register, and then a tail call: that serves printf(), execl() and vfork(). */
 typedef double vector __attribute__((vector_size(16)));
-#ifdef __aarch64__
-#define WORDS(X) X(a), X(b), X(c), X(d), X(e), X(f), X(g), X(h)
-#else
-#define WORDS(X) X(a), X(b), X(c), X(d), X(e), X(f)
-#endif
 #define VECTORS(X) X(s), X(t), X(u), X(v), X(w), X(x), X(y), X(z)
 #define WORD(name) long name
 #define VECTOR(name) vector name
 #define PASS(name) name
-#define PARAMETERS WORDS(WORD), VECTORS(VECTOR)
-#define CALL_NEXT(name) ((long (*)(long, ...))NEXT_ADDRESS(name))(WORDS(PASS), VECTORS(PASS))
+#define PARAMETERS ARCH_ARGUMENT_WORDS(WORD), VECTORS(VECTOR)
+#define CALL_NEXT(name) \
+	((long (*)(long, ...))NEXT_ADDRESS(name))(ARCH_ARGUMENT_WORDS(PASS), VECTORS(PASS))
 
 #define DEFINE_HOOK(name, condition, statement) \
 	static long hook_##name(PARAMETERS)     \
@@ -102,8 +98,8 @@ typedef double vector __attribute__((vector_size(16)));
 	}                                      \
 	WRAP(name, hook_##name);
 
-#define DEFINE_OLD(name, current, old, statement)          \
-	DEFINE_HOOK(old_##name, LOAD(io_modes), statement) \
+#define DEFINE_OLD(name, current, old)                             \
+	DEFINE_HOOK(old_##name, LOAD(io_modes), BEFORE_OLD_##name) \
 	__asm__(".symver old_" #name ", " #name "@" #old);
 
 FOR_EACH_FLUSHING(DEFINE_FLUSHING)

@@ -5,12 +5,6 @@
 
 #include "io/events.h"
 
-#ifndef SYS_fork
-#define SYS_fork (-1)
-#define SYS_vfork (-2)
-#define SYS_dup2 (-3)
-#endif
-
 /* Threads name themselves and their memory all the time, and neither is a privilege. */
 static bool prctl_is_harmless(int option)
 {
@@ -42,13 +36,13 @@ static bool announce(int number, long a, long b, long c)
 	case SYS_fcntl: case SYS_ioctl: case SYS_dup:
 		event_bypassing((int)a);
 		break;
-	case SYS_dup2: case SYS_dup3:
+	case ARCH_SYS_dup2: case SYS_dup3:
 		event_duplicating((int)a, (int)b);
 		break;
 	case SYS_io_uring_setup: case SYS_io_uring_enter: case SYS_io_submit:
 		sockets_stand_aside(OWN_RING);
 		break;
-	case SYS_fork: case SYS_execve: case SYS_execveat:
+	case ARCH_SYS_fork: case SYS_execve: case SYS_execveat:
 		event_spawning();
 		break;
 	case SYS_kill: case SYS_tkill: case SYS_tgkill:
@@ -58,7 +52,7 @@ static bool announce(int number, long a, long b, long c)
 		event_thread_exiting();
 		break;
 	/* clang-format on */
-	case SYS_vfork:
+	case ARCH_SYS_vfork:
 		event_cloning(CLONE_VM | CLONE_VFORK);
 		break;
 	case SYS_clone:

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * All that differs between architectures in user space, apart from libbysyscall/raw/, which is for
+ * x86-64 alone. An architecture supplies:
+ *
+ * arch_syscall()		a syscall that returns a negative error number
+ * arch_stack_pointer()
+ * arch_resume_at()		makes a signal handler's return call a function instead
+ * ARCH_ARGUMENT_WORDS(X)	a name for each register that carries an integer argument
+ * ARCH_HAS_RAW			whether --raw is built
+ * ARCH_COMPAT_FANOTIFY_MARK	that call's 32-bit number, where BPF takes it for a native one
+ * ARCH_OLD_SYMBOLS(X)		the wrapped functions of which glibc has two; see io/wrapped.h
+ * ARCH_VERSION_NODES		the same, for the I/O library's version script
+ * ARCH_SYS_fork, _vfork, _dup2	these old syscalls' numbers, or distinct negative ones
+ */
+#ifndef BYSYSCALL_ARCH_H
+#define BYSYSCALL_ARCH_H
+
+#include <sys/syscall.h>
+#include <sys/ucontext.h>
+
+#if defined(__x86_64__) && !defined(__ILP32__)
+#include "x86_64.h"
+#elif defined(__aarch64__)
+#include "aarch64.h"
+#else
+#error "bysyscall supports x86-64 and arm64"
+#endif
+
+#endif
