@@ -169,7 +169,7 @@ TEST(what_glibc_has_two_of_we_have_two_of, IO("batch"))
 	CHECK(doubles);
 }
 
-#define EXPECT_VERSIONS(name, current, old, statement)                                           \
+#define EXPECT_VERSIONS(name, current, old)                                                      \
 	CHECK(dlvsym(libc, #name, #old) && dlvsym(libc, #name, #current) == dlsym(libc, #name)); \
 	CHECK(dlvsym(ours, #name, #current) != dlvsym(libc, #name, #current));                   \
 	CHECK(dlvsym(ours, #name, #old) != dlvsym(libc, #name, #old));

@@ -222,7 +222,9 @@ class Comparer:
         socket = self.slots[step.numbers[0]]
         socket.arrived.update(["main", "thread"])
         if "half" not in step.words:
-            socket.was_queued_when_peer_went = native["missing"] != other["missing"]
+            # Natively too, the peer may be missing what was sent with MSG_MORE.
+            socket.was_queued_when_peer_went = native["missing"] != other["missing"] or (
+                other["missing"] != "0" and any(socket.queued.values()))
             self.allow_stream_peer(socket, native, other)
             socket.peer_is_gone = True
 
