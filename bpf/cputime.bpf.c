@@ -17,9 +17,9 @@ struct {
 } child_waiters SEC(".maps");
 
 /* Slots held, by a hash of the process. Everyone else leaves the hooks after one look here. */
-static __u32 watchers[CHUNK_COUNTERS];
+__hidden __u32 watchers[CHUNK_COUNTERS];
 
-static __u32 *watchers_of(__u32 tgid)
+static __always_inline __u32 *watchers_of(__u32 tgid)
 {
 	barrier_var(tgid); /* or the compiler drops the mask that the verifier needs */
 	return &watchers[tgid % CHUNK_COUNTERS];
@@ -55,16 +55,17 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_st
 	return watch_for_stalls(preempted, prev, next);
 }
 
-static void reaper_join(const struct task_struct *task)
+__hidden int reaper_join(const struct task_struct *task)
 {
 	struct activity *activity = activity_of(task->tgid);
 	__u64 key = (__u64)task;
 
 	if (!activity || bpf_map_lookup_elem(&child_waiters, &key))
-		return;
+		return 0;
 	/* If this fails the count never falls, which costs speed and not truth. */
 	bpf_map_update_elem(&child_waiters, &key, &(bool){ true }, BPF_ANY);
 	ordered_increment(&activity->child_waiters);
+	return 0;
 }
 
 __hidden int reaper_leave(const struct task_struct *task)

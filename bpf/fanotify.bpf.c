@@ -9,12 +9,12 @@
 #define READ_PERMISSIONS (FS_ACCESS_PERM | FS_PRE_ACCESS)
 
 /* The type came with pre-content events, as the rule did. */
-static bool is_decided_at_open(void)
+static __always_inline bool is_decided_at_open(void)
 {
 	return bpf_core_field_exists(struct file_range, path);
 }
 
-static bool marks_matter(void)
+static __always_inline bool marks_matter(void)
 {
 	return bpf_core_field_exists(struct inode, i_fsnotify_mask) && !is_decided_at_open();
 }
@@ -46,6 +46,11 @@ __hidden bool fanotify_may_deny(const struct file *file)
 	return !(mode & FMODE_NONOTIFY) == !(mode & FMODE_NONOTIFY_PERM);
 }
 
+__hidden bool fanotify_marks_a_parent(const struct dentry *one, const struct dentry *other)
+{
+	return (parents_marks(one) | parents_marks(other)) & READ_PERMISSIONS;
+}
+
 /* Some file may have come under a mark. Pairs with the barrier in descriptors_watch(). */
 __hidden int fanotify_marks_changed(void)
 {
@@ -68,7 +73,7 @@ int BPF_PROG(after_mark)
 SEC("fexit/__d_move")
 int BPF_PROG(after_rename, struct dentry *moved, struct dentry *target)
 {
-	if (marks_matter() && ((parents_marks(moved) | parents_marks(target)) & READ_PERMISSIONS))
+	if (marks_matter() && fanotify_marks_a_parent(moved, target))
 		descriptors_doubt_all();
 	return 0;
 }

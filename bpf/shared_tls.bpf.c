@@ -44,28 +44,33 @@ __hidden int tls_doubt_existing_tasks(void)
 	return 0;
 }
 
-/* Runs in the parent, before the child can. */
-SEC("tp_btf/task_newtask")
-int BPF_PROG(on_clone, struct task_struct *child, __u64 flags)
+__hidden int tls_lend(const struct task_struct *parent, const struct task_struct *child,
+		      __u64 thread_pointer)
 {
-	struct task_struct *parent = bpf_get_current_task_btf();
 	__u64 key = (__u64)child;
-	__u64 thread_pointer;
-	__u32 bucket;
+	__u32 bucket = loan_bucket(child, thread_pointer);
 
-	if (!(flags & CLONE_VM) || !child->mm || is_kernel_worker(child))
-		return 0;
-	thread_pointer = saved_thread_pointer(child);
-	if ((flags & CLONE_SETTLS) && thread_pointer != saved_thread_pointer(parent))
-		return tenant_evict(child, thread_pointer);
-
-	bucket = loan_bucket(child, thread_pointer);
 	if (bpf_map_update_elem(&borrowers, &key, &bucket, BPF_NOEXIST))
 		tls_doubt_existing_tasks();
 	else
 		__sync_fetch_and_add(loans_in(bucket), 1);
 	slot_revoke(slot_of(parent));
 	return 0;
+}
+
+/* Runs in the parent, before the child can. */
+SEC("tp_btf/task_newtask")
+int BPF_PROG(on_clone, struct task_struct *child, __u64 flags)
+{
+	struct task_struct *parent = bpf_get_current_task_btf();
+	__u64 thread_pointer;
+
+	if (!(flags & CLONE_VM) || !child->mm || is_kernel_worker(child))
+		return 0;
+	thread_pointer = saved_thread_pointer(child);
+	if ((flags & CLONE_SETTLS) && thread_pointer != saved_thread_pointer(parent))
+		return tenant_evict(child, thread_pointer);
+	return tls_lend(parent, child, thread_pointer);
 }
 
 __hidden int tls_return(const struct task_struct *task)
