@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /* The programs that user space runs, in its own context: to open, to enrol, and to retire. */
-#include "internal.h"
-
-char LICENSE[] SEC("license") = "Dual MIT/GPL";
-
-const volatile struct settings settings = {};
+#include "files.bpf.h"
+#include "identity.bpf.h"
+#include "preemption.bpf.h"
+#include "settings.bpf.h"
+#include "shared_tls.bpf.h"
+#include "slots.bpf.h"
+#include "tls_owners.bpf.h"
 
 /* The time of opening. Generations start from it, so that no two instances share one. */
 static __u64 instance;

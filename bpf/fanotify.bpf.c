@@ -4,20 +4,9 @@
  * the kernel decides at open whether a file will ask listeners. Before that it looks for marks at
  * every read, so a new mark or a new parent directory must end the watch.
  */
-#include "internal.h"
+#include "fanotify.bpf.h"
 
 #define READ_PERMISSIONS (FS_ACCESS_PERM | FS_PRE_ACCESS)
-
-/* The type came with pre-content events, as the rule did. */
-static __always_inline bool is_decided_at_open(void)
-{
-	return bpf_core_field_exists(struct file_range, path);
-}
-
-static __always_inline bool marks_matter(void)
-{
-	return bpf_core_field_exists(struct inode, i_fsnotify_mask) && !is_decided_at_open();
-}
 
 static __u32 parents_marks(const struct dentry *dentry)
 {
@@ -49,31 +38,4 @@ __hidden bool fanotify_may_deny(const struct file *file)
 __hidden bool fanotify_marks_a_parent(const struct dentry *one, const struct dentry *other)
 {
 	return (parents_marks(one) | parents_marks(other)) & READ_PERMISSIONS;
-}
-
-/* Some file may have come under a mark. Pairs with the barrier in descriptors_watch(). */
-__hidden int fanotify_marks_changed(void)
-{
-	return marks_matter() ? descriptors_doubt_all() : 0;
-}
-
-/* Unlike fanotify's own functions this is never inlined or configured out, but inotify calls it. */
-SEC("fexit/fsnotify_recalc_mask")
-int BPF_PROG(after_mark)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	const struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
-
-	if (own_class(task, classes_of(regs)) & SYSCALL_CHANGES_MARKS)
-		fanotify_marks_changed();
-	return 0;
-}
-
-/* An exchange moves both. */
-SEC("fexit/__d_move")
-int BPF_PROG(after_rename, struct dentry *moved, struct dentry *target)
-{
-	if (marks_matter() && fanotify_marks_a_parent(moved, target))
-		descriptors_doubt_all();
-	return 0;
 }

@@ -4,10 +4,13 @@
  * of the two, and is cleared when that stops being true. Cells are shared by hash, and a collision
  * costs a miss.
  */
-#include "internal.h"
+#include "files.bpf.h"
+
+#include "fanotify.bpf.h"
+#include "revisions.h"
+#include "slots.bpf.h"
 
 #define TABLE_BUCKETS 16384
-#define FAULTS (1ULL << (SIGBUS - 1) | 1ULL << (SIGSEGV - 1))
 
 /* One more than the highest descriptor ever watched, by a hash of the descriptor table. */
 static __u32 limits[TABLE_BUCKETS];
@@ -87,18 +90,10 @@ __hidden int descriptors_doubt_all(void)
 	return 0;
 }
 
-/* O_DIRECT belongs to the open file, which any process may share. It is rarely set this late. */
-__hidden int descriptors_check_flags(__u64 command, __u64 flags)
+/* Some file may have come under a mark. Pairs with the barrier in descriptors_watch(). */
+__hidden int fanotify_marks_changed(void)
 {
-	if ((__u32)command == F_SETFL && (flags & settings.o_direct))
-		descriptors_doubt_all();
-	return 0;
-}
-
-/* Reading a mapping can fault, and a fault that is blocked kills. */
-__hidden bool blocks_faults(const struct task_struct *task)
-{
-	return task->blocked.sig[0] & FAULTS;
+	return marks_matter() ? descriptors_doubt_all() : 0;
 }
 
 /* Until its next watch, the current thread reads no mapping. */
@@ -142,46 +137,4 @@ __hidden int descriptors_watch(struct slot *slot, const struct task_struct *task
 	check_cell(fd, &table);
 	slot->descriptor_table = call->watch.table = (__u32)mix(table) | 1;
 	return 0;
-}
-
-SEC("tp_btf/signal_deliver")
-int BPF_PROG(on_signal, int signal, void *info, struct k_sigaction *action)
-{
-	if (signal == SIGBUS || signal == SIGSEGV || (action->sa.sa_mask.sig[0] & FAULTS) ||
-	    blocks_faults(bpf_get_current_task_btf()))
-		descriptors_bar_thread();
-	return 0;
-}
-
-/* Every close calls this, once the descriptor is gone. */
-SEC("fexit/locks_remove_posix")
-int BPF_PROG(after_close)
-{
-	return descriptors_check(EVERY_DESCRIPTOR);
-}
-
-/* Another thread can reuse the number before the close has got that far. */
-SEC("fexit/alloc_fd")
-int BPF_PROG(after_new_fd, unsigned int start, unsigned int end, unsigned int flags, int fd)
-{
-	return descriptors_check((__u32)fd);
-}
-
-SEC("fexit/do_dup2")
-int BPF_PROG(after_dup2, void *table, void *file, unsigned int fd)
-{
-	return descriptors_check(fd);
-}
-
-SEC("fexit/do_fcntl")
-int BPF_PROG(after_fcntl, int fd, unsigned int command, unsigned long argument)
-{
-	return descriptors_check_flags(command, argument);
-}
-
-/* The thread may be about to get a table of its own. */
-SEC("fexit/dup_fd")
-int BPF_PROG(after_copy)
-{
-	return descriptors_bar_thread();
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /* A task's ids, worked out as the kernel's own syscalls do. */
-#include "internal.h"
+#include "identity.bpf.h"
 
 /* The verifier allows no variable offset from a typed pointer, so it must forget the type. */
 static __u64 address_of(const void *pointer)

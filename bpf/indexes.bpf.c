@@ -3,7 +3,10 @@
  * Which slots are free. The lowest goes first, so that those in use stay in few chunks. A bitmap,
  * because older kernels keep stack maps from syscall programs.
  */
-#include "internal.h"
+#include "indexes.bpf.h"
+
+#include "layout.h"
+#include "settings.bpf.h"
 
 #define WORD_BITS 64
 #define RACES 4

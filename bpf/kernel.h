@@ -38,6 +38,18 @@
 
 #define INLINE_ID_EXTENTS 5
 
+#define READ_ONCE(x) (*(volatile typeof(x) *)&(x))
+#define WRITE_ONCE(x, value) (READ_ONCE(x) = (value))
+
+/* A full barrier that yields the new value. Only atomics whose result is used are ordered. */
+#define ordered_add(word, amount)                                            \
+	({                                                                   \
+		typeof(*(word)) before = __sync_fetch_and_add(word, amount); \
+		barrier_var(before);                                         \
+		before + (amount);                                           \
+	})
+#define ordered_increment(word) ordered_add(word, 1)
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 typedef struct {

@@ -5,7 +5,12 @@
  * this for fexit programs, and recent ones for tracepoints too. sched_switch itself cannot be
  * preempted, so it watches for such stalls, and withdraws trust while they last.
  */
-#include "internal.h"
+#include "preemption.bpf.h"
+
+#include "files.bpf.h"
+#include "shared_tls.bpf.h"
+#include "slots.bpf.h"
+#include "task_exit.bpf.h"
 
 #define MAX_STALLED 1024
 

@@ -4,7 +4,9 @@
  * parent's TLS, and would read the parent's slot. So while a TLS block is on loan, nobody who runs
  * on it has a valid slot, and nobody may enrol through it.
  */
-#include "internal.h"
+#include "shared_tls.bpf.h"
+
+#include "slots.bpf.h"
 
 #define LOAN_BUCKET_BITS 14
 #define MAX_BORROWERS 4096
@@ -56,21 +58,6 @@ __hidden int tls_lend(const struct task_struct *parent, const struct task_struct
 		__sync_fetch_and_add(loans_in(bucket), 1);
 	slot_revoke(slot_of(parent));
 	return 0;
-}
-
-/* Runs in the parent, before the child can. */
-SEC("tp_btf/task_newtask")
-int BPF_PROG(on_clone, struct task_struct *child, __u64 flags)
-{
-	struct task_struct *parent = bpf_get_current_task_btf();
-	__u64 thread_pointer;
-
-	if (!(flags & CLONE_VM) || !child->mm || is_kernel_worker(child))
-		return 0;
-	thread_pointer = saved_thread_pointer(child);
-	if ((flags & CLONE_SETTLS) && thread_pointer != saved_thread_pointer(parent))
-		return tenant_evict(child, thread_pointer);
-	return tls_lend(parent, child, thread_pointer);
 }
 
 __hidden int tls_return(const struct task_struct *task)

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /* The shared table, and which task holds which slot. The command sizes the maps. */
-#include "internal.h"
+#include "slots.bpf.h"
+
+#include "control.h"
+#include "indexes.bpf.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -24,6 +27,15 @@ struct {
 	__type(key, __u32);
 	__type(value, struct holder);
 } holders SEC(".maps");
+
+/* Slots held, by a hash of the process. Everyone else leaves the hooks after one look here. */
+__hidden __u32 watchers[CHUNK_COUNTERS];
+
+__hidden int activity_watch(__u32 tgid, int change)
+{
+	ordered_add(watchers_of(tgid), change);
+	return 0;
+}
 
 __hidden __u32 *exit_counter(__u32 tgid)
 {

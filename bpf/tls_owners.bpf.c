@@ -5,7 +5,9 @@
  * pthread_join() first. So such a thread is recorded as the tenant of its TLS, and loses its slot
  * when another is born there. The preload needs none of this, because libc resets its variables.
  */
-#include "internal.h"
+#include "tls_owners.bpf.h"
+
+#include "slots.bpf.h"
 
 #define MAX_TENANTS 16384
 

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /* Counts and times the syscalls of the tasks that are followed. */
-#include "internal.h"
-
 #include "anchor_life.h"
+#include "identity.bpf.h"
 #include "profile/places.h"
 
 #define MOST_SITES 65536

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /* Turns addresses into files and offsets at once, since the process may be gone by the report. */
-#include "internal.h"
-
 #include "profile/places.h"
 
 #define MOST_FILES 1024

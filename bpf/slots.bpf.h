@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+#ifndef BYSYSCALL_SLOTS_BPF_H
+#define BYSYSCALL_SLOTS_BPF_H
+
+#include "kernel.h"
+#include "layout.h"
+
+__hidden __u32 *exit_counter(__u32 tgid);
+__hidden struct activity *activity_of(__u32 tgid);
+__hidden __u64 *descriptor_cell(__u32 index);
+__hidden struct slot *slot_of(const struct task_struct *task);
+__hidden struct slot *slot_claim(const struct task_struct *task, __u32 visible_pid, __u32 *index);
+__hidden int slot_release(const struct task_struct *task);
+__hidden int slots_revoke_all(void);
+__hidden int slots_mark_filtered(__u32 tgid);
+
+extern __hidden __u32 watchers[CHUNK_COUNTERS];
+
+static __always_inline __u32 *watchers_of(__u32 tgid)
+{
+	barrier_var(tgid); /* or the compiler drops the mask that the verifier needs */
+	return &watchers[tgid % CHUNK_COUNTERS];
+}
+
+static __always_inline void slot_revoke(struct slot *slot)
+{
+	if (slot)
+		ordered_increment(&slot->generation);
+}
+
+/* Only on the owner's CPU, so it needs no atomic. */
+static __always_inline void slot_interrupt(struct slot *slot)
+{
+	if (slot)
+		slot->interruptions++;
+}
+
+/* The flag comes first, so that a client that sees the revocation also sees its cause. */
+static __always_inline void slot_mark_filtered(struct slot *slot)
+{
+	WRITE_ONCE(slot->filtered, 1);
+	slot_revoke(slot);
+}
+
+#endif
