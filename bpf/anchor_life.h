@@ -7,8 +7,9 @@
 #define MILLISECOND 1000000ULL
 
 /*
- * We cannot see a hypervisor steal the CPU, so these bound the error. Asking about a whole process
- * can be slow, and is promised less.
+ * An anchor is an answer from the kernel that the library extrapolates from. We cannot see a
+ * hypervisor steal the CPU, so an anchor's life bounds the error. A process's anchor lives longer,
+ * because asking the kernel about a whole process can be slow.
  */
 #define THREAD_ANCHOR_LIFE (100 * MICROSECOND)
 #define PROCESS_ANCHOR_LIFE MILLISECOND

@@ -25,7 +25,7 @@ enum syscall_class {
 	SYSCALL_CHANGES_MARKS = 1 << 7, /* which fanotify marks cover a file */
 };
 
-/* The class of the same number in the 32-bit table is this much further left. */
+/* An entry holds the classes of the same number in the 32-bit table too, shifted left by this. */
 #define SYSCALL_COMPAT_SHIFT 8
 
 /* Fixed before the programs are loaded. */

@@ -8,18 +8,18 @@
 #include "slots.bpf.h"
 #include "tls_owners.bpf.h"
 
-/* The time of opening. Generations start from it, so that no two instances share one. */
+/* When open_instance() ran. Generations start from it, so that no two instances share one. */
 static __u64 instance;
 static __u32 retired;
-static struct viewpoint daemon_viewpoint;
+static struct pid_ns daemon_pid_ns;
 
 /* The command runs this once the hooks are attached, and before it publishes anything. */
 SEC("syscall")
 int open_instance(void *unused)
 {
-	viewpoint_of(bpf_get_current_task_btf(), &daemon_viewpoint);
+	pid_ns_of(bpf_get_current_task_btf(), &daemon_pid_ns);
 	instance = bpf_ktime_get_boot_ns();
-	return tls_doubt_existing_tasks();
+	return shared_tls_recheck_existing();
 }
 
 /* The command runs this before it detaches the hooks. */
@@ -44,7 +44,9 @@ int tell_filtered(struct bpf_iter__bpf_map *iterator)
 	return 0;
 }
 
-static enum enrol_result objection(const struct task_struct *task, const struct enrolment *call)
+/* Why the task must make real syscalls for now, or ENROL_OK. */
+static enum enrol_result fallback_reason(const struct task_struct *task,
+					 const struct enrolment *call)
 {
 	if (READ_ONCE(retired))
 		return ENROL_STOPPED;
@@ -70,16 +72,16 @@ int enrol(struct enrolment *call)
 	__u32 parent_tgid = parent->tgid;
 	__u32 *parent_exits = exit_counter(parent_tgid);
 	enum enrol_result result;
-	struct viewpoint own;
+	struct pid_ns own;
 	struct slot *slot;
 	__u32 index;
 
-	slot = slot_claim(task, process_id(task, &daemon_viewpoint), &index);
+	slot = slot_claim(task, process_id(task, &daemon_pid_ns), &index);
 	if (!slot || !parent_exits)
 		return ENROL_FULL;
 
 	/* This may revoke the slot, so it comes before the generation. */
-	result = call->is_tls_owner ? tenant_settle(task, call->thread_pointer) : ENROL_OK;
+	result = call->is_tls_owner ? tls_owner_claim(task, call->thread_pointer) : ENROL_OK;
 
 	/* Read before the barrier, so before fill_ppid() asks whether the parent is exiting. */
 	call->parent_exits = READ_ONCE(*parent_exits);
@@ -87,7 +89,7 @@ int enrol(struct enrolment *call)
 		slot->generation = instance;
 	call->generation = ordered_add(&slot->generation, 0);
 
-	result = result ?: objection(task, call);
+	result = result ?: fallback_reason(task, call);
 	if (result != ENROL_OK) {
 		slot_release(task);
 		return result;
@@ -95,7 +97,7 @@ int enrol(struct enrolment *call)
 
 	slot->filtered = has_seccomp_filter(task);
 	slot->ppid = ID_UNKNOWN;
-	viewpoint_of(task, &own);
+	pid_ns_of(task, &own);
 	call->pid = process_id(task, &own);
 	call->tid = thread_id(task, &own);
 	if (settings.groups & GROUP_PID) {
@@ -107,7 +109,7 @@ int enrol(struct enrolment *call)
 		fill_creds(slot, task);
 
 	if ((settings.groups & GROUP_FILES) && call->watch.is_wanted)
-		descriptors_watch(slot, task, call);
+		files_watch(slot, task, call);
 
 	call->groups = settings.groups;
 	call->instance = instance;

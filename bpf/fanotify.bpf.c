@@ -28,8 +28,8 @@ __hidden bool fanotify_may_deny(const struct file *file)
 {
 	__u32 mode;
 
-	if (!is_decided_at_open())
-		return marks_matter() && (marks_on(file) & READ_PERMISSIONS);
+	if (!fanotify_decides_at_open())
+		return fanotify_checks_each_read() && (marks_on(file) & READ_PERMISSIONS);
 	/* Either bit alone silences both events. Together they leave one on. */
 	mode = BPF_CORE_READ(file, f_mode);
 	return !(mode & FMODE_NONOTIFY) == !(mode & FMODE_NONOTIFY_PERM);

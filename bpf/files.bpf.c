@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /*
- * Whether a descriptor still names the file that a client has mapped. Its cell holds a fingerprint
- * of the two, and is cleared when that stops being true. Cells are shared by hash, and a collision
- * costs a miss.
+ * A client that has mapped a file asks us to watch the descriptor. We put a fingerprint of the
+ * descriptor and the file in a cell of the table, and clear the cell when the descriptor no longer
+ * names that file. Cells are shared by hash, and a collision costs a miss.
  */
 #include "files.bpf.h"
 
@@ -15,7 +15,7 @@
 /* One more than the highest descriptor ever watched, by a hash of the descriptor table. */
 static __u32 limits[TABLE_BUCKETS];
 
-/* Keeps addresses out of what clients can read. Zero until the first watch. */
+/* Mixed into each hash, so that clients learn no kernel address. Zero until the first watch. */
 static __u64 secret;
 
 static __u64 mix(__u64 value)
@@ -37,13 +37,16 @@ static __u32 *limit_of(__u64 table)
 	return &limits[bucket % TABLE_BUCKETS];
 }
 
-/* A table's descriptors are neighbours, so they never collide with each other. */
+/* The descriptors of one table get consecutive cells, so they never collide with each other. */
 static __u32 cell_index(__u64 table, __u32 fd)
 {
 	return 1 + ((__u32)(table >> 40) + fd) % (CHUNK_CELLS - 1);
 }
 
-/* Zero if it cannot be read by way of a mapping. The mapping keeps the inode's address unique. */
+/*
+ * Returns zero if a mapping must not stand in for reads of the descriptor. The client's mapping
+ * holds the inode, so no other inode can get its address.
+ */
 static __u64 fingerprint(const struct task_struct *task, __u64 table, __u32 fd)
 {
 	const struct file *file = file_at(task, fd);
@@ -65,7 +68,7 @@ static long check_cell(__u32 fd, const __u64 *table)
 }
 
 /* Checks one descriptor of the current task, or EVERY_DESCRIPTOR. */
-__hidden int descriptors_check(__u64 fd)
+__hidden int files_check(__u64 fd)
 {
 	__u64 table;
 	__u32 limit;
@@ -81,23 +84,24 @@ __hidden int descriptors_check(__u64 fd)
 	return 0;
 }
 
-__hidden int descriptors_doubt_all(void)
+/* Every client must ask for its watches again before it next reads a mapping. */
+__hidden int files_end_all_watches(void)
 {
-	__u64 *doubts = descriptor_cell(CELL_WATCH_GENERATION);
+	__u64 *watch_generation = descriptor_cell(CELL_WATCH_GENERATION);
 
-	if (doubts)
-		ordered_increment(doubts);
+	if (watch_generation)
+		ordered_increment(watch_generation);
 	return 0;
 }
 
-/* Some file may have come under a mark. Pairs with the barrier in descriptors_watch(). */
-__hidden int fanotify_marks_changed(void)
+/* Some file may have come under a fanotify mark. Pairs with the barrier in files_watch(). */
+__hidden int files_marks_changed(void)
 {
-	return marks_matter() ? descriptors_doubt_all() : 0;
+	return fanotify_checks_each_read() ? files_end_all_watches() : 0;
 }
 
-/* Until its next watch, the current thread reads no mapping. */
-__hidden int descriptors_bar_thread(void)
+/* Stops the current thread from reading any mapping until it next asks for a watch. */
+__hidden int files_disable_thread(void)
 {
 	struct slot *slot = READ_ONCE(secret) ? slot_of(bpf_get_current_task_btf()) : NULL;
 
@@ -107,14 +111,14 @@ __hidden int descriptors_bar_thread(void)
 }
 
 /*
- * The cell is set first and checked afterwards, so a close is seen either here or by its hook. It
- * takes the whole of @call, since older verifiers refuse a pointer into the context.
+ * Starts the watch that @call asks for. It sets the cell first and checks it afterwards, so either
+ * that check or the hook sees a concurrent close. It takes the whole of @call, since older
+ * verifiers refuse a pointer into the context.
  */
-__hidden int descriptors_watch(struct slot *slot, const struct task_struct *task,
-			       struct enrolment *call)
+__hidden int files_watch(struct slot *slot, const struct task_struct *task, struct enrolment *call)
 {
 	__u32 fd = call->watch.fd, *limit;
-	__u64 table, *cell, *doubts;
+	__u64 table, *cell, *watch_generation;
 
 	if (!READ_ONCE(secret))
 		__sync_val_compare_and_swap(
@@ -124,14 +128,14 @@ __hidden int descriptors_watch(struct slot *slot, const struct task_struct *task
 	limit = limit_of(table);
 	call->watch.cell = cell_index(table, fd);
 	cell = descriptor_cell(call->watch.cell);
-	doubts = descriptor_cell(CELL_WATCH_GENERATION);
-	if (!cell || !doubts || fd >= WATCHABLE_DESCRIPTORS || blocks_faults(task))
+	watch_generation = descriptor_cell(CELL_WATCH_GENERATION);
+	if (!cell || !watch_generation || fd >= WATCHABLE_DESCRIPTORS || blocks_faults(task))
 		return 0;
 
 	/* Or-ing is a maximum that needs no loop, and overshoots by less than double. */
 	if (READ_ONCE(*limit) <= fd)
 		__sync_fetch_and_or(limit, fd + 1);
-	call->watch.watch_generation = ordered_add(doubts, 0);
+	call->watch.watch_generation = ordered_add(watch_generation, 0);
 	call->watch.fingerprint = fingerprint(task, table, fd);
 	__sync_lock_test_and_set(cell, call->watch.fingerprint);
 	check_cell(fd, &table);

@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /*
- * A task changes its credentials, its namespaces or its seccomp filter. No task can change its
- * own pid namespace. The two back ends differ only in where they attach.
+ * Every program that the kernel calls. Each passes its event to the subsystems that care.
+ * daemon/load.c chooses which to load: the fentry back end uses the after_* programs, and the
+ * tracepoint back end uses on_syscall in their place.
+ *
+ * The programs' names are the names of their pins, so they must not change. The command attaches
+ * them in the order of this file.
  */
 #include "cputime.bpf.h"
 #include "fanotify.bpf.h"
@@ -19,28 +23,32 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_st
 {
 	if (count_activity(prev))
 		slot_interrupt(slot_of(prev));
-	/* It adds to the process's time from now on. */
+	/* The incoming thread adds to its process's time from now on. */
 	count_activity(next);
-	return watch_for_stalls(preempted, prev, next);
+	return preemption_track(preempted, prev, next);
 }
 
 /*
- * Reaping a child adds to the children's times, at some moment after this and with no tracepoint.
- * A thread alone asks nothing until then. One with company is counted for the rest of its life.
+ * A thread begins to wait for a child, whose times the kernel will add at some later moment. If the
+ * process has no other thread, nothing can ask for them before then.
  */
 SEC("tp_btf/sched_process_wait")
 int BPF_PROG(on_wait)
 {
 	const struct task_struct *task = bpf_get_current_task_btf();
 
-	/* First, so that whoever sees the event sees the reaper. Pairs with renew_times(). */
+	/* First, so that whoever sees the event sees the waiter. Pairs with renew_times(). */
 	if (task->signal->live.counter > 1)
-		reaper_join(task);
+		child_waiter_add(task);
 	count_activity(task);
 	return 0;
 }
 
-static int refresh(const struct task_struct *task)
+/*
+ * The task may have changed its credentials, its namespaces or its seccomp filter. Its ids in the
+ * pid group stay, since no task can change its own pid namespace.
+ */
+static int refresh_slot(const struct task_struct *task)
 {
 	struct slot *slot = slot_of(task);
 
@@ -55,51 +63,51 @@ static int refresh(const struct task_struct *task)
 }
 
 /* seccomp() can put its filter on every thread of the process at once. */
-static int refresh_threads(const struct task_struct *task)
+static int refresh_after_seccomp(const struct task_struct *task)
 {
 	if (has_seccomp_filter(task) && task->signal->live.counter > 1)
 		slots_mark_filtered(task->tgid);
-	return refresh(task);
+	return refresh_slot(task);
 }
 
 SEC("fexit/commit_creds")
 int BPF_PROG(after_creds)
 {
-	return refresh(bpf_get_current_task_btf());
+	return refresh_slot(bpf_get_current_task_btf());
 }
 
 SEC("fexit/switch_task_namespaces")
 int BPF_PROG(after_setns)
 {
-	return refresh(bpf_get_current_task_btf());
+	return refresh_slot(bpf_get_current_task_btf());
 }
 
 SEC("fexit/prctl_set_seccomp")
 int BPF_PROG(after_prctl)
 {
-	return refresh(bpf_get_current_task_btf());
+	return refresh_slot(bpf_get_current_task_btf());
 }
 
 SEC("fexit/do_seccomp")
 int BPF_PROG(after_seccomp)
 {
-	return refresh_threads(bpf_get_current_task_btf());
+	return refresh_after_seccomp(bpf_get_current_task_btf());
 }
 
-static int follow_descriptors(const struct task_struct *task, const struct pt_regs *regs,
-			      __u32 class)
+static int check_files_after(const struct task_struct *task, const struct pt_regs *regs,
+			     __u32 class)
 {
 	bool compat = in_compat_syscall(task);
 
 	if (class & SYSCALL_CLOSES_FIRST)
-		descriptors_check(compat ? EVERY_DESCRIPTOR : (__u32)syscall_argument(regs, 0));
+		files_check(compat ? EVERY_DESCRIPTOR : (__u32)syscall_argument(regs, 0));
 	else if (class & SYSCALL_CHANGES_DESCRIPTORS)
-		descriptors_check(EVERY_DESCRIPTOR);
+		files_check(EVERY_DESCRIPTOR);
 	else if (class & SYSCALL_SETS_FLAGS)
-		descriptors_check_flags(compat ? F_SETFL : syscall_argument(regs, 1),
-					syscall_argument(regs, 2));
+		files_check_flags(compat ? F_SETFL : syscall_argument(regs, 1),
+				  syscall_argument(regs, 2));
 	if ((class & SYSCALL_UNSHARES) || ((class & SYSCALL_MASKS) && blocks_faults(task)))
-		descriptors_bar_thread();
+		files_disable_thread();
 	return 0;
 }
 
@@ -113,99 +121,109 @@ int BPF_PROG(on_syscall, struct pt_regs *regs, long result)
 	__u32 class = classes_of(regs);
 	struct task_struct *task;
 
-	/* It may be a descriptor that another thread has closed, and not yet got here. */
+	/*
+	 * The result may be a descriptor whose number another thread has just freed, in a close
+	 * that has not yet reached this hook.
+	 */
 	if ((settings.groups & GROUP_FILES) && (unsigned long)result < WATCHABLE_DESCRIPTORS)
-		descriptors_check(result);
+		files_check(result);
 	if (!class)
 		return 0;
 	task = bpf_get_current_task_btf();
-	class = own_class(task, class);
+	class = class_for_task(task, class);
 	if (settings.groups & GROUP_FILES)
-		follow_descriptors(task, regs, class);
+		check_files_after(task, regs, class);
 	if ((settings.groups & GROUP_FILES) && (class & SYSCALL_CHANGES_MARKS) && !result)
-		fanotify_marks_changed();
+		files_marks_changed();
 	if (class & SYSCALL_FILTERS_THREADS)
-		return refresh_threads(task);
-	return class & SYSCALL_CHANGES_CALLER ? refresh(task) : 0;
+		return refresh_after_seccomp(task);
+	return class & SYSCALL_CHANGES_CALLER ? refresh_slot(task) : 0;
 }
 
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(on_exec, struct task_struct *task)
 {
-	return forget_task(task);
+	return task_release(task);
 }
 
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_exit, struct task_struct *task)
 {
-	count_exit(task);
-	return forget_task(task);
+	task_count_exit(task);
+	return task_release(task);
 }
 
+/* The thread may run the signal's handler with SIGBUS or SIGSEGV blocked. */
 SEC("tp_btf/signal_deliver")
 int BPF_PROG(on_signal, int signal, void *info, struct k_sigaction *action)
 {
-	if (signal == SIGBUS || signal == SIGSEGV || (action->sa.sa_mask.sig[0] & FAULTS) ||
+	if (signal == SIGBUS || signal == SIGSEGV || (action->sa.sa_mask.sig[0] & FAULT_SIGNALS) ||
 	    blocks_faults(bpf_get_current_task_btf()))
-		descriptors_bar_thread();
+		files_disable_thread();
 	return 0;
 }
 
-/* Every close calls this, once the descriptor is gone. */
+/* Every close calls this function, once the descriptor is gone. */
 SEC("fexit/locks_remove_posix")
 int BPF_PROG(after_close)
 {
-	return descriptors_check(EVERY_DESCRIPTOR);
+	return files_check(EVERY_DESCRIPTOR);
 }
 
-/* Another thread can reuse the number before the close has got that far. */
+/* Another thread can reuse a descriptor's number before after_close has run. */
 SEC("fexit/alloc_fd")
 int BPF_PROG(after_new_fd, unsigned int start, unsigned int end, unsigned int flags, int fd)
 {
-	return descriptors_check((__u32)fd);
+	return files_check((__u32)fd);
 }
 
 SEC("fexit/do_dup2")
 int BPF_PROG(after_dup2, void *table, void *file, unsigned int fd)
 {
-	return descriptors_check(fd);
+	return files_check(fd);
 }
 
 SEC("fexit/do_fcntl")
 int BPF_PROG(after_fcntl, int fd, unsigned int command, unsigned long argument)
 {
-	return descriptors_check_flags(command, argument);
+	return files_check_flags(command, argument);
 }
 
-/* The thread may be about to get a table of its own. */
+/* The thread may be about to get a descriptor table of its own. */
 SEC("fexit/dup_fd")
 int BPF_PROG(after_copy)
 {
-	return descriptors_bar_thread();
+	return files_disable_thread();
 }
 
-/* Unlike fanotify's own functions this is never inlined or configured out, but inotify calls it. */
+/*
+ * Unlike fanotify's own functions, this one is never inlined or configured out. But inotify calls
+ * it too, so the hook checks which syscall the task is in.
+ */
 SEC("fexit/fsnotify_recalc_mask")
 int BPF_PROG(after_mark)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
 
-	if (own_class(task, classes_of(regs)) & SYSCALL_CHANGES_MARKS)
-		fanotify_marks_changed();
+	if (class_for_task(task, classes_of(regs)) & SYSCALL_CHANGES_MARKS)
+		files_marks_changed();
 	return 0;
 }
 
-/* An exchange moves both. */
+/* A rename can put a file under a marked directory. RENAME_EXCHANGE moves both dentries. */
 SEC("fexit/__d_move")
 int BPF_PROG(after_rename, struct dentry *moved, struct dentry *target)
 {
-	if (marks_matter() && fanotify_marks_a_parent(moved, target))
-		descriptors_doubt_all();
+	if (fanotify_checks_each_read() && fanotify_marks_a_parent(moved, target))
+		files_end_all_watches();
 	return 0;
 }
 
-/* Runs in the parent, before the child can. */
+/*
+ * Runs in the parent, before the child can run. It is attached after on_exec and on_exit, so that
+ * they see the end of every sharer that it records.
+ */
 SEC("tp_btf/task_newtask")
 int BPF_PROG(on_clone, struct task_struct *child, __u64 flags)
 {
@@ -216,6 +234,6 @@ int BPF_PROG(on_clone, struct task_struct *child, __u64 flags)
 		return 0;
 	thread_pointer = saved_thread_pointer(child);
 	if ((flags & CLONE_SETTLS) && thread_pointer != saved_thread_pointer(parent))
-		return tenant_evict(child, thread_pointer);
-	return tls_lend(parent, child, thread_pointer);
+		return tls_owner_revoke(child, thread_pointer);
+	return shared_tls_join(parent, child, thread_pointer);
 }

@@ -2,7 +2,7 @@
 /* A task's ids, worked out as the kernel's own syscalls do. */
 #include "identity.bpf.h"
 
-/* The verifier allows no variable offset from a typed pointer, so it must forget the type. */
+/* Turns a pointer into a number. The verifier allows no variable offset from a typed pointer. */
 static __u64 address_of(const void *pointer)
 {
 	__u64 address = 0;
@@ -18,7 +18,7 @@ static const struct upid *upid_at(const struct pid *pid, __u32 level)
 }
 
 /* pid_nr_ns(): zero if the namespace cannot see this pid. */
-static __u32 pid_number(const struct pid *pid, const struct viewpoint *from)
+static __u32 pid_number(const struct pid *pid, const struct pid_ns *from)
 {
 	const struct upid *upid = upid_at(pid, from->level);
 
@@ -27,7 +27,7 @@ static __u32 pid_number(const struct pid *pid, const struct viewpoint *from)
 	return BPF_CORE_READ(upid, nr);
 }
 
-__hidden int viewpoint_of(const struct task_struct *task, struct viewpoint *from)
+__hidden int pid_ns_of(const struct task_struct *task, struct pid_ns *from)
 {
 	const struct pid *pid = task->thread_pid;
 	const struct upid *upid;
@@ -38,25 +38,26 @@ __hidden int viewpoint_of(const struct task_struct *task, struct viewpoint *from
 	return 0;
 }
 
-__hidden __u32 process_id(const struct task_struct *task, const struct viewpoint *from)
+__hidden __u32 process_id(const struct task_struct *task, const struct pid_ns *from)
 {
 	return pid_number(task->signal->pids[PIDTYPE_TGID], from);
 }
 
-__hidden __u32 thread_id(const struct task_struct *task, const struct viewpoint *from)
+__hidden __u32 thread_id(const struct task_struct *task, const struct pid_ns *from)
 {
 	return pid_number(task->thread_pid, from);
 }
 
 /* The caller has read the exit counter of @parent already. */
 __hidden int fill_ppid(struct slot *slot, const struct task_struct *task,
-		       const struct task_struct *parent, const struct viewpoint *own)
+		       const struct task_struct *parent, const struct pid_ns *own)
 {
 	__u32 ppid;
 
 	/*
-	 * A parent counts its exit before it gives its children away, so one that is exiting may
-	 * leave without another sign. One that has left may have been freed while we read it.
+	 * A parent counts its exit before its children are reparented. So if it is exiting already,
+	 * the task's parent may change with no further count. If it has exited, it may have been
+	 * freed while we read it. Either way the id stays unknown.
 	 */
 	ppid = process_id(parent, own);
 	barrier();

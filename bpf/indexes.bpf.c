@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /*
- * Which slots are free. The lowest goes first, so that those in use stay in few chunks. A bitmap,
- * because older kernels keep stack maps from syscall programs.
+ * Which slots are free. The lowest free index is taken first, so that the slots in use stay in few
+ * chunks. This is a bitmap because older kernels do not let syscall programs use stack maps.
  */
 #include "indexes.bpf.h"
 
@@ -9,7 +9,7 @@
 #include "settings.bpf.h"
 
 #define WORD_BITS 64
-#define RACES 4
+#define ATTEMPTS_PER_WORD 4
 #define WORDS (MAX_SLOTS / WORD_BITS)
 
 static __u64 taken[WORDS];
@@ -25,18 +25,18 @@ static __u32 words_in_use(void)
 	return (settings.slots + WORD_BITS - 1) / WORD_BITS;
 }
 
-/* Without a branch, for the verifier's sake: the count of the ones below it. */
+/* Counts the ones below the bit. That takes no branch, which spares the verifier. */
 static __u32 position_of(__u64 bit)
 {
 	return __builtin_popcountll(bit - 1);
 }
 
-/* After losing several races for a word, it moves on. */
+/* Takes a free bit of one word. If other CPUs keep taking it first, tries the next word. */
 static long try_word(__u32 position, __u32 *found)
 {
 	__u64 *word = word_at(position), seen = READ_ONCE(*word);
 
-	for (int race = 0; race < RACES && ~seen; race++) {
+	for (int attempt = 0; attempt < ATTEMPTS_PER_WORD && ~seen; attempt++) {
 		__u64 lowest_free = ~seen & (seen + 1);
 
 		seen = __sync_fetch_and_or(word, lowest_free);

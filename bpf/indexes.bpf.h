@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/* Allocates the indexes of slots. Only slots.bpf.c uses this. */
 #ifndef BYSYSCALL_INDEXES_BPF_H
 #define BYSYSCALL_INDEXES_BPF_H
 

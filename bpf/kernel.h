@@ -299,7 +299,7 @@ static __always_inline bool has_seccomp_filter(const struct task_struct *task)
 	return bpf_core_field_exists(task->seccomp) && task->seccomp.mode;
 }
 
-/* Whether any thread of the task's process does. */
+/* Whether any thread of the task's process is waiting for a child. */
 static __always_inline bool awaits_a_child(const struct task_struct *task)
 {
 	const struct list_head *waits = &task->signal->wait_chldexit.head;
@@ -307,7 +307,7 @@ static __always_inline bool awaits_a_child(const struct task_struct *task)
 	return waits->next != waits;
 }
 
-static __always_inline __u32 migration_pins(const struct task_struct *task)
+static __always_inline __u32 migrate_disable_depth(const struct task_struct *task)
 {
 	return bpf_core_field_exists(task->migration_disabled) ? task->migration_disabled : 0;
 }

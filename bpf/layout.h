@@ -67,7 +67,7 @@ struct slot {
 /* What the threads of a process do, by a hash of its id. A collision costs a miss. */
 struct activity {
 	__u32 events;	     /* context switches and waits for children, while it has a slot */
-	__u32 child_waiters; /* live threads that may reap a child at any moment, unannounced */
+	__u32 child_waiters; /* live threads that may reap a child without any hook running */
 };
 
 /* The table is an array of chunks. Clients map only those they need, at any page size. */
@@ -108,7 +108,7 @@ enum enrol_result {
 #define CELL_WATCH_GENERATION 0
 #define WATCHABLE_DESCRIPTORS 4096
 
-/* A descriptor names the same file, to this thread, while these values stand. */
+/* For this thread, the descriptor names the same file while the table still holds these values. */
 struct watch {
 	__u32 is_wanted, fd; /* the request */
 	__u32 cell, table;
@@ -129,7 +129,7 @@ struct enrolment {
 	__u32 parent_counter; /* in CHUNK_EXITS */
 	__u32 parent_exits;   /* its value when ppid was read */
 	__u32 own_activity;   /* in CHUNK_ACTIVITY */
-	__u32 found_a_wait;   /* for a child; if it is older than the hooks, it is not counted */
+	__u32 found_a_wait;   /* a thread waits for a child, perhaps unseen by the hooks */
 	__u32 pid;
 	__u32 tid;
 	struct watch watch;

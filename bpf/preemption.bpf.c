@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /*
  * The kernel skips a BPF program that is already active on the CPU. So while a task is preempted
- * inside one of our hooks, that hook is blind to every other task there. Preemptible kernels allow
- * this for fexit programs, and recent ones for tracepoints too. sched_switch itself cannot be
- * preempted, so it watches for such stalls, and withdraws trust while they last.
+ * inside one of our hooks, that hook runs for no other task there. Preemptible kernels allow this
+ * for fexit programs, and recent ones for tracepoints too. sched_switch itself cannot be preempted,
+ * so it looks for such tasks. Until they resume, it revokes the slot of every task that runs on
+ * that CPU, and enrolment fails on every CPU.
  */
 #include "preemption.bpf.h"
 
@@ -12,97 +13,99 @@
 #include "slots.bpf.h"
 #include "task_exit.bpf.h"
 
-#define MAX_STALLED 1024
+#define MAX_PREEMPTED_HOOKS 1024
 
-/* The addresses of the preempted tasks. */
+/* The addresses of the tasks that may have been preempted inside a hook. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, MAX_STALLED);
+	__uint(max_entries, MAX_PREEMPTED_HOOKS);
 	__type(key, __u64);
 	__type(value, bool);
-} stalled SEC(".maps");
+} preempted_hooks SEC(".maps");
 
+/* How many of them each CPU has. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, __u32);
-} cpu_stalls SEC(".maps");
+} cpu_preempted SEC(".maps");
 
-/* A missed clone or exit misleads tasks on other CPUs too. */
-static __u32 all_stalls;
+/* How many there are in all, since a missed clone or exit affects tasks on other CPUs too. */
+static __u32 total_preempted;
 
-static __u32 *stalls_here(void)
+static __u32 *preempted_on_this_cpu(void)
 {
 	__u32 zero = 0;
 
-	return bpf_map_lookup_elem(&cpu_stalls, &zero);
+	return bpf_map_lookup_elem(&cpu_preempted, &zero);
 }
 
 __hidden bool hooks_may_be_skipped(void)
 {
-	return __sync_fetch_and_or(&all_stalls, 0);
+	return __sync_fetch_and_or(&total_preempted, 0);
 }
 
-static void begin_stall(const struct task_struct *task, __u32 *here)
+static void hook_preempted(const struct task_struct *task, __u32 *here)
 {
 	__u64 key = (__u64)task;
 
-	/* If this fails the stall never ends, which costs speed and not truth. */
-	bpf_map_update_elem(&stalled, &key, &(bool){ true }, BPF_ANY);
-	ordered_increment(&all_stalls);
-	descriptors_doubt_all();
+	/* If this fails the counts never fall. Clients then ask the kernel: slow, but right. */
+	bpf_map_update_elem(&preempted_hooks, &key, &(bool){ true }, BPF_ANY);
+	ordered_increment(&total_preempted);
+	files_end_all_watches();
 	++*here;
 }
 
-static void end_stall(const struct task_struct *task, __u32 *here)
+static void hook_resumed(const struct task_struct *task, __u32 *here)
 {
 	__u64 key = (__u64)task;
 
-	if (bpf_map_delete_elem(&stalled, &key))
+	if (bpf_map_delete_elem(&preempted_hooks, &key))
 		return;
-	tls_doubt_existing_tasks();
-	descriptors_doubt_all();
-	ordered_add(&all_stalls, -1);
+	shared_tls_recheck_existing();
+	files_end_all_watches();
+	ordered_add(&total_preempted, -1);
 	--*here;
 }
 
 /*
  * BPF programs run with migration disabled, and little else does. On some kernels this very program
- * adds a pin to the running task. The command sleeps before it attaches the rest, so we have learnt
- * that by then.
+ * adds one to the running task's depth, so the lowest depth ever seen counts as our own. The
+ * command sleeps before it attaches the other hooks, so that we have learnt it by then.
  */
 static bool may_be_in_hook(const struct task_struct *running)
 {
-	static volatile __u32 own_pins = 1; /* or clang shrinks it behind its BTF's back */
-	__u32 pins = migration_pins(running);
+	static volatile __u32 own_depth = 1; /* or clang shrinks it behind its BTF's back */
+	__u32 depth = migrate_disable_depth(running);
 
-	if (pins < own_pins)
-		own_pins = pins;
-	return pins > own_pins;
+	if (depth < own_depth)
+		own_depth = depth;
+	return depth > own_depth;
 }
 
-__hidden int watch_for_stalls(bool preempted, const struct task_struct *prev,
+/* Runs at each context switch, and makes up for what a skipped hook would have done. */
+__hidden int preemption_track(bool preempted, const struct task_struct *prev,
 			      const struct task_struct *next)
 {
-	bool stalls = may_be_in_hook(prev) && preempted;
+	bool is_hook_preempted = may_be_in_hook(prev) && preempted;
 	__u32 *here;
 
-	if (!stalls && !READ_ONCE(all_stalls))
+	if (!is_hook_preempted && !READ_ONCE(total_preempted))
 		return 0;
-	here = stalls_here();
+	here = preempted_on_this_cpu();
 	if (!here)
 		return 0;
 
-	if (stalls)
-		begin_stall(prev, here);
+	if (is_hook_preempted)
+		hook_preempted(prev, here);
 	else if (*here && (prev->flags & PF_EXITING) && !preempted)
-		forget_task(prev);
-	if (migration_pins(next))
-		end_stall(next, here);
+		task_release(prev);
+	if (migrate_disable_depth(next))
+		hook_resumed(next, here);
 	if (*here) {
 		slot_revoke(slot_of(next));
-		count_exit(next);
+		task_count_exit(next);
 	}
 	return 0;
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/* The daemon's options, and what they say about each syscall number. */
 #ifndef BYSYSCALL_SETTINGS_BPF_H
 #define BYSYSCALL_SETTINGS_BPF_H
 
@@ -7,13 +8,17 @@
 
 extern const volatile struct settings settings;
 
-/* In both syscall tables, so that most callers need not ask which one the task used. */
+/*
+ * The syscall's classes in both the 64-bit and the 32-bit table. Most syscalls have none in either,
+ * so the caller rarely has to ask which table the task used.
+ */
 static __always_inline __u32 classes_of(const struct pt_regs *regs)
 {
 	return settings.syscall_classes[syscall_number(regs) % SYSCALL_CLASSES];
 }
 
-static __always_inline __u32 own_class(const struct task_struct *task, __u32 classes)
+/* Picks from classes_of() the half for the table that the task used. */
+static __always_inline __u32 class_for_task(const struct task_struct *task, __u32 classes)
 {
 	return in_compat_syscall(task) ? classes >> SYSCALL_COMPAT_SHIFT : classes;
 }

@@ -28,12 +28,11 @@ struct {
 	__type(value, struct holder);
 } holders SEC(".maps");
 
-/* Slots held, by a hash of the process. Everyone else leaves the hooks after one look here. */
-__hidden __u32 watchers[CHUNK_COUNTERS];
+__hidden __u32 slots_held[CHUNK_COUNTERS];
 
-__hidden int activity_watch(__u32 tgid, int change)
+static int count_slots_held(__u32 tgid, int change)
 {
-	ordered_add(watchers_of(tgid), change);
+	ordered_add(slots_held_by(tgid), change);
 	return 0;
 }
 
@@ -100,7 +99,7 @@ __hidden struct slot *slot_claim(const struct task_struct *task, __u32 visible_p
 		index_return(*index);
 		return NULL;
 	} else {
-		activity_watch(task->tgid, 1);
+		count_slots_held(task->tgid, 1);
 	}
 	set_holder(*index, task->tgid, visible_pid);
 	return slot_at(*index);
@@ -123,11 +122,11 @@ __hidden int slot_release(const struct task_struct *task)
 	slot_revoke(slot);
 	__builtin_memset(&slot->pid, 0, sizeof(*slot) - offsetof(struct slot, pid));
 	set_holder(index, 0, 0);
-	/* Better to lose a slot than to give it two owners. */
+	/* If the entry stays, so must the index, or the slot could get a second owner. */
 	if (bpf_map_delete_elem(&owners, &key))
 		return 0;
 	index_return(index);
-	return activity_watch(task->tgid, -1);
+	return count_slots_held(task->tgid, -1);
 }
 
 static long revoke_one(__u32 index, void *unused)

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/* The table that clients map, and the slots in it. */
 #ifndef BYSYSCALL_SLOTS_BPF_H
 #define BYSYSCALL_SLOTS_BPF_H
 
@@ -14,12 +15,16 @@ __hidden int slot_release(const struct task_struct *task);
 __hidden int slots_revoke_all(void);
 __hidden int slots_mark_filtered(__u32 tgid);
 
-extern __hidden __u32 watchers[CHUNK_COUNTERS];
+/*
+ * How many slots are held, by a hash of the process id. It lets a hook pass over a process that is
+ * no client with one load.
+ */
+extern __hidden __u32 slots_held[CHUNK_COUNTERS];
 
-static __always_inline __u32 *watchers_of(__u32 tgid)
+static __always_inline __u32 *slots_held_by(__u32 tgid)
 {
 	barrier_var(tgid); /* or the compiler drops the mask that the verifier needs */
-	return &watchers[tgid % CHUNK_COUNTERS];
+	return &slots_held[tgid % CHUNK_COUNTERS];
 }
 
 static __always_inline void slot_revoke(struct slot *slot)
@@ -28,7 +33,10 @@ static __always_inline void slot_revoke(struct slot *slot)
 		ordered_increment(&slot->generation);
 }
 
-/* Only on the owner's CPU, so it needs no atomic. */
+/*
+ * Tells the owner that its CPU time cannot be extrapolated past this moment. Hooks call this only
+ * on the owner's CPU, so it needs no atomic.
+ */
 static __always_inline void slot_interrupt(struct slot *slot)
 {
 	if (slot)

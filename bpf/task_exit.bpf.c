@@ -7,8 +7,8 @@
 #include "slots.bpf.h"
 #include "tls_owners.bpf.h"
 
-/* Its children may be about to get a new parent. */
-__hidden int count_exit(const struct task_struct *task)
+/* Tells the process's children that they may be about to get a new parent. */
+__hidden int task_count_exit(const struct task_struct *task)
 {
 	__u32 *exits = exit_counter(task->tgid);
 
@@ -17,10 +17,11 @@ __hidden int count_exit(const struct task_struct *task)
 	return 0;
 }
 
-__hidden int forget_task(const struct task_struct *task)
+/* Removes the task from every subsystem that may have recorded it. */
+__hidden int task_release(const struct task_struct *task)
 {
 	slot_release(task);
-	tenant_leave(task);
-	reaper_leave(task);
-	return tls_return(task);
+	tls_owner_release(task);
+	child_waiter_remove(task);
+	return shared_tls_leave(task);
 }

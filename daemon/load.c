@@ -81,7 +81,7 @@ static void list_hooks(const struct bpf_object_skeleton *skeleton, union descrip
 	}
 }
 
-/* The watch for stalled hooks comes before the hooks. */
+/* on_switch notices preempted hooks, so it is attached before the others. */
 static int attach(struct bysyscall *programs)
 {
 	programs->links.on_switch = bpf_program__attach(programs->progs.on_switch);

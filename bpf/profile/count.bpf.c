@@ -11,7 +11,7 @@
 #define NOT_IN_SYSCALL (-1U)
 #define SMALL_TRANSFER 16384
 
-/* A wait that yields fewer leaves nothing to batch. */
+/* A wait for events that returns fewer than this leaves nothing to batch. */
 #define BUSY_TURN 3
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -19,7 +19,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 const volatile __u8 families[PROFILED_NUMBERS] = {};
 const volatile __u32 execve_number = 0;
 
-/* What the iterator is to do, and to whom. */
+/* What visit_task() is to do (an enum visit), and to which process and its descendants. */
 __u32 visit, wanted_pid;
 __u64 tasks_found, cpu_nanoseconds, lost_calls, lost_tasks;
 
@@ -32,7 +32,7 @@ struct followed {
 	__u64 last_return, last_time_call, last_peer;
 	__u64 address;
 	__u32 number, kind, last_written;
-	bool is_dormant, is_close, has_slept, is_in_quiet_turn;
+	bool awaits_exec, is_close, has_slept, is_in_quiet_turn;
 };
 
 struct {
@@ -61,7 +61,7 @@ static struct followed *state_of(struct task_struct *task)
 	return bpf_task_storage_get(&tasks, task, NULL, 0);
 }
 
-static struct followed *follow(struct task_struct *task, __u64 image, bool is_dormant)
+static struct followed *follow(struct task_struct *task, __u64 image, bool awaits_exec)
 {
 	struct followed *state =
 		bpf_task_storage_get(&tasks, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
@@ -70,7 +70,7 @@ static struct followed *follow(struct task_struct *task, __u64 image, bool is_do
 		*state = (struct followed){ .image = image,
 					    .runtime_at_start = task->se.sum_exec_runtime,
 					    .number = NOT_IN_SYSCALL,
-					    .is_dormant = is_dormant };
+					    .awaits_exec = awaits_exec };
 	else
 		__sync_fetch_and_add(&lost_tasks, 1);
 	return state;
@@ -91,7 +91,7 @@ int visit_task(struct bpf_iter__task *iterator)
 {
 	struct task_struct *task = iterator->task;
 	const struct task_struct *ancestor = task;
-	struct viewpoint ours;
+	struct pid_ns ours;
 
 	if (!task)
 		return 0;
@@ -99,7 +99,7 @@ int visit_task(struct bpf_iter__task *iterator)
 		finish(task);
 		return 0;
 	}
-	viewpoint_of(bpf_get_current_task_btf(), &ours);
+	pid_ns_of(bpf_get_current_task_btf(), &ours);
 	for (int depth = 0; depth < DEEPEST_TREE; depth++, ancestor = ancestor->real_parent) {
 		if (process_id(ancestor, &ours) != wanted_pid)
 			continue;
@@ -129,8 +129,8 @@ int BPF_PROG(on_new_image, struct task_struct *task)
 	if (!state)
 		return 0;
 	state->image = bpf_ktime_get_ns();
-	if (state->is_dormant) {
-		state->is_dormant = false;
+	if (state->awaits_exec) {
+		state->awaits_exec = false;
 		state->number = execve_number;
 		state->since = state->image;
 		state->spent = 0;
@@ -189,7 +189,7 @@ static enum kind usage_kind(struct followed *state, int who)
 	return who == children ? KIND_OTHER : time_kind(state, KIND_PROCESS_TIME, who == thread);
 }
 
-/* A peer is told by its descriptor and the start of its address: the port, and all of IPv4. */
+/* A peer is identified by the descriptor and its address's start: the port, and all of IPv4. */
 static enum kind datagram_write_kind(struct followed *state, enum family family,
 				     const struct pt_regs *regs)
 {
@@ -259,7 +259,7 @@ int BPF_PROG(on_entry, struct pt_regs *regs, long number)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct followed *state = state_of(task);
 
-	if (!state || state->is_dormant)
+	if (!state || state->awaits_exec)
 		return 0;
 	/* 32-bit numbers mean other things, so they count with the unknown ones. */
 	state->number = (__u32)number < PROFILED_NUMBERS && !in_compat_syscall(task)

@@ -22,49 +22,49 @@ struct {
 
 static struct file_path no_path;
 
-struct climb {
+struct path_walk {
 	const struct dentry *dentry;
 	const struct mount *mount;
 	struct file_path *path;
 };
 
-static long climb_once(__u32 unused, struct climb *climb)
+static long step_to_parent(__u32 unused, struct path_walk *walk)
 {
-	const struct dentry *dentry = climb->dentry;
-	const struct mount *mount = climb->mount;
-	__u32 depth = climb->path->depth;
+	const struct dentry *dentry = walk->dentry;
+	const struct mount *mount = walk->mount;
+	__u32 depth = walk->path->depth;
 
 	if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
-		climb->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
-		climb->mount = BPF_CORE_READ(mount, mnt_parent);
-		return climb->mount == mount;
+		walk->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
+		walk->mount = BPF_CORE_READ(mount, mnt_parent);
+		return walk->mount == mount;
 	}
 	if (depth >= PATH_PARTS)
 		return 1;
-	bpf_probe_read_kernel_str(climb->path->parts[depth], PART_SIZE,
+	bpf_probe_read_kernel_str(walk->path->parts[depth], PART_SIZE,
 				  BPF_CORE_READ(dentry, d_name.name));
-	climb->path->depth++;
-	climb->dentry = BPF_CORE_READ(dentry, d_parent);
-	return climb->dentry == dentry;
+	walk->path->depth++;
+	walk->dentry = BPF_CORE_READ(dentry, d_parent);
+	return walk->dentry == dentry;
 }
 
 /* Global, with a scalar argument, so that the verifier walks it once. */
 __noinline int note_path(__u64 file_address, __u64 id)
 {
 	const struct file *file = (const void *)file_address;
-	struct climb climb = { BPF_CORE_READ(file, f_path.dentry),
-			       (const void *)BPF_CORE_READ(file, f_path.mnt) -
-				       bpf_core_field_offset(struct mount, mnt),
-			       NULL };
+	struct path_walk walk = { BPF_CORE_READ(file, f_path.dentry),
+				  (const void *)BPF_CORE_READ(file, f_path.mnt) -
+					  bpf_core_field_offset(struct mount, mnt),
+				  NULL };
 
 	if (bpf_map_lookup_elem(&paths, &id) ||
 	    bpf_map_update_elem(&paths, &id, &no_path, BPF_NOEXIST))
 		return 0;
-	climb.path = bpf_map_lookup_elem(&paths, &id);
-	if (!climb.path)
+	walk.path = bpf_map_lookup_elem(&paths, &id);
+	if (!walk.path)
 		return 0;
-	climb.path->inode = BPF_CORE_READ(file, f_inode, i_ino);
-	bpf_loop(2 * PATH_PARTS, climb_once, &climb, 0);
+	walk.path->inode = BPF_CORE_READ(file, f_inode, i_ino);
+	bpf_loop(2 * PATH_PARTS, step_to_parent, &walk, 0);
 	return 0;
 }
 
