@@ -38,6 +38,18 @@
 
 #define INLINE_ID_EXTENTS 5
 
+#define READ_ONCE(x) (*(volatile typeof(x) *)&(x))
+#define WRITE_ONCE(x, value) (READ_ONCE(x) = (value))
+
+/* A full barrier that yields the new value. Only atomics whose result is used are ordered. */
+#define ordered_add(word, amount)                                            \
+	({                                                                   \
+		typeof(*(word)) before = __sync_fetch_and_add(word, amount); \
+		barrier_var(before);                                         \
+		before + (amount);                                           \
+	})
+#define ordered_increment(word) ordered_add(word, 1)
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 typedef struct {
@@ -287,7 +299,7 @@ static __always_inline bool has_seccomp_filter(const struct task_struct *task)
 	return bpf_core_field_exists(task->seccomp) && task->seccomp.mode;
 }
 
-/* Whether any thread of the task's process does. */
+/* Whether any thread of the task's process is waiting for a child. */
 static __always_inline bool awaits_a_child(const struct task_struct *task)
 {
 	const struct list_head *waits = &task->signal->wait_chldexit.head;
@@ -295,7 +307,7 @@ static __always_inline bool awaits_a_child(const struct task_struct *task)
 	return waits->next != waits;
 }
 
-static __always_inline __u32 migration_pins(const struct task_struct *task)
+static __always_inline __u32 migrate_disable_depth(const struct task_struct *task)
 {
 	return bpf_core_field_exists(task->migration_disabled) ? task->migration_disabled : 0;
 }

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /* The shared table, and which task holds which slot. The command sizes the maps. */
-#include "internal.h"
+#include "slots.bpf.h"
+
+#include "control.h"
+#include "indexes.bpf.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -24,6 +27,14 @@ struct {
 	__type(key, __u32);
 	__type(value, struct holder);
 } holders SEC(".maps");
+
+__hidden __u32 slots_held[CHUNK_COUNTERS];
+
+static int count_slots_held(__u32 tgid, int change)
+{
+	ordered_add(slots_held_by(tgid), change);
+	return 0;
+}
 
 __hidden __u32 *exit_counter(__u32 tgid)
 {
@@ -88,7 +99,7 @@ __hidden struct slot *slot_claim(const struct task_struct *task, __u32 visible_p
 		index_return(*index);
 		return NULL;
 	} else {
-		activity_watch(task->tgid, 1);
+		count_slots_held(task->tgid, 1);
 	}
 	set_holder(*index, task->tgid, visible_pid);
 	return slot_at(*index);
@@ -111,11 +122,11 @@ __hidden int slot_release(const struct task_struct *task)
 	slot_revoke(slot);
 	__builtin_memset(&slot->pid, 0, sizeof(*slot) - offsetof(struct slot, pid));
 	set_holder(index, 0, 0);
-	/* Better to lose a slot than to give it two owners. */
+	/* If the entry stays, so must the index, or the slot could get a second owner. */
 	if (bpf_map_delete_elem(&owners, &key))
 		return 0;
 	index_return(index);
-	return activity_watch(task->tgid, -1);
+	return count_slots_held(task->tgid, -1);
 }
 
 static long revoke_one(__u32 index, void *unused)

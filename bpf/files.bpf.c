@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0
+/*
+ * A client that has mapped a file asks us to watch the descriptor. We put a fingerprint of the
+ * descriptor and the file in a cell of the table, and clear the cell when the descriptor no longer
+ * names that file. Cells are shared by hash, and a collision costs a miss.
+ */
+#include "files.bpf.h"
+
+#include "fanotify.bpf.h"
+#include "revisions.h"
+#include "slots.bpf.h"
+
+#define TABLE_BUCKETS 16384
+
+/* One more than the highest descriptor ever watched, by a hash of the descriptor table. */
+static __u32 limits[TABLE_BUCKETS];
+
+/* Mixed into each hash, so that clients learn no kernel address. Zero until the first watch. */
+static __u64 secret;
+
+static __u64 mix(__u64 value)
+{
+	value = (value ^ value >> 32) * 0x9e3779b97f4a7c15;
+	return (value ^ value >> 29) * 0xbf58476d1ce4e5b9;
+}
+
+static __u64 table_hash(const struct task_struct *task)
+{
+	return mix(mix((__u64)BPF_CORE_READ(task, files) + secret) ^ secret);
+}
+
+static __u32 *limit_of(__u64 table)
+{
+	__u32 bucket = table >> 32;
+
+	barrier_var(bucket); /* or the compiler drops the mask that the verifier needs */
+	return &limits[bucket % TABLE_BUCKETS];
+}
+
+/* The descriptors of one table get consecutive cells, so they never collide with each other. */
+static __u32 cell_index(__u64 table, __u32 fd)
+{
+	return 1 + ((__u32)(table >> 40) + fd) % (CHUNK_CELLS - 1);
+}
+
+/*
+ * Returns zero if a mapping must not stand in for reads of the descriptor. The client's mapping
+ * holds the inode, so no other inode can get its address.
+ */
+static __u64 fingerprint(const struct task_struct *task, __u64 table, __u32 fd)
+{
+	const struct file *file = file_at(task, fd);
+
+	if (!file || !(BPF_CORE_READ(file, f_mode) & FMODE_READ) ||
+	    (BPF_CORE_READ(file, f_flags) & settings.o_direct) || fanotify_may_deny(file))
+		return 0;
+	return mix(mix((__u64)BPF_CORE_READ(file, f_inode) ^ secret) + table + fd) | 1;
+}
+
+static long check_cell(__u32 fd, const __u64 *table)
+{
+	__u64 *cell = descriptor_cell(cell_index(*table, fd));
+	__u64 seen = cell ? READ_ONCE(*cell) : 0;
+
+	if (seen && seen != fingerprint(bpf_get_current_task_btf(), *table, fd))
+		__sync_lock_test_and_set(cell, 0);
+	return 0;
+}
+
+/* Checks one descriptor of the current task, or EVERY_DESCRIPTOR. */
+__hidden int files_check(__u64 fd)
+{
+	__u64 table;
+	__u32 limit;
+
+	if (!READ_ONCE(secret))
+		return 0;
+	table = table_hash(bpf_get_current_task_btf());
+	limit = READ_ONCE(*limit_of(table));
+	if (fd < limit)
+		check_cell(fd, &table);
+	else if (fd == EVERY_DESCRIPTOR)
+		bpf_loop(limit, check_cell, &table, 0);
+	return 0;
+}
+
+/* Every client must ask for its watches again before it next reads a mapping. */
+__hidden int files_end_all_watches(void)
+{
+	__u64 *watch_generation = descriptor_cell(CELL_WATCH_GENERATION);
+
+	if (watch_generation)
+		ordered_increment(watch_generation);
+	return 0;
+}
+
+/* Some file may have come under a fanotify mark. Pairs with the barrier in files_watch(). */
+__hidden int files_marks_changed(void)
+{
+	return fanotify_checks_each_read() ? files_end_all_watches() : 0;
+}
+
+/* Stops the current thread from reading any mapping until it next asks for a watch. */
+__hidden int files_disable_thread(void)
+{
+	struct slot *slot = READ_ONCE(secret) ? slot_of(bpf_get_current_task_btf()) : NULL;
+
+	if (slot)
+		slot->descriptor_table = 0;
+	return 0;
+}
+
+/*
+ * Starts the watch that @call asks for. It sets the cell first and checks it afterwards, so either
+ * that check or the hook sees a concurrent close. It takes the whole of @call, since older
+ * verifiers refuse a pointer into the context.
+ */
+__hidden int files_watch(struct slot *slot, const struct task_struct *task, struct enrolment *call)
+{
+	__u32 fd = call->watch.fd, *limit;
+	__u64 table, *cell, *watch_generation;
+
+	if (!READ_ONCE(secret))
+		__sync_val_compare_and_swap(
+			&secret, 0, (__u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32() | 1);
+	call->watch.is_wanted = WATCH_HEEDS_FANOTIFY;
+	table = table_hash(task);
+	limit = limit_of(table);
+	call->watch.cell = cell_index(table, fd);
+	cell = descriptor_cell(call->watch.cell);
+	watch_generation = descriptor_cell(CELL_WATCH_GENERATION);
+	if (!cell || !watch_generation || fd >= WATCHABLE_DESCRIPTORS || blocks_faults(task))
+		return 0;
+
+	/* Or-ing is a maximum that needs no loop, and overshoots by less than double. */
+	if (READ_ONCE(*limit) <= fd)
+		__sync_fetch_and_or(limit, fd + 1);
+	call->watch.watch_generation = ordered_add(watch_generation, 0);
+	call->watch.fingerprint = fingerprint(task, table, fd);
+	__sync_lock_test_and_set(cell, call->watch.fingerprint);
+	check_cell(fd, &table);
+	slot->descriptor_table = call->watch.table = (__u32)mix(table) | 1;
+	return 0;
+}

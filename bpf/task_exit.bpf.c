@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0
+/* A task leaves its address space, by exec or by exit. */
+#include "task_exit.bpf.h"
+
+#include "cputime.bpf.h"
+#include "shared_tls.bpf.h"
+#include "slots.bpf.h"
+#include "tls_owners.bpf.h"
+
+/* Tells the process's children that they may be about to get a new parent. */
+__hidden int task_count_exit(const struct task_struct *task)
+{
+	__u32 *exits = exit_counter(task->tgid);
+
+	if (exits)
+		ordered_increment(exits);
+	return 0;
+}
+
+/* Removes the task from every subsystem that may have recorded it. */
+__hidden int task_release(const struct task_struct *task)
+{
+	slot_release(task);
+	tls_owner_release(task);
+	child_waiter_remove(task);
+	return shared_tls_leave(task);
+}
