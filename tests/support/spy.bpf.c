@@ -7,10 +7,10 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 struct spy spy;
 
-/* From a thread to its cell. */
+/* From a thread to its cell. Threads that are killed leave their entries behind. */
 struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, SPY_CELLS);
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 16 * SPY_CELLS);
 	__type(key, __u64);
 	__type(value, __u32);
 } watched SEC(".maps");

@@ -23,7 +23,7 @@ void start_counting(void)
 	MUST(cell->total != total_before ? 0 : -ENODATA);
 }
 
-/* The spy has room for only so many threads, so this must come before any planned end. */
+/* Before any planned end, or a later thread with this one's id would be counted too. */
 void stop_counting(void)
 {
 	sys(spy->magic + SPY_CELLS);

@@ -140,6 +140,8 @@ static void run_in_child(void)
 	if (!child) {
 		forget_counting();
 		run_here();
+		if (broken_pipes)
+			observe(" sigpipe=%d", broken_pipes);
 		_exit(EXIT_SUCCESS);
 	}
 	MUST(waitpid(child, &status, 0));
