@@ -12,13 +12,12 @@
 
 #include <time.h>
 
-#include "anchor_life.h"
-#include "buffers.h"
-#include "client.h"
+#include "clock.h"
+#include "process.h"
+#include "thread.h"
 
 #pragma GCC visibility push(hidden)
 
-#define SECOND 1000000000ULL
 #define ANCHOR_LIFE(scope) ((scope) == SCOPE_THREAD ? THREAD_ANCHOR_LIFE : PROCESS_ANCHOR_LIFE)
 
 /* We cannot tell when, in between, the kernel looked at the clock. */
@@ -55,34 +54,16 @@ struct timekeeper {
 	struct high_water high_water;
 };
 
-extern THREAD_LOCAL struct timekeeper timekeeper;
+/* One thread's state, and its way to the kernel's clocks. --raw keeps these outside any TLS. */
+struct clocks {
+	const struct thread *thread;
+	struct timekeeper *keeper;
+	uint64_t (*read)(clockid_t clock);
+};
 
-static ALWAYS_INLINE uint64_t nanoseconds(const struct timespec *time)
+static ALWAYS_INLINE struct high_water *high_water_of(struct clocks clocks, enum scope scope)
 {
-	return time->tv_sec * SECOND + time->tv_nsec;
-}
-
-static ALWAYS_INLINE int give_timespec(struct timespec *time, uint64_t total)
-{
-	time->tv_sec = (time_t)(total / SECOND);
-	time->tv_nsec = (long)(total % SECOND);
-	return 0;
-}
-
-typedef int clock_function(clockid_t clock, struct timespec *time);
-
-/* Only once a thread has enrolled. */
-static ALWAYS_INLINE uint64_t read_clock(clockid_t clock)
-{
-	struct timespec time;
-
-	((clock_function *)(void (*)(void))LOAD(next_functions[CALL_clock_gettime]))(clock, &time);
-	return nanoseconds(&time);
-}
-
-static ALWAYS_INLINE struct high_water *high_water_of(enum scope scope)
-{
-	return scope == SCOPE_THREAD ? &timekeeper.high_water : &LOAD(process)->high_water;
+	return scope == SCOPE_THREAD ? &clocks.keeper->high_water : &LOAD(process)->high_water;
 }
 
 /* Returns the level afterwards. */
@@ -103,27 +84,27 @@ static ALWAYS_INLINE uint64_t raise_to(enum scope scope, uint64_t *level, uint64
 }
 
 /* Gives the monotonic time, if the anchor held until then. */
-static ALWAYS_INLINE bool anchor_holds(const struct anchor *anchor, enum scope scope,
-				       const uint64_t *gate, uint64_t *now)
+static ALWAYS_INLINE bool anchor_holds(struct clocks clocks, const struct anchor *anchor,
+				       enum scope scope, const uint64_t *gate, uint64_t *now)
 {
 	if (!anchor->slot)
 		return false;
-	*now = read_clock(CLOCK_MONOTONIC);
+	*now = clocks.read(CLOCK_MONOTONIC);
 	return likely(*now - anchor->born < ANCHOR_LIFE(scope)) &&
 	       likely(table_load(&anchor->slot->interruptions) == anchor->interruptions) &&
 	       likely(scope == SCOPE_THREAD ||
 		      table_load(&anchor->activity->events) == anchor->events) &&
-	       likely(LOAD(high_water_of(scope)->fallbacks) == anchor->fallbacks) &&
+	       likely(LOAD(high_water_of(clocks, scope)->fallbacks) == anchor->fallbacks) &&
 	       likely(read_valid(anchor->key, anchor->slot, gate));
 }
 
 /* Gives the CPU time, if the anchor holds. */
-static ALWAYS_INLINE bool anchor_read(const struct anchor *anchor, enum scope scope,
-				      const uint64_t *gate, uint64_t *total)
+static ALWAYS_INLINE bool anchor_read(struct clocks clocks, const struct anchor *anchor,
+				      enum scope scope, const uint64_t *gate, uint64_t *total)
 {
-	uint64_t now, *level = &high_water_of(scope)->total;
+	uint64_t now, *level = &high_water_of(clocks, scope)->total;
 
-	if (!anchor_holds(anchor, scope, gate, &now))
+	if (!anchor_holds(clocks, anchor, scope, gate, &now))
 		return false;
 	*total = LOAD(*level);
 	if (scope == SCOPE_THREAD || now + anchor->offset >= *total + PROCESS_STEP)
@@ -132,61 +113,47 @@ static ALWAYS_INLINE bool anchor_read(const struct anchor *anchor, enum scope sc
 }
 
 /*
- * The two halves of a call. One answers from an anchor, if that holds. The other asks the kernel,
- * between anchor_begin() and anchor_finish(), and answers from that.
+ * The kernel is asked between this and anchor_finish(). Returns whether a fallback has answered
+ * since the anchor was last taken.
  */
-typedef bool anchored_reader(enum scope scope, const uint64_t *gate, void *answer);
-typedef void anchor_renewer(enum scope scope, void *answer);
-
-bool anchor_begin(struct anchor *anchor, enum scope scope);
-uint64_t anchor_finish(struct anchor *anchor, enum scope scope, uint64_t kernel_total);
-
-void forget_parents_time(void);
-
-static ALWAYS_INLINE uint64_t timekeeper_enter(void)
+static ALWAYS_INLINE bool anchor_begin(struct clocks clocks, struct anchor *anchor,
+				       enum scope scope)
 {
-	STORE(timekeeper.busy, true);
-	signal_fence();
-	return LOAD(process->epoch);
+	unsigned int fallbacks =
+		__atomic_load_n(&high_water_of(clocks, scope)->fallbacks, __ATOMIC_ACQUIRE);
+	bool fell_back = fallbacks != anchor->fallbacks;
+
+	anchor->key = thread_begin(clocks.thread, &anchor->slot);
+	anchor->activity = LOAD(clocks.thread->activity);
+	anchor->interruptions = table_load(&anchor->slot->interruptions);
+	anchor->events = table_load(&anchor->activity->events);
+	anchor->fallbacks = fallbacks;
+	anchor->born = clocks.read(CLOCK_MONOTONIC);
+	return fell_back;
 }
 
-/* Returns false in a child that a signal handler has forked since timekeeper_enter(). */
-static ALWAYS_INLINE bool timekeeper_leave(uint64_t epoch)
+/* Returns the CPU time to answer with. */
+static ALWAYS_INLINE uint64_t anchor_finish(struct clocks clocks, struct anchor *anchor,
+					    enum scope scope, uint64_t kernel_total)
 {
-	bool same_process;
+	uint64_t now = clocks.read(CLOCK_MONOTONIC);
+	struct high_water *mark = high_water_of(clocks, scope);
 
-	signal_fence();
-	same_process = LOAD(process->epoch) == epoch;
-	if (!likely(same_process))
-		forget_parents_time();
-	STORE(timekeeper.busy, false);
-	return same_process;
+	anchor->offset = kernel_total - now;
+	/* Summing thousands of threads is slow, and the kernel's sum is a tick old anyway. */
+	if (scope == SCOPE_THREAD && now - anchor->born > LONGEST_ASKING)
+		anchor->slot = NULL;
+	raise_to(scope, &mark->kernel_total, kernel_total);
+	return raise_to(scope, &mark->total, kernel_total);
 }
 
-static ALWAYS_INLINE bool time_quickly(enum call call, enum scope scope, anchored_reader *read,
-				       void *answer)
+/* What a fallback answers if the kernel says @total, perhaps rounded down to a microsecond. */
+static ALWAYS_INLINE uint64_t above_high_water(const struct high_water *mark, uint64_t total)
 {
-	const uint64_t *gate = gate_of(BY_NAME, call);
-	uint64_t epoch;
-	bool held;
+	bool is_ours = total + MICROSECOND > mark->kernel_total;
 
-	if (!likely(LOAD(*gate) && !LOAD(timekeeper.busy)))
-		return false;
-	epoch = timekeeper_enter();
-	held = read(scope, gate, answer);
-	return likely(timekeeper_leave(epoch)) && likely(held);
+	return is_ours && total < mark->total ? mark->total : total;
 }
-
-/* Enrols, if that is due. Returns REASON_NONE if the thread may have anchors. */
-enum reason time_admit(enum call call);
-
-/* Returns false if the caller must fall back. */
-bool time_slowly(enum call call, enum scope scope, anchored_reader *read, anchor_renewer *renew,
-		 void *answer);
-
-/* A fallback takes a copy of the high-water mark, asks the kernel, and then says that it has. */
-struct high_water fallback_begin(enum scope scope);
-void fallback_finish(enum scope scope);
 
 #pragma GCC visibility pop
 

@@ -4,10 +4,14 @@
 #define BYSYSCALL_IO_H
 
 #include <errno.h>
+#include <stdint.h>
 #include <sys/uio.h>
 
-#include "core/client.h"
-#include "groups.h"
+#include "compiler.h"
+#include "core/next.h"
+#include "core/options.h"
+#include "core/seccomp.h"
+#include "names.h"
 #include "wrapped.h"
 
 #pragma GCC visibility push(hidden)

@@ -6,7 +6,10 @@
 #include <stdlib.h>
 
 #include "core/anchor.h"
+#include "core/buffers.h"
+#include "core/enrol.h"
 #include "core/identity.h"
+#include "core/options.h"
 #include "runtime.h"
 
 #define BUCKET_BITS 12
@@ -32,8 +35,7 @@ struct state *guesses[1 << GUESS_BITS];
 
 _Static_assert(offsetof(struct state, tls) == STATE_TLS &&
 		       offsetof(struct state, thread.key) == STATE_KEY &&
-		       offsetof(struct state, thread.slot) == STATE_SLOT &&
-		       offsetof(struct process, gates[BY_NUMBER][CALL_getegid]) <= UINT8_MAX,
+		       offsetof(struct state, thread.slot) == STATE_SLOT,
 	       "entry.S knows these offsets");
 
 static clock_function *vdso_clock;
@@ -64,51 +66,28 @@ static struct state *add_state(uintptr_t tls)
 	return state;
 }
 
-static ALWAYS_INLINE uint64_t monotonic(void)
-{
-	struct timespec time;
-
-	vdso_clock(CLOCK_MONOTONIC, &time);
-	return nanoseconds(&time);
-}
-
-static ALWAYS_INLINE uint64_t kernel_time(void)
+/* For a CPU clock the vDSO would make the syscall that we have patched. */
+static ALWAYS_INLINE uint64_t read_kernels_clock(clockid_t clock)
 {
 	struct timespec time = { 0 };
 
-	sys(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &time);
+	if (clock == CLOCK_MONOTONIC)
+		vdso_clock(clock, &time);
+	else
+		sys(SYS_clock_gettime, clock, &time);
 	return nanoseconds(&time);
 }
 
-static ALWAYS_INLINE bool clock_from_anchor(struct state *state, const uint64_t *gate,
-					    uint64_t *total)
+static ALWAYS_INLINE struct clocks clocks_of(struct state *state)
 {
-	const struct anchor *anchor = &state->anchor;
-	uint64_t now = monotonic();
-
-	*total = now + anchor->offset;
-	return anchor->slot && now - anchor->born < ANCHOR_LIFE(SCOPE_THREAD) &&
-	       table_load(&anchor->slot->interruptions) == anchor->interruptions &&
-	       anchor->fallbacks == state->keeper.high_water.fallbacks &&
-	       read_valid(anchor->key, anchor->slot, gate);
+	return (struct clocks){ &state->thread, &state->keeper, read_kernels_clock };
 }
 
 static NOINLINE uint64_t renew_anchor(struct state *state)
 {
-	struct anchor *anchor = &state->anchor;
-	uint64_t total, now;
-
-	anchor->key = thread_begin(&state->thread, &anchor->slot);
-	anchor->interruptions = table_load(&anchor->slot->interruptions);
-	anchor->fallbacks = LOAD(state->keeper.high_water.fallbacks);
-	anchor->born = monotonic();
-	total = kernel_time();
-	now = monotonic();
-	anchor->offset = total - now;
-	if (now - anchor->born > LONGEST_ASKING)
-		anchor->slot = NULL;
-	state->keeper.high_water.kernel_total = total;
-	return total;
+	anchor_begin(clocks_of(state), &state->anchor, SCOPE_THREAD);
+	return anchor_finish(clocks_of(state), &state->anchor, SCOPE_THREAD,
+			     read_kernels_clock(CLOCK_THREAD_CPUTIME_ID));
 }
 
 static ALWAYS_INLINE bool read_clock_into(struct state *state, const uint64_t *gate,
@@ -122,10 +101,9 @@ static ALWAYS_INLINE bool read_clock_into(struct state *state, const uint64_t *g
 		return false;
 	STORE(state->keeper.busy, true);
 	signal_fence();
-	if (!clock_from_anchor(state, gate, &total))
+	if (!anchor_read(clocks_of(state), &state->anchor, SCOPE_THREAD, gate, &total))
 		total = renew_anchor(state);
-	give_timespec((struct timespec *)call->args[1],
-		      raise_to(SCOPE_THREAD, &state->keeper.high_water.total, total));
+	give_timespec((struct timespec *)call->args[1], total);
 	signal_fence();
 	STORE(state->keeper.busy, false);
 	return true;
@@ -137,7 +115,7 @@ static ALWAYS_INLINE bool read_set_into(const struct state *state, enum call whi
 {
 	const struct slot *slot;
 	uint64_t key = thread_begin(&state->thread, &slot);
-	const stored_id *ids = which == CALL_getresuid ? slot->uid.ids : slot->gid.ids;
+	const stored_id *ids = locate_id_set(slot, which)->ids;
 	stored_id real = table_load(&ids[ID_REAL]), effective = table_load(&ids[ID_EFFECTIVE]);
 	stored_id saved = table_load(&ids[ID_SAVED]);
 
@@ -150,6 +128,13 @@ static ALWAYS_INLINE bool read_set_into(const struct state *state, enum call whi
 	return true;
 }
 
+#define IS_THIS_CALL(name, group, kind) || which == CALL_##name
+
+static ALWAYS_INLINE bool gives_id_set(enum call which)
+{
+	return false FOR_EACH_ID_SET_CALL(IS_THIS_CALL);
+}
+
 static ALWAYS_INLINE bool read_into(struct state *state, enum call which, const uint64_t *gate,
 				    struct bysyscall_call *call)
 {
@@ -158,7 +143,7 @@ static ALWAYS_INLINE bool read_into(struct state *state, enum call which, const 
 
 	if (which == CALL_clock_gettime)
 		known = read_clock_into(state, gate, call);
-	else if (which == CALL_getresuid || which == CALL_getresgid)
+	else if (gives_id_set(which))
 		known = read_set_into(state, which, gate, call);
 	else
 		known = read_id(&state->thread, which, gate, &id);
@@ -184,8 +169,7 @@ static bool adopt_and_read(enum call which, const uint64_t *gate, void *call)
 	return read_into(adopt(), which, gate, call);
 }
 
-#define CALL_ENTRY(name, group) [CALL_##name] = SYS_##name,
-#define SYS_clock (-1)
+#define CALL_ENTRY(name, group, kind) [CALL_##name] = SYS_##name,
 static const int number_of[] = { FOR_EACH_CALL(CALL_ENTRY) };
 
 static void enrol_in_context(struct frame *frame)
@@ -212,14 +196,14 @@ static NOINLINE enum action clock_from_kernel(struct state *state, struct bysysc
 {
 	struct high_water *mark = &state->keeper.high_water;
 	struct timespec *time = (struct timespec *)call->args[1];
-	uint64_t least = mark->kernel_total, total = mark->total;
+	struct high_water before = { .total = mark->total, .kernel_total = mark->kernel_total };
 
-	if (state->keeper.epoch != LOAD(process->epoch) || !total)
+	if (state->keeper.epoch != LOAD(process->epoch) || !before.total)
 		return ACTION_PASS;
 	call->result = make_call(call);
 	__atomic_add_fetch(&mark->fallbacks, 1, __ATOMIC_RELAXED);
-	if (!call->result && nanoseconds(time) >= least && nanoseconds(time) < total)
-		give_timespec(time, total);
+	if (!call->result)
+		give_timespec(time, above_high_water(&before, nanoseconds(time)));
 	return ACTION_ANSWER;
 }
 
@@ -255,7 +239,7 @@ static ALWAYS_INLINE enum action serve_ids(struct frame *frame, enum call which)
 	if (LOAD(*guess) != state)
 		STORE(*guess, state);
 	for (int role = 0; role < ID_ROLES; role++)
-		if ((which == CALL_getresuid || which == CALL_getresgid) &&
+		if (gives_id_set(which) &&
 		    stack_distance((void *)frame->call.args[role]) >= NEARBY_STACK)
 			return ACTION_PASS;
 	return answer(frame, state, which);
@@ -273,23 +257,30 @@ static enum action serve_clock(struct frame *frame)
 	return state ? clock_from_kernel(state, &frame->call) : ACTION_PASS;
 }
 
-#define DEFINE_SERVICE(name, group)                          \
+#define DEFINE_SERVICE(name, group, kind)                    \
 	static enum action serve_##name(struct frame *frame) \
 	{                                                    \
 		return serve_ids(frame, CALL_##name);        \
 	}
-#define OFFER_SERVICE(name, group) subscriptions[SYS_##name].service = serve_##name;
+#define OFFER_SERVICE(name, group, kind) subscriptions[SYS_##name].service = serve_##name;
 
 FOR_EACH_IDENTITY_CALL(DEFINE_SERVICE)
+
+/* entry.S answers a plain field by itself, from its offset and that of its gate. */
+#define OFFER_QUICKLY(name, group, kind) QUICK_##kind(name)
+#define QUICK_CHECKED_FIELD(name)
+#define QUICK_FIELD(name)                                                                    \
+	_Static_assert(SYS_##name < QUICK_NUMBERS &&                                         \
+			       offsetof(struct process, gates[BY_NUMBER][CALL_##name]) <=    \
+				       UINT8_MAX,                                            \
+		       #name);                                                               \
+	quick_ids[SYS_##name] = ((uintptr_t)locate_##name(&no_slot) - (uintptr_t)&no_slot) | \
+				offsetof(struct process, gates[BY_NUMBER][CALL_##name]) << 8;
 
 void answers_start(const void *vdso_clock_gettime)
 {
 	FOR_EACH_IDENTITY_CALL(OFFER_SERVICE)
-	for (enum call which = 0; which < CALL_getresuid; which++)
-		if (which != CALL_getppid)
-			quick_ids[number_of[which]] =
-				((uintptr_t)id_field(&no_slot, which) - (uintptr_t)&no_slot) |
-				((uintptr_t)gate_of(BY_NUMBER, which) - (uintptr_t)process) << 8;
+	FOR_EACH_ID_CALL(OFFER_QUICKLY)
 	vdso_clock = (clock_function *)vdso_clock_gettime;
 	if (vdso_clock)
 		subscriptions[SYS_clock_gettime].service = serve_clock;
