@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0
+/*
+ * Every program that the kernel calls. Each passes its event to the subsystems that care.
+ * daemon/load.c chooses which to load: the fentry back end uses the after_* programs, and the
+ * tracepoint back end uses on_syscall in their place.
+ *
+ * The programs' names are the names of their pins, so they must not change. The command attaches
+ * them in the order of this file.
+ */
+#include "cputime.bpf.h"
+#include "fanotify.bpf.h"
+#include "files.bpf.h"
+#include "identity.bpf.h"
+#include "preemption.bpf.h"
+#include "settings.bpf.h"
+#include "shared_tls.bpf.h"
+#include "slots.bpf.h"
+#include "task_exit.bpf.h"
+#include "tls_owners.bpf.h"
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_struct *next)
+{
+	if (count_activity(prev))
+		slot_interrupt(slot_of(prev));
+	/* The incoming thread adds to its process's time from now on. */
+	count_activity(next);
+	return preemption_track(preempted, prev, next);
+}
+
+/*
+ * A thread begins to wait for a child, whose times the kernel will add at some later moment. If the
+ * process has no other thread, nothing can ask for them before then.
+ */
+SEC("tp_btf/sched_process_wait")
+int BPF_PROG(on_wait)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+
+	/* First, so that whoever sees the event sees the waiter. Pairs with renew_times(). */
+	if (task->signal->live.counter > 1)
+		child_waiter_add(task);
+	count_activity(task);
+	return 0;
+}
+
+/*
+ * The task may have changed its credentials, its namespaces or its seccomp filter. Its ids in the
+ * pid group stay, since no task can change its own pid namespace.
+ */
+static int refresh_slot(const struct task_struct *task)
+{
+	struct slot *slot = slot_of(task);
+
+	if (!slot)
+		return 0;
+	slot_interrupt(slot); /* a new time namespace moves the monotonic clock */
+	if (settings.groups & GROUP_CREDS)
+		fill_creds(slot, task);
+	if (!slot->filtered && has_seccomp_filter(task))
+		slot_mark_filtered(slot);
+	return 0;
+}
+
+/* seccomp() can put its filter on every thread of the process at once. */
+static int refresh_after_seccomp(const struct task_struct *task)
+{
+	if (has_seccomp_filter(task) && task->signal->live.counter > 1)
+		slots_mark_filtered(task->tgid);
+	return refresh_slot(task);
+}
+
+SEC("fexit/commit_creds")
+int BPF_PROG(after_creds)
+{
+	return refresh_slot(bpf_get_current_task_btf());
+}
+
+SEC("fexit/switch_task_namespaces")
+int BPF_PROG(after_setns)
+{
+	return refresh_slot(bpf_get_current_task_btf());
+}
+
+SEC("fexit/prctl_set_seccomp")
+int BPF_PROG(after_prctl)
+{
+	return refresh_slot(bpf_get_current_task_btf());
+}
+
+SEC("fexit/do_seccomp")
+int BPF_PROG(after_seccomp)
+{
+	return refresh_after_seccomp(bpf_get_current_task_btf());
+}
+
+static int check_files_after(const struct task_struct *task, const struct pt_regs *regs,
+			     __u32 class)
+{
+	bool compat = in_compat_syscall(task);
+
+	if (class & SYSCALL_CLOSES_FIRST)
+		files_check(compat ? EVERY_DESCRIPTOR : (__u32)syscall_argument(regs, 0));
+	else if (class & SYSCALL_CHANGES_DESCRIPTORS)
+		files_check(EVERY_DESCRIPTOR);
+	else if (class & SYSCALL_SETS_FLAGS)
+		files_check_flags(compat ? F_SETFL : syscall_argument(regs, 1),
+				  syscall_argument(regs, 2));
+	if ((class & SYSCALL_UNSHARES) || ((class & SYSCALL_MASKS) && blocks_faults(task)))
+		files_disable_thread();
+	return 0;
+}
+
+/*
+ * Every syscall on the machine pays for this one, so the common case is a few loads. Tracepoints on
+ * the single calls would not see int $0x80.
+ */
+SEC("tp_btf/sys_exit")
+int BPF_PROG(on_syscall, struct pt_regs *regs, long result)
+{
+	__u32 class = classes_of(regs);
+	struct task_struct *task;
+
+	/*
+	 * The result may be a descriptor whose number another thread has just freed, in a close
+	 * that has not yet reached this hook.
+	 */
+	if ((settings.groups & GROUP_FILES) && (unsigned long)result < WATCHABLE_DESCRIPTORS)
+		files_check(result);
+	if (!class)
+		return 0;
+	task = bpf_get_current_task_btf();
+	class = class_for_task(task, class);
+	if (settings.groups & GROUP_FILES)
+		check_files_after(task, regs, class);
+	if ((settings.groups & GROUP_FILES) && (class & SYSCALL_CHANGES_MARKS) && !result)
+		files_marks_changed();
+	if (class & SYSCALL_FILTERS_THREADS)
+		return refresh_after_seccomp(task);
+	return class & SYSCALL_CHANGES_CALLER ? refresh_slot(task) : 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(on_exec, struct task_struct *task)
+{
+	return task_release(task);
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(on_exit, struct task_struct *task)
+{
+	task_count_exit(task);
+	return task_release(task);
+}
+
+/* The thread may run the signal's handler with SIGBUS or SIGSEGV blocked. */
+SEC("tp_btf/signal_deliver")
+int BPF_PROG(on_signal, int signal, void *info, struct k_sigaction *action)
+{
+	if (signal == SIGBUS || signal == SIGSEGV || (action->sa.sa_mask.sig[0] & FAULT_SIGNALS) ||
+	    blocks_faults(bpf_get_current_task_btf()))
+		files_disable_thread();
+	return 0;
+}
+
+/* Every close calls this function, once the descriptor is gone. */
+SEC("fexit/locks_remove_posix")
+int BPF_PROG(after_close)
+{
+	return files_check(EVERY_DESCRIPTOR);
+}
+
+/* Another thread can reuse a descriptor's number before after_close has run. */
+SEC("fexit/alloc_fd")
+int BPF_PROG(after_new_fd, unsigned int start, unsigned int end, unsigned int flags, int fd)
+{
+	return files_check((__u32)fd);
+}
+
+SEC("fexit/do_dup2")
+int BPF_PROG(after_dup2, void *table, void *file, unsigned int fd)
+{
+	return files_check(fd);
+}
+
+SEC("fexit/do_fcntl")
+int BPF_PROG(after_fcntl, int fd, unsigned int command, unsigned long argument)
+{
+	return files_check_flags(command, argument);
+}
+
+/* The thread may be about to get a descriptor table of its own. */
+SEC("fexit/dup_fd")
+int BPF_PROG(after_copy)
+{
+	return files_disable_thread();
+}
+
+/*
+ * Unlike fanotify's own functions, this one is never inlined or configured out. But inotify calls
+ * it too, so the hook checks which syscall the task is in.
+ */
+SEC("fexit/fsnotify_recalc_mask")
+int BPF_PROG(after_mark)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+
+	if (class_for_task(task, classes_of(regs)) & SYSCALL_CHANGES_MARKS)
+		files_marks_changed();
+	return 0;
+}
+
+/* A rename can put a file under a marked directory. RENAME_EXCHANGE moves both dentries. */
+SEC("fexit/__d_move")
+int BPF_PROG(after_rename, struct dentry *moved, struct dentry *target)
+{
+	if (fanotify_checks_each_read() && fanotify_marks_a_parent(moved, target))
+		files_end_all_watches();
+	return 0;
+}
+
+/*
+ * Runs in the parent, before the child can run. It is attached after on_exec and on_exit, so that
+ * they see the end of every sharer that it records.
+ */
+SEC("tp_btf/task_newtask")
+int BPF_PROG(on_clone, struct task_struct *child, __u64 flags)
+{
+	struct task_struct *parent = bpf_get_current_task_btf();
+	__u64 thread_pointer;
+
+	if (!(flags & CLONE_VM) || !child->mm || is_kernel_worker(child))
+		return 0;
+	thread_pointer = saved_thread_pointer(child);
+	if ((flags & CLONE_SETTLS) && thread_pointer != saved_thread_pointer(parent))
+		return tls_owner_revoke(child, thread_pointer);
+	return shared_tls_join(parent, child, thread_pointer);
+}
