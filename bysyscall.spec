@@ -67,7 +67,7 @@ fi
 
 %files
 %license LICENSE
-%doc README.md docs/*.md docs/*.svg examples
+%doc README.md CONTRIBUTING.md docs/*.md docs/*.svg examples
 %config(noreplace) %{_sysconfdir}/sysconfig/%{name}
 %{_bindir}/%{name}
 %{_datadir}/bash-completion/

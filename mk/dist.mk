@@ -4,8 +4,8 @@
 DIST ?= $(O)/dist
 RELEASE := bysyscall-$(VERSION)
 TARBALL := $(DIST)/$(RELEASE).tar.gz
-DIST_FILES := .ci .clang-format .clang-tidy LICENSE Makefile README.md bysyscall.spec \
-	bench bpf daemon debian docs examples libbysyscall mk packaging scripts tests
+DIST_FILES := .ci .clang-format .clang-tidy CONTRIBUTING.md LICENSE Makefile README.md bysyscall.spec \
+	bench bpf common daemon debian docs examples libbysyscall mk packaging scripts tests
 
 .PHONY: dist deb rpm
 dist: $(TARBALL)
