@@ -2,6 +2,7 @@
 /* Headers wait for their bodies, corks are dropped, and nothing is left waiting. */
 #include <linux/sockios.h>
 #include <sys/sendfile.h>
+#include <sys/uio.h>
 
 #include "busy.h"
 
@@ -97,4 +98,19 @@ TEST(a_cork_that_keeps_needing_a_push_is_given_back_to_the_kernel, IO("coalesce"
 		CHECK(++turns < TURNS);
 	for (int turn = 0; turn < 200; turn++)
 		CHECK(respond_under_cork(file, "h") == 2 || turn < 3);
+}
+
+TEST(an_empty_writev_leaves_the_error_for_the_next_write, IO("coalesce"))
+{
+	int file = memfd_create("body", 0), turns = 0;
+
+	CHECK_EQ(write(file, "b", 1), 1);
+	connect_all();
+	while (!holds_a_header(file, 1))
+		CHECK(++turns < TURNS);
+	sys(SYS_setsockopt, peers[0], SOL_SOCKET, SO_LINGER, (&(struct linger){ 1, 0 }),
+	    sizeof(struct linger));
+	CHECK(!sys(SYS_close, peers[0]) && becomes_readable(fds[0], STALL_MILLISECONDS));
+	CHECK_EQ(writev(fds[0], &(struct iovec){ "", 0 }, 1), 0);
+	CHECK(write(fds[0], "h", 1) == -1 && errno == ECONNRESET);
 }

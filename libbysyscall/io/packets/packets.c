@@ -33,9 +33,9 @@ struct reader {
 
 #define READER(socket) MODE_STATE(socket, struct reader)
 
-#define FOR_EACH_INBOX(inbox)                       \
+#define FOR_EACH_INBOX(each)                        \
 	for (int i = 0; i < LOAD(inbox_limit); i++) \
-		for (struct inbox *inbox = LOAD(inboxes[i]); inbox; inbox = NULL)
+		for (struct inbox * (each) = LOAD(inboxes[i]); (each); (each) = NULL)
 
 /* Returns its place, or zero if it is empty. */
 static uint64_t place_in(const struct inbox *inbox)

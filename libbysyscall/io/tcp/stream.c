@@ -105,7 +105,9 @@ static bool stream_send(struct socket *socket, struct transfer *transfer)
 	socket->credit = is_short && socket->credit > cost ? socket->credit - cost : 0;
 	if (!is_queued) {
 		turn_flush();
-		return !LOAD(socket->error) && (is_header || held_header || stream->is_corked) &&
+		/* An empty writev() never reaches the socket, and so reports no error. */
+		return size && !LOAD(socket->error) &&
+		       (is_header || held_header || stream->is_corked) &&
 		       send_now(socket, transfer, is_header);
 	}
 	counter_add(COUNTER_WRITES, 1);

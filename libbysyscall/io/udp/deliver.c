@@ -72,16 +72,17 @@ static long send_outbox(const struct outbox *outbox)
 static unsigned int send_some(char *bytes, const struct entry *first, const struct entry *end)
 {
 	struct udp *udp = UDP(socket_at(first->fd));
+	const struct entry *entry = first;
 	struct outbox outbox;
 	unsigned int done = 0;
 	long sent;
 
 	outbox.fd = first->fd;
 	outbox.count = 0;
-	for (const struct entry *entry = first;
-	     entry < end && outbox.count < MESSAGES_AT_ONCE && entry->fd == first->fd;)
+	do
 		entry = add_message(&outbox, bytes, entry,
 				    LOAD(udp->cannot_segment) ? 1 : count_segments(entry, end));
+	while (entry < end && outbox.count < MESSAGES_AT_ONCE && entry->fd == first->fd);
 	sent = send_outbox(&outbox);
 	/* Another error may be an earlier datagram's. Sent again, this one provokes it anew. */
 	if (sent < 0)

@@ -55,7 +55,7 @@ class Socket:
         self.was_queued_when_peer_went = False
         self.hidden_error: str | None = None  # "queued", then "due" once that write has been sent
         self.late_error_modes = ["batch"]
-        self.is_edge_triggered = False
+        self.is_edge_triggered = self.is_spent = False
         self.is_tiny = self.has_nagle = False
         self.was_reset_for_room = False
         self.fullest = self.longest_turn = 0
@@ -275,7 +275,9 @@ class Comparer:
             changed = events[0] ^ events[1]
             self.note_reset_for_room(socket, bool(changed & events[1] & POLLHUP))
             read_by_others = sum(socket.has_read.values()) - socket.has_read[self.thread]
-            if changed == POLLIN & events[1] and changed and read_by_others:
+            # Such a report spends a one-shot registration, or an edge.
+            if changed == POLLIN and (read_by_others and changed & events[1] or socket.is_spent):
+                socket.is_spent = socket.is_edge_triggered
                 if self.use("early-input"):
                     drop(str(slot), native, other)
                 continue
