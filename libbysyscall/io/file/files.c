@@ -151,7 +151,7 @@ static const char *remap(struct mapping *mapping, int fd, const struct watch *wa
 /* Watched first, so that whatever is mapped is the file watched, or else the watch has ended. */
 static const char *renew(int fd)
 {
-	struct watch watch;
+	struct watch watch = { .is_wanted = false };
 	const char *reason = LOAD(stop_reason) ?: watch_descriptor(fd, &watch);
 	struct file *file;
 
