@@ -58,7 +58,7 @@ setup() { cd "$BATS_TEST_TMPDIR" || return; }
 	local top=$BATS_TEST_DIRNAME/../..
 	symbols() { nm "$@" | awk 'NF > 1 { sub(/@.*/, "", $NF); print $NF }' | sort -u; }
 
-	cc -c -O2 -D_FORTIFY_SOURCE=2 -D_GNU_SOURCE -fstack-protector-strong -I"$top"/{bpf,libbysyscall} \
+	cc -c -O2 -D_FORTIFY_SOURCE=2 -D_GNU_SOURCE -fstack-protector-strong -I"$top"/{bpf,common,libbysyscall} \
 		"$top"/libbysyscall/io/{file/*,wrap/preads,wrap/signals}.c
 	musl-gcc -x c - -o empty <<<'int main(void) { return 0; }'
 	symbols -u ./*.o >imports
