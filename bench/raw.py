@@ -49,7 +49,8 @@ def start_up() -> Iterator[Result]:
 
 def static_programs() -> Iterator[Result]:
     with tempfile.TemporaryDirectory(dir="/run") as folder:
-        rig.output("cc", "-O2", "-static", f"-I{SOURCES}/common", "-o", f"{folder}/C",
+        rig.output("cc", "-O2", "-static", "-D_GNU_SOURCE", f"-I{SOURCES}/common",
+                   "-o", f"{folder}/C",
                    f"{SOURCES}/examples/getpid.c")
         rig.output("env", f"GOCACHE={rig.BUILD}/gocache", "CGO_ENABLED=0", "go", "build", "-o",
                    f"{folder}/Go", f"{SOURCES}/bench/go/getpid.go")
