@@ -36,6 +36,9 @@ void event_closing(int fd)
 	if (!sockets_are_tracked())
 		return;
 	event_using(fd);
+	/* Its owner may be holding a header, which a close over unread input would discard. */
+	if ((socket_state(fd) & SOCKET_MANAGED) && !socket_is_ours(socket_find(fd)))
+		socket_release(fd, SOCKET_PLAIN);
 	socket_closing(fd);
 	packets_closing(fd);
 }
@@ -140,6 +143,8 @@ void event_exiting(void)
 		return;
 	event_waiting();
 	flusher_pause();
+	if (mode_is_on(MODE_COALESCE))
+		sockets_release(0); /* as for a close */
 	modes_stand_aside(SOCKET_MODES, NULL);
 }
 

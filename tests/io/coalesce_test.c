@@ -114,3 +114,23 @@ TEST(an_empty_writev_leaves_the_error_for_the_next_write, IO("coalesce"))
 	CHECK_EQ(writev(fds[0], &(struct iovec){ "", 0 }, 1), 0);
 	CHECK(write(fds[0], "h", 1) == -1 && errno == ECONNRESET);
 }
+
+static void close_first(void)
+{
+	close(fds[0]);
+}
+
+TEST(another_threads_close_sends_a_held_header_before_its_reset, IO("coalesce"))
+{
+	int file = memfd_create("body", 0), turns = 0;
+
+	CHECK_EQ(write(file, "b", 1), 1);
+	connect_all();
+	while (!holds_a_header(file, 1))
+		CHECK(++turns < TURNS);
+	CHECK(sys(SYS_write, peers[0], "q", 1) == 1 &&
+	      becomes_readable(fds[0], STALL_MILLISECONDS));
+	CHECK_EQ(write(fds[0], "h", 1), 1);
+	start_thread(close_first);
+	expect_at_peer(0, "h");
+}

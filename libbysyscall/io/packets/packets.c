@@ -7,7 +7,7 @@
 
 #define PACKETS_AT_ONCE 32
 #define LONGEST_PACKET (65536 + 1088)
-#define READS_BEFORE_HOT 64
+#define READS_BEFORE_HOT 16
 #define MOST_SKIPPED 1024
 
 /* An inbox's place counts the packets taken, those received, and above that the refills. */
