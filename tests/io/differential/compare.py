@@ -276,7 +276,8 @@ class Comparer:
             self.note_reset_for_room(socket, bool(changed & events[1] & POLLHUP))
             read_by_others = sum(socket.has_read.values()) - socket.has_read[self.thread]
             # Such a report spends a one-shot registration, or an edge.
-            if changed == POLLIN and (read_by_others and changed & events[1] or socket.is_spent):
+            if changed and (read_by_others and changed == POLLIN & events[1]
+                            or socket.is_spent and not events[1]):
                 socket.is_spent = socket.is_edge_triggered
                 if self.use("early-input"):
                     drop(str(slot), native, other)
