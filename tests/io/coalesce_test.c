@@ -35,7 +35,8 @@ TEST(a_header_waits_for_its_body_and_a_wrong_guess_is_pushed, IO("coalesce"))
 		CHECK(++turns < TURNS);
 }
 
-TEST(headers_of_long_bodies_do_not_wait, IO("coalesce"))
+/* Returns the file that the bodies come from. */
+static int start_holding_headers(void)
 {
 	int file = memfd_create("body", 0), turns = 0;
 
@@ -43,6 +44,13 @@ TEST(headers_of_long_bodies_do_not_wait, IO("coalesce"))
 	connect_all();
 	while (!holds_a_header(file, 1))
 		CHECK(++turns < TURNS);
+	return file;
+}
+
+TEST(headers_of_long_bodies_do_not_wait, IO("coalesce"))
+{
+	int file = start_holding_headers();
+
 	/* The first two may, since it has been right for so long. */
 	for (int turn = 0; turn < 20; turn++)
 		CHECK(!holds_a_header(file, 1 << 20) || turn < 2);
@@ -102,12 +110,7 @@ TEST(a_cork_that_keeps_needing_a_push_is_given_back_to_the_kernel, IO("coalesce"
 
 TEST(an_empty_writev_leaves_the_error_for_the_next_write, IO("coalesce"))
 {
-	int file = memfd_create("body", 0), turns = 0;
-
-	CHECK_EQ(write(file, "b", 1), 1);
-	connect_all();
-	while (!holds_a_header(file, 1))
-		CHECK(++turns < TURNS);
+	start_holding_headers();
 	sys(SYS_setsockopt, peers[0], SOL_SOCKET, SO_LINGER, (&(struct linger){ 1, 0 }),
 	    sizeof(struct linger));
 	CHECK(!sys(SYS_close, peers[0]) && becomes_readable(fds[0], STALL_MILLISECONDS));
@@ -122,12 +125,7 @@ static void close_first(void)
 
 TEST(another_threads_close_sends_a_held_header_before_its_reset, IO("coalesce"))
 {
-	int file = memfd_create("body", 0), turns = 0;
-
-	CHECK_EQ(write(file, "b", 1), 1);
-	connect_all();
-	while (!holds_a_header(file, 1))
-		CHECK(++turns < TURNS);
+	start_holding_headers();
 	CHECK(sys(SYS_write, peers[0], "q", 1) == 1 &&
 	      becomes_readable(fds[0], STALL_MILLISECONDS));
 	CHECK_EQ(write(fds[0], "h", 1), 1);

@@ -230,6 +230,11 @@ struct socket {
 	uint64_t mode_state[2];
 };
 
+static inline bool socket_has_queued(const struct socket *socket, const struct ticket *ticket)
+{
+	return LOAD(socket->epoch) == (uint32_t)ticket_epoch(ticket);
+}
+
 #define MODE_STATE(socket, type)                                                     \
 	({                                                                           \
 		_Static_assert(sizeof(type) <= sizeof((socket)->mode_state), #type); \

@@ -141,7 +141,7 @@ bool turn_reserve_output(struct socket *socket, struct transfer *transfer, int c
 
 	if (socket->credit < cost) {
 		/* The kernel's count must include what we hold. */
-		if (queue_look(own_loop, ticket) && socket->epoch == (uint32_t)ticket_epoch(ticket))
+		if (queue_look(own_loop, ticket) && socket_has_queued(socket, ticket))
 			turn_flush();
 		socket->credit = send_buffer_room(transfer->fd);
 	}

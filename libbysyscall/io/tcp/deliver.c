@@ -16,7 +16,7 @@ bool stream_may_append(const struct socket *socket, int fd, const struct ticket 
 {
 	const struct entry *last = ticket_entry(ticket);
 
-	if (socket->epoch != (uint32_t)ticket_epoch(ticket))
+	if (!socket_has_queued(socket, ticket))
 		return true;
 	while (last-- > ticket->queue->entries)
 		if (last->size)

@@ -150,7 +150,7 @@ static bool queue_push(struct socket *socket, int fd)
 	struct ticket ticket;
 
 	if (!turn_has_queued() || !turn_reserve(socket, 0, &ticket) ||
-	    socket->epoch != (uint32_t)ticket_epoch(&ticket) || !(ticket.tail & TAIL_COUNT) ||
+	    !socket_has_queued(socket, &ticket) || !(ticket.tail & TAIL_COUNT) ||
 	    ticket_entry(&ticket)[-1].fd != fd || !ticket_entry(&ticket)[-1].size)
 		return false;
 	ticket_entry(&ticket)->stream = (struct stream_entry){ .flags = 0 };

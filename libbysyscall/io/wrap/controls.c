@@ -89,7 +89,7 @@ static void asking_about(int fd, bool input)
 	struct ticket ticket;
 
 	if (loop && sockets_are_tracked() && queue_look(&loops[loop - 1], &ticket) &&
-	    (input || LOAD(socket_at(fd)->epoch) == (uint32_t)ticket_epoch(&ticket)))
+	    (input || socket_has_queued(socket_find(fd), &ticket)))
 		queue_flush(ticket.loop);
 }
 
