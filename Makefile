@@ -91,13 +91,30 @@ $(O)/libbysyscall.map: libbysyscall/preload/libbysyscall.map.in common/calls.h
 	@mkdir -p $(@D)
 	$(CC) -E -P -Icommon -x c $< -o $@
 
+STUB_LIBC := $(O)/stub/libc.so.6
+$(STUB_LIBC): libbysyscall/imports scripts/stub-libc
+	@mkdir -p $(@D)
+	scripts/stub-libc $< $@ $(CC)
+
+# A preload lands in programs with any libc, so it may need only what the stub has. A build for a
+# sanitizer or for coverage needs more, and sets this to -lc.
+LIBRARY_LIBS ?= -nodefaultlibs -lgcc $(STUB_LIBC)
+
+# $(call if_linker_knows,KEYWORD). One that does not know it lacks the feature, too.
+if_linker_knows = $(shell $(CC) $(filter -fuse-ld=%,$(CFLAGS) $(LDFLAGS)) -shared -nostdlib \
+	-Wl,--fatal-warnings,-z,$(1) -x c /dev/null -o $@.probe 2>/dev/null && echo -Wl,-z,$(1); rm -f $@.probe)
+
 # Bound at load, because a signal handler must not run the resolver. Never unloaded, because
-# threads keep pointers into it.
+# threads keep pointers into it. Old loaders know neither packed relocations nor marked PLTs.
+LINK_LIBRARY = $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,now,-z,defs,-z,nodelete \
+	$(call if_linker_knows,nopack-relative-relocs) $(call if_linker_knows,nomark-plt) \
+	$(filter %.o,$^) $(LIBRARY_LIBS) -Wl,--version-script=$(filter %.map,$^) -o $@
+
 $(LIBRARY_OBJECTS): private OWN_FLAGS = $(LIBRARY_FLAGS)
-$(O)/libbysyscall.so: $(LIBRARY_OBJECTS) $(O)/libbysyscall.map
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME),-z,now,-z,defs,-z,nodelete \
-		-Wl,--version-script=$(O)/libbysyscall.map,--no-undefined-version \
-		$(LIBRARY_OBJECTS) -o $@
+# The calls to it appear only after link-time optimisation.
+$(O)/libbysyscall/preload/toolchain.o: private OWN_FLAGS = $(LIBRARY_FLAGS) -fno-lto
+$(O)/libbysyscall.so: $(LIBRARY_OBJECTS) $(O)/libbysyscall.map $(STUB_LIBC)
+	$(LINK_LIBRARY) -Wl,-soname,$(SONAME),--no-undefined-version
 
 $(O)/$(SONAME): $(O)/libbysyscall.so
 	ln -sf $(<F) $@

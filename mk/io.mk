@@ -13,9 +13,8 @@ $(O)/libbysyscall-io.map: libbysyscall/io/libbysyscall-io.map.in $(wildcard comm
 	@mkdir -p $(@D)
 	$(CC) -E -P -imacros common/arch/arch.h -x c $< -o $@
 
-$(O)/libbysyscall-io.so: $(IO_OBJECTS) $(LIBRARY_OBJECTS) $(O)/libbysyscall-io.map
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(IO_SONAME),-z,now,-z,defs,-z,nodelete \
-		-Wl,--version-script=$(O)/libbysyscall-io.map $(filter %.o,$^) -o $@
+$(O)/libbysyscall-io.so: $(IO_OBJECTS) $(LIBRARY_OBJECTS) $(O)/libbysyscall-io.map $(STUB_LIBC)
+	$(LINK_LIBRARY) -Wl,-soname,$(IO_SONAME)
 
 $(O)/$(IO_SONAME): $(O)/libbysyscall-io.so
 	ln -sf $(<F) $@

@@ -4,6 +4,7 @@
 #define BYSYSCALL_IO_H
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdint.h>
 #include <sys/uio.h>
 
@@ -13,6 +14,12 @@
 #include "core/seccomp.h"
 #include "names.h"
 #include "wrapped.h"
+
+/* Before glibc 2.34 these are in libpthread. A program without it gets no mode. */
+#pragma weak pthread_key_create
+#pragma weak pthread_once
+#pragma weak pthread_setspecific
+#pragma weak pthread_testcancel
 
 #pragma GCC visibility push(hidden)
 
@@ -24,6 +31,7 @@ enum wrapped {
 };
 
 extern void *io_next[WRAPPED_COUNT];
+void io_resolve_all(void);
 void *io_resolve(enum wrapped which);
 
 /* The definition that ours hides, with the type that libc declares. */
@@ -34,6 +42,9 @@ void *io_resolve(enum wrapped which);
 #define WRAP(name, function)                                             \
 	EXPORT extern __typeof__(function) wrapped_##name __asm__(#name) \
 		__attribute__((alias(#function)))
+
+/* stand_ins.c */
+void *stand_in_for(enum wrapped which);
 
 /* modes.c */
 #define QUEUING_MODES (MODE_BATCH | MODE_UDP)

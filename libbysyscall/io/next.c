@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The definitions that the I/O library's wrappers hide. */
-#include <dlfcn.h>
-
 #include "io.h"
-
-#pragma weak dlvsym /* musl has no versions */
 
 #define NAME(name, ...) #name,
 #define CURRENT_VERSION(name, current, old) [WRAPPED_##name] = #current,
@@ -16,21 +12,35 @@ static const char *const versions[WRAPPED_COUNT] = { FOR_EACH_VERSIONED(CURRENT_
 
 void *io_next[WRAPPED_COUNT];
 
-/* A program that probes for a function finds ours, even where its libc has none. */
-static long not_implemented(void)
+static void *look_up(enum wrapped which, void *(*find)(const char *name, const char *version))
 {
-	return with_errno(-ENOSYS);
+	void *found = versions[which] ? find(names[which], versions[which]) : NULL;
+
+	return found ?: find(names[which], NULL);
 }
 
+static bool all_were_sought;
+
+void io_resolve_all(void)
+{
+	for (enum wrapped which = 0; which < WRAPPED_COUNT; which++)
+		STORE(io_next[which], look_up(which, next_definition));
+	STORE(all_were_sought, true);
+}
+
+/*
+ * What was missing at the start may come and go with dlopen(), so it is sought at each call. Before
+ * glibc 2.34, that is how a plugin's sem_wait() reaches the libpthread that came with it.
+ */
 void *io_resolve(enum wrapped which)
 {
 	int saved_errno = errno;
-	void *found =
-		versions[which] && dlvsym ? dlvsym(RTLD_NEXT, names[which], versions[which]) : NULL;
+	void *found = LOAD(all_were_sought) ? NULL : look_up(which, next_definition);
 
-	found = found ?: dlsym(RTLD_NEXT, names[which]) ?: (void *)not_implemented;
-	dlerror(); /* the host must not find a failure of ours there */
+	if (found)
+		STORE(io_next[which], found);
+	else
+		found = look_up(which, next_in_load_order) ?: stand_in_for(which);
 	errno = saved_errno;
-	STORE(io_next[which], found);
 	return found;
 }

@@ -5,8 +5,6 @@
 #include "events.h"
 #include "udp/udp.h"
 
-#pragma weak pthread_testcancel
-
 /* Adoption comes first, so that whoever changes the socket while we look releases it. */
 static struct socket *adopt(int fd, unsigned int state, const struct socket_type *type,
 			    bool (*start)(struct socket *socket, int fd))
@@ -106,8 +104,7 @@ static bool begin_transfer(void)
 {
 	if (!sockets_are_tracked())
 		return false;
-	if (pthread_testcancel)
-		pthread_testcancel();
+	pthread_testcancel();
 	return true;
 }
 

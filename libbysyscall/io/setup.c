@@ -36,14 +36,15 @@ __attribute__((constructor)) static void setup_io(void)
 	unsigned int modes = 0;
 
 	/* Now, because dlsym() is not async-signal-safe and the wrappers must be. */
-	for (enum wrapped which = 0; which < WRAPPED_COUNT; which++)
-		io_resolve(which);
+	io_resolve_all();
 	if (list && names_parse(mode_names, list, &modes))
 		mistake = "BYSYSCALL_IO names an unknown mode; see libbysyscall(7)";
 	if (limit && *limit)
 		map_limit = parse_size(limit);
 	if (modes && !gnu_get_libc_version)
 		mistake = "the I/O modes need glibc";
+	else if (modes && !pthread_key_create)
+		mistake = "the I/O modes need libpthread; add libpthread.so.0 to LD_PRELOAD";
 	else if ((modes & SOCKET_MODES) && !sockets_start())
 		mistake = reason_text(REASON_NO_RESOURCES);
 	else

@@ -147,6 +147,8 @@ EXPORT int bysyscall_batch_start(struct bysyscall_result *results, size_t room)
 {
 	if (batch.results && loop_own())
 		return (int)with_errno(-EBUSY);
+	if (!pthread_key_create)
+		return (int)with_errno(-ENOSYS);
 	if (!sockets_start() || !loop_create())
 		return (int)with_errno(-ENOMEM);
 	if (!own_loop->ring.memory && !batch.has_tried_ring)
