@@ -27,6 +27,25 @@ static inline unsigned long arch_stack_pointer(void)
 	return sp;
 }
 
+/* Returns what @word held. The return from a handler makes the exclusive store fail. */
+static inline unsigned long arch_cmpxchg_local(unsigned long *word, unsigned long expected,
+					       unsigned long wanted)
+{
+	unsigned long seen;
+	unsigned int failed;
+
+	__asm__ volatile("1:	ldxr	%0, %2\n"
+			 "	cmp	%0, %3\n"
+			 "	b.ne	2f\n"
+			 "	stxr	%w1, %4, %2\n"
+			 "	cbnz	%w1, 1b\n"
+			 "2:"
+			 : "=&r"(seen), "=&r"(failed), "+Q"(*word)
+			 : "r"(expected), "r"(wanted)
+			 : "cc");
+	return seen;
+}
+
 static inline void arch_resume_at(ucontext_t *context, void (*function)(void))
 {
 	context->uc_mcontext.pc = (unsigned long)function;

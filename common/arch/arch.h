@@ -5,6 +5,7 @@
  *
  * arch_syscall()		a syscall that returns a negative error number
  * arch_stack_pointer()
+ * arch_cmpxchg_local()		a compare-and-swap that is atomic against this thread's signals
  * arch_resume_at()		makes a signal handler's return call a function instead
  * ARCH_ARGUMENT_WORDS(X)	a name for each register that carries an integer argument
  * ARCH_HAS_RAW			whether --raw is built

@@ -23,6 +23,14 @@ static inline unsigned long arch_stack_pointer(void)
 	return sp;
 }
 
+/* Returns what @word held. One instruction needs no lock prefix to keep a handler out. */
+static inline unsigned long arch_cmpxchg_local(unsigned long *word, unsigned long expected,
+					       unsigned long wanted)
+{
+	__asm__ volatile("cmpxchgq %2, %1" : "+a"(expected), "+m"(*word) : "r"(wanted) : "cc");
+	return expected;
+}
+
 /* Below the red zone, and aligned as after a call. */
 static inline void arch_resume_at(ucontext_t *context, void (*function)(void))
 {

@@ -6,6 +6,10 @@
  *
  * That runs ahead of the kernel when a hypervisor or an interrupt takes the CPU. So every answer
  * raises a high-water mark, and no later one is below it. docs/cputime.md has the contract.
+ *
+ * A signal handler may interrupt any step, take an anchor of its own, and return or jump away. So
+ * nothing here is locked. A reader checks that the anchor is still the one that it began with. A
+ * writer first marks the anchor as its own draft, and stops storing once that mark is gone.
  */
 #ifndef BYSYSCALL_ANCHOR_H
 #define BYSYSCALL_ANCHOR_H
@@ -14,6 +18,7 @@
 
 #include "clock.h"
 #include "process.h"
+#include "sys.h"
 #include "thread.h"
 
 #pragma GCC visibility push(hidden)
@@ -32,23 +37,27 @@ enum scope {
 	SCOPES
 };
 
+/* Whole words, for store_while(). */
 struct anchor {
-	/* The enrolment that it belongs to. No slot, no anchor. */
+	/* A copy of asked, once the anchor is complete. Until then zero, or its writer's DRAFT. */
+	uint64_t born;
+	/* The monotonic time before the kernel was asked, and the CPU time then. */
+	uint64_t asked, total;
+	/* The enrolment that it belongs to. */
 	const struct slot *slot;
 	uint64_t key;
 	const struct activity *activity;
 	/* What must not have moved since. */
-	__u32 interruptions, events;
-	unsigned int fallbacks;
-	/* The monotonic time before the kernel was asked. */
-	uint64_t born;
-	/* CPU time minus monotonic time. */
-	uint64_t offset;
+	uint64_t interruptions, events, fallbacks;
 };
 
+/*
+ * No two calls that can still run have the same frame. So every step of writing an anchor must be
+ * inlined into one function.
+ */
+#define DRAFT ((uintptr_t)__builtin_frame_address(0) | 1ULL << 63)
+
 struct timekeeper {
-	/* A signal handler that finds this set leaves the anchors alone, and asks the kernel. */
-	bool busy;
 	/* The high-water mark's. A forked child starts afresh. */
 	uint64_t epoch;
 	struct high_water high_water;
@@ -71,80 +80,158 @@ static ALWAYS_INLINE uint64_t raise_to(enum scope scope, uint64_t *level, uint64
 {
 	uint64_t seen = LOAD(*level);
 
-	if (scope == SCOPE_THREAD) {
-		seen = seen < wanted ? wanted : seen;
-		STORE(*level, seen);
-		return seen;
-	}
-	while (seen < wanted)
-		if (__atomic_compare_exchange_n(level, &seen, wanted, true, __ATOMIC_RELAXED,
-						__ATOMIC_RELAXED))
+	while (seen < wanted) {
+		uint64_t expected = seen;
+
+		if (scope == SCOPE_THREAD)
+			seen = arch_cmpxchg_local(level, expected, wanted);
+		else
+			__atomic_compare_exchange_n(level, &seen, wanted, false, __ATOMIC_RELAXED,
+						    __ATOMIC_RELAXED);
+		if (likely(seen == expected))
 			return wanted;
+	}
 	return seen;
 }
 
-/* Gives the monotonic time, if the anchor held until then. */
-static ALWAYS_INLINE bool anchor_holds(struct clocks clocks, const struct anchor *anchor,
-				       enum scope scope, const uint64_t *gate, uint64_t *now)
+/*
+ * Stores into a word of this thread's, unless a handler has changed @guard. One that comes after
+ * the check stores a later value, which the swap then leaves alone.
+ */
+static ALWAYS_INLINE void store_while(const uint64_t *guard, uint64_t expected, void *word,
+				      uint64_t value)
 {
-	if (!anchor->slot)
+	uint64_t old = LOAD(*(uint64_t *)word);
+
+	signal_fence();
+	if (old != value && LOAD(*guard) == expected)
+		arch_cmpxchg_local(word, old, value);
+	signal_fence();
+}
+
+/* Begins a read. Whatever is loaded between this and anchor_holds() belongs to one anchor. */
+static ALWAYS_INLINE uint64_t anchor_open(const struct anchor *anchor)
+{
+	uint64_t born = LOAD(anchor->born);
+
+	signal_fence();
+	return born;
+}
+
+/* Gives the CPU time that it implies, if the anchor held until now. */
+static ALWAYS_INLINE bool anchor_holds(struct clocks clocks, const struct anchor *anchor,
+				       uint64_t born, enum scope scope, const uint64_t *gate,
+				       uint64_t *estimate)
+{
+	const struct slot *slot;
+	uint64_t age;
+
+	if ((int64_t)born <= 0)
 		return false;
-	*now = clocks.read(CLOCK_MONOTONIC);
-	return likely(*now - anchor->born < ANCHOR_LIFE(scope)) &&
-	       likely(table_load(&anchor->slot->interruptions) == anchor->interruptions) &&
+	age = clocks.read(CLOCK_MONOTONIC) - born;
+	slot = LOAD(anchor->slot);
+	*estimate = LOAD(anchor->total) + age;
+	return likely(age < ANCHOR_LIFE(scope)) &&
+	       likely(table_load(&slot->interruptions) == (__u32)anchor->interruptions) &&
 	       likely(scope == SCOPE_THREAD ||
-		      table_load(&anchor->activity->events) == anchor->events) &&
-	       likely(LOAD(high_water_of(clocks, scope)->fallbacks) == anchor->fallbacks) &&
-	       likely(read_valid(anchor->key, anchor->slot, gate));
+		      table_load(&anchor->activity->events) == (__u32)anchor->events) &&
+	       likely(LOAD(high_water_of(clocks, scope)->fallbacks) == (__u32)anchor->fallbacks) &&
+	       likely(read_valid(anchor->key, slot, gate)) && likely(LOAD(anchor->born) == born);
+}
+
+/* Returns the CPU time to answer with. */
+static ALWAYS_INLINE uint64_t settle_estimate(struct clocks clocks, enum scope scope,
+					      uint64_t estimate)
+{
+	uint64_t *level = &high_water_of(clocks, scope)->total, total = LOAD(*level);
+
+	if (scope == SCOPE_THREAD || estimate >= total + PROCESS_STEP)
+		return raise_to(scope, level, estimate);
+	return total;
 }
 
 /* Gives the CPU time, if the anchor holds. */
 static ALWAYS_INLINE bool anchor_read(struct clocks clocks, const struct anchor *anchor,
 				      enum scope scope, const uint64_t *gate, uint64_t *total)
 {
-	uint64_t now, *level = &high_water_of(clocks, scope)->total;
-
-	if (!anchor_holds(clocks, anchor, scope, gate, &now))
+	if (!anchor_holds(clocks, anchor, anchor_open(anchor), scope, gate, total))
 		return false;
-	*total = LOAD(*level);
-	if (scope == SCOPE_THREAD || now + anchor->offset >= *total + PROCESS_STEP)
-		*total = raise_to(scope, level, now + anchor->offset);
+	*total = settle_estimate(clocks, scope, *total);
 	return true;
 }
 
-/*
- * The kernel is asked between this and anchor_finish(). Returns whether a fallback has answered
- * since the anchor was last taken.
- */
-static ALWAYS_INLINE bool anchor_begin(struct clocks clocks, struct anchor *anchor,
-				       enum scope scope)
+static ALWAYS_INLINE void draft_store(struct anchor *anchor, void *word, uint64_t value)
 {
-	unsigned int fallbacks =
-		__atomic_load_n(&high_water_of(clocks, scope)->fallbacks, __ATOMIC_ACQUIRE);
-	bool fell_back = fallbacks != anchor->fallbacks;
-
-	anchor->key = thread_begin(clocks.thread, &anchor->slot);
-	anchor->activity = LOAD(clocks.thread->activity);
-	anchor->interruptions = table_load(&anchor->slot->interruptions);
-	anchor->events = table_load(&anchor->activity->events);
-	anchor->fallbacks = fallbacks;
-	anchor->born = clocks.read(CLOCK_MONOTONIC);
-	return fell_back;
+	store_while(&anchor->born, DRAFT, word, value);
 }
 
-/* Returns the CPU time to answer with. */
+/* For the rest of the kernel's answer, which is kept beside the anchor. @size is whole words. */
+static ALWAYS_INLINE void draft_copy(struct anchor *anchor, void *to, const void *from, size_t size)
+{
+	for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
+		uint64_t word;
+
+		__builtin_memcpy(&word, (const char *)from + at, sizeof(word));
+		draft_store(anchor, (char *)to + at, word);
+	}
+}
+
+static ALWAYS_INLINE void draft_discard(struct anchor *anchor)
+{
+	arch_cmpxchg_local(&anchor->born, DRAFT, 0);
+}
+
+static ALWAYS_INLINE void draft_publish(struct anchor *anchor)
+{
+	signal_fence();
+	arch_cmpxchg_local(&anchor->born, DRAFT, LOAD(anchor->asked));
+}
+
+/* Begins a draft, after which the kernel is asked. Returns the count of fallbacks so far. */
+static ALWAYS_INLINE unsigned int anchor_begin(struct clocks clocks, struct anchor *anchor,
+					       enum scope scope)
+{
+	const struct activity *activity;
+	const struct slot *slot;
+	unsigned int fallbacks;
+
+	STORE(anchor->born, DRAFT);
+	signal_fence();
+	fallbacks = __atomic_load_n(&high_water_of(clocks, scope)->fallbacks, __ATOMIC_ACQUIRE);
+	draft_store(anchor, &anchor->key, thread_begin(clocks.thread, &slot));
+	activity = LOAD(clocks.thread->activity);
+	draft_store(anchor, &anchor->slot, (uintptr_t)slot);
+	draft_store(anchor, &anchor->activity, (uintptr_t)activity);
+	draft_store(anchor, &anchor->interruptions, table_load(&slot->interruptions));
+	draft_store(anchor, &anchor->events, table_load(&activity->events));
+	draft_store(anchor, &anchor->fallbacks, fallbacks);
+	draft_store(anchor, &anchor->asked, clocks.read(CLOCK_MONOTONIC));
+	return fallbacks;
+}
+
+/* Adds the kernel's answer to the draft. Returns the CPU time to answer with. */
+static ALWAYS_INLINE uint64_t anchor_measure(struct clocks clocks, struct anchor *anchor,
+					     enum scope scope, uint64_t kernel_total)
+{
+	uint64_t asking = clocks.read(CLOCK_MONOTONIC) - LOAD(anchor->asked);
+	struct high_water *mark = high_water_of(clocks, scope);
+
+	draft_store(anchor, &anchor->total, kernel_total - asking);
+	/* Summing thousands of threads is slow, and the kernel's sum is a tick old anyway. */
+	if (scope == SCOPE_THREAD && asking > LONGEST_ASKING)
+		draft_discard(anchor);
+	raise_to(scope, &mark->kernel_total, kernel_total);
+	return raise_to(scope, &mark->total, kernel_total);
+}
+
+/* The same, for an anchor with nothing beside it, which is then complete. */
 static ALWAYS_INLINE uint64_t anchor_finish(struct clocks clocks, struct anchor *anchor,
 					    enum scope scope, uint64_t kernel_total)
 {
-	uint64_t now = clocks.read(CLOCK_MONOTONIC);
-	struct high_water *mark = high_water_of(clocks, scope);
+	uint64_t total = anchor_measure(clocks, anchor, scope, kernel_total);
 
-	anchor->offset = kernel_total - now;
-	/* Summing thousands of threads is slow, and the kernel's sum is a tick old anyway. */
-	if (scope == SCOPE_THREAD && now - anchor->born > LONGEST_ASKING)
-		anchor->slot = NULL;
-	raise_to(scope, &mark->kernel_total, kernel_total);
-	return raise_to(scope, &mark->total, kernel_total);
+	draft_publish(anchor);
+	return total;
 }
 
 /* What a fallback answers if the kernel says @total, perhaps rounded down to a microsecond. */

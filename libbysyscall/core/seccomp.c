@@ -28,6 +28,21 @@ static stored_id filter_probe_pid;
 static int enrolling;
 static int installing;
 
+/* This thread's share of the enrolments: one that it has interrupted, or has jumped out of. */
+static THREAD_LOCAL int own_enrolments;
+
+static void count_in(void)
+{
+	__atomic_add_fetch(&enrolling, 1, __ATOMIC_SEQ_CST);
+	STORE(own_enrolments, LOAD(own_enrolments) + 1);
+}
+
+static void count_out(void)
+{
+	STORE(own_enrolments, LOAD(own_enrolments) - 1);
+	__atomic_sub_fetch(&enrolling, 1, __ATOMIC_RELEASE);
+}
+
 static void stand_aside(void)
 {
 	STORE(filtered, true);
@@ -102,12 +117,12 @@ enum reason seccomp_enter(void)
 
 	if (options.allow_seccomp)
 		return REASON_NONE;
-	__atomic_add_fetch(&enrolling, 1, __ATOMIC_SEQ_CST);
+	count_in();
 	reason = __atomic_load_n(&installing, __ATOMIC_SEQ_CST) ? REASON_BUSY : look_for_filter();
 	if (reason == REASON_SECCOMP)
 		stand_aside();
 	if (reason)
-		__atomic_sub_fetch(&enrolling, 1, __ATOMIC_RELEASE);
+		count_out();
 	return reason;
 }
 
@@ -122,15 +137,16 @@ void seccomp_leave(bool enrolled)
 		STORE(filter_probe_pid, self.pid);
 		STORE(filter_probe_slot, self.slot);
 	}
-	__atomic_sub_fetch(&enrolling, 1, __ATOMIC_RELEASE);
+	count_out();
 }
 
-/* Bounded: the enrolling thread may be the one that we interrupted, or lost in a fork. */
+/* Bounded: another thread may have jumped out of its enrolment, or been lost in a fork. */
 static void drain_enrolments(void)
 {
 	const struct timespec millisecond = { .tv_nsec = 1000000 };
 
-	for (int i = 0; i < DRAIN_MILLISECONDS && __atomic_load_n(&enrolling, __ATOMIC_SEQ_CST);
+	for (int i = 0; i < DRAIN_MILLISECONDS &&
+			__atomic_load_n(&enrolling, __ATOMIC_SEQ_CST) > LOAD(own_enrolments);
 	     i++)
 		sys(SYS_nanosleep, &millisecond, NULL);
 }

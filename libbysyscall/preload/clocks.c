@@ -101,6 +101,16 @@ static int wrap_clock_gettime(clockid_t clock, struct timespec *time)
 }
 INTERPOSE(clock_gettime, wrap_clock_gettime);
 
+/* glibc 2.17's clock() counts whole ticks, and so would fall behind what we have answered. */
+static clock_t precise_clock(void)
+{
+	struct timespec time;
+
+	return pass_on(CLOCK_PROCESS_CPUTIME_ID, &time)
+		       ? -1
+		       : (clock_t)(nanoseconds(&time) / MICROSECOND);
+}
+
 static NOINLINE clock_t clock_slowly(void)
 {
 	struct high_water mark;
@@ -110,7 +120,9 @@ static NOINLINE clock_t clock_slowly(void)
 	if (time_slowly(CALL_clock, SCOPE_PROCESS, read_total, renew_total, &total))
 		return (clock_t)(total / MICROSECOND);
 	mark = fallback_begin(SCOPE_PROCESS);
-	answer = forward(BY_NAME, CALL_clock, 0, 0, 0, 0);
+	answer = mark.total && !next_is_foreign[CALL_clock]
+			 ? precise_clock()
+			 : forward(BY_NAME, CALL_clock, 0, 0, 0, 0);
 	fallback_finish(SCOPE_PROCESS);
 	return answer < 0 ? answer
 			  : (clock_t)(above_high_water(&mark, answer * MICROSECOND) / MICROSECOND);

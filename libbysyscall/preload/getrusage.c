@@ -17,6 +17,7 @@ struct usage {
 static THREAD_LOCAL struct {
 	struct anchor anchor;
 	struct usage usage;
+	unsigned int heeded_fallbacks;
 } samples[SCOPES];
 
 static ALWAYS_INLINE uint64_t from_timeval(struct timeval time)
@@ -35,57 +36,63 @@ static ALWAYS_INLINE uint64_t larger(uint64_t a, uint64_t b)
 }
 
 /* New time is system time until that has caught up with the kernel's, and then user time. */
-static ALWAYS_INLINE void give(enum scope scope, uint64_t total, struct usage *answer)
+static ALWAYS_INLINE void split(enum scope scope, uint64_t total, uint64_t kernel_system,
+				struct usage *answer)
 {
 	struct high_water *mark = high_water_of(OWN_CLOCKS, scope);
 	uint64_t user = LOAD(mark->user), system = LOAD(mark->system);
 
 	if (total > user + system) {
-		uint64_t wanted = from_timeval(samples[scope].usage.system);
-
 		system = raise_to(scope, &mark->system,
-				  wanted < total - user ? wanted : total - user);
+				  kernel_system < total - user ? kernel_system : total - user);
 		user = raise_to(scope, &mark->user, total - (system < total ? system : total));
 	}
 	answer->user = to_timeval(user);
 	answer->system = to_timeval(system);
-	answer->counters = samples[scope].usage.counters;
 }
 
 static ALWAYS_INLINE bool read_usage(enum scope scope, const uint64_t *gate, void *answer)
 {
-	uint64_t total;
+	const struct anchor *anchor = &samples[scope].anchor;
+	uint64_t born = anchor_open(anchor), estimate;
+	uint64_t kernel_system = from_timeval(samples[scope].usage.system);
 
-	if (!anchor_read(OWN_CLOCKS, &samples[scope].anchor, scope, gate, &total))
+	((struct usage *)answer)->counters = samples[scope].usage.counters;
+	if (!anchor_holds(OWN_CLOCKS, anchor, born, scope, gate, &estimate))
 		return false;
-	give(scope, total, answer);
+	split(scope, settle_estimate(OWN_CLOCKS, scope, estimate), kernel_system, answer);
 	return true;
 }
 
 static void renew_usage(enum scope scope, void *answer)
 {
+	struct high_water *mark = high_water_of(OWN_CLOCKS, scope);
 	struct anchor *anchor = &samples[scope].anchor;
-	struct usage *usage = &samples[scope].usage;
-	bool fell_back = anchor_begin(OWN_CLOCKS, anchor, scope);
+	unsigned int fallbacks = anchor_begin(OWN_CLOCKS, anchor, scope);
+	struct usage usage = { 0 };
 	uint64_t total;
 
 	if (scope == SCOPE_THREAD) {
 		/* RUSAGE_THREAD is as old as the last tick, unless the clock has just been read. */
-		total = anchor_finish(OWN_CLOCKS, anchor, scope,
-				      read_clock(CLOCK_THREAD_CPUTIME_ID));
-		sys(SYS_getrusage, RUSAGE_THREAD, usage);
+		total = anchor_measure(OWN_CLOCKS, anchor, scope,
+				       read_clock(CLOCK_THREAD_CPUTIME_ID));
+		sys(SYS_getrusage, RUSAGE_THREAD, &usage);
 	} else {
-		sys(SYS_getrusage, RUSAGE_SELF, usage);
-		total = anchor_finish(OWN_CLOCKS, anchor, scope,
-				      from_timeval(usage->user) + from_timeval(usage->system));
+		sys(SYS_getrusage, RUSAGE_SELF, &usage);
+		total = anchor_measure(OWN_CLOCKS, anchor, scope,
+				       from_timeval(usage.user) + from_timeval(usage.system));
 	}
 	/* The program may have seen the kernel's own split. */
-	if (fell_back) {
-		raise_to(scope, &high_water_of(OWN_CLOCKS, scope)->user, from_timeval(usage->user));
-		raise_to(scope, &high_water_of(OWN_CLOCKS, scope)->system,
-			 from_timeval(usage->system));
+	if (fallbacks != LOAD(samples[scope].heeded_fallbacks)) {
+		raise_to(scope, &mark->user, from_timeval(usage.user));
+		raise_to(scope, &mark->system, from_timeval(usage.system));
+		signal_fence();
+		STORE(samples[scope].heeded_fallbacks, fallbacks);
 	}
-	give(scope, total, answer);
+	draft_copy(anchor, &samples[scope].usage, &usage, sizeof(usage));
+	draft_publish(anchor);
+	((struct usage *)answer)->counters = usage.counters;
+	split(scope, total, from_timeval(usage.system), answer);
 }
 
 static NOINLINE int pass_on(int who, struct usage *usage)

@@ -8,8 +8,10 @@ THREAD_LOCAL struct timekeeper timekeeper;
 
 void forget_parents_time(void)
 {
+	/* A handler may have taken anchors here already. Counting a fallback ends them. */
 	timekeeper.epoch = 0;
-	process->high_water = (struct high_water){ 0 };
+	timekeeper.high_water.fallbacks++;
+	process->high_water = (struct high_water){ .fallbacks = process->high_water.fallbacks + 1 };
 	process->user_ticks = process->system_ticks = 0;
 }
 
@@ -24,27 +26,38 @@ static bool is_served(enum call call, const uint64_t *gate, void *unused)
 
 enum reason time_admit(enum call call)
 {
-	return LOAD(timekeeper.busy) ? REASON_BUSY : read_or_enrol(BY_NAME, call, is_served, NULL);
+	return read_or_enrol(BY_NAME, call, is_served, NULL);
+}
+
+/* In a new thread or a forked child. A handler may get there first, and answer from the new mark.
+ */
+static void reset_high_water(uint64_t old_epoch, uint64_t epoch)
+{
+	struct high_water *mark = &timekeeper.high_water;
+	uint64_t *const levels[] = { &mark->total, &mark->user, &mark->system,
+				     &mark->kernel_total };
+
+	for (size_t i = 0; i < sizeof(levels) / sizeof(levels[0]); i++)
+		store_while(&timekeeper.epoch, old_epoch, levels[i], 0);
+	/* Whatever was answered before there was a high-water mark was a fallback. */
+	__atomic_add_fetch(&mark->fallbacks, 1, __ATOMIC_RELAXED);
+	store_while(&timekeeper.epoch, old_epoch, &timekeeper.epoch, epoch);
 }
 
 bool time_slowly(enum call call, enum scope scope, anchored_reader *read, anchor_renewer *renew,
 		 void *answer)
 {
 	enum reason outcome = time_admit(call);
-	uint64_t epoch;
+	uint64_t epoch, marks_epoch;
 
 	if (outcome) {
 		stats_count(call, outcome);
 		return false;
 	}
 	epoch = timekeeper_enter();
-	if (timekeeper.epoch != epoch) {
-		/* Whatever was answered before there was a high-water mark was a fallback. */
-		timekeeper.high_water =
-			(struct high_water){ .fallbacks = timekeeper.high_water.fallbacks + 1 };
-		signal_fence();
-		timekeeper.epoch = epoch;
-	}
+	marks_epoch = LOAD(timekeeper.epoch);
+	if (marks_epoch != epoch)
+		reset_high_water(marks_epoch, epoch);
 	/* Statistics keep the fast path shut, so that the anchor has not been tried yet. */
 	if (!options.stats || !read(scope, &process->epoch, answer)) {
 		renew(scope, answer);

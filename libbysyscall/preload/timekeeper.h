@@ -16,7 +16,7 @@ extern THREAD_LOCAL struct timekeeper timekeeper;
 
 /*
  * The two halves of a call. One answers from an anchor, if that holds. The other asks the kernel,
- * between anchor_begin() and anchor_finish(), and answers from that.
+ * answers from that, and leaves a new anchor.
  */
 typedef bool anchored_reader(enum scope scope, const uint64_t *gate, void *answer);
 typedef void anchor_renewer(enum scope scope, void *answer);
@@ -25,9 +25,10 @@ void forget_parents_time(void);
 
 static ALWAYS_INLINE uint64_t timekeeper_enter(void)
 {
-	STORE(timekeeper.busy, true);
+	uint64_t epoch = LOAD(process->epoch);
+
 	signal_fence();
-	return LOAD(process->epoch);
+	return epoch;
 }
 
 /* Returns false in a child that a signal handler has forked since timekeeper_enter(). */
@@ -39,7 +40,6 @@ static ALWAYS_INLINE bool timekeeper_leave(uint64_t epoch)
 	same_process = LOAD(process->epoch) == epoch;
 	if (!likely(same_process))
 		forget_parents_time();
-	STORE(timekeeper.busy, false);
 	return same_process;
 }
 
@@ -50,7 +50,7 @@ static ALWAYS_INLINE bool time_quickly(enum call call, enum scope scope, anchore
 	uint64_t epoch;
 	bool held;
 
-	if (!likely(LOAD(*gate) && !LOAD(timekeeper.busy)))
+	if (!likely(LOAD(*gate)))
 		return false;
 	epoch = timekeeper_enter();
 	held = read(scope, gate, answer);

@@ -16,7 +16,6 @@ static THREAD_LOCAL struct tms sample;
 /* Another thread's anchor may be newer than ours. */
 static ALWAYS_INLINE void give(struct reading *answer)
 {
-	answer->times = sample;
 	answer->times.tms_utime = (clock_t)LOAD(process->user_ticks);
 	answer->times.tms_stime = (clock_t)LOAD(process->system_ticks);
 	answer->elapsed = (clock_t)LOAD(process->elapsed_ticks);
@@ -24,9 +23,10 @@ static ALWAYS_INLINE void give(struct reading *answer)
 
 static ALWAYS_INLINE bool read_times(enum scope scope, const uint64_t *gate, void *answer)
 {
-	uint64_t now;
+	uint64_t born = anchor_open(&anchor), unused;
 
-	if (!anchor_holds(OWN_CLOCKS, &anchor, scope, gate, &now))
+	((struct reading *)answer)->times = sample;
+	if (!anchor_holds(OWN_CLOCKS, &anchor, born, scope, gate, &unused))
 		return false;
 	give(answer);
 	return true;
@@ -34,13 +34,17 @@ static ALWAYS_INLINE bool read_times(enum scope scope, const uint64_t *gate, voi
 
 static void renew_times(enum scope scope, void *answer)
 {
+	struct tms *times = &((struct reading *)answer)->times;
+
 	anchor_begin(OWN_CLOCKS, &anchor, scope);
 	/* After the events, which pairs with on_wait(), and before a waiter can reap and exit. */
-	if (table_load(&anchor.activity->child_waiters) || LOAD(self.found_a_wait))
-		anchor.slot = NULL;
-	raise_to(scope, &process->elapsed_ticks, sys(SYS_times, &sample));
-	raise_to(scope, &process->user_ticks, sample.tms_utime);
-	raise_to(scope, &process->system_ticks, sample.tms_stime);
+	if (table_load(&LOAD(self.activity)->child_waiters) || LOAD(self.found_a_wait))
+		draft_discard(&anchor);
+	raise_to(scope, &process->elapsed_ticks, sys(SYS_times, times));
+	raise_to(scope, &process->user_ticks, times->tms_utime);
+	raise_to(scope, &process->system_ticks, times->tms_stime);
+	draft_copy(&anchor, &sample, times, sizeof(sample));
+	draft_publish(&anchor);
 	give(answer);
 }
 

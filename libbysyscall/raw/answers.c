@@ -96,16 +96,11 @@ static ALWAYS_INLINE bool read_clock_into(struct state *state, const uint64_t *g
 	const struct slot *slot;
 	uint64_t key = thread_begin(&state->thread, &slot), total;
 
-	if (!(state->thread.groups & GROUP_CPUTIME) || !read_valid(key, slot, gate) ||
-	    LOAD(state->keeper.busy))
+	if (!(state->thread.groups & GROUP_CPUTIME) || !read_valid(key, slot, gate))
 		return false;
-	STORE(state->keeper.busy, true);
-	signal_fence();
 	if (!anchor_read(clocks_of(state), &state->anchor, SCOPE_THREAD, gate, &total))
 		total = renew_anchor(state);
 	give_timespec((struct timespec *)call->args[1], total);
-	signal_fence();
-	STORE(state->keeper.busy, false);
 	return true;
 }
 
