@@ -102,7 +102,7 @@ LIBRARY_LIBS ?= -nodefaultlibs -lgcc $(STUB_LIBC)
 
 # $(call if_linker_knows,KEYWORD). One that does not know it lacks the feature, too.
 if_linker_knows = $(shell $(CC) $(filter -fuse-ld=%,$(CFLAGS) $(LDFLAGS)) -shared -nostdlib \
-	-Wl,--fatal-warnings,-z,$(1) -x c /dev/null -o $@.probe 2>/dev/null && echo -Wl,-z,$(1); rm -f $@.probe)
+	-Wl,--fatal-warnings,-z,$(1) -x c /dev/null -o /dev/null 2>/dev/null && echo -Wl,-z,$(1))
 
 # Bound at load, because a signal handler must not run the resolver. Never unloaded, because
 # threads keep pointers into it. Old loaders know neither packed relocations nor marked PLTs.

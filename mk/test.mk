@@ -16,13 +16,15 @@ demo:
 	@scripts/sandbox scripts/demo $(O)
 
 test:
-	@scripts/install-deps build test
+	@scripts/install-deps build test userlands
+	@$(TRY_USERLANDS)
 	@$(BUILD_AS_USER) WERROR=1 test-programs released
 	BUILD=$(O) prove --timer --failures --directives --comments --exec tests/run \
 		$(or $(TESTS),$(TEST_FOLDERS:=/*_test.c) $(TEST_FOLDERS:=/*.bats))
 
 test-vm:
-	@scripts/install-deps build vm
+	@scripts/install-deps build vm userlands
+	@$(TRY_USERLANDS)
 	@$(BUILD_AS_USER) WERROR=1 test-programs
 	BUILD=$(O) tests/vm/matrix $(KERNEL)
 
@@ -87,4 +89,4 @@ $(O)/released/bysyscall:
 	mv $(@D)/tree/build/libbysyscall.so $(@D)/tree/build/bysyscall $(@D)
 	rm -r $(@D)/tree
 
-include mk/differential.mk
+include mk/differential.mk mk/userlands.mk

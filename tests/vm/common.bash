@@ -70,6 +70,20 @@ fetch_root() {
 	mv "$root.new" "$root.ext4"
 }
 
+# Usage: fetch_musl ARCH. Leaves Debian's packages unpacked in $musl.
+fetch_musl() {
+	musl=$CACHE/$USERLAND-musl-$1
+	[[ ! -e $musl ]] || return 0
+	rm -rf "$musl.new" && mkdir -p "$musl.new"
+	(cd "$musl.new" && private_apt "$USERLAND" "$1" apt-get download musl musl-dev)
+	for deb in "$musl.new"/*.deb; do dpkg-deb -x "$deb" "$musl.new" && rm "$deb"; done
+	# Before /usr was merged, the shared library was apart from the rest.
+	for shared in "$musl.new"/lib/*-musl/libc.so; do
+		[[ ! -f $shared ]] || cp --remove-destination "$shared" "$musl.new"/usr/lib/*-musl
+	done
+	mv "$musl.new" "$musl"
+}
+
 # Usage: boot ARCH OVERLAY WORD...
 #
 # Boots $kernel on a throw-away copy of $root, with the files of OVERLAY on top and the words on
@@ -103,4 +117,5 @@ new_overlay() {
 	chmod 755 "$overlay"
 	mkdir "$overlay/src"
 	cp -r "$VM/../.."/{tests,scripts,docs,bysyscall.spec} "$overlay/src"
+	install -D -m 644 {"$VM/../..","$overlay/src"}/libbysyscall/imports
 }

@@ -25,7 +25,8 @@ struct bysyscall_result {
 
 /*
  * @results must last until the flush. Once it is full, calls fail with ENOBUFS. Returns 0, or -1
- * with errno set to EBUSY if a batch is open, or to ENOMEM.
+ * with errno set to EBUSY if a batch is open, to ENOMEM, or to ENOSYS if the program has a
+ * glibc older than 2.34 and no libpthread.
  */
 int bysyscall_batch_start(struct bysyscall_result *results, size_t room);
 

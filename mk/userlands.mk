@@ -1,0 +1,62 @@
+# SPDX-License-Identifier: MIT
+# What tests/userlands.bats runs: programs for other libcs, and the libraries as packagers build them.
+
+USERLANDS := $(addprefix $(O)/tests/userlands/,glibc-2.17 glibc-2.28 musl)
+USERLAND_PROGRAMS := ask bare threaded host lib/plugin.so lib/fake_uid.so
+MACHINE = $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+
+# Without a network, the programs of a userland are left out, and their tests are skipped.
+FETCHED := $(USERLANDS:=/lib/Scrt1.o)
+TRY_USERLANDS = $(BUILD_AS_USER) -k userlands || echo "some userlands could not be fetched" >&2
+
+.PHONY: userlands
+userlands: $(FETCHED)
+test-programs: $(foreach userland,$(patsubst %/lib/Scrt1.o,%,$(wildcard $(FETCHED))), \
+	$(addprefix $(userland)/,$(USERLAND_PROGRAMS)))
+
+$(O)/tests/userlands/%/lib/Scrt1.o: tests/userlands/fetch tests/userlands/sources
+	$< $* $(MACHINE) $(O)/tests/userlands/$*
+
+# The compiler's own headers and the kernel's come after the userland's. tests/run mounts the build
+# at /run/build. An RPATH, unlike a RUNPATH, also serves the plugin.
+userland = $(O)/tests/userlands/$*
+USERLAND_CC = $(CC) $(BASE_FLAGS) -O2 -fPIC -U_FORTIFY_SOURCE -nostdinc -isystem $(userland)/include \
+	$(shell $(CC) -E -Wp,-v -x c /dev/null 2>&1 | sed -n 's/^ \//-idirafter \//p') -nostdlib \
+	-Wl,--no-as-needed,--disable-new-dtags,-rpath,/run/build/tests/userlands/$*/lib \
+	-Wl,-rpath-link,$(userland)/lib $(filter %.c,$^) -o $@
+# $(call libc_with,NAME...). musl has everything in one.
+libc_with = -L$(userland)/lib $(if $(filter musl,$*),-l:libc.so, \
+	$(addprefix -l:,$(1) libc.so.6 libc_nonshared.a ld.so)) -lgcc
+USERLAND_LINK = $(USERLAND_CC) -include tests/userlands/probed.h -pie \
+	-Wl,--dynamic-linker=/run/build/tests/userlands/$*/lib/ld.so \
+	$(addprefix $(userland)/lib/,Scrt1.o crti.o crtn.o)
+USERLAND_CASES := $(O)/tests/userlands/%/lib/Scrt1.o $(wildcard tests/support/*.h common/arch/*.h) \
+	$(patsubst %,tests/support/%.c,cases ids spy) tests/userlands/calls.c tests/userlands/probed.h
+
+$(O)/tests/userlands/%/ask: $(O)/tests/userlands/%/lib/Scrt1.o tests/fixtures/ask.c
+	$(USERLAND_LINK) $(call libc_with)
+$(O)/tests/userlands/%/bare: $(USERLAND_CASES)
+	$(USERLAND_LINK) $(call libc_with)
+$(O)/tests/userlands/%/threaded: $(USERLAND_CASES) tests/userlands/threads.c
+	$(USERLAND_LINK) $(call libc_with,librt.so.1 libpthread.so.0)
+$(O)/tests/userlands/%/host: $(USERLAND_CASES) tests/userlands/host.c
+	$(USERLAND_LINK) $(call libc_with,libdl.so.2)
+$(O)/tests/userlands/%/lib/plugin.so: $(O)/tests/userlands/%/lib/Scrt1.o tests/userlands/plugin.c
+	$(USERLAND_CC) -shared $(call libc_with,libpthread.so.0)
+$(O)/tests/userlands/%/lib/fake_uid.so: $(O)/tests/userlands/%/lib/Scrt1.o tests/userlands/fake_uid.c
+	$(USERLAND_CC) -shared -Wl,--hash-style=sysv
+
+# The most that Debian and Ubuntu ask for, and the same for Fedora, without its spec files.
+HARDENING = -O2 -fstack-protector-strong -fstack-clash-protection -Wformat -Werror=format-security \
+	$(if $(filter x86_64,$(MACHINE)),-fcf-protection,-mbranch-protection=standard -moutline-atomics)
+deb_CFLAGS = $(HARDENING) -D_FORTIFY_SOURCE=2
+deb_LDFLAGS = -Wl,-Bsymbolic-functions,-z,relro,-z,now
+rpm_CFLAGS = $(HARDENING) -flto=auto -fexceptions -fno-omit-frame-pointer \
+	-Wp,-U_FORTIFY_SOURCE,-D_FORTIFY_SOURCE=3
+rpm_LDFLAGS = -Wl,-z,relro,--as-needed,-z,now $(call if_linker_knows,pack-relative-relocs)
+
+test-programs: $(O)/tests/packaged/deb $(O)/tests/packaged/rpm
+$(O)/tests/packaged/%: FORCE
+	@mkdir -p $@
+	$(MAKE) O=$@ CPPFLAGS=-U_FORTIFY_SOURCE CFLAGS='$($*_CFLAGS)' LDFLAGS='$($*_LDFLAGS)' \
+		$@/libbysyscall.so $@/libbysyscall-io.so
