@@ -48,7 +48,8 @@ static int make_plan(const struct launch *launch, struct plan *plan)
 	plan->strict = launch->strict;
 	plan->stats = launch->stats;
 	plan->is_first = true;
-	return find_library("bysyscall-raw", plan->runtime);
+	plan->cache = NO_CACHE;
+	return find_library(RUNTIME_NAME, plan->runtime);
 }
 
 /* The file that execvp() will choose, since the checks must come before the exec. */

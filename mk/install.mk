@@ -29,9 +29,8 @@ $(eval $(call installs,644,$(O)/bysyscall.pc,$(LIBDIR)/pkgconfig/bysyscall.pc))
 $(foreach header,$(wildcard libbysyscall/include/bysyscall/*.h), \
 	$(eval $(call installs,644,$(header),$(INCLUDEDIR)/bysyscall/$(notdir $(header)))))
 $(eval $(call installs,644,$(O)/bysyscall.service,$(UNITDIR)/bysyscall.service))
-$(if $(HAS_RAW),$(eval $(call installs,755,$(O)/bysyscall-raw,$(LIBDIR)/bysyscall/bysyscall-raw)))
-$(foreach hook,$(EXAMPLE_HOOKS), \
-	$(eval $(call installs,755,$(hook),$(LIBDIR)/bysyscall/$(notdir $(hook)))))
+$(foreach file,$(RAW_HELPERS) $(EXAMPLE_HOOKS), \
+	$(eval $(call installs,755,$(file),$(LIBDIR)/bysyscall/$(notdir $(file)))))
 $(eval $(call installs,644,docs/bysyscall.8,$(DATADIR)/man/man8/bysyscall.8))
 $(eval $(call installs,644,docs/libbysyscall.7,$(DATADIR)/man/man7/libbysyscall.7))
 $(eval $(call installs,644,$(O)/completion.bash,$(DATADIR)/bash-completion/completions/bysyscall))

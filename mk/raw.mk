@@ -9,24 +9,37 @@ $(O)/common/syscall_names.o: $(O)/syscall_names.h
 
 ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
 HAS_RAW := yes
-raw = $(patsubst %,$(O)/libbysyscall/raw/%.o,$(1))
+RAW_HELPERS := $(addprefix $(O)/bysyscall-,runtime scan raw)
 EXAMPLE_HOOKS := $(O)/examples/count.so $(O)/examples/fail.so
+INJECT_OBJECTS := $(call objects,common/inject/*.c)
+RUNTIME_OBJECTS := $(patsubst %,$(O)/%.o,$(basename $(wildcard libbysyscall/raw/*.[cS])))
+SCAN_OBJECTS := $(call objects,libbysyscall/raw/scan/*.c)
 
-all: $(O)/bysyscall-raw $(EXAMPLE_HOOKS)
+all: $(RAW_HELPERS) $(EXAMPLE_HOOKS)
 
-# These run with the program's TLS and vector registers, so the compiler may touch neither.
-$(call raw,answers context dispatch services signals) \
-$(call objects,common/inject/follow.c common/inject/inject.c): private OWN_FLAGS = \
-	-O2 -mgeneral-regs-only -fno-stack-protector -fno-builtin -fno-strict-aliasing -falign-functions=64
+# These run with the program's TLS and vector registers, so the compiler may touch neither. They
+# have no libc, and some run before their own relocation.
+$(RUNTIME_OBJECTS) $(INJECT_OBJECTS) $(O)/common/syscall_names.o: private OWN_FLAGS = \
+	-O2 -fPIE -fvisibility=hidden -mgeneral-regs-only -fno-stack-protector -fno-builtin -fno-lto \
+	-fno-strict-aliasing -falign-functions=64 -U_FORTIFY_SOURCE -Wp,-U_FORTIFY_SOURCE
 
 $(O)/%.o: %.S
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) -MMD -MP -c $< -o $@
 
-$(O)/bysyscall-raw: $(call raw,$(basename $(notdir $(wildcard libbysyscall/raw/*.[cS])))) \
-		$(call objects,common/*.c common/inject/*.c) $(CORE_OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -pie -Wl,-z,now,--export-dynamic-symbol='bysyscall_*' $^ -lZydis -lelf -o $@
+# start.c loads and relocates it: code at its offsets in the file, one data segment, plain RELA.
+$(O)/bysyscall-runtime: $(RUNTIME_OBJECTS) $(INJECT_OBJECTS) $(O)/common/syscall_names.o \
+		$(filter-out $(addprefix %/,dynsym.o next.o setup.o status.o),$(CORE_OBJECTS))
+	$(CC) $(CFLAGS) -nostdlib -static-pie -Wl,-e,start,-z,norelro,-z,noseparate-code,--build-id \
+		$^ -o $@
 
-$(O)/bysyscall: $(call objects,common/inject/*.c)
+$(O)/bysyscall-scan: $(SCAN_OBJECTS) $(O)/common/messages.o
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -lZydis -lelf -o $@
+
+$(O)/bysyscall-raw: $(patsubst %,$(O)/libbysyscall/raw/%.o,host/main switch) \
+		$(patsubst %,$(O)/common/%.o,inject/notice inject/release messages syscall_names)
+	$(CC) $(CFLAGS) $(LDFLAGS) -pie -Wl,-z,now,--export-dynamic-symbol='bysyscall_*' $^ -o $@
+
+$(O)/bysyscall: $(INJECT_OBJECTS)
 $(EXAMPLE_HOOKS): private CFLAGS += -mgeneral-regs-only
 endif

@@ -63,7 +63,7 @@ $(O)/%.so: %.c
 $(O)/tests/io/segment_test: | $(O)/$(IO_SONAME)
 $(O)/tests/io/segment_test: private OWN_LIBS = -L$(O) -lbysyscall-io -Wl,-rpath,'$$ORIGIN/../..'
 
-SITE_FINDER := $(patsubst %,$(O)/libbysyscall/raw/%.o,flow sites) $(O)/common/inject/image.o
+SITE_FINDER := $(filter-out %/main.o,$(SCAN_OBJECTS))
 $(O)/tests/raw/elf_test: $(SITE_FINDER)
 $(O)/tests/raw/elf_test: private OWN_LIBS = -lZydis -lelf
 $(O)/tests/raw/sites: $(O)/tests/raw/sites.o $(SITE_FINDER)

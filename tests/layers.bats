@@ -50,7 +50,9 @@ toy_tree() {
 
 @test "the raw runtime links nothing from the command or the preload" {
 	[[ $(uname -m) == x86_64 ]] || skip "--raw is for x86-64"
-	check links bysyscall-raw common libbysyscall/core libbysyscall/raw
+	for helper in runtime scan raw; do
+		check links bysyscall-$helper common libbysyscall/core libbysyscall/raw
+	done
 }
 
 @test "the check finds a circle, and names its symbols" {

@@ -1,148 +1,79 @@
 // SPDX-License-Identifier: MIT
 /* Decides whether an exec can be followed, and starts the task that will trace it. */
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
-#include <sched.h>
-#include <signal.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/random.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
-#include "image.h"
-#include "sys.h"
+#include "notice.h"
+#include "task.h"
 #include "tracer.h"
 
-#define SCRIPT_DEPTH 4
-#define FALLBACK_MESSAGE "'%.256s' runs unpatched: %s"
-
-/* A traced exec would not get its privileges. */
-static const char *why_file_is_unpatchable(int fd, int depth)
-{
-	char start[256] = "";
-	const char *reason;
-	struct stat file;
-
-	if (fd < 0 || fstat(fd, &file) || pread(fd, start, sizeof(start) - 1, 0) < 0)
-		reason = "it cannot be read";
-	else if ((file.st_mode & S_ISUID) ||
-		 (file.st_mode & (S_ISGID | S_IXGRP)) == (S_ISGID | S_IXGRP) ||
-		 fgetxattr(fd, "security.capability", NULL, 0) > 0)
-		reason = "it is setuid, setgid or has capabilities";
-	else if (!memcmp(start, ELFMAG, SELFMAG) && start[EI_CLASS] != ELFCLASS64)
-		reason = "it is a 32-bit program";
-	else
-		reason = NULL;
-	if (fd >= 0)
-		close(fd);
-
-	if (!reason && depth < SCRIPT_DEPTH && !memcmp(start, "#!", 2)) {
-		char *interpreter = start + 2 + strspn(start + 2, " \t");
-
-		interpreter[strcspn(interpreter, " \t\n")] = '\0';
-		if (!access(interpreter, X_OK))
-			return why_file_is_unpatchable(
-				open(interpreter, O_RDONLY | O_CLOEXEC | O_NONBLOCK), depth + 1);
-	}
-	return reason;
-}
-
-static int open_program(int directory, const char *path)
-{
-	char by_descriptor[32];
-
-	snprintf(by_descriptor, sizeof(by_descriptor), "/proc/self/fd/%d", directory);
-	return openat(directory, *path ? path : by_descriptor, O_RDONLY | O_CLOEXEC);
-}
+#ifndef PR_GET_MDWE
+#define PR_GET_MDWE 66
+#endif
 
 static bool children_get_our_pid_namespace(void)
 {
-	struct stat own, childrens;
+	struct stat own = { .st_ino = 0 }, childrens = { .st_ino = 0 };
 
-	return stat("/proc/thread-self/ns/pid", &own) ||
-	       (!stat("/proc/thread-self/ns/pid_for_children", &childrens) &&
+	return sys(SYS_stat, "/proc/thread-self/ns/pid", &own) ||
+	       (!sys(SYS_stat, "/proc/thread-self/ns/pid_for_children", &childrens) &&
 		own.st_ino == childrens.st_ino);
 }
 
-/* Once the runtime's loader has started, its failure would be the program's. */
-static const char *why_process_is_unpatchable(const struct plan *plan)
+const char *why_helpers_cannot_run(const struct plan *plan)
 {
-	struct stat root;
+	struct stat root = { .st_ino = 0 };
 
-	if (stat("/", &root) || root.st_dev != plan->root_device ||
-	    root.st_ino != plan->root_inode || faccessat(AT_FDCWD, plan->runtime, R_OK, AT_EACCESS))
+	if (sys(SYS_stat, "/", &root) || root.st_dev != plan->root_device ||
+	    root.st_ino != plan->root_inode)
 		return "the runtime is out of its reach";
 	return children_get_our_pid_namespace() ? NULL
-						: "a tracer would land in a new pid namespace";
+						: "a helper would land in a new pid namespace";
 }
 
-/* Afresh each time, since an upgrade may have replaced it. */
-static int read_loader(struct tracer *tracer)
+static const char *why_process_is_unpatchable(const struct plan *plan)
 {
-	int fd = open(LOADER, O_RDONLY | O_CLOEXEC);
-	struct image image;
-	int error = fd < 0 || image_open(&image, fd);
-
-	if (fd >= 0)
-		close(fd);
-	if (error)
-		return -1;
-	tracer->loader = *image.header;
-	for (size_t i = 0; i < image.segment_count && tracer->segment_count < LOADER_SEGMENTS; i++)
-		if (image.segments[i].p_type == PT_LOAD)
-			tracer->segments[tracer->segment_count++] = image.segments[i];
-	image_close(&image);
-	return 0;
+	/* --strict traps whatever cannot be patched. The setting is 1 if an exec keeps it. */
+	if (!plan->strict && sys(SYS_prctl, PR_GET_MDWE) == 1)
+		return "it may not change its code (MemoryDenyWriteExecute); try --strict";
+	return why_helpers_cannot_run(plan);
 }
 
-static int prepare(struct tracer *tracer, const struct plan *plan, const char *path)
+static const char *start_tracer(struct tracer *tracer)
 {
-	/* No vDSO: the program's is patched, and would lead our libc into the hook. */
-	static const int inherited[INHERITED_AUXV] = { AT_PAGESZ, AT_CLKTCK, AT_HWCAP2,
-						       AT_MINSIGSTKSZ, AT_SECURE };
-	struct boot *boot = &tracer->boot;
-
-	for (int i = 0; i < INHERITED_AUXV; i++) {
-		unsigned long value = getauxval(inherited[i]);
-
-		boot->inherited[i] = (Elf64_auxv_t){ value ? inherited[i] : AT_SECURE, { value } };
-	}
-	strcpy(boot->loader, LOADER);
-	/* A thread has one rseq area, and that is the program's. */
-	strcpy(boot->tunables, "GLIBC_TUNABLES=glibc.pthread.rseq=0");
-	boot->plan = *plan;
-
-	snprintf(tracer->fallback_message, sizeof(tracer->fallback_message),
-		 "bysyscall: " FALLBACK_MESSAGE, path, "the runtime could not be put into it");
-	tracer->fallback_message_length =
-		strlen(strcat(make_printable(tracer->fallback_message), "\n"));
 	tracer->target = (int)sys(SYS_gettid);
 	tracer->attaching = 1;
-	return getrandom(boot->random_bytes, sizeof(boot->random_bytes), GRND_NONBLOCK) < 0 ||
-	       read_loader(tracer);
-}
-
-/* It shares our memory, so it costs little however big we are. wait() does not see it. */
-static bool start_tracer(struct tracer *tracer)
-{
-	tracer->pid = clone(trace_exec, tracer->stack + sizeof(tracer->stack),
-			    CLONE_VM | CLONE_UNTRACED | CLONE_CHILD_CLEARTID, tracer, NULL, NULL,
-			    &tracer->attaching);
+	tracer->refusal = "its tracer could not run";
+	tracer->pid = (int)task_start(trace_exec, tracer, tracer->stack + sizeof(tracer->stack),
+				      CLONE_CHILD_CLEARTID, &tracer->attaching);
 	if (tracer->pid < 0)
-		return false;
+		return "no more processes can be started";
 	sys(SYS_prctl, PR_SET_PTRACER, tracer->pid); /* for Yama */
 	__atomic_store_n(&tracer->may_attach, 1, __ATOMIC_RELEASE);
 	sys(SYS_futex, &tracer->may_attach, FUTEX_WAKE, 1);
 	while (__atomic_load_n(&tracer->attaching, __ATOMIC_ACQUIRE))
 		sys(SYS_futex, &tracer->attaching, FUTEX_WAIT, 1);
-	return tracer->is_attached;
+	return tracer->refusal;
+}
+
+static struct tracer *new_tracer(const struct plan *plan, int directory, const char *path)
+{
+	struct tracer *tracer =
+		(void *)sys(SYS_mmap, NULL, sizeof(*tracer), PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (sys_failed((long)tracer))
+		return NULL;
+	tracer->plan = *plan;
+	tracer->directory = directory;
+	tracer->path = path;
+	for (size_t i = 0; i < sizeof(tracer->name) - 1 && path[i]; i++)
+		tracer->name[i] = path[i];
+	return tracer;
 }
 
 struct tracer *follow_exec(const struct plan *plan, int directory, const char *path, int flags)
@@ -156,34 +87,26 @@ struct tracer *follow_exec(const struct plan *plan, int directory, const char *p
 	    !(file.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)) || !path)
 		return NULL;
 
-	reason = why_file_is_unpatchable(open_program(directory, path), 0)
-			 ?: why_process_is_unpatchable(plan);
+	reason = why_process_is_unpatchable(plan);
 	if (!reason) {
-		tracer = mmap(NULL, sizeof(*tracer), PROT_READ | PROT_WRITE,
-			      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-		if (tracer == MAP_FAILED)
-			tracer = NULL;
-		if (!tracer || prepare(tracer, plan, path))
-			reason = "memory or descriptors have run out";
-		else if (!start_tracer(tracer))
-			reason = "it is being traced already, or ptrace is denied";
+		tracer = new_tracer(plan, directory, path);
+		reason = tracer ? start_tracer(tracer) : "memory has run out";
 	}
 	if (!reason)
 		return tracer;
 	follow_cancel(tracer);
-	fail(FALLBACK_MESSAGE, path, reason);
+	notice_unpatched(STDERR_FILENO, path, reason);
 	return NULL;
 }
 
-/* Calls no libc function. */
 void follow_cancel(struct tracer *tracer)
 {
 	if (!tracer)
 		return;
-	if (tracer->pid > 0) {
+	if (tracer->pid > 0)
 		sys(SYS_kill, tracer->pid, SIGKILL);
-		while (sys(SYS_wait4, tracer->pid, NULL, __WCLONE) == -EINTR)
-			continue;
-	}
+	task_wait(tracer->pid);
+	if (tracer->plan.ptracer)
+		sys(SYS_prctl, PR_SET_PTRACER, tracer->plan.ptracer);
 	sys(SYS_munmap, tracer, sizeof(*tracer));
 }

@@ -1,36 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* Putting the runtime into the next program. The command and the runtime both do this. */
+/*
+ * Putting the runtime into the next program. The command and the runtime both do this, so of libc
+ * the code in this folder uses only the string functions that the runtime has.
+ */
 #ifndef BYSYSCALL_RAW_FOLLOW_H
 #define BYSYSCALL_RAW_FOLLOW_H
 
-#include <elf.h>
-#include <limits.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
+#include "plan.h"
 
-#include "messages.h"
-
-#define LOADER "/lib64/ld-linux-x86-64.so.2"
-
-/* The runtime finds its plan under this key in its auxiliary vector. */
-#define AT_PLAN 0xb75ca11
-
-/* A program may exec a later release's runtime, so this only ever grows, into the spare bytes. */
-struct plan {
-	/* How the kernel would have started the program. */
-	uint64_t entry, stack, signal_mask;
-	int64_t tracer;
-	/* The root directory where the paths below mean what they did. */
-	uint64_t root_device, root_inode;
-	bool answers, strict, stats;
-	bool is_first; /* the command's own child, which need not run if the hook is broken */
-	char spare[60];
-	char runtime[PATH_MAX];
-	char hook[PATH_MAX]; /* or empty */
-};
-
-/* follow.c */
 struct tracer;
 
 /*
@@ -39,5 +16,12 @@ struct tracer;
  */
 struct tracer *follow_exec(const struct plan *plan, int directory, const char *path, int flags);
 void follow_cancel(struct tracer *tracer);
+
+/* Why this process cannot start a task that uses the files beside the runtime, or NULL. */
+const char *why_helpers_cannot_run(const struct plan *plan);
+
+/* release.c: in the new program, lets the tracer end, and then removes all signs of it. */
+void tracer_release(const struct plan *plan);
+void tracer_reap(const struct plan *plan);
 
 #endif

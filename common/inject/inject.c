@@ -1,25 +1,25 @@
 // SPDX-License-Identifier: MIT
 /*
- * The tracer. When the exec has succeeded, it maps a second dynamic loader into the new program,
- * points the program at that, and leaves. The loader then starts the runtime.
+ * The tracer. When the exec has succeeded, it maps the runtime's file into the new program, points
+ * the program at that, and leaves. Every stop costs two context switches, so the runtime does the
+ * rest itself.
  */
-#include <errno.h>
+#include <elf.h>
 #include <fcntl.h>
 #include <linux/futex.h>
-#include <signal.h>
 #include <stddef.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
 
+#include "notice.h"
 #include "sys.h"
 #include "tracer.h"
 
-#define PAGE_START(address) ((address) & ~4095UL)
-#define PAGE_END(address) PAGE_START((address) + 4095)
-#define RUNTIME_STACK (8UL << 20)
 #define USER_64_BIT_CODE 0x33
 #define SYSCALL_OPCODE 0x050f
 
@@ -41,7 +41,10 @@ static bool wait_for(struct tracer *tracer, int wanted, int request)
 		stop = status >> 8;
 		if (stop == wanted)
 			return true;
-		trace(request, 0, stop >> 8 ? 0 : stop);
+		if (stop >> 8 != PTRACE_EVENT_STOP)
+			trace(request, 0, stop);
+		else /* A program that has been stopped stays so, until SIGCONT. */
+			trace(WSTOPSIG(status) == SIGTRAP ? request : PTRACE_LISTEN, 0, 0);
 	}
 }
 
@@ -81,91 +84,73 @@ static bool write_remotely(struct tracer *tracer, unsigned long address, const v
 	return sys(SYS_process_vm_writev, tracer->target, &from, 1, &to, 1, 0) == (long)size;
 }
 
-static bool map_segment(struct tracer *tracer, const struct user_regs_struct *start,
-			unsigned long base, long fd, const Elf64_Phdr *segment)
+/*
+ * On success, leaves in @start a call of the runtime's entry point. Its arguments are the plan and
+ * a descriptor of its file, which is mapped from its start for HEADROOM bytes.
+ */
+static const char *map_runtime(struct tracer *tracer, struct user_regs_struct *start)
 {
-	static const char zeroes[4096];
-	unsigned long first = base + PAGE_START(segment->p_vaddr);
-	unsigned long end = base + segment->p_vaddr + segment->p_filesz;
-	int protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
-			 (segment->p_flags & PF_X ? PROT_EXEC : 0);
+	const unsigned long plan = (start->rsp - sizeof(tracer->plan)) & -16;
+	long fd, base, entry = 0;
 
-	return !sys_failed(remote(SYS_mmap, first, end - first, protection, MAP_PRIVATE | MAP_FIXED,
-				  fd, PAGE_START(segment->p_offset))) &&
-	       (segment->p_memsz == segment->p_filesz ||
-		write_remotely(tracer, end, zeroes, PAGE_END(end) - end));
-}
-
-/* The loader's image begins at @base, and its stack ends there. Returns the stack pointer. */
-static unsigned long link_boot(struct tracer *tracer, unsigned long base)
-{
-	struct boot *boot = &tracer->boot;
-	unsigned long at = (base - sizeof(*boot)) & ~15UL;
-
-	boot->argc = 2;
-	boot->argv[0] = at + offsetof(struct boot, loader);
-	boot->argv[1] = at + offsetof(struct boot, plan.runtime);
-	boot->envp[0] = at + offsetof(struct boot, tunables);
-	boot->headers = (Elf64_auxv_t){ AT_PHDR, { base + tracer->loader.e_phoff } };
-	boot->header_count = (Elf64_auxv_t){ AT_PHNUM, { tracer->loader.e_phnum } };
-	boot->entry = (Elf64_auxv_t){ AT_ENTRY, { base + tracer->loader.e_entry } };
-	boot->random = (Elf64_auxv_t){ AT_RANDOM, { at + offsetof(struct boot, random_bytes) } };
-	boot->plan_address = (Elf64_auxv_t){ AT_PLAN, { at + offsetof(struct boot, plan) } };
-	return at;
-}
-
-/* On success, leaves in @start how to start the loader. */
-static bool map_loader(struct tracer *tracer, struct user_regs_struct *start)
-{
-	const Elf64_Phdr *last = &tracer->segments[tracer->segment_count - 1];
-	long region = remote(SYS_mmap, 0, RUNTIME_STACK + last->p_vaddr + last->p_memsz,
-			     PROT_READ | PROT_WRITE,
-			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1);
-	unsigned long base = region + RUNTIME_STACK, stack = link_boot(tracer, base);
-	bool mapped = true;
-	long fd;
-
-	if (sys_failed(region) ||
-	    !write_remotely(tracer, stack, &tracer->boot, sizeof(tracer->boot)))
-		return false;
-	fd = remote(SYS_openat, AT_FDCWD, tracer->boot.argv[0], O_RDONLY | O_CLOEXEC);
+	if (!write_remotely(tracer, plan - START_STACK, &entry, sizeof(entry)) ||
+	    !write_remotely(tracer, plan, &tracer->plan, sizeof(tracer->plan)))
+		return "its stack is too small";
+	fd = remote(SYS_openat, AT_FDCWD, plan + offsetof(struct plan, runtime),
+		    O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
-		return false;
-	for (size_t i = 0; i < tracer->segment_count && mapped; i++)
-		mapped = map_segment(tracer, start, base, fd, &tracer->segments[i]);
-	remote(SYS_close, fd);
-	if (mapped) {
-		start->rip = tracer->boot.entry.a_un.a_val;
-		start->rsp = stack;
+		return "it cannot open the runtime";
+	base = remote(SYS_mmap, 0, HEADROOM, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd);
+	if (sys_failed(base) ||
+	    trace(PTRACE_PEEKDATA, base + offsetof(Elf64_Ehdr, e_entry), &entry)) {
+		remote(SYS_close, fd);
+		return base == -ENOMEM ? NO_HEADROOM : "it cannot map the runtime";
 	}
-	return mapped;
+	start->rip = base + entry;
+	start->rsp = plan - sizeof(long);
+	start->rdi = plan;
+	start->rsi = fd;
+	return NULL;
 }
 
-static bool inject(struct tracer *tracer)
+static const char *inject(struct tracer *tracer)
 {
-	const uint64_t every_signal = ~0ULL;
-	struct plan *plan = &tracer->boot.plan;
+	struct plan *plan = &tracer->plan;
 	struct user_regs_struct start = { .cs = 0 };
 	unsigned long first_word = 0;
-	bool mapped;
+	const char *failure;
 
 	/* The exec stop comes before execve() has returned. */
 	if (!run_to_syscall_stop(tracer) || trace(PTRACE_GETREGS, 0, &start) ||
 	    start.cs != USER_64_BIT_CODE || trace(PTRACE_PEEKTEXT, start.rip, &first_word) ||
-	    trace(PTRACE_GETSIGMASK, sizeof(every_signal), &plan->signal_mask) ||
 	    trace(PTRACE_POKETEXT, start.rip, SYSCALL_OPCODE))
-		return false;
+		return "the runtime could not be put into it";
 	plan->entry = start.rip;
 	plan->stack = start.rsp;
 	plan->tracer = tracer->pid;
 
-	trace(PTRACE_SETSIGMASK, sizeof(every_signal), &every_signal);
-	mapped = map_loader(tracer, &start);
-	if (!mapped)
-		trace(PTRACE_SETSIGMASK, sizeof(every_signal), &plan->signal_mask);
+	failure = map_runtime(tracer, &start);
 	trace(PTRACE_POKETEXT, plan->entry, first_word);
 	trace(PTRACE_SETREGS, 0, &start);
-	return mapped;
+	return failure;
+}
+
+/* On the program's stderr, since we have none. If the program is dead, that fails, as it should. */
+static void explain(struct tracer *tracer, const char *failure)
+{
+	long fd = sys(SYS_pidfd_getfd, sys(SYS_pidfd_open, tracer->target, 0), STDERR_FILENO, 0);
+
+	notice_unpatched((int)fd, tracer->name, failure);
+	sys(SYS_close, fd);
+}
+
+/* Not for long, in case the program has died. */
+static void await_release(void)
+{
+	const uint64_t release = SIGNAL_BIT(TRACER_RELEASE);
+
+	sys(SYS_rt_sigtimedwait, &release, NULL, &(struct timespec){ .tv_nsec = 100000000 },
+	    sizeof(release));
 }
 
 /* After a vfork, the mapping is in a parent that lives on. It is also our stack. */
@@ -178,24 +163,34 @@ static _Noreturn void unmap_and_exit(struct tracer *tracer)
 	__builtin_unreachable();
 }
 
-int trace_exec(void *argument)
+static const char *attach(struct tracer *tracer)
 {
-	struct tracer *tracer = argument;
-
 	while (!__atomic_load_n(&tracer->may_attach, __ATOMIC_ACQUIRE))
 		sys(SYS_futex, &tracer->may_attach, FUTEX_WAIT, 0);
 	if (trace(PTRACE_SEIZE, 0, PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD))
+		return "it is being traced already, or ptrace is denied";
+	return NULL;
+}
+
+int trace_exec(void *argument)
+{
+	struct tracer *tracer = argument;
+	const char *failure;
+
+	tracer->refusal = why_files_are_unpatchable(tracer) ?: attach(tracer);
+	if (tracer->refusal)
 		return 1;
 	sys(SYS_set_tid_address, NULL);
-	tracer->is_attached = true;
 	__atomic_store_n(&tracer->attaching, 0, __ATOMIC_RELEASE);
 	sys(SYS_futex, &tracer->attaching, FUTEX_WAKE, 1);
 
 	if (wait_for(tracer, EXEC_STOP, PTRACE_CONT)) {
-		if (!inject(tracer))
-			sys(SYS_write, 2, tracer->fallback_message,
-			    tracer->fallback_message_length);
-		trace(PTRACE_DETACH, 0, 0);
+		failure = inject(tracer);
+		if (failure)
+			explain(tracer, failure);
+		else if (!trace(PTRACE_DETACH, 0, 0))
+			await_release();
 	}
+	/* If the program is still traced, our exit resumes it: after our SIGCHLD, not before. */
 	unmap_and_exit(tracer);
 }

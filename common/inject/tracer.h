@@ -1,40 +1,29 @@
 /* SPDX-License-Identifier: MIT */
-/* What follow.c prepares for inject.c. */
+/* What follow.c prepares for the tracer. */
 #ifndef BYSYSCALL_RAW_TRACER_H
 #define BYSYSCALL_RAW_TRACER_H
 
 #include "follow.h"
 
-#define LOADER_SEGMENTS 8
-#define INHERITED_AUXV 5
-
-/* The top of the runtime's stack, as its loader expects it. */
-struct boot {
-	uint64_t argc, argv[3], envp[2];
-	Elf64_auxv_t inherited[INHERITED_AUXV];
-	Elf64_auxv_t headers, header_count, entry, random, plan_address, end;
-	char loader[32], tunables[48];
-	uint8_t random_bytes[16];
-	struct plan plan;
-};
-
 /* One mapping, shared with the process that is about to exec. */
 struct tracer {
-	char stack[16384];
+	char stack[14336];
 	int pid, target;
 	/* Futex words. The kernel clears the second if the tracer dies. */
 	int may_attach, attaching;
-	bool is_attached;
-	Elf64_Ehdr loader;
-	Elf64_Phdr segments[LOADER_SEGMENTS];
-	size_t segment_count;
-	char fallback_message[512]; /* the line to print if the program cannot be patched after all
-				     */
-	size_t fallback_message_length;
-	struct boot boot;
+	/* Why the tracer has not attached, or NULL once it has. */
+	const char *refusal;
+	/* The arguments of the exec. A vfork parent reuses their memory as soon as that succeeds. */
+	int directory;
+	const char *path;
+	char name[256];
+	struct plan plan;
 };
 
-/* The tracer's main function. It shares the caller's TLS, so it must not call libc. */
+/* inject.c: the tracer's main function. */
 int trace_exec(void *tracer);
+
+/* vet.c: why the exec must not be traced, or NULL. Only a task with its own descriptors may ask. */
+const char *why_files_are_unpatchable(const struct tracer *tracer);
 
 #endif

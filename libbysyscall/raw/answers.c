@@ -3,21 +3,20 @@
  * --raw: answers from the daemon's table. We have no TLS in the program's threads, so their state
  * is found by their thread pointer. The daemon revokes a slot whenever a second task gets one.
  */
-#include <stdlib.h>
-
 #include "core/anchor.h"
 #include "core/buffers.h"
 #include "core/enrol.h"
 #include "core/identity.h"
 #include "core/options.h"
 #include "runtime.h"
+#include "shortcut.h"
 
-#define BUCKET_BITS 12
 #define MOST_STATES 262144
+#define STATES_AT_ONCE 64
 
 struct state {
-	uintptr_t tls;
-	struct state *next;
+	uintptr_t not_tls; /* the complement, so that zero matches no thread */
+	ptrdiff_t next;
 	struct thread thread;
 	unsigned int unserved; /* groups that are not worth a trip to the runtime context */
 	/* The thread's CPU clock, as in anchor.h. */
@@ -25,44 +24,58 @@ struct state {
 	struct anchor anchor;
 } __attribute__((aligned(64)));
 
-/* Added to in the runtime context, and never freed: libcs reuse the TLS of threads that have ended.
+/*
+ * Added to in the runtime context, and never freed: libcs reuse the TLS of threads that have ended.
+ * Each link is a distance from here, so an empty one leads to a state that matches no thread.
  */
-static struct state *buckets[1 << BUCKET_BITS];
-static size_t state_count;
+static struct {
+	uintptr_t not_tls;
+	ptrdiff_t buckets[BUCKETS];
+} states;
 
-/* By stack address, which entry.S knows long before rdfsbase has finished. */
-struct state *guesses[1 << GUESS_BITS];
-
-_Static_assert(offsetof(struct state, tls) == STATE_TLS &&
+_Static_assert(offsetof(struct state, not_tls) == STATE_NOT_TLS &&
 		       offsetof(struct state, thread.key) == STATE_KEY &&
-		       offsetof(struct state, thread.slot) == STATE_SLOT,
-	       "entry.S knows these offsets");
+		       offsetof(struct state, thread.slot) == STATE_SLOT &&
+		       offsetof(typeof(states), buckets) == STATES_BUCKETS &&
+		       offsetof(struct slot, generation) == 0 && ID_LOAD(1) == 0 && !ID_UNKNOWN,
+	       "shortcut.S knows these");
 
 static clock_function *vdso_clock;
+static bool has_shortcuts;
 
-static ALWAYS_INLINE struct state **bucket_of(uintptr_t tls)
+static ALWAYS_INLINE ptrdiff_t *bucket_of(uintptr_t tls)
 {
-	return &buckets[(uint32_t)tls * (uint32_t)GOLDEN_RATIO >> (32 - BUCKET_BITS)];
+	uint64_t hash = 0;
+
+	__asm__("crc32q %1, %0" : "+r"(hash) : "r"(tls));
+	return &states.buckets[hash % BUCKETS];
 }
 
 static ALWAYS_INLINE struct state *state_of(uintptr_t tls)
 {
-	struct state *state = __atomic_load_n(bucket_of(tls), __ATOMIC_ACQUIRE);
+	for (ptrdiff_t link = __atomic_load_n(bucket_of(tls), __ATOMIC_ACQUIRE); likely(link);) {
+		struct state *state = (struct state *)((uintptr_t)&states + link);
 
-	while (state && !likely(state->tls == tls))
-		state = state->next;
-	return state;
+		if (likely(state->not_tls == ~tls))
+			return state;
+		link = state->next;
+	}
+	return NULL;
 }
 
 static struct state *add_state(uintptr_t tls)
 {
-	struct state *state = state_count < MOST_STATES ? aligned_alloc(64, sizeof(*state)) : NULL;
+	static struct state *spare;
+	static size_t count;
+	struct state *state;
 
-	if (!state)
+	if (count % STATES_AT_ONCE == 0)
+		spare = count < MOST_STATES ? map_memory(STATES_AT_ONCE * sizeof(*spare)) : NULL;
+	if (!spare)
 		return NULL;
-	state_count++;
-	*state = (struct state){ .tls = tls, .next = *bucket_of(tls), .thread = NEW_THREAD };
-	__atomic_store_n(bucket_of(tls), state, __ATOMIC_RELEASE);
+	state = &spare[count++ % STATES_AT_ONCE];
+	*state = (struct state){ .not_tls = ~tls, .next = *bucket_of(tls), .thread = NEW_THREAD };
+	__atomic_store_n(bucket_of(tls), (uintptr_t)state - (uintptr_t)&states, __ATOMIC_RELEASE);
 	return state;
 }
 
@@ -213,7 +226,7 @@ static NOINLINE enum action answer_slowly(struct frame *frame, struct state *sta
 		return ACTION_PASS;
 	}
 	frame->resume = NULL;
-	context_run(frame, enrol_in_context);
+	context_run(&runtime_context, enrol_in_context, frame);
 	return frame->resume ? ACTION_ANSWER : ACTION_PASS;
 }
 
@@ -226,18 +239,11 @@ static ALWAYS_INLINE enum action answer(struct frame *frame, struct state *state
 
 static ALWAYS_INLINE enum action serve_ids(struct frame *frame, enum call which)
 {
-	struct state **guess =
-		&guesses[(uint32_t)((uintptr_t)frame >> GUESS_SHIFT) * (uint32_t)GOLDEN_RATIO >>
-			 (32 - GUESS_BITS)];
-	struct state *state = state_of(current_tls());
-
-	if (LOAD(*guess) != state)
-		STORE(*guess, state);
 	for (int role = 0; role < ID_ROLES; role++)
 		if (gives_id_set(which) &&
 		    stack_distance((void *)frame->call.args[role]) >= NEARBY_STACK)
 			return ACTION_PASS;
-	return answer(frame, state, which);
+	return answer(frame, state_of(current_tls()), which);
 }
 
 static enum action serve_clock(struct frame *frame)
@@ -261,21 +267,55 @@ static enum action serve_clock(struct frame *frame)
 
 FOR_EACH_IDENTITY_CALL(DEFINE_SERVICE)
 
-/* entry.S answers a plain field by itself, from its offset and that of its gate. */
-#define OFFER_QUICKLY(name, group, kind) QUICK_##kind(name)
-#define QUICK_CHECKED_FIELD(name)
-#define QUICK_FIELD(name)                                                                    \
-	_Static_assert(SYS_##name < QUICK_NUMBERS &&                                         \
-			       offsetof(struct process, gates[BY_NUMBER][CALL_##name]) <=    \
-				       UINT8_MAX,                                            \
-		       #name);                                                               \
-	quick_ids[SYS_##name] = ((uintptr_t)locate_##name(&no_slot) - (uintptr_t)&no_slot) | \
-				offsetof(struct process, gates[BY_NUMBER][CALL_##name]) << 8;
+/* The offset in the slot, for a call that shortcut.S can answer. Else 0. */
+#define FIELD_CASE(name, group, kind) CASE_OF_##kind(name)
+#define CASE_OF_CHECKED_FIELD(name)
+#define CASE_OF_FIELD(name)            \
+	case SYS_##name:               \
+		*which = CALL_##name;  \
+		return (const char *)locate_##name(&no_slot) - (const char *)&no_slot;
+
+static ptrdiff_t shortcut_field_of(long number, enum call *which)
+{
+	switch (has_shortcuts && !is_hooked(number) ? number : UNKNOWN_NUMBER) {
+		FOR_EACH_ID_CALL(FIELD_CASE)
+	default:
+		return 0;
+	}
+}
+
+size_t shortcut_size(long number)
+{
+	enum call which;
+
+	return shortcut_field_of(number, &which) ? shortcut_end - shortcut : 0;
+}
+
+#define SET_OPERAND(label, type, value) \
+	memcpy(at + ((label)-shortcut) - sizeof(type), &(type){ (type)(value) }, sizeof(type))
+
+uint8_t *put_shortcut(uint8_t *at, long number, const uint8_t *resume)
+{
+	enum call which = 0;
+	const ptrdiff_t field = shortcut_field_of(number, &which);
+
+	_Static_assert(sizeof(struct slot) <= INT8_MAX + 1, "a field's offset is one byte");
+	if (!field)
+		return at;
+	memcpy(at, shortcut, shortcut_end - shortcut);
+	SET_OPERAND(shortcut_states, uintptr_t, &states);
+	SET_OPERAND(shortcut_field, int8_t, field);
+	SET_OPERAND(shortcut_gate, uintptr_t, gate_of(BY_NUMBER, which));
+	SET_OPERAND(shortcut_resume, int32_t, resume - (at + (shortcut_resume - shortcut)));
+	SET_OPERAND(shortcut_number, int32_t, number);
+	return at + (shortcut_end - shortcut);
+}
 
 void answers_start(const void *vdso_clock_gettime)
 {
 	FOR_EACH_IDENTITY_CALL(OFFER_SERVICE)
-	FOR_EACH_ID_CALL(OFFER_QUICKLY)
+	/* From now on the gates stay where they are. */
+	has_shortcuts = process_epoch();
 	vdso_clock = (clock_function *)vdso_clock_gettime;
 	if (vdso_clock)
 		subscriptions[SYS_clock_gettime].service = serve_clock;

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: MIT
-/* One thread at a time is in the runtime context, so our libc may go on believing that there is
- * only one. */
+/* One thread at a time is in a context, so a hook's libc may believe that there is only one. */
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
-#include "runtime.h"
+#include "signals.h"
+
+#define STACK_SIZE 32768
+#define TLS_SIZE 512
 
 enum {
 	UNLOCKED,
@@ -13,7 +15,8 @@ enum {
 	CONTENDED
 };
 
-uintptr_t context_tls, context_stack, program_tls;
+struct context runtime_context, hook_context;
+uintptr_t program_tls;
 
 /* Wiped by fork, in case one that we did not see leaves the holder behind. */
 static struct {
@@ -21,16 +24,25 @@ static struct {
 	long owner; /* the process whose memory this is, or 0 in a fresh child */
 } * page;
 
-void context_switch(void (*function)(struct frame *), struct frame *argument);
+static struct {
+	char stack[STACK_SIZE];
+	char variables[TLS_SIZE];
+	void *control_block[8]; /* its own address first, and the stack protector's canary within */
+} __attribute__((aligned(64))) own;
 
-int context_start(void)
+bool context_start(void)
 {
-	context_tls = current_tls();
-	page = mmap(NULL, sizeof(*page), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
-		    0);
-	if (page == MAP_FAILED || madvise(page, sizeof(*page), MADV_WIPEONFORK))
-		return -1;
-	return !context_is_ours();
+	const Elf64_Phdr *tls = own_segment(PT_TLS, 0);
+	size_t size = ALIGN_UP(tls->p_memsz, tls->p_align);
+
+	page = map_memory(sizeof(*page));
+	if (!page || sys(SYS_madvise, page, sizeof(*page), MADV_WIPEONFORK) || size > TLS_SIZE)
+		return false;
+	memcpy(own.variables + TLS_SIZE - size, own_address(tls->p_vaddr), tls->p_filesz);
+	own.control_block[0] = own.control_block;
+	runtime_context.tls = hook_context.tls = (uintptr_t)own.control_block;
+	runtime_context.stack = (uintptr_t)own.stack + STACK_SIZE;
+	return context_is_ours();
 }
 
 bool context_is_ours(void)
@@ -51,25 +63,35 @@ void context_unlock_on_death(bool wanted)
 		sys(SYS_set_tid_address, wanted ? &page->lock : NULL);
 }
 
-void context_run(struct frame *frame, void (*function)(struct frame *))
+/* The program's handlers must not run with our TLS, or wait for their own thread. */
+static void block_signals(struct frame *frame)
 {
 	static const uint64_t nearly_all = ~SIGNAL_BIT(SIGSYS);
+	uint64_t before = 0;
+
+	/* No program can block SIGKILL, so it is there if we have been here already. */
+	if (!(LOAD(frame->blocked) & SIGNAL_BIT(SIGKILL)) &&
+	    !sys(SYS_rt_sigprocmask, SIG_BLOCK, &nearly_all, &before, sizeof(before)))
+		frame->blocked |= ~before;
+}
+
+void context_run(struct context *context, void (*function)(struct frame *), struct frame *frame)
+{
+	/* A hook's own syscalls must not come back to it. */
+	const bool lifts_trap = plan.strict && context == &hook_context;
 	int expected = UNLOCKED, *lock = &page->lock;
 
-	/* The program's handlers must not run with our TLS, or wait for their own thread. */
-	if (!frame->masked)
-		frame->masked = !sys(SYS_rt_sigprocmask, SIG_BLOCK, &nearly_all, &frame->mask,
-				     sizeof(frame->mask));
+	block_signals(frame);
 	if (!__atomic_compare_exchange_n(lock, &expected, LOCKED, false, __ATOMIC_ACQUIRE,
 					 __ATOMIC_RELAXED))
 		while (__atomic_exchange_n(lock, CONTENDED, __ATOMIC_ACQUIRE) != UNLOCKED)
 			sys(SYS_futex, lock, FUTEX_WAIT, CONTENDED);
 
-	/* Our libc's calls are not the hook's business. */
-	if (plan.strict)
+	program_tls = current_tls();
+	if (lifts_trap)
 		strict_switch(false);
-	context_switch(function, frame);
-	if (plan.strict)
+	context_call(context, function, frame);
+	if (lifts_trap)
 		strict_switch(true);
 
 	if (__atomic_exchange_n(lock, UNLOCKED, __ATOMIC_RELEASE) == CONTENDED)

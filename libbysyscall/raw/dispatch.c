@@ -1,29 +1,30 @@
 // SPDX-License-Identifier: MIT
 /* A call goes to the hook, then to the runtime's own service, then to the kernel. */
 #include "runtime.h"
+#include "signals.h"
 
-/* Number of the entry that nobody can subscribe to. */
-#define NO_SUCH_NUMBER (BYSYSCALL_NUMBERS - 1)
-
-struct subscription subscriptions[BYSYSCALL_NUMBERS];
+struct subscription subscriptions[BYSYSCALL_NUMBERS + 1];
 bysyscall_before *quick_hooks[QUICK_NUMBERS];
-uint16_t quick_ids[QUICK_NUMBERS];
 
 /* The kernel looks at the low half only. */
-static ALWAYS_INLINE unsigned int index_of(long number)
+static ALWAYS_INLINE const struct subscription *subscription_of(long number)
 {
-	return (unsigned int)number < NO_SUCH_NUMBER ? (unsigned int)number : NO_SUCH_NUMBER;
+	return &subscriptions[(unsigned int)number < BYSYSCALL_NUMBERS ? (unsigned int)number
+								       : BYSYSCALL_NUMBERS];
+}
+
+bool is_hooked(long number)
+{
+	return subscription_of(number)->before || subscription_of(number)->after;
 }
 
 bool is_wanted(long number)
 {
-	const struct subscription *wanted = &subscriptions[index_of(number)];
-
 	/* Unwinders recognise a signal frame by that call's very bytes. */
 	if (number == SYS_rt_sigreturn)
 		return false;
 	/* Under --strict, a site that is left costs a signal each time. */
-	return plan.strict || wanted->before || wanted->after || wanted->service;
+	return plan.strict || is_hooked(number) || subscription_of(number)->service;
 }
 
 static ALWAYS_INLINE void answer(struct frame *frame)
@@ -34,34 +35,24 @@ static ALWAYS_INLINE void answer(struct frame *frame)
 
 static inline void run_before(struct frame *frame)
 {
-	if (subscriptions[index_of(frame->rax)].before(&frame->call) == BYSYSCALL_ANSWER)
+	if (subscription_of(frame->rax)->before(&frame->call) == BYSYSCALL_ANSWER)
 		answer(frame);
 }
 
 static void run_after(struct frame *frame)
 {
-	subscriptions[index_of(frame->rax)].after(&frame->call);
+	subscription_of(frame->rax)->after(&frame->call);
 }
 
-static ALWAYS_INLINE void report_and_answer(struct frame *frame)
+static ALWAYS_INLINE void report_and_answer(struct frame *frame, const struct subscription *asked)
 {
-	const struct subscription *asked = &subscriptions[index_of(frame->rax)];
-
 	if (!likely(!asked->after)) {
-		if (asked->after_needs_context)
-			context_run(frame, run_after);
+		if (asked->after_is_slow)
+			context_run(&hook_context, run_after, frame);
 		else
 			asked->after(&frame->call);
 	}
 	answer(frame);
-}
-
-static ALWAYS_INLINE bool is_changed(const struct frame *frame)
-{
-	const long *now = frame->call.args, *was = frame->args;
-
-	return (frame->call.number ^ frame->rax) | (now[0] ^ was[0]) | (now[1] ^ was[1]) |
-	       (now[2] ^ was[2]) | (now[3] ^ was[3]) | (now[4] ^ was[4]) | (now[5] ^ was[5]);
 }
 
 static NOINLINE void jump(struct frame *frame)
@@ -72,15 +63,12 @@ static NOINLINE void jump(struct frame *frame)
 	frame->resume = plan.strict ? strict_gate(frame->rax, frame->site) : frame->site;
 }
 
-/* After the hook has passed the call, perhaps as another. */
-void dispatch_passed(struct frame *frame)
+static ALWAYS_INLINE void serve(struct frame *frame, const struct subscription *asked, service *own)
 {
-	const struct subscription *asked = &subscriptions[index_of(frame->rax)];
-	service *own = subscriptions[index_of(frame->call.number)].service;
 	enum action action = own ? own(frame) : ACTION_PASS;
 
-	if (action == ACTION_ANSWER)
-		report_and_answer(frame);
+	if (likely(action == ACTION_ANSWER))
+		report_and_answer(frame, asked);
 	else if (action == ACTION_JUMP)
 		jump(frame);
 	else if (action == ACTION_PERFORM || asked->after || plan.strict || is_changed(frame))
@@ -89,14 +77,22 @@ void dispatch_passed(struct frame *frame)
 		frame->resume = frame->site; /* so restarts and unwinding work as they always did */
 }
 
-void dispatch(struct frame *frame)
+/* After the hook has passed the call, perhaps as another. */
+NOINLINE void dispatch_passed(struct frame *frame)
 {
-	const struct subscription *asked = &subscriptions[index_of(frame->rax)];
+	serve(frame, subscription_of(frame->rax), subscription_of(frame->call.number)->service);
+}
 
+void dispatch(struct frame *frame, uintptr_t token)
+{
+	const struct subscription *asked = subscription_of(frame->rax);
+
+	if (likely(!asked->before) || token == PASSED_TOKEN(frame->site))
+		return serve(frame, asked, asked->service);
 	frame->resume = NULL;
-	if (asked->before_needs_context)
-		context_run(frame, run_before);
-	else if (asked->before)
+	if (asked->before_is_slow)
+		context_run(&hook_context, run_before, frame);
+	else
 		run_before(frame);
 	if (!frame->resume)
 		dispatch_passed(frame);
@@ -105,13 +101,10 @@ void dispatch(struct frame *frame)
 /* Lets entry.S deal with the simplest subscriptions by itself. */
 void dispatch_start(void)
 {
-	for (int number = 0; number < QUICK_NUMBERS; number++) {
+	for (int number = 0; number < QUICK_NUMBERS && *plan.hook && !plan.strict; number++) {
 		const struct subscription *asked = &subscriptions[number];
 
-		if (asked->before || asked->after)
-			quick_ids[number] = 0;
-		if (!asked->before_needs_context && !asked->after && !asked->service &&
-		    !plan.strict)
+		if (!asked->before_is_slow && !asked->after && !asked->service)
 			quick_hooks[number] = asked->before;
 	}
 }
@@ -119,11 +112,9 @@ void dispatch_start(void)
 /* After entry.S has made the call. */
 void finish(struct frame *frame)
 {
-	int number = (int)frame->call.number;
-
-	if (number == SYS_execve || number == SYS_execveat)
-		exec_failed(frame);
-	else if (number == SYS_rt_sigprocmask && plan.strict)
-		strict_unblock();
-	report_and_answer(frame);
+	if (is_exec(frame->call.number))
+		follow_cancel(frame->tracer);
+	else if ((int)frame->call.number == SYS_rt_sigprocmask && plan.strict)
+		unblock_on_leaving(frame, SIGNAL_BIT(SIGSYS));
+	report_and_answer(frame, subscription_of(frame->rax));
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A syscall on its way through the runtime. entry.S builds this on the program's stack. */
+/* A syscall, or a signal, on its way through the runtime. entry.S builds this on the stack. */
 #ifndef BYSYSCALL_RAW_FRAME_H
 #define BYSYSCALL_RAW_FRAME_H
 
@@ -7,27 +7,27 @@
 #define SYSCALL_SIZE 2
 #define CLONE_GATES 64
 #define CLONE_GATE_SIZE 16
+#define QUICK_NUMBERS 256
 
 #define FRAME_CALL 0
 #define FRAME_RESULT 56
 #define FRAME_SAVED 64
 #define FRAME_SITE 120
 #define FRAME_RESUME 128
-#define FRAME_MASK 136
-#define FRAME_FLAGS 144
-#define FRAME_MASKED 146
-#define FRAME_SIZE 160
+#define FRAME_BLOCKED 136
+#define FRAME_MARK 144
+#define FRAME_FLAGS 152
+#define FRAME_SIZE 168
 
-/* What entry.S needs to answer an id by itself. answers.c checks these. */
-#define QUICK_NUMBERS 256
-#define GUESS_BITS 12
-#define GUESS_SHIFT 14
-#define GOLDEN_RATIO (-0x61c8864f)
-#define STATE_TLS 0
-#define STATE_KEY 16
-#define STATE_SLOT 24
-
-#ifndef __ASSEMBLER__
+#ifdef __ASSEMBLER__
+/* clang-format off */
+.macro label name
+	.globl \name
+	.hidden \name
+\name:
+.endm
+/* clang-format on */
+#else
 #include <bysyscall/hook.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -39,9 +39,10 @@ struct frame {
 	long rax, args[6];
 	const uint8_t *site; /* its syscall instruction */
 	const void *resume;  /* where it goes on, or NULL if entry.S is to make the call */
-	uint64_t mask;	     /* its signal mask, if masked */
-	uint16_t flags;	     /* from lahf and seto */
-	bool masked;
+	uint64_t blocked;    /* signals to unblock on the way out */
+	/* Points at the frame itself while a signal may be added to those. See interrupted.c. */
+	const struct frame *mark;
+	uint16_t flags;	       /* from lahf and seto */
 	struct tracer *tracer; /* that waits for this execve */
 };
 
@@ -49,11 +50,23 @@ _Static_assert(offsetof(struct frame, call.result) == FRAME_RESULT &&
 		       offsetof(struct frame, rax) == FRAME_SAVED &&
 		       offsetof(struct frame, site) == FRAME_SITE &&
 		       offsetof(struct frame, resume) == FRAME_RESUME &&
-		       offsetof(struct frame, mask) == FRAME_MASK &&
+		       offsetof(struct frame, blocked) == FRAME_BLOCKED &&
+		       offsetof(struct frame, mark) == FRAME_MARK &&
 		       offsetof(struct frame, flags) == FRAME_FLAGS &&
-		       offsetof(struct frame, masked) == FRAME_MASKED &&
 		       sizeof(struct frame) == FRAME_SIZE,
 	       "entry.S knows these offsets");
+
+/* A call that starts again, and that the hook has already passed, has this in %r11. */
+#define PASSED_TOKEN(site) (~(uintptr_t)(site))
+
+/* Whether the hook has changed the call's number or arguments. */
+static inline bool is_changed(const struct frame *frame)
+{
+	const long *now = frame->call.args, *was = frame->args;
+
+	return (frame->call.number ^ frame->rax) | (now[0] ^ was[0]) | (now[1] ^ was[1]) |
+	       (now[2] ^ was[2]) | (now[3] ^ was[3]) | (now[4] ^ was[4]) | (now[5] ^ was[5]);
+}
 #endif
 
 #endif

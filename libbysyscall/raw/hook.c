@@ -1,51 +1,158 @@
 // SPDX-License-Identifier: MIT
 /* Loading the user's hook. */
-#include <dlfcn.h>
-#include <stdio.h>
+#include <fcntl.h>
+#include <unistd.h>
 
+#include "host.h"
 #include "runtime.h"
 
-static bool initialising;
+/* The stack grows as a main thread's does, so it needs room that other mappings reach last. */
+#define FIRST_STACK (64UL << 10)
+#define STACK_DISTANCE (64UL << 30)
 
-static bool needs_context(const void *function, const char *role, long number)
+struct range hook_code;
+
+static bool is_initialising;
+static struct host host = { .subscribe = bysyscall_subscribe };
+static struct opened_hook hook;
+static const struct record *hooks_record;
+static int init_result;
+
+static const char *why_slow(const void *function)
 {
-	const char *reason = function ? why_needs_context(function) : NULL;
+	const struct record *record;
+
+	if (!is_within(function, hook_code))
+		return "it is in another library";
+	return cache_ask(AT_FDCWD, plan.hook, ABOUT_FUNCTION,
+			 (const uint8_t *)function - hook_code.start, &record)
+		       ?: record_string(record, record->objection);
+}
+
+static bool is_slow(const void *function, const char *role, long number)
+{
+	const char *reason = function ? why_slow(function) : NULL;
 
 	if (reason && plan.stats)
-		dprintf(2, "bysyscall: the hook %s %s takes the slow path: %s\n", role,
-			number == BYSYSCALL_EVERY ? "every call" : bysyscall_name(number) ?: "a call",
-			reason);
+		notice(STDERR_FILENO, "the hook ", role, " ",
+		       number == BYSYSCALL_EVERY ? "every call" : bysyscall_name(number) ?: "a call",
+		       " takes the slow path: ", reason, NULL);
 	return reason;
 }
 
 int bysyscall_subscribe(long number, bysyscall_before *before, bysyscall_after *after)
 {
-	bool every = number == BYSYSCALL_EVERY;
+	const bool every = number == BYSYSCALL_EVERY;
 	struct subscription new = { .before = before, .after = after };
 
-	if (!initialising || number < BYSYSCALL_EVERY || number >= BYSYSCALL_NUMBERS - 1)
+	if (!is_initialising || number < BYSYSCALL_EVERY || number >= BYSYSCALL_NUMBERS)
 		return -1;
-	new.before_needs_context = needs_context(before, "before", number);
-	new.after_needs_context = needs_context(after, "after", number);
-	for (long i = every ? 0 : number; i < (every ? BYSYSCALL_NUMBERS - 1 : number + 1); i++)
+	new.before_is_slow = is_slow(before, "before", number);
+	new.after_is_slow = is_slow(after, "after", number);
+	for (long i = every ? 0 : number; i < (every ? BYSYSCALL_NUMBERS : number + 1); i++)
 		subscriptions[i] = new;
 	return 0;
 }
 
-int hook_load(const char *path)
-{
-	void *hook = dlopen(path, RTLD_NOW);
-	int (*init)(void) = hook ? (int (*)(void))dlsym(hook, "bysyscall_hook_init") : NULL;
-	int error;
+#define IMPORT_ADDRESS(name) [FROM_##name] = (uintptr_t)(name),
 
-	if (!init)
-		return fail("cannot load the hook: %s; see libbysyscall(7)", dlerror());
-	initialising = true;
-	error = init();
-	initialising = false;
-	if (!error)
-		return 0;
-	for (int i = 0; i < BYSYSCALL_NUMBERS; i++)
-		subscriptions[i] = (struct subscription){ 0 };
-	return fail("the hook %s declined to start", path);
+static void link_hook(struct frame *unused)
+{
+	const struct record *record = hooks_record;
+	const struct relocation *relocations = record_part(record, record->relocations.offset);
+	const uintptr_t origins[] = { [FROM_BASE] = hook.base,
+				      FOR_EACH_HOOK_IMPORT(IMPORT_ADDRESS) };
+	void (**constructors)(void) = (void *)(hook.base + record->constructors.offset);
+
+	(void)unused;
+	for (const struct relocation *at = relocations;
+	     at < relocations + record->relocations.count; at++)
+		*(uintptr_t *)(hook.base + at->address) = origins[at->origin] + at->addend;
+	hook.init = (int (*)(void))(hook.base + record->entry);
+	for (size_t i = 0; i < record->constructors.count; i++)
+		constructors[i]();
+}
+
+static const char *open_without_libc(void)
+{
+	if (!load_file(plan.hook, hooks_record, &hook_code))
+		return "the hook cannot be mapped";
+	hook.base = (uintptr_t)hook_code.start;
+	context_call(&hook_context, link_hook, NULL);
+	return NULL;
+}
+
+static void ask_host(struct frame *unused)
+{
+	(void)unused;
+	hook = host.open(plan.hook, program_environment());
+}
+
+static const char *open_with_libc(void)
+{
+	const size_t size = loaded_size(hooks_record);
+	const char *reason = host_start(&host);
+
+	if (reason)
+		return reason;
+	hook_context.tls = host.tls;
+	hook_context.stack = host.stack;
+	context_call(&hook_context, ask_host, NULL);
+	if (hook.init)
+		hook_code = (struct range){ (uint8_t *)hook.base, (uint8_t *)hook.base + size };
+	return NULL;
+}
+
+static const char *open_hook(void)
+{
+	const char *reason = cache_ask(AT_FDCWD, plan.hook, ABOUT_HOOK, 0, &hooks_record);
+	long stack;
+
+	if (reason)
+		return reason;
+	stack = sys(SYS_mmap, own_address(0) - STACK_DISTANCE, FIRST_STACK, PROT_READ | PROT_WRITE,
+		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_GROWSDOWN, -1, 0);
+	if (sys_failed(stack))
+		return "memory has run out";
+	hook_context.stack = stack + FIRST_STACK;
+	/* A real loader knows best what to say of a malformed file. */
+	return hooks_record->needs_libc || hooks_record->objection.count ? open_with_libc()
+									 : open_without_libc();
+}
+
+static void initialise(struct frame *unused)
+{
+	(void)unused;
+	is_initialising = true;
+	init_result = hook.init();
+	is_initialising = false;
+}
+
+static void report_fault(const char *first, const char *second, const char *third)
+{
+	if (plan.is_first)
+		notice(STDERR_FILENO, first, second, third, NULL);
+	else
+		notice(STDERR_FILENO, "'", program_name, "' runs unpatched: ", first, second, third,
+		       NULL);
+}
+
+bool hook_load(void)
+{
+	const char *reason = open_hook();
+
+	if (reason) {
+		notice_unpatched(STDERR_FILENO, program_name, reason);
+		return true;
+	}
+	if (!hook.init) {
+		report_fault("cannot load the hook: ", hook.error, "; see libbysyscall(7)");
+		return false;
+	}
+	context_call(&hook_context, initialise, NULL);
+	if (!init_result)
+		return true;
+	memset(subscriptions, 0, sizeof(subscriptions));
+	report_fault("the hook ", plan.hook, " declined to start");
+	return false;
 }

@@ -1,239 +1,180 @@
 // SPDX-License-Identifier: MIT
 /* Stubs, and the jumps to them. Only this process's copy of the code changes. */
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
+#include <unistd.h>
 
-#include "decode.h"
-#include "inject/image.h"
-#include "runtime.h"
+#include "stubs.h"
 
-#define PAGE 4096UL
-#define REACH (1UL << 30)
+#define STUB_ALIGNMENT 16UL
+#define TAIL_SIZE 13
 
-/* A short conditional jump triples in size. Then come two instructions of ours. */
-#define STUB_SIZE(site) (3 * ((site)->syscall - (site)->lead) + 32)
-
-/* The stubs of one mapping, kept until other code is mapped over all of its sites. */
-struct area {
-	struct area *next;
-	const uint8_t *first_site, *last_site;
-	uint8_t *stubs;
-	size_t size;
-};
-
-static struct area *areas;
 static size_t found, patched, left;
 
-static void free_areas_within(const uint8_t *start, const uint8_t *end)
-{
-	for (struct area **link = &areas, *area; (area = *link);) {
-		if (area->first_site < start || area->last_site >= end) {
-			link = &area->next;
-			continue;
-		}
-		*link = area->next;
-		munmap(area->stubs, area->size);
-		free(area);
-	}
-}
-
-/* Where the kernel likes, if that is in reach. Else below the code, clear of the heap. */
-static uint8_t *map_near(const uint8_t *code, size_t size)
-{
-	uintptr_t hint = 0;
-
-	for (uintptr_t gap = size; gap < REACH && gap < (uintptr_t)code; gap *= 2) {
-		uint8_t *stubs = mmap((void *)hint, size, PROT_READ | PROT_WRITE,
-				      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-		if (stubs == MAP_FAILED)
-			break;
-		if ((uintptr_t)labs(stubs - code) < REACH)
-			return stubs;
-		munmap(stubs, size);
-		hint = ((uintptr_t)code - gap) & -PAGE;
-	}
-	return NULL;
-}
+struct job {
+	const struct record *record;
+	struct mapping mapping;
+	uint8_t *file; /* where offset 0 would be mapped */
+	const struct recorded_site *sites, *end;
+};
 
 /* Writes the distance to @target from @end, where its instruction ends. */
 static bool put_distance(uint8_t *field, const uint8_t *end, const uint8_t *target)
 {
 	int32_t distance = (int32_t)(target - end);
 
-	memcpy(field, &distance, sizeof(distance));
+	__builtin_memcpy(field, &distance, sizeof(distance));
 	return distance == target - end;
 }
 
 /* Writes an instruction that ends in a distance. Returns its end, or NULL if that is too far. */
 static uint8_t *put_relative(uint8_t *at, const char *opcode, const uint8_t *target)
 {
-	uint8_t *field = mempcpy(at, opcode, strlen(opcode)), *end = field + sizeof(int32_t);
-
-	return put_distance(field, end, target) ? end : NULL;
+	while (*opcode)
+		*at++ = *opcode++;
+	return put_distance(at, at + sizeof(int32_t), target) ? at + sizeof(int32_t) : NULL;
 }
 
-static uint8_t *put_moved(uint8_t *at, const uint8_t *from, const instruction *decoded)
+static bool put_lead(uint8_t *at, const struct job *job, const struct recorded_site *site)
 {
-	const uint8_t *after = from + decoded->length;
-	uint8_t *end;
-	long distance;
+	const uint8_t *code = record_part(job->record, site->code);
 
-	if (branch_distance(decoded, &distance))
-		return put_relative(at,
-				    (char[]){ 0x0f, (char)(0x80 | (decoded->opcode & 0x0f)), 0 },
-				    after + distance);
-	end = mempcpy(at, from, decoded->length);
-	if ((decoded->attributes & ZYDIS_ATTRIB_IS_RELATIVE) &&
-	    !put_distance(at + decoded->raw.disp.offset, end, after + decoded->raw.disp.value))
-		return NULL;
-	return end;
-}
+	memcpy(at, code, site->code_size);
+	for (int i = 0; i < site->distance_count; i++) {
+		uint8_t *field = at + code[site->code_size + i];
+		int32_t distance;
 
-/* @entry is where the address of raw_entry is kept. */
-static uint8_t *put_stub(uint8_t *at, const uint8_t *lead, const uint8_t *syscall,
-			 const uint8_t *entry)
-{
-	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-	instruction decoded;
-
-	for (; at && lead < syscall; lead += decoded.length) {
-		if (!decode(lead, syscall - lead, &decoded, operands))
-			return NULL;
-		at = put_moved(at, lead, &decoded);
+		__builtin_memcpy(&distance, field, sizeof(distance));
+		if (!put_distance(field, at, job->file + site->lead + distance))
+			return false;
 	}
-	at = at ? put_relative(at, "\x48\x8d\x0d", syscall) : NULL; /* lea syscall(%rip), %rcx */
-	return at ? put_relative(at, "\xff\x25", entry) : NULL;	    /* jmp *entry(%rip) */
-}
-
-static void divert(uint8_t *file, const struct site *site, const uint8_t *stub)
-{
-	uint8_t *lead = file + site->lead;
-
-	put_relative(site->padding ? file + site->padding : lead, "\xe9", stub);
-	if (site->padding) {
-		lead[0] = 0xeb;
-		lead[1] = (uint8_t)(site->padding - site->lead - SHORT_JUMP_SIZE);
-	}
-}
-
-static bool build_stubs(struct area *area, const uint8_t *file, const struct site *sites,
-			size_t count, const uint8_t **stub_of)
-{
-	const void *entry = raw_entry;
-	uint8_t *at;
-
-	area->size = PAGE;
-	for (size_t i = 0; i < count; i++)
-		area->size += STUB_SIZE(&sites[i]);
-	area->stubs = map_near(area->first_site, area->size &= -PAGE);
-	if (!area->stubs)
-		return false;
-
-	at = mempcpy(area->stubs, &entry, sizeof(entry));
-	for (size_t i = 0; i < count; i++) {
-		uint8_t *stub = at + (-(uintptr_t)at & 15);
-		uint8_t *end =
-			put_stub(stub, file + sites[i].lead, file + sites[i].syscall, area->stubs);
-
-		stub_of[i] = end ? stub : NULL;
-		at = end ?: at;
-	}
-	if (!mprotect(area->stubs, area->size, PROT_READ | PROT_EXEC))
-		return true;
-	munmap(area->stubs, area->size);
-	return false;
-}
-
-/* @file is where offset 0 would be mapped. Returns how many sites it patched. */
-static size_t patch_sites(uint8_t *file, const struct site *sites, size_t count, uint8_t *address,
-			  size_t size, int protection)
-{
-	const uint8_t **stub_of = calloc(count, sizeof(*stub_of));
-	struct area *area = malloc(sizeof(*area));
-	size_t done = 0;
-
-	/* Executable throughout, since a policy that refuses this might refuse to give that back.
-	 */
-	if (area && stub_of && !mprotect(address, size, protection | PROT_WRITE | PROT_READ)) {
-		*area = (struct area){ areas, file + sites[0].lead, file + sites[count - 1].syscall,
-				       NULL, 0 };
-		if (build_stubs(area, file, sites, count, stub_of)) {
-			for (size_t i = 0; i < count; i++)
-				if (stub_of[i] && ++done)
-					divert(file, &sites[i], stub_of[i]);
-			areas = area;
-			area = NULL;
-		}
-		mprotect(address, size, protection);
-	}
-	free(area);
-	free(stub_of);
-	return done;
-}
-
-static bool any_number(long number)
-{
-	(void)number;
 	return true;
 }
 
-static bool is_within(size_t position, size_t offset, size_t size)
+/* A signal that arrives in a shortcut starts the lead again. */
+static long number_for_shortcut(const struct recorded_site *site)
 {
-	return position >= offset && position + JUMP_SIZE <= offset + size;
+	return site->is_restartable ? site->number : UNKNOWN_NUMBER;
 }
 
-static void patch_segment(const struct image *image, const Elf64_Phdr *segment, uint8_t *address,
-			  size_t offset, size_t size, int protection)
+static size_t stub_size(const struct recorded_site *site)
 {
-	size_t count, chosen = 0, needed = 0, done;
-	struct site *sites =
-		find_sites(image, segment, plan.stats ? any_number : is_wanted, &count);
-
-	for (size_t i = 0; i < count; i++) {
-		const struct site *site = &sites[i];
-		long number = site->syscall >= 7 && !memcmp(image->bytes + site->syscall - 7,
-							    raw_sigreturn, 9)
-				      ? SYS_rt_sigreturn
-				      : site->number;
-
-		if (number != UNKNOWN_NUMBER && !is_wanted(number))
-			continue;
-		needed++;
-		if (site->lead && is_within(site->lead, offset, size) &&
-		    is_within(site->syscall + SYSCALL_SIZE - JUMP_SIZE, offset, size) &&
-		    is_within(site->padding ?: site->lead, offset, size))
-			sites[chosen++] = *site;
-	}
-	done = chosen ? patch_sites(address - offset, sites, chosen, address, size, protection) : 0;
-	found += count;
-	patched += done;
-	left += needed - done;
-	free(sites);
+	return ALIGN_UP(site->code_size + shortcut_size(number_for_shortcut(site)) + TAIL_SIZE,
+			STUB_ALIGNMENT);
 }
 
-void patch_mapping(const struct image *image, uint8_t *address, size_t offset, size_t size,
-		   int protection)
+static bool put_stub(struct area *area, uint8_t *at, const struct job *job,
+		     const struct recorded_site *site)
 {
-	free_areas_within(address, address + size);
-	if (image_relocates_text(image))
-		return;
-	for (size_t i = 0; i < image->segment_count; i++) {
-		const Elf64_Phdr *segment = &image->segments[i];
+	const uint8_t *syscall = job->file + site->syscall;
+	uint8_t *tail, *jump;
 
-		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) && segment->p_filesz &&
-		    segment->p_offset < offset + size &&
-		    offset < segment->p_offset + segment->p_filesz)
-			patch_segment(image, segment, address, offset, size, protection);
+	if (!put_lead(at, job, site))
+		return false;
+	tail = put_shortcut(at + site->code_size, number_for_shortcut(site), syscall + SYSCALL_SIZE);
+	jump = put_relative(tail, "\x48\x8d\x0d", syscall); /* lea syscall(%rip), %rcx */
+	if (!put_relative(jump, "\xe9", raw_entry))
+		put_relative(jump, "\xff\x25", (const uint8_t *)&area->entry);
+	area->stubs[area->count++] = (struct stub){ job->file + site->lead,
+						    job->file + (site->padding ?: site->lead),
+						    syscall,
+						    at,
+						    tail,
+						    tail + TAIL_SIZE,
+						    site->is_restartable };
+	return true;
+}
+
+static void divert(const struct stub *stub)
+{
+	uint8_t *lead = (uint8_t *)stub->lead;
+
+	put_relative((uint8_t *)stub->jump, "\xe9", stub->start);
+	if (stub->jump != lead) {
+		lead[0] = SHORT_JUMP_OPCODE;
+		lead[1] = (uint8_t)(stub->jump - lead - SHORT_JUMP_SIZE);
 	}
+}
+
+static bool is_mapped(const struct job *job, size_t position, size_t size)
+{
+	return position >= job->mapping.offset &&
+	       position + size <= job->mapping.offset + job->mapping.size;
+}
+
+static bool is_needed(const struct job *job, const struct recorded_site *site)
+{
+	return is_mapped(job, site->syscall, SYSCALL_SIZE) &&
+	       (site->number == UNKNOWN_NUMBER || is_wanted(site->number));
+}
+
+static bool is_chosen(const struct job *job, const struct recorded_site *site)
+{
+	return site->lead && is_needed(job, site) && is_mapped(job, site->lead, 1) &&
+	       is_mapped(job, site->padding ?: site->lead, JUMP_SIZE);
+}
+
+static const struct area *build_stubs(const struct job *job, size_t count, size_t code_size)
+{
+	const size_t head = ALIGN_UP(sizeof(struct area) + count * sizeof(struct stub), 64UL);
+	const size_t size = ALIGN_UP(head + code_size, PAGE);
+	const struct range code = { job->mapping.address, job->mapping.address + job->mapping.size };
+	struct area *area = area_create(code, size);
+	uint8_t *at = (uint8_t *)area + head;
+
+	if (!area)
+		return NULL;
+	area->entry = raw_entry;
+	for (const struct recorded_site *site = job->sites; site < job->end; site++)
+		if (is_chosen(job, site) && put_stub(area, at, job, site))
+			at += stub_size(site);
+	return area_publish(area, code, size) ? area : NULL;
+}
+
+static const char *patch_chosen(const struct job *job, size_t count, size_t code_size)
+{
+	const struct mapping mapping = job->mapping;
+	const struct area *area = NULL;
+	bool is_as_scanned = true;
+
+	if (job->record->relocates_text)
+		return "it has text relocations; try --strict";
+	/* Executable throughout, since a policy that refuses this might refuse to give that back. */
+	if (sys(SYS_mprotect, mapping.address, mapping.size,
+		mapping.protection | PROT_READ | PROT_WRITE))
+		return "it may not change its code; try --strict";
+	for (const struct recorded_site *site = job->sites; site < job->end; site++)
+		if (is_chosen(job, site))
+			is_as_scanned &= site_checksum(job->file, site) == site->checksum;
+	if (is_as_scanned)
+		area = build_stubs(job, count, code_size);
+	for (size_t i = 0; area && i < area->count; i++, patched++, left--)
+		divert(&area->stubs[i]);
+	sys(SYS_mprotect, mapping.address, mapping.size, mapping.protection);
+	if (!is_as_scanned)
+		return "its file has changed";
+	return area ? NULL : "there is no memory for stubs near its code";
+}
+
+const char *patch_mapping(const struct record *record, struct mapping mapping)
+{
+	const struct recorded_site *sites = record_part(record, record->sites.offset);
+	const struct job job = { record, mapping, mapping.address - mapping.offset, sites,
+				 sites + record->sites.count };
+	size_t count = 0, code_size = 0;
+
+	for (const struct recorded_site *site = sites; site < job.end; site++) {
+		found += is_mapped(&job, site->syscall, SYSCALL_SIZE);
+		left += is_needed(&job, site);
+		if (is_chosen(&job, site)) {
+			count++;
+			code_size += stub_size(site);
+		}
+	}
+	return count ? patch_chosen(&job, count, code_size) : NULL;
 }
 
 void patch_report(void)
 {
-	dprintf(2,
-		"bysyscall: %zu syscall sites found: %zu patched, %zu left, %zu not subscribed "
-		"to\n",
-		found, patched, left, found - patched - left);
+	notice(STDERR_FILENO, DECIMAL(found), " syscall sites found: ", DECIMAL(patched),
+	       " patched, ", DECIMAL(left), " left, ", DECIMAL(found - patched - left),
+	       " not subscribed to", NULL);
 }

@@ -1,24 +1,36 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The runtime is a dynamic program that shares a process with the real one, and has its own loader,
- * libc, TLS and stack: its "runtime context". docs/raw.md has the design.
+ * The runtime shares a process with the program, and has no libc. docs/raw.md has the design.
  *
  * Code outside context_run() is on the program's stack, with the program's TLS and vector
- * registers. It must not call libc, and must keep its frames small.
+ * registers. It must use neither, and must keep its frames small.
  */
 #ifndef BYSYSCALL_RAW_RUNTIME_H
 #define BYSYSCALL_RAW_RUNTIME_H
 
+#include <elf.h>
 #include <signal.h>
+#include <sys/mman.h>
 
 #include "compiler.h"
-#include "frame.h"
+#include "context.h"
 #include "inject/follow.h"
-#include "sys.h"
+#include "inject/notice.h"
+#include "record.h"
 
 #pragma GCC visibility push(hidden)
 
-#define SIGNAL_BIT(signal) (1ULL << ((signal)-1))
+#define PAGE 4096UL
+#define ALIGN_UP(size, unit) (((size) + (unit)-1) & -(unit))
+
+struct range {
+	const uint8_t *start, *end;
+};
+
+static ALWAYS_INLINE bool is_within(const void *address, struct range range)
+{
+	return (const uint8_t *)address >= range.start && (const uint8_t *)address < range.end;
+}
 
 static ALWAYS_INLINE uintptr_t current_tls(void)
 {
@@ -35,23 +47,35 @@ static ALWAYS_INLINE long make_call(const struct bysyscall_call *call)
 	return sys(call->number, args[0], args[1], args[2], args[3], args[4], args[5]);
 }
 
-/* main.c */
+static inline void *map_memory(size_t size)
+{
+	long address = sys(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	return sys_failed(address) ? NULL : (void *)address;
+}
+
+/* start.c */
 extern struct plan plan;
+uint8_t *own_address(uint64_t address);
+/* The first with this type and at least these flags. */
+const Elf64_Phdr *own_segment(uint32_t type, uint32_t flags);
+struct range own_code(void);
+
+/* program.c: what the kernel put on the program's stack. */
+extern char program_name[];
+void program_start(void);
+char **program_environment(void);
+uintptr_t program_auxval(uint64_t type);
+
+/* main.c */
+void runtime_main(struct frame *unused);
 
 /* entry.S */
-extern const uint8_t raw_entry[], raw_calling[], raw_called[], raw_unmasked[], raw_sigreturn[];
-extern const uint8_t clone_gates[], signal_entry[];
-_Noreturn void context_leave(uintptr_t entry, uintptr_t stack);
-
-/* context.c */
-extern uintptr_t context_tls, program_tls;
-int context_start(void);
-/* False in a vfork child, where the runtime context is its parent's. */
-bool context_is_ours(void);
-/* While this is on, the caller's death frees the lock, where that can be arranged. */
-void context_unlock_on_death(bool wanted);
-/* Runs a function in the runtime context. Signals stay blocked until the frame is done with. */
-void context_run(struct frame *frame, void (*function)(struct frame *));
+extern const uint8_t raw_entry[], raw_lowered[], raw_saved[], raw_framed[], raw_leaving[];
+extern const uint8_t raw_left[], raw_unblocked[], raw_called[], raw_sigreturn[], raw_sigreturning[];
+extern const uint8_t signal_entry[], signal_lowered[], signal_ignore[], clone_gates[];
+extern const uint8_t raw_entry_end[];
 
 /* dispatch.c */
 enum action {
@@ -68,46 +92,77 @@ struct subscription {
 	bysyscall_before *before;
 	bysyscall_after *after;
 	service *service;
-	bool before_needs_context, after_needs_context;
+	bool before_is_slow, after_is_slow;
 };
 
-extern struct subscription subscriptions[BYSYSCALL_NUMBERS];
+/* The last entry stands for all other numbers. */
+extern struct subscription subscriptions[BYSYSCALL_NUMBERS + 1];
 bool is_wanted(long number);
-/* For entry.S: the offset of an id in the slot, and in the high byte that of its gate. */
-extern uint16_t quick_ids[QUICK_NUMBERS];
+bool is_hooked(long number);
 void dispatch_start(void);
-void dispatch(struct frame *frame);
+void dispatch(struct frame *frame, uintptr_t token);
 void dispatch_passed(struct frame *frame);
 void finish(struct frame *frame);
+
+static ALWAYS_INLINE bool is_exec(long number)
+{
+	return (int)number == SYS_execve || (int)number == SYS_execveat;
+}
 
 /* services.c */
 /* The program has installed a seccomp filter, which our own syscalls might offend. */
 extern bool is_sandboxed;
 void services_start(void);
-void exec_failed(struct frame *frame);
 
 /* answers.c */
 void answers_start(const void *vdso_clock_gettime);
+/* Writes code that answers the call if it can, and goes on at @resume. Returns its end. */
+uint8_t *put_shortcut(uint8_t *at, long number, const uint8_t *resume);
+size_t shortcut_size(long number);
 
-/* signals.c */
-void signals_start(void);
-void strict_switch(bool on);
-void strict_arm(void);
-void strict_unblock(void);
-const void *strict_gate(long number, const uint8_t *site);
+/* cache.c */
+void cache_start(void);
+/*
+ * About the file that fstatat() would find, where an empty @path means @fd itself. Returns NULL, or
+ * why there is no record. A record outlasts one more question.
+ */
+const char *cache_ask(int fd, const char *path, enum question question, uint64_t address,
+		      const struct record **record);
+/* Of a file beside the runtime's. It holds until the next call. */
+const char *helper_path(const char *name);
 
-/* hook.c */
-int hook_load(const char *path);
-
-/* inspect.c: NULL if the function may run outside the runtime context, or else the reason. */
-const char *why_needs_context(const void *function);
+/* objects.c */
+extern struct range vdso_code;
+/* Returns its clock_gettime(), or NULL. */
+const void *vdso_find(void);
+void patch_loaded_objects(void);
+/* After this mmap() has succeeded. */
+void patch_library(const struct bysyscall_call *call);
 
 /* patch.c */
-struct image;
-/* Patches the code that is mapped at @address, from @size bytes at @offset in the image. */
-void patch_mapping(const struct image *image, uint8_t *address, size_t offset, size_t size,
-		   int protection);
+struct mapping {
+	uint8_t *address;
+	size_t offset, size;
+	int protection;
+};
+
+/* Returns NULL, or why the sites that are wanted have been left as they are. */
+const char *patch_mapping(const struct record *record, struct mapping mapping);
 void patch_report(void);
+
+/* hook.c */
+extern struct range hook_code;
+/* Returns false if the hook itself is at fault. Whatever the fault, it has been reported. */
+bool hook_load(void);
+
+/* load.c */
+/* Maps the file as a loader would, and gives where. Address 0 in it is at the start. */
+bool load_file(const char *path, const struct record *record, struct range *loaded);
+size_t loaded_size(const struct record *record);
+
+/* hosted.c: starts a libc in the hook's context. Returns NULL, or why it could not. */
+struct host;
+const char *host_start(struct host *host);
 
 #pragma GCC visibility pop
 

@@ -3,27 +3,28 @@
 #include <fcntl.h>
 #include <linux/sched.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "core/options.h"
 #include "core/process.h"
 #include "core/seccomp.h"
 #include "core/stats.h"
-#include "inject/image.h"
 #include "runtime.h"
 
 bool is_sandboxed;
 
+/* The last PR_SET_PTRACER, which children do not inherit. */
+static struct {
+	long pid;
+	int32_t allowed;
+} ptracer;
+
 /* No thread can be running this code yet, so it is safe to patch. */
 static void map_and_patch(struct frame *frame)
 {
-	const long *args = frame->call.args;
-	struct image image;
-
 	frame->call.result = make_call(&frame->call);
-	if (sys_failed(frame->call.result) || image_open(&image, (int)args[4]))
-		return;
-	patch_mapping(&image, (uint8_t *)frame->call.result, args[5], args[1], (int)args[2]);
-	image_close(&image);
+	if (!sys_failed(frame->call.result))
+		patch_library(&frame->call);
 }
 
 static enum action serve_mmap(struct frame *frame)
@@ -33,11 +34,11 @@ static enum action serve_mmap(struct frame *frame)
 	if (!(args[2] & PROT_EXEC) || (args[3] & (MAP_TYPE | MAP_ANONYMOUS)) != MAP_PRIVATE ||
 	    LOAD(is_sandboxed))
 		return ACTION_PASS;
-	context_run(frame, map_and_patch);
+	context_run(&runtime_context, map_and_patch, frame);
 	return ACTION_ANSWER;
 }
 
-/* With the lock held, so that the child's copy of the runtime context is whole. */
+/* With the lock held, so that the child's copy of each context is whole. */
 static void fork_in_context(struct frame *frame)
 {
 	frame->call.result = make_call(&frame->call);
@@ -58,7 +59,7 @@ static enum action serve_clone(struct frame *frame)
 {
 	if (!is_plain_fork(&frame->call) || LOAD(is_sandboxed))
 		return ACTION_JUMP;
-	context_run(frame, fork_in_context);
+	context_run(&runtime_context, fork_in_context, frame);
 	return ACTION_ANSWER;
 }
 
@@ -72,6 +73,7 @@ static void start_following(struct frame *frame)
 {
 	const long *args = frame->call.args;
 
+	plan.ptracer = ptracer.allowed && ptracer.pid == sys(SYS_getpid) ? ptracer.allowed : 0;
 	context_unlock_on_death(true);
 	if ((int)frame->call.number == SYS_execve)
 		frame->tracer = follow_exec(&plan, AT_FDCWD, (const char *)args[0], 0);
@@ -85,26 +87,49 @@ static enum action serve_exec(struct frame *frame)
 {
 	frame->tracer = NULL;
 	if (!LOAD(is_sandboxed))
-		context_run(frame, start_following);
+		context_run(&runtime_context, start_following, frame);
 	return ACTION_PERFORM;
 }
 
-void exec_failed(struct frame *frame)
+/* Afterwards even a write() might be fatal. */
+static void warn_of_sandbox(struct frame *frame)
 {
-	follow_cancel(frame->tracer);
+	(void)frame;
+	notice(STDERR_FILENO, "'", program_name, "' installs a seccomp filter, so what it ",
+	       plan.strict ? "execs" : "loads or execs",
+	       " from now on runs unpatched; if the filter permits, set BYSYSCALL_SECCOMP=allow",
+	       NULL);
 }
 
 static enum action serve_seccomp(struct frame *frame)
 {
 	const long *args = frame->call.args;
 
-	if (installs_filter((int)frame->call.number, args[0], args[1], args[2]) &&
-	    !options.allow_seccomp) {
-		STORE(is_sandboxed, true);
-		for (enum call call = 0; call < SYMBOL_COUNT; call++)
-			STORE(process->gates[BY_NUMBER][call], 0);
-	}
+	if (!installs_filter((int)frame->call.number, args[0], args[1], args[2]) ||
+	    options.allow_seccomp || LOAD(is_sandboxed))
+		return ACTION_PASS;
+	if (*plan.hook)
+		context_run(&runtime_context, warn_of_sandbox, frame);
+	STORE(is_sandboxed, true);
+	for (enum call call = 0; call < SYMBOL_COUNT; call++)
+		STORE(process->gates[BY_NUMBER][call], 0);
 	return ACTION_PASS;
+}
+
+static void note_ptracer(int32_t allowed)
+{
+	ptracer.pid = sys(SYS_getpid);
+	ptracer.allowed = allowed;
+}
+
+static enum action serve_prctl(struct frame *frame)
+{
+	if ((int)frame->call.args[0] != PR_SET_PTRACER || LOAD(is_sandboxed))
+		return serve_seccomp(frame);
+	frame->call.result = make_call(&frame->call);
+	if (!frame->call.result)
+		note_ptracer((int32_t)frame->call.args[1]);
+	return ACTION_ANSWER;
 }
 
 static void report(struct frame *frame)
@@ -118,7 +143,7 @@ static void report(struct frame *frame)
 static enum action serve_exit(struct frame *frame)
 {
 	if (!LOAD(is_sandboxed))
-		context_run(frame, report);
+		context_run(&runtime_context, report, frame);
 	return ACTION_PASS;
 }
 
@@ -129,7 +154,10 @@ void services_start(void)
 	subscriptions[SYS_clone].service = subscriptions[SYS_clone3].service = serve_clone;
 	subscriptions[SYS_rt_sigreturn].service = serve_sigreturn;
 	subscriptions[SYS_execve].service = subscriptions[SYS_execveat].service = serve_exec;
-	subscriptions[SYS_prctl].service = subscriptions[SYS_seccomp].service = serve_seccomp;
+	subscriptions[SYS_prctl].service = serve_prctl;
+	subscriptions[SYS_seccomp].service = serve_seccomp;
+	if (plan.ptracer)
+		note_ptracer(plan.ptracer);
 	if (plan.stats)
 		subscriptions[SYS_exit_group].service = serve_exit;
 }

@@ -3,15 +3,22 @@
 #include <sys/stat.h>
 
 #include "../support/test.h"
-#include "inject/follow.h"
-#include "inject/image.h"
+#include "raw/scan/scan.h"
+#include "raw/scan/sites.h"
 
 #define GUARD (1L << 20)
+#define LOADER "/lib64/ld-linux-x86-64.so.2"
 
-static bool any_number(long number)
+static void answer_every_question(const struct image *image)
 {
-	(void)number;
-	return true;
+	for (enum question question = ABOUT_CODE; question <= ABOUT_FUNCTION; question++) {
+		struct draft draft = { { .key = { .question = question,
+						  .address = image->header->e_entry } },
+				       fopen("/dev/null", "we") };
+
+		describe(&draft, image);
+		CHECK_OK(fclose(draft.stream));
+	}
 }
 
 /* Returns how many sites it found, or -1 if the file was turned down. */
@@ -22,16 +29,15 @@ static long examine(const char *bytes, size_t size)
 
 	if (image_open_memory(&image, bytes, size))
 		return -1;
-	image_relocates_text(&image);
-	image_function(&image, "main");
+	answer_every_question(&image);
 	for (const Elf64_Phdr *segment = image.segments;
 	     segment < image.segments + image.segment_count; segment++) {
 		size_t count = 0;
-		struct site *sites = segment->p_filesz && (segment->p_flags & PF_X)
-					     ? find_sites(&image, segment, any_number, &count)
+		struct recorded_site *sites = segment->p_filesz && (segment->p_flags & PF_X)
+					     ? find_sites(&image, segment, &count)
 					     : NULL;
 
-		for (const struct site *site = sites; site < sites + count; site++, total++) {
+		for (const struct recorded_site *site = sites; site < sites + count; site++, total++) {
 			CHECK(site->syscall + 2 <= size &&
 			      !memcmp(bytes + site->syscall, "\x0f\x05", 2));
 			CHECK(!site->lead || site->syscall - site->lead <= LONGEST_LEAD);

@@ -5,13 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "inject/image.h"
-
-static bool any_number(long number)
-{
-	(void)number;
-	return true;
-}
+#include "raw/scan/sites.h"
 
 int main(int argc, char **argv)
 {
@@ -22,8 +16,8 @@ int main(int argc, char **argv)
 	for (const Elf64_Phdr *segment = image.segments;
 	     segment < image.segments + image.segment_count; segment++) {
 		size_t count = 0;
-		struct site *sites = segment->p_type == PT_LOAD && (segment->p_flags & PF_X)
-					     ? find_sites(&image, segment, any_number, &count)
+		struct recorded_site *sites = segment->p_type == PT_LOAD && (segment->p_flags & PF_X)
+					     ? find_sites(&image, segment, &count)
 					     : NULL;
 
 		for (size_t i = 0; i < count; i++)

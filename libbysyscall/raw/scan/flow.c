@@ -131,40 +131,58 @@ static size_t claim_padding(struct flow *flow, size_t lead)
 	return 0;
 }
 
+/* What lies between a possible lead and the syscall. */
+struct approach {
+	size_t lead;	   /* the nearest instruction that a jump fits into, or 0 */
+	size_t short_lead; /* the nearest that only a short jump fits into, or 0 */
+	size_t first;	   /* how far back the search went */
+	bool has_join;	   /* other paths come in after the lead */
+	bool short_lead_skips_join;
+};
+
+static struct approach trace_back(struct flow *flow, size_t syscall)
+{
+	struct approach way = { .first = syscall };
+	size_t before;
+
+	while (!way.lead && (before = predecessor(flow, way.first)) &&
+	       syscall - before <= LONGEST_LEAD) {
+		if (*mark_at(flow, way.first) & FLOW_TARGET) {
+			way.has_join = true;
+			way.short_lead_skips_join |= way.short_lead;
+		}
+		if (way.first - before >= JUMP_SIZE)
+			way.lead = before;
+		else if (!way.short_lead && way.first - before >= SHORT_JUMP_SIZE)
+			way.short_lead = before;
+		way.first = before;
+	}
+	return way;
+}
+
+/* A short jump needs padding, which is scarce. It may see more paths, or be restartable. */
+static bool prefers_short_jump(const struct flow *flow, const struct approach *way, size_t syscall)
+{
+	const uint8_t *bytes = flow->bytes;
+
+	return way->short_lead && !flow->is_go &&
+	       (!way->lead || way->short_lead_skips_join ||
+		(!lead_is_restartable(bytes + way->lead, bytes + syscall) &&
+		 lead_is_restartable(bytes + way->short_lead, bytes + syscall)));
+}
+
 /*
  * Exactly one instruction is replaced, and the syscall stays. A branch that we have not seen then
  * misses the hook, instead of landing inside our jump.
  */
-void flow_plan(struct flow *flow, struct site *site)
+void flow_plan(struct flow *flow, struct recorded_site *site)
 {
-	size_t at = site->syscall, before, short_lead = 0;
-	bool passed_a_join = false;
+	struct approach way = trace_back(flow, site->syscall);
 
-	while ((before = predecessor(flow, at)) && site->syscall - before <= LONGEST_LEAD) {
-		/* Other paths come in here, so a short jump from here on serves them better. */
-		if (*mark_at(flow, at) & FLOW_TARGET) {
-			if (short_lead && !flow->is_go &&
-			    (site->padding = claim_padding(flow, short_lead))) {
-				site->lead = short_lead;
-				return;
-			}
-			passed_a_join = true;
-		}
-		if (at - before >= JUMP_SIZE) {
-			site->lead = before;
-			if (at == site->syscall && at - before == JUMP_SIZE)
-				site->number = constant_number(flow->bytes + at);
-			return;
-		}
-		if (!short_lead && at - before >= SHORT_JUMP_SIZE)
-			short_lead = before;
-		at = before;
-	}
-
-	if (flow->is_go) {
-		if (at == flow->start && !passed_a_join && site->syscall - at >= JUMP_SIZE)
-			site->lead = at;
-	} else if (short_lead && (site->padding = claim_padding(flow, short_lead))) {
-		site->lead = short_lead;
-	}
+	if (prefers_short_jump(flow, &way, site->syscall))
+		site->padding = claim_padding(flow, way.short_lead);
+	site->lead = site->padding ? way.short_lead : way.lead;
+	if (!site->lead && flow->is_go && way.first == flow->start && !way.has_join &&
+	    site->syscall - way.first >= JUMP_SIZE)
+		site->lead = way.first;
 }

@@ -4,12 +4,13 @@
  * registers, and what may be the last bytes of a goroutine's stack. In doubt, it cannot.
  */
 #include "decode.h"
-#include "runtime.h"
+#include "scan.h"
 
 #define MOST_INSTRUCTIONS 2048
 #define MOST_STACK 128
 
 struct inspection {
+	const uint8_t *start, *end; /* of the segment */
 	const uint8_t *seen[MOST_INSTRUCTIONS];
 	size_t count;
 	/* Of all its frames together, as if each called the next. */
@@ -91,8 +92,10 @@ static const char *inspect_from(struct inspection *inspection, const uint8_t *co
 		instruction decoded;
 		long distance;
 
+		if (code < inspection->start || code >= inspection->end)
+			return "it leaves the hook's code";
 		if (inspection->count == MOST_INSTRUCTIONS ||
-		    !decode(code, ZYDIS_MAX_INSTRUCTION_LENGTH, &decoded, operands))
+		    !decode(code, inspection->end - code, &decoded, operands))
 			return "it is too long to inspect";
 		if (decoded.meta.category == ZYDIS_CATEGORY_SYSCALL ||
 		    decoded.meta.category == ZYDIS_CATEGORY_STRINGOP ||
@@ -119,9 +122,16 @@ static const char *inspect_from(struct inspection *inspection, const uint8_t *co
 	return reason;
 }
 
-const char *why_needs_context(const void *function)
+const char *why_function_is_slow(const struct image *image, uint64_t address)
 {
-	struct inspection inspection = { .count = 0 };
+	for (size_t i = 0; i < image->segment_count && !image_relocates_text(image); i++) {
+		const Elf64_Phdr *segment = &image->segments[i];
+		const uint8_t *start = image->bytes + segment->p_offset;
 
-	return inspect_from(&inspection, function);
+		if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
+			return inspect_from(
+				&(struct inspection){ start, start + segment->p_filesz, .count = 0 },
+				start + (address - segment->p_vaddr));
+	}
+	return "its code is not as in the hook's file";
 }

@@ -3,9 +3,7 @@
 #ifndef BYSYSCALL_RAW_FLOW_H
 #define BYSYSCALL_RAW_FLOW_H
 
-#include <string.h>
-
-#include "inject/image.h"
+#include "sites.h"
 
 #define LONGEST_FUNCTION 65536
 
@@ -27,21 +25,12 @@ struct flow {
 	uint8_t marks[LONGEST_FUNCTION];
 };
 
-/* What `mov $N, %eax` loads, if the bytes before @syscall spell that. */
-static inline long constant_number(const uint8_t *syscall)
-{
-	uint32_t number;
-
-	memcpy(&number, syscall - sizeof(number), sizeof(number));
-	return syscall[-JUMP_SIZE] == 0xb8 ? (long)number : UNKNOWN_NUMBER;
-}
-
 void flow_trace(struct flow *flow, size_t start, size_t end);
 /* Whether an instruction starts at, and whether one includes, a position. */
 bool flow_reaches(const struct flow *flow, size_t position);
 bool flow_covers(const struct flow *flow, size_t position);
 
 /* Fills in how to divert the instruction at site->syscall, which the flow reaches. */
-void flow_plan(struct flow *flow, struct site *site);
+void flow_plan(struct flow *flow, struct recorded_site *site);
 
 #endif

@@ -57,32 +57,38 @@ const Elf64_Phdr *image_segment(const struct image *image, uint32_t type)
 	return NULL;
 }
 
-bool image_has_section(const struct image *image, const char *name)
+uint64_t image_section(const struct image *image, const char *name)
 {
 	GElf_Shdr header;
 	size_t names;
 
 	if (elf_getshdrstrndx(image->elf, &names))
-		return false;
+		return 0;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));)
 		if (gelf_getshdr(section, &header) &&
 		    !strcmp(elf_strptr(image->elf, names, header.sh_name) ?: "", name))
-			return true;
-	return false;
+			return header.sh_addr;
+	return 0;
+}
+
+bool image_dynamic(const struct image *image, size_t index, Elf64_Dyn *entry)
+{
+	const Elf64_Phdr *segment = image_segment(image, PT_DYNAMIC);
+
+	if (!segment || index >= segment->p_filesz / sizeof(*entry))
+		return false;
+	memcpy(entry, image->bytes + segment->p_offset + index * sizeof(*entry), sizeof(*entry));
+	return entry->d_tag != DT_NULL;
 }
 
 bool image_relocates_text(const struct image *image)
 {
-	const Elf64_Phdr *segment = image_segment(image, PT_DYNAMIC);
 	Elf64_Dyn entry;
 
-	for (size_t at = 0; segment && at + sizeof(entry) <= segment->p_filesz;
-	     at += sizeof(entry)) {
-		memcpy(&entry, image->bytes + segment->p_offset + at, sizeof(entry));
+	for (size_t i = 0; image_dynamic(image, i, &entry); i++)
 		if (entry.d_tag == DT_TEXTREL ||
 		    (entry.d_tag == DT_FLAGS && (entry.d_un.d_val & DF_TEXTREL)))
 			return true;
-	}
 	return false;
 }
 

@@ -12,7 +12,7 @@
 #define LARGEST_MEAN_FUNCTION 2048
 
 struct candidate {
-	struct site site;
+	struct recorded_site site;
 	/* Where functions start between the previous candidate and this one, or 0. */
 	size_t first_start, last_start;
 	bool is_settled, is_code;
@@ -27,26 +27,16 @@ struct search {
 	size_t cursor, functions;
 };
 
-static bool add_candidate(struct search *search, size_t position, number_filter *wanted)
+static void add_candidate(struct search *search, size_t position)
 {
-	long number = position - search->start < JUMP_SIZE
-			      ? UNKNOWN_NUMBER
-			      : constant_number(search->image->bytes + position);
-
-	if (wanted && number != UNKNOWN_NUMBER && !wanted(number))
-		return true;
 	if (search->count == search->room) {
-		void *grown = reallocarray(search->candidates, search->room = 2 * search->room + 64,
-					   sizeof(struct candidate));
-
-		if (!grown)
-			return false;
-		search->candidates = grown;
+		search->room = 2 * search->room + 64;
+		search->candidates = allocated(
+			reallocarray(search->candidates, search->room, sizeof(struct candidate)));
 	}
 	search->candidates[search->count++] =
 		(struct candidate){ .site = { .syscall = position, .number = UNKNOWN_NUMBER },
-				    .is_settled = !wanted };
-	return true;
+				    .is_settled = position == search->end };
 }
 
 static unsigned int matches(const uint8_t *bytes, char wanted)
@@ -55,8 +45,8 @@ static unsigned int matches(const uint8_t *bytes, char wanted)
 		_mm_cmpeq_epi8(_mm_loadu_si128((const __m128i *)bytes), _mm_set1_epi8(wanted)));
 }
 
-/* Several times as fast as memmem(), and most of our start-up time. */
-static bool scan(struct search *search, number_filter *wanted)
+/* Several times as fast as memmem(). */
+static void scan(struct search *search)
 {
 	const uint8_t *bytes = search->image->bytes;
 	size_t at = search->start;
@@ -64,14 +54,12 @@ static bool scan(struct search *search, number_filter *wanted)
 	for (; at + sizeof(__m128i) < search->end; at += sizeof(__m128i))
 		for (unsigned int hits = matches(bytes + at, 0x0f) & matches(bytes + at + 1, 0x05);
 		     hits; hits &= hits - 1)
-			if (!add_candidate(search, at + __builtin_ctz(hits), wanted))
-				return false;
+			add_candidate(search, at + __builtin_ctz(hits));
 	for (; at + 1 < search->end; at++)
-		if (bytes[at] == 0x0f && bytes[at + 1] == 0x05 &&
-		    !add_candidate(search, at, wanted))
-			return false;
+		if (bytes[at] == 0x0f && bytes[at + 1] == 0x05)
+			add_candidate(search, at);
 	/* Never a site. It collects the functions that start after the last one. */
-	return add_candidate(search, search->end, NULL);
+	add_candidate(search, search->end);
 }
 
 static bool is_next_after(const struct search *search, size_t index, size_t position)
@@ -169,12 +157,12 @@ static void prove_all(struct search *search)
 	static void (*const sources[])(const struct image *, address_visitor *,
 				       void *) = { image_visit_unwind_table, image_visit_symbols,
 						   visit_call_targets };
-	/* The marks are large, and mostly stay untouched. One thread at a time comes here. */
+	/* The marks are large, and mostly stay untouched. */
 	static struct flow flow;
 
 	flow.bytes = search->image->bytes;
 	flow.start = 0;
-	flow.is_go = image_has_section(search->image, ".go.buildinfo");
+	flow.is_go = image_section(search->image, ".go.buildinfo");
 	note_function(search->image->header->e_entry, search);
 	for (size_t i = 0; i < sizeof(sources) / sizeof(sources[0]); i++) {
 		sources[i](search->image, note_function, search);
@@ -187,7 +175,7 @@ static void prove_all(struct search *search)
 }
 
 /* Neighbouring functions, which are traced apart, may have claimed the same padding. */
-static void settle_claims(struct site *sites, size_t count)
+static void settle_claims(struct recorded_site *sites, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
 		for (size_t j = i;
@@ -196,19 +184,19 @@ static void settle_claims(struct site *sites, size_t count)
 				sites[i].lead = sites[i].padding = 0;
 }
 
-struct site *find_sites(const struct image *image, const Elf64_Phdr *segment, number_filter *wanted,
+struct recorded_site *find_sites(const struct image *image, const Elf64_Phdr *segment,
 			size_t *count)
 {
 	struct search search = { image, segment, segment->p_offset,
 				 segment->p_offset + segment->p_filesz, .count = 0 };
-	struct site *sites = NULL;
+	struct recorded_site *sites;
 
 	*count = 0;
-	if (scan(&search, wanted) && search.count > 1)
-		sites = calloc(search.count, sizeof(*sites));
-	if (sites)
+	scan(&search);
+	sites = allocated(calloc(search.count, sizeof(*sites)));
+	if (search.count > 1)
 		prove_all(&search);
-	for (size_t i = 0; sites && i < search.count; i++)
+	for (size_t i = 0; i < search.count; i++)
 		if (search.candidates[i].is_code)
 			sites[(*count)++] = search.candidates[i].site;
 	settle_claims(sites, *count);

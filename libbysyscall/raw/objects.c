@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: MIT
+/* Patches each object as it appears, and says when it cannot. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "runtime.h"
+#include "signals.h"
+
+struct range vdso_code;
+
+static const char *ask_about_code(int fd, const char *path, enum question question,
+				  const struct record **record)
+{
+	const char *reason = cache_ask(fd, path, question, 0, record);
+
+	reason = reason ?: record_string(*record, (*record)->objection);
+	if (reason || (*record)->is_go)
+		strict_spare_stacks();
+	return reason;
+}
+
+static const char *patch_segments(const struct record *record, uintptr_t bias)
+{
+	const Elf64_Phdr *segments = record_part(record, record->segments.offset);
+	const char *reason = NULL;
+
+	for (const Elf64_Phdr *at = segments; at < segments + record->segments.count; at++) {
+		const size_t slack = at->p_vaddr % PAGE;
+		const struct mapping mapping = { (uint8_t *)(bias + at->p_vaddr - slack),
+						 at->p_offset - slack, at->p_filesz + slack,
+						 PROT_READ | PROT_EXEC |
+							 (at->p_flags & PF_W ? PROT_WRITE : 0) };
+
+		if (at->p_flags & PF_X)
+			reason = patch_mapping(record, mapping) ?: reason;
+	}
+	return reason;
+}
+
+static const char *patch_program(void)
+{
+	const char *path = "/proc/self/exe", *reason;
+	const struct record *program, *loader;
+
+	if (sys(SYS_access, path, F_OK))
+		path = (const char *)program_auxval(AT_EXECFN);
+	reason = ask_about_code(AT_FDCWD, path, ABOUT_PROGRAM, &program);
+	/* Without /proc, the path may be that of a script, or of another file by now. */
+	if (!reason && ((program_auxval(AT_ENTRY) - program->entry) % PAGE))
+		reason = "its file has changed";
+	reason = reason ?: patch_segments(program, program_auxval(AT_ENTRY) - program->entry);
+	if (reason || !program->interpreter.count)
+		return reason;
+	return ask_about_code(AT_FDCWD, record_string(program, program->interpreter), ABOUT_CODE,
+			      &loader)
+		       ?: patch_segments(loader, program_auxval(AT_BASE));
+}
+
+const void *vdso_find(void)
+{
+	const Elf64_Ehdr *header = (const void *)program_auxval(AT_SYSINFO_EHDR);
+	const struct record *record;
+
+	if (!header || cache_ask(-1, "", ABOUT_VDSO, 0, &record))
+		return NULL;
+	vdso_code.start = (const uint8_t *)header;
+	vdso_code.end = vdso_code.start + header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr);
+	return record->entry ? vdso_code.start + record->entry : NULL;
+}
+
+/* libc leaves the CPU clocks to the vDSO, so their syscall is in there. */
+static void patch_vdso(void)
+{
+	const struct record *record;
+
+	/* Not only its code: the kernel will not change the protection of a part. */
+	if (vdso_code.start && !cache_ask(-1, "", ABOUT_VDSO, 0, &record))
+		patch_mapping(record, (struct mapping){ (uint8_t *)vdso_code.start, 0,
+							vdso_code.end - vdso_code.start,
+							PROT_READ | PROT_EXEC });
+}
+
+static bool has_reported;
+
+/* --strict traps what is left, so there a hook misses nothing. */
+void patch_loaded_objects(void)
+{
+	const char *reason = patch_program();
+
+	patch_vdso();
+	has_reported = reason && !plan.strict;
+	if (has_reported)
+		notice_unpatched(STDERR_FILENO, program_name, reason);
+}
+
+void patch_library(const struct bysyscall_call *call)
+{
+	const struct mapping mapping = { (uint8_t *)call->result, call->args[5], call->args[1],
+					 (int)call->args[2] };
+	const int fd = (int)call->args[4];
+	const struct record *record;
+	char magic[SELFMAG] = "";
+	const char *reason;
+
+	if (sys(SYS_pread64, fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
+		return;
+	reason = ask_about_code(fd, "", ABOUT_CODE, &record) ?: patch_mapping(record, mapping);
+	if (!reason || has_reported || plan.strict || !*plan.hook)
+		return;
+	has_reported = true;
+	notice(STDERR_FILENO, "'", program_name, "' has a library that runs unpatched: ", reason,
+	       NULL);
+}

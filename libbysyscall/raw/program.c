@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: MIT
+/* What the kernel has put on the program's stack. Programs write over it once they run. */
+#include <stdlib.h>
+
+#include "runtime.h"
+
+char program_name[256];
+
+char **program_environment(void)
+{
+	long *argc = (long *)plan.stack;
+
+	return (char **)(argc + 1 + *argc + 1);
+}
+
+uintptr_t program_auxval(uint64_t type)
+{
+	char **end = program_environment();
+
+	while (*end++)
+		continue;
+	for (const Elf64_auxv_t *entry = (const void *)end; entry->a_type; entry++)
+		if (entry->a_type == type)
+			return entry->a_un.a_val;
+	return 0;
+}
+
+/* For the core, and for us. No program with more privilege than its parent has the runtime. */
+char *secure_getenv(const char *name)
+{
+	const size_t length = strlen(name);
+
+	for (char **entry = program_environment(); *entry; entry++)
+		if (strcspn(*entry, "=") == length && !memcmp(*entry, name, length) &&
+		    (*entry)[length])
+			return *entry + length + 1;
+	return NULL;
+}
+
+void program_start(void)
+{
+	const char *name = (const char *)program_auxval(AT_EXECFN);
+
+	for (size_t i = 0; name && name[i] && i < sizeof(program_name) - 1; i++)
+		program_name[i] = name[i];
+}

@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: MIT
+/* The instructions that lead up to a syscall, and that its stub repeats. */
+#include "decode.h"
+#include "sites.h"
+
+#define LONG_CONDITIONAL_JUMP 0x80
+
+/* A set of general registers, with a bit more for the flags. */
+typedef uint32_t registers;
+#define FLAGS (1U << 16)
+#define SET_OF(name) (1U << (ZYDIS_REGISTER_##name - ZYDIS_REGISTER_RAX))
+
+struct effect {
+	registers reads, writes;
+	bool is_plain; /* it does nothing else, but for loads */
+};
+
+static registers set_of(ZydisRegister name)
+{
+	ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
+
+	if (ZydisRegisterGetClass(name) == ZYDIS_REGCLASS_FLAGS)
+		return FLAGS;
+	if (ZydisRegisterGetClass(whole) != ZYDIS_REGCLASS_GPR64)
+		return 0;
+	return 1U << ZydisRegisterGetId(whole);
+}
+
+static bool clears_register(const instruction *decoded, const ZydisDecodedOperand *operands)
+{
+	return decoded->mnemonic == ZYDIS_MNEMONIC_XOR &&
+	       operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+	       operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+	       operands[0].reg.value == operands[1].reg.value;
+}
+
+static struct effect effect_of(const instruction *decoded, const ZydisDecodedOperand *operands)
+{
+	struct effect effect = { .is_plain = true };
+
+	for (const ZydisDecodedOperand *operand = operands;
+	     operand < operands + decoded->operand_count; operand++) {
+		bool is_written = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
+
+		if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY) {
+			effect.reads |= set_of(operand->mem.base) | set_of(operand->mem.index);
+			effect.is_plain &= !is_written;
+		} else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
+			registers set = set_of(operand->reg.value);
+
+			effect.reads |= operand->actions == ZYDIS_OPERAND_ACTION_WRITE ? 0 : set;
+			effect.writes |= is_written ? set : 0;
+			effect.is_plain &= set != 0;
+		}
+	}
+	if (clears_register(decoded, operands))
+		effect.reads = 0;
+	return effect;
+}
+
+/* They must not overwrite what they started from. The stub itself uses %rcx and %r11. */
+bool lead_is_restartable(const uint8_t *lead, const uint8_t *syscall)
+{
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	registers inputs = 0, outputs = 0;
+	instruction decoded;
+
+	for (; lead < syscall; lead += decoded.length) {
+		struct effect effect;
+
+		if (!decode(lead, syscall - lead, &decoded, operands))
+			return false;
+		effect = effect_of(&decoded, operands);
+		if (!effect.is_plain)
+			return false;
+		inputs |= effect.reads & ~outputs;
+		outputs |= effect.writes;
+	}
+	return !(inputs & (outputs | SET_OF(RCX) | SET_OF(R11))) &&
+	       !(outputs & (SET_OF(R11) | SET_OF(RSP)));
+}
+
+static int32_t constant_in_eax(const instruction *decoded, const ZydisDecodedOperand *operands)
+{
+	if (operands[0].type != ZYDIS_OPERAND_TYPE_REGISTER ||
+	    (operands[0].reg.value != ZYDIS_REGISTER_EAX &&
+	     operands[0].reg.value != ZYDIS_REGISTER_RAX))
+		return UNKNOWN_NUMBER;
+	if (decoded->mnemonic == ZYDIS_MNEMONIC_MOV &&
+	    operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+		return (int32_t)operands[1].imm.value.s;
+	return clears_register(decoded, operands) ? 0 : UNKNOWN_NUMBER;
+}
+
+int32_t lead_number(const uint8_t *lead, const uint8_t *syscall)
+{
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	int32_t number = UNKNOWN_NUMBER;
+	instruction decoded;
+
+	for (; lead < syscall && decode(lead, syscall - lead, &decoded, operands);
+	     lead += decoded.length)
+		if (effect_of(&decoded, operands).writes & SET_OF(RAX))
+			number = constant_in_eax(&decoded, operands);
+	return number;
+}
+
+void lead_move(const uint8_t *file, struct recorded_site *site,
+	       uint8_t code[LONGEST_MOVED + LONGEST_LEAD])
+{
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	const uint8_t *lead = file + site->lead, *syscall = file + site->syscall;
+	uint8_t *at = code, distances[LONGEST_LEAD];
+	instruction decoded;
+
+	for (const uint8_t *from = lead;
+	     from < syscall && decode(from, syscall - from, &decoded, operands);
+	     from += decoded.length) {
+		uint8_t *field = at + decoded.raw.disp.offset;
+		long distance;
+		int32_t moved;
+
+		if (branch_distance(&decoded, &distance)) {
+			*at++ = 0x0f;
+			*at++ = LONG_CONDITIONAL_JUMP | (decoded.opcode & 0x0f);
+			field = at;
+			at += sizeof(moved);
+		} else {
+			at = mempcpy(at, from, decoded.length);
+			distance = decoded.raw.disp.value;
+		}
+		if (!(decoded.attributes & ZYDIS_ATTRIB_IS_RELATIVE))
+			continue;
+		moved = (int32_t)(distance + (from + decoded.length - lead) - (at - code));
+		memcpy(field, &moved, sizeof(moved));
+		distances[site->distance_count++] = (uint8_t)(field - code);
+	}
+	site->code_size = (uint8_t)(at - code);
+	memcpy(at, distances, site->distance_count);
+}

@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Usage: bysyscall-scan CACHE QUESTION ADDRESS <FILE
+ *
+ * Adds a record to the cache. As a process of its own, it takes none of the program's memory, and
+ * a file that defeats it harms nobody.
+ */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <gnu/libc-version.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "messages.h"
+#include "scan.h"
+#include "sites.h"
+
+static struct cache *cache;
+
+static const struct record *publish(const struct record *head, const char *bytes, size_t size)
+{
+	uint64_t at = __atomic_fetch_add(&cache->used, size, __ATOMIC_RELAXED);
+	uint32_t *bucket = &cache->buckets[bucket_of_key(&head->key)];
+	struct record *record;
+
+	if (at + size > CACHE_ROOM)
+		return NULL;
+	record = memcpy(cache->records + at, bytes, size);
+	*record = *head;
+	while (!__atomic_compare_exchange_n(bucket, &record->next, sizeof(*cache) + at, false,
+					    __ATOMIC_RELEASE, __ATOMIC_RELAXED))
+		continue;
+	return record;
+}
+
+static const struct record *add_record(struct key key, const struct image *image)
+{
+	const struct record *record = NULL;
+	char *bytes;
+	size_t size;
+	struct draft draft = { { .key = key }, allocated(open_memstream(&bytes, &size)) };
+	bool has_failed;
+
+	draft_add(&draft, &draft.head, sizeof(draft.head), 1);
+	describe(&draft, image);
+	has_failed = ferror(draft.stream);
+	if (!fclose(draft.stream) && !has_failed)
+		record = publish(&draft.head, bytes, size);
+	free(bytes);
+	return record;
+}
+
+static const struct record *scan_file(int fd, enum question question, uint64_t address)
+{
+	const struct record *record;
+	struct image image;
+	struct stat file;
+	struct key key;
+
+	if (fstat(fd, &file))
+		return NULL;
+	key = key_of(&file, question, address);
+	record = cache_find(cache, &key);
+	return record ?: add_record(key, image_open(&image, fd) ? NULL : &image);
+}
+
+static void scan_path(const char *path)
+{
+	if (path)
+		scan_file(open(path, O_RDONLY | O_NONBLOCK), ABOUT_CODE, 0);
+}
+
+/* Ours is the same as the program's. libelf wants memory that it could write to. */
+static void scan_vdso(void)
+{
+	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+	const struct key key = { .question = ABOUT_VDSO };
+	struct image image;
+	size_t size;
+	void *copy;
+
+	if (!header || cache_find(cache, &key))
+		return;
+	size = header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr);
+	copy = memcpy(allocated(malloc(size)), header, size);
+	add_record(key, image_open_memory(&image, copy, size) ? NULL : &image);
+	free(copy);
+}
+
+/* Each of these would otherwise start the scanner again. The program's libc is usually ours. */
+static void scan_companions(const struct record *program)
+{
+	const char *interpreter = program ? record_string(program, program->interpreter) : NULL;
+	Dl_info libc;
+
+	scan_vdso();
+	scan_path(interpreter);
+	if (interpreter && dladdr(gnu_get_libc_version(), &libc))
+		scan_path(libc.dli_fname);
+}
+
+int main(int argc, char **argv)
+{
+	int id = argc == 4 ? (int)strtol(argv[1], NULL, 10) : -1;
+	enum question question;
+
+	if (!cache_is_ours(id))
+		return -fail("this is a helper of 'bysyscall run --raw'; use that");
+	cache = shmat(id, NULL, 0);
+	if (cache == (void *)-1)
+		return EXIT_FAILURE;
+
+	question = strtol(argv[2], NULL, 10);
+	if (question == ABOUT_VDSO)
+		scan_vdso();
+	else if (question == ABOUT_PROGRAM)
+		scan_companions(scan_file(STDIN_FILENO, question, 0));
+	else
+		scan_file(STDIN_FILENO, question, strtoull(argv[3], NULL, 10));
+	return EXIT_SUCCESS;
+}

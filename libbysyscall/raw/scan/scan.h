@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/* The scanner: a program that the runtime starts when its cache lacks a record. */
+#ifndef BYSYSCALL_RAW_SCAN_H
+#define BYSYSCALL_RAW_SCAN_H
+
+#include <stdio.h>
+
+#include "image.h"
+#include "raw/record.h"
+
+/* A record on its way. The stream begins with room for the head. */
+struct draft {
+	struct record head;
+	FILE *stream;
+};
+
+/* describe.c */
+struct span draft_add(struct draft *draft, const void *items, size_t size, size_t count);
+/* With no @image, the file is malformed. */
+void describe(struct draft *draft, const struct image *image);
+
+/* link.c: adds the hook's relocations, or sets needs_libc. */
+void describe_linking(struct draft *draft, const struct image *image);
+
+/* inspect.c: NULL if the function may run outside the runtime context, or else the reason. */
+const char *why_function_is_slow(const struct image *image, uint64_t address);
+
+#endif

@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: MIT */
+/* The program's signals, on their way through the runtime. */
+#ifndef BYSYSCALL_RAW_SIGNALS_H
+#define BYSYSCALL_RAW_SIGNALS_H
+
+#include <ucontext.h>
+
+#include "runtime.h"
+
+#pragma GCC visibility push(hidden)
+
+#define SA_RESTORER 0x04000000
+
+struct kernel_action {
+	const void *handler;
+	unsigned long flags;
+	const void *restorer;
+	uint64_t mask;
+} __attribute__((packed));
+
+/* A handler's arguments, and the frame that signal_entry has built for it. */
+struct arrival {
+	int signal;
+	siginfo_t *info; /* filled in only for a handler with SA_SIGINFO */
+	ucontext_t *context;
+	struct frame *frame;
+};
+
+static inline long set_action(long signal, const struct kernel_action *action,
+			      struct kernel_action *old)
+{
+	return sys(SYS_rt_sigaction, signal, action, old, sizeof(uint64_t));
+}
+
+static inline bool is_function(const void *handler)
+{
+	return handler != (void *)SIG_DFL && handler != (void *)SIG_IGN;
+}
+
+static inline uint64_t *interrupted_mask(const struct arrival *arrival)
+{
+	return (uint64_t *)&arrival->context->uc_sigmask;
+}
+
+/* In one instruction, since a signal that arrives meanwhile adds itself. */
+static inline void unblock_on_leaving(struct frame *frame, uint64_t signals)
+{
+	__asm__ volatile("or %1, %0" : "+m"(frame->blocked) : "r"(signals) : "cc");
+}
+
+/* signals.c */
+void signals_start(void);
+void signal_arrived(struct frame *frame);
+/* Makes it pending again, for this thread. If that works, signals stay blocked until sigreturn. */
+bool send_again(const struct arrival *arrival, unsigned long flags);
+
+/* interrupted.c: returns false if the signal has been put off, and its handler must not run. */
+bool hide_runtime(const struct arrival *arrival, unsigned long flags);
+
+/* strict.c */
+void strict_start(void);
+/* For Go, whose stacks are too small for a signal. */
+void strict_spare_stacks(void);
+void strict_switch(bool on);
+void strict_arm(struct frame *frame);
+const void *strict_gate(long number, const uint8_t *site);
+/* Makes the interrupted thread run @site again, and not show the hook a call that it has passed. */
+void strict_restart(greg_t *registers, const uint8_t *site, bool is_passed);
+/* Returns where signal_entry goes on. */
+const void *sigsys_arrived(const struct arrival *arrival);
+void sigsys_action(struct frame *frame);
+
+#pragma GCC visibility pop
+
+#endif
