@@ -8,6 +8,10 @@ TEST_SUPPORT := $(patsubst %,$(O)/tests/support/%.o,cases ids spy tasks)
 FIXTURES := $(addprefix $(O)/tests/fixtures/,ask ask-linked ask-wrapped client crowd early.so nesting.so)
 FIXTURES += $(addprefix $(O)/tests/released/,answers layout.o)
 FIXTURES += $(if $(HAS_RAW),$(addprefix $(O)/tests/raw/,plugin.so probe.so watch.so sites))
+RAW_PROGRAMS := $(addprefix $(O)/tests/raw/,signal_calls steps sweep)
+RAW_LIBRARIES := $(addprefix $(O)/tests/raw/,announce.so guard.so remover.so remover-textrel.so)
+LIMITED := $(addprefix $(O)/tests/raw/limited-,static static-large dynamic dynamic-large)
+FIXTURES += $(if $(HAS_RAW),$(RAW_PROGRAMS) $(RAW_LIBRARIES) $(LIMITED))
 
 .PHONY: demo test test-vm test-packages test-programs released
 demo:
@@ -71,6 +75,22 @@ $(O)/tests/raw/sites: $(O)/tests/raw/sites.o $(SITE_FINDER)
 
 # So that cancellation has to unwind.
 $(O)/tests/raw/hook_test.o: private OWN_FLAGS = -fexceptions
+$(O)/tests/raw/unwind_test.o: private OWN_FLAGS = -fexceptions -fasynchronous-unwind-tables
+
+$(O)/tests/raw/guard.so: private CFLAGS += -mgeneral-regs-only
+
+$(RAW_PROGRAMS): %: %.o
+	$(CC) $(CFLAGS) $(LDFLAGS) $< -o $@
+
+$(O)/tests/raw/remover-textrel.so: tests/raw/remover.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(CFLAGS) $(LDFLAGS) -DTEXT_RELOCATION -fPIC -shared -Wl,-z,notext $< -o $@
+
+# A large one needs more memory than the process that execs it has, runtime included.
+$(LIMITED): $(O)/tests/raw/limited-%: tests/raw/limited.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(CFLAGS) $(LDFLAGS) $(if $(findstring static,$*),-static) \
+		$(if $(findstring large,$*),-DTABLE_SIZE='(24 << 20)') $< -o $@
 
 $(O)/tests/released/answers: $(O)/tests/released/answers.o
 	$(CC) $(CFLAGS) $(LDFLAGS) $< -o $@

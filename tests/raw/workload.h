@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* Calls that take each path through the runtime, for tests that interrupt them. */
+#ifndef BYSYSCALL_TEST_WORKLOAD_H
+#define BYSYSCALL_TEST_WORKLOAD_H
+
+#include <time.h>
+
+#include "late_site.h"
+#include "modes.h"
+#include "probe.h"
+
+static struct {
+	long unlinkat, sum, late_unlinkat, late_sum, pid, parent;
+} expected;
+
+static inline void prepare_calls(void)
+{
+	write_late_site();
+	expected.unlinkat = is_hooked() ? -EROFS : -EBADF;
+	expected.sum = is_hooked() ? 42 : -ENOSYS;
+	expected.late_unlinkat = is_strict() ? -EROFS : -EBADF;
+	expected.late_sum = is_strict() ? 42 : -ENOSYS;
+	expected.pid = sys(SYS_getpid);
+	expected.parent = sys(SYS_getppid);
+}
+
+/* Refused, answered, passed and trapped calls: inline, in libc and in the vDSO. */
+static inline void make_calls(void)
+{
+	struct timespec time;
+
+	CHECK_EQ(inline_syscall(SYS_unlinkat, -1, (long)"none", 0), expected.unlinkat);
+	CHECK_EQ(inline_syscall(PROBE_SUM, 0, 0, 0), expected.sum);
+	CHECK_EQ(inline_syscall(SYS_getpid, 0, 0, 0), expected.pid);
+	CHECK_EQ(getppid(), expected.parent);
+	CHECK_EQ(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time), 0);
+	CHECK_EQ(late_syscall(SYS_unlinkat, -1, (long)"none", 0, 0), expected.late_unlinkat);
+	CHECK_EQ(late_syscall(PROBE_SUM, 0, 0, 0, 0), expected.late_sum);
+}
+
+#endif
