@@ -48,6 +48,14 @@ first_that_runs() {
 	"$RAW/sweep" "$1" "$RAW/limited-$2" "${@:3}" | awk '/hello/ { print $1; exit }'
 }
 
+adds_under_3_mb() {
+	native=$("$RAW/steps" size)
+	run -0 bysyscall run "$@" -- "$RAW/steps" size remove missing
+	echo "$native KiB natively"
+	[[ ${#lines[@]} == 2 ]]
+	(((lines[0] - native) * 1024 < 3000000))
+}
+
 @test "a static program runs under any address space limit that it fits" {
 	memory_sweep_is_native -v static
 	memory_sweep_is_native -v static-large
@@ -100,14 +108,6 @@ first_that_runs() {
 		has "getpid: bypassed"
 		[[ $output != *unpatched* ]]
 	done
-}
-
-adds_under_3_mb() {
-	native=$("$RAW/steps" size)
-	run -0 bysyscall run "$@" -- "$RAW/steps" size remove missing
-	echo "$native KiB natively"
-	[[ ${#lines[@]} == 2 ]]
-	(((lines[0] - native) * 1024 < 3000000))
 }
 
 @test "--raw adds under 3 MB of address space" {

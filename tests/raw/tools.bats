@@ -29,6 +29,25 @@ is_native() {
 	done
 }
 
+with_system_preload() {
+	mkdir -p etc
+	cp /etc/ld.so.cache etc
+	echo "$RAW/announce.so" >etc/ld.so.preload
+	unshare --mount --propagation private sh -c 'mount --bind etc /etc && exec "$@"' - "$@"
+}
+
+# Twice, since the first exec is the command's and the second is the runtime's.
+preload_is_loaded_once() {
+	cat=$(realpath "$(command -v cat)")
+	for launcher in "" env; do
+		with_system_preload "$@" $launcher cat /proc/self/maps >all 2>&1
+		run -0 grep -E 'announce|constructed|unpatched' all
+		[[ $(grep -c "^constructed in $cat$" <<<"$output") == 1 ]]
+		[[ $(grep -c ' r-xp .*/announce.so$' <<<"$output") == 1 ]]
+		[[ $output != *unpatched* ]]
+	done
+}
+
 @test "valgrind runs a program" {
 	is_native kept valgrind -q --error-exitcode=9 "$STEPS" remove missing
 }
@@ -55,25 +74,6 @@ is_native() {
 		const uid = process.getuid()
 		for (let i = 0; i < 200000; i++) same += i % 100 ? 1 : +(process.getuid() == uid)
 		console.log(same)'
-}
-
-with_system_preload() {
-	mkdir -p etc
-	cp /etc/ld.so.cache etc
-	echo "$RAW/announce.so" >etc/ld.so.preload
-	unshare --mount --propagation private sh -c 'mount --bind etc /etc && exec "$@"' - "$@"
-}
-
-# Twice, since the first exec is the command's and the second is the runtime's.
-preload_is_loaded_once() {
-	cat=$(realpath "$(command -v cat)")
-	for launcher in "" env; do
-		with_system_preload "$@" $launcher cat /proc/self/maps >all 2>&1
-		run -0 grep -E 'announce|constructed|unpatched' all
-		[[ $(grep -c "^constructed in $cat$" <<<"$output") == 1 ]]
-		[[ $(grep -c ' r-xp .*/announce.so$' <<<"$output") == 1 ]]
-		[[ $output != *unpatched* ]]
-	done
 }
 
 @test "a library in /etc/ld.so.preload is loaded once under --raw" {
