@@ -122,5 +122,5 @@ $(O)/$(SONAME): $(O)/libbysyscall.so
 $(O)/getpid: $(O)/examples/getpid.o
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
 
-include $(patsubst %,mk/%.mk,raw io install test bench lint dist)
+include $(patsubst %,mk/%.mk,raw io install test cpython bench lint dist)
 -include $(filter-out $(O)/vm/%,$(wildcard $(O)/*/*.d $(O)/*/*/*.d $(O)/*/*/*/*.d))

@@ -19,5 +19,6 @@ lint:
 	@shellcheck -x $(SHELL_SOURCES)
 	@flake8 --max-line-length 100 bench tests
 	@mypy --strict --cache-dir $(O)/mypy bench tests/io/differential
+	@mypy --strict --cache-dir $(O)/mypy tests/cpython
 	@test -z "$$(gofmt -l bench tests)"
 	@for source in $(call sources,-name "*.go"); do GOCACHE=$(abspath $(O))/gocache go vet $$source || exit; done
