@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 COUNT_CALLS = 1000  # see pass.c
+IPPROTO_UDPLITE = 136
 
 
 def hook_sees_calls() -> bool:
@@ -47,9 +48,9 @@ def signs() -> Iterator[str]:
 def hide_missing_udplite() -> None:
     """test_socket assumes that the kernel has it, and its failing threads then derail regrtest."""
     try:
-        socket.socket(socket.AF_INET, socket.SOCK_DGRAM, socket.IPPROTO_UDPLITE).close()
+        socket.socket(socket.AF_INET, socket.SOCK_DGRAM, IPPROTO_UDPLITE).close()
     except OSError:
-        del socket.IPPROTO_UDPLITE
+        vars(socket).pop("IPPROTO_UDPLITE", None)
 
 
 if __name__ == "__main__":

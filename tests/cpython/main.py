@@ -156,6 +156,8 @@ def main() -> int:
             for suite in suites:
                 schedule.start(mode, suite, 1)
         failed = [mode.name for mode in modes if not check_mode(schedule, mode, suites)]
+    except KeyboardInterrupt:
+        sys.exit("interrupted")
     finally:
         pool.shutdown(cancel_futures=True)
     print(f"FAILED: {' '.join(failed)}" if failed else "no undocumented difference")
