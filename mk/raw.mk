@@ -31,7 +31,7 @@ $(O)/%.o: %.S
 $(O)/bysyscall-runtime: $(RUNTIME_OBJECTS) $(INJECT_OBJECTS) $(O)/common/syscall_names.o \
 		$(filter-out $(addprefix %/,dynsym.o next.o setup.o status.o),$(CORE_OBJECTS))
 	$(CC) $(CFLAGS) -nostdlib -static-pie -Wl,-e,start,-z,norelro,-z,noseparate-code,--build-id \
-		$^ -o $@
+		-Wl,--defsym=__dso_handle=start $^ -o $@
 
 $(O)/bysyscall-scan: $(SCAN_OBJECTS) $(O)/common/messages.o
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -lZydis -lelf -o $@

@@ -62,9 +62,8 @@ static const char *start_tracer(struct tracer *tracer)
 
 static struct tracer *new_tracer(const struct plan *plan, int directory, const char *path)
 {
-	struct tracer *tracer =
-		(void *)sys(SYS_mmap, NULL, sizeof(*tracer), PROT_READ | PROT_WRITE,
-			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct tracer *tracer = (void *)sys(SYS_mmap, NULL, sizeof(*tracer), PROT_READ | PROT_WRITE,
+					    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (sys_failed((long)tracer))
 		return NULL;

@@ -26,6 +26,9 @@
 /* The runtime's first steps use so much of the program's stack, below the plan. */
 #define START_STACK 2048
 
+/* An older tracer starts the host as the whole runtime, with the plan under this auxiliary key. */
+#define AT_PLAN 0xb75ca11
+
 #define NO_CACHE (-1)
 
 /* A program may exec a later release's runtime, so this only ever grows, into the spare bytes. */

@@ -18,14 +18,14 @@ static inline long task_start(int (*function)(void *), void *argument, void *sta
 	register int *r10 __asm__("r10") = cleared;
 	long result = SYS_clone;
 
-	__asm__ volatile("syscall; test %%eax, %%eax; jnz 1f;"
-			 "mov %[argument], %%rdi; call *%[function];"
-			 "mov %%eax, %%edi; mov %[exit], %%eax; syscall; 1:"
-			 : "+a"(result)
-			 : "D"(flags | CLONE_VM | CLONE_UNTRACED), "S"((long)stack_top & -16),
-			   "r"(r10), [function] "d"(function), [argument] "b"(argument),
-			   [exit] "i"(SYS_exit)
-			 : "rcx", "r11", "memory", "cc");
+	__asm__ volatile(
+		"syscall; test %%eax, %%eax; jnz 1f;"
+		"mov %[argument], %%rdi; call *%[function];"
+		"mov %%eax, %%edi; mov %[exit], %%eax; syscall; 1:"
+		: "+a"(result)
+		: "D"(flags | CLONE_VM | CLONE_UNTRACED), "S"((long)stack_top & -16),
+		  "r"(r10), [function] "d"(function), [argument] "b"(argument), [exit] "i"(SYS_exit)
+		: "rcx", "r11", "memory", "cc");
 	return result;
 }
 

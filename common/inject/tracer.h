@@ -13,7 +13,8 @@ struct tracer {
 	int may_attach, attaching;
 	/* Why the tracer has not attached, or NULL once it has. */
 	const char *refusal;
-	/* The arguments of the exec. A vfork parent reuses their memory as soon as that succeeds. */
+	/* The arguments of the exec. A vfork parent reuses their memory as soon as that succeeds.
+	 */
 	int directory;
 	const char *path;
 	char name[256];

@@ -270,9 +270,9 @@ FOR_EACH_IDENTITY_CALL(DEFINE_SERVICE)
 /* The offset in the slot, for a call that shortcut.S can answer. Else 0. */
 #define FIELD_CASE(name, group, kind) CASE_OF_##kind(name)
 #define CASE_OF_CHECKED_FIELD(name)
-#define CASE_OF_FIELD(name)            \
-	case SYS_##name:               \
-		*which = CALL_##name;  \
+#define CASE_OF_FIELD(name)           \
+	case SYS_##name:              \
+		*which = CALL_##name; \
 		return (const char *)locate_##name(&no_slot) - (const char *)&no_slot;
 
 static ptrdiff_t shortcut_field_of(long number, enum call *which)

@@ -58,6 +58,9 @@ label raw_saved
 	movq $0, FRAME_BLOCKED(%rsp)
 label raw_framed
 	mov %rsp, FRAME_MARK(%rsp)
+	cmpl $0, early_count(%rip)
+	jne .Ladopt
+.Ladopted:
 	mov FRAME_SAVED(%rsp), %rax
 	mov %rsp, %rdi
 	cmp $QUICK_NUMBERS, %rax
@@ -130,6 +133,13 @@ label raw_called
 	mov %rsp, %rdi
 	call dispatch_passed
 	jmp raw_leaving
+
+.Ladopt:
+	mov %r11, FRAME_RESUME(%rsp)
+	mov %rsp, %rdi
+	call adopt_early_signals
+	mov FRAME_RESUME(%rsp), %r11
+	jmp .Ladopted
 
 .Ldispatch:
 	mov %r11, %rsi

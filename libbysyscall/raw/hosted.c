@@ -12,6 +12,8 @@
 #include "inject/task.h"
 #include "signals.h"
 
+/* A thread has one rseq area, and that is the program's. */
+#define TUNABLES "GLIBC_TUNABLES=glibc.pthread.rseq=0"
 #define PRELOAD_LIST "/etc/ld.so.preload"
 
 static const uint64_t inherited[] = { AT_PAGESZ, AT_CLKTCK, AT_HWCAP, AT_HWCAP2, AT_MINSIGSTKSZ };
@@ -24,6 +26,7 @@ struct boot {
 	Elf64_auxv_t inherited[INHERITED];
 	Elf64_auxv_t headers, header_count, entry, random, host, end;
 	uint8_t random_bytes[16];
+	char tunables[sizeof(TUNABLES)]; /* some loaders write to it */
 };
 
 static void exit_task(void)
@@ -42,7 +45,8 @@ static int run_loader(void *argument)
 	start_program(boot->entry.a_un.a_val, (uintptr_t)boot, (uintptr_t)boot);
 }
 
-/* Those libraries are for programs. No option turns the list off, so the loader forgets its name. */
+/* Those libraries are for programs. No option turns the list off, so the loader forgets its name.
+ */
 static void hide_preload_list(struct range loader, const struct record *record)
 {
 	const Elf64_Phdr *segments = record_part(record, record->segments.offset);
@@ -67,15 +71,15 @@ static void fill_boot(struct boot *boot, const Elf64_Ehdr *loader, struct host *
 {
 	const uintptr_t base = (uintptr_t)loader;
 
-	/* A thread has one rseq area, and that is the program's. */
 	*boot = (struct boot){ 2,
 			       { HOST_NAME, helper_path(HOST_NAME) },
-			       { "GLIBC_TUNABLES=glibc.pthread.rseq=0" },
+			       { boot->tunables },
 			       .headers = { AT_PHDR, { base + loader->e_phoff } },
 			       .header_count = { AT_PHNUM, { loader->e_phnum } },
 			       .entry = { AT_ENTRY, { base + loader->e_entry } },
 			       .random = { AT_RANDOM, { (uintptr_t)boot->random_bytes } },
-			       .host = { AT_HOST, { (uintptr_t)host } } };
+			       .host = { AT_HOST, { (uintptr_t)host } },
+			       .tunables = TUNABLES };
 	for (size_t i = 0; i < INHERITED; i++) {
 		const uintptr_t value = program_auxval(inherited[i]);
 

@@ -4,7 +4,7 @@
  * that it knows. So before a handler runs, the context that it interrupted must be the program's.
  *
  * - On the way in, we go back to the lead, and start the call again after the handler.
- * - In the middle, we put the signal off: it is sent again, and unblocked on the way out.
+ * - In the middle, or if the lead cannot run twice, we put the signal off until the way out.
  * - On the way out, we do to the context what entry.S was about to do.
  *
  * Where none of these is exact, the handler runs where it is.
@@ -15,17 +15,9 @@
 /* The libcs' own. Their handlers seldom return. */
 #define GLIBC_CANCEL 32
 #define MUSL_CANCEL 33
-#define FIRST_QUEUED 32
-
-#define SYNCHRONOUS_SIGNALS                                                 \
-	(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) |    \
-	 SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
 
 #define FLAGS_OF_LAHF 0xd5
 #define FLAG_OVERFLOW 0x800
-
-/* More than we use with signals unblocked, and less than the kernel puts between two frames. */
-#define DEEPEST_FRAME 1024
 
 static bool is_between(const uint8_t *at, const uint8_t *start, const uint8_t *end)
 {
@@ -37,12 +29,17 @@ static bool is_cancellation(const struct arrival *arrival)
 	return arrival->signal == GLIBC_CANCEL || arrival->signal == MUSL_CANCEL;
 }
 
+static bool is_restartable(const struct stub *stub)
+{
+	return stub->last_restart == stub->end;
+}
+
 /* Whether the thread, with its registers as they were at @site, can be made to come here again. */
 static bool can_restart(const uint8_t *site)
 {
 	const struct stub *stub = plan.strict ? NULL : stub_of_site(site);
 
-	return plan.strict || (stub && stub->is_restartable);
+	return plan.strict || (stub && is_restartable(stub));
 }
 
 /* If it cannot, it makes the call without the hook. */
@@ -59,29 +56,32 @@ static bool has_token(const greg_t *registers, const uint8_t *site)
 	return (uintptr_t)registers[REG_R11] == PASSED_TOKEN(site);
 }
 
-static void hide_stub(const struct arrival *arrival, greg_t *registers, const uint8_t *at)
+static bool hide_stub(const struct arrival *arrival, greg_t *registers, const struct stub *stub)
 {
-	const struct stub *stub = stub_running_at(at);
+	const uint8_t *at = (const uint8_t *)registers[REG_RIP];
 
-	if (!stub)
-		return;
-	if (stub->is_restartable || at == stub->jump || at == stub->start)
+	if (at == stub->jump || at <= stub->last_restart)
 		registers[REG_RIP] = (greg_t)stub->lead;
-	else if (at >= stub->tail && (plan.strict || is_cancellation(arrival)))
-		restart(registers, stub->site, false);
+	else if (at >= stub->first_certain)
+		return !put_off_until_entry(arrival, stub->site);
+	return true;
 }
 
-static void hide_prologue(const struct arrival *arrival, greg_t *registers, const uint8_t *at)
+static bool hide_prologue(const struct arrival *arrival, greg_t *registers, const uint8_t *at)
 {
 	const uint8_t *site = (const uint8_t *)registers[REG_RCX];
+	const struct stub *stub = stub_of_site(site);
 
+	if (stub && !is_restartable(stub) && put_off_until_entry(arrival, site))
+		return false;
 	if (!can_restart(site) && !is_cancellation(arrival))
-		return;
+		return true;
 	if (at >= raw_saved)
 		registers[REG_RAX] = ((const struct frame *)registers[REG_RSP])->rax;
 	if (at >= raw_lowered)
 		registers[REG_RSP] += FRAME_SIZE + RED_ZONE;
 	restart(registers, site, has_token(registers, site));
+	return true;
 }
 
 static void pop_frame(greg_t *registers, struct frame *frame)
@@ -112,7 +112,8 @@ static void hide_epilogue(const struct arrival *arrival, greg_t *registers, stru
 	}
 }
 
-/* This signal cannot be put off: after sigsuspend() or the like, the mask to restore may block it. */
+/* This signal cannot be put off: after sigsuspend() or the like, the mask to restore may block it.
+ */
 static void finish_for(const struct arrival *arrival, struct frame *frame, long result)
 {
 	frame->call.result = result;
@@ -121,69 +122,16 @@ static void finish_for(const struct arrival *arrival, struct frame *frame, long 
 	frame->blocked = 0;
 }
 
-/* The kernel reads the set before it rejects the rest. */
-static bool is_readable(const void *word)
-{
-	return sys(SYS_rt_sigprocmask, -1, word, NULL, sizeof(uint64_t)) == -EINVAL;
-}
-
-/* Of code that entry.S has called. The program calls the vDSO too, and then there is none. */
-static struct frame *find_frame(uintptr_t stack)
-{
-	for (uintptr_t at = stack + sizeof(void *); at < stack + DEEPEST_FRAME; at += sizeof(at)) {
-		struct frame *frame = (struct frame *)at;
-		const uintptr_t last = (uintptr_t)(&frame->mark + 1) - 1;
-
-		if ((at == stack + sizeof(void *) || last % PAGE < sizeof(at)) &&
-		    !is_readable(&frame->mark))
-			break;
-		if (frame->mark == frame &&
-		    is_between(((const uint8_t **)frame)[-1], raw_entry, raw_entry_end))
-			return frame;
-	}
-	return NULL;
-}
-
-/* A one-shot handler is gone by now, and a queued signal would lose its place in the queue. */
-static bool can_wait(const struct arrival *arrival, unsigned long flags)
-{
-	if ((SIGNAL_BIT(arrival->signal) & SYNCHRONOUS_SIGNALS) || (flags & SA_RESETHAND) ||
-	    LOAD(is_sandboxed))
-		return false;
-	return arrival->signal < FIRST_QUEUED || !(flags & SA_SIGINFO) ||
-	       arrival->info->si_code == SI_TKILL || arrival->info->si_code == SI_TIMER;
-}
-
-static bool put_off(const struct arrival *arrival, unsigned long flags, uint64_t *blocked)
-{
-	if (!can_wait(arrival, flags) || !send_again(arrival, flags))
-		return false;
-	*interrupted_mask(arrival) |= SIGNAL_BIT(arrival->signal);
-	*blocked |= SIGNAL_BIT(arrival->signal);
-	return true;
-}
-
-static bool put_off_in(const struct arrival *arrival, unsigned long flags, struct frame *frame)
-{
-	if (!frame)
-		return false;
-	if (put_off(arrival, flags, &frame->blocked))
-		return true;
-	frame->mark = NULL; /* the handler may jump away */
-	return false;
-}
-
 /* The kernel has stacked this signal on another. */
-static bool put_off_in_entry(const struct arrival *arrival, unsigned long flags, greg_t *registers)
+static bool put_off_in_entry(const struct arrival *arrival, greg_t *registers)
 {
 	if (registers[REG_RIP] >= (greg_t)signal_lowered)
 		registers[REG_RSP] += FRAME_SIZE + RED_ZONE;
 	registers[REG_RIP] = (greg_t)signal_entry;
-	return put_off(arrival, flags, (uint64_t *)&registers[REG_RAX]);
+	return put_off(arrival, (uint64_t *)&registers[REG_RAX]);
 }
 
-static bool hide_way_out(const struct arrival *arrival, unsigned long flags, greg_t *registers,
-			 const uint8_t *at)
+static bool hide_way_out(const struct arrival *arrival, greg_t *registers, const uint8_t *at)
 {
 	struct frame *frame = (struct frame *)registers[REG_RSP];
 
@@ -196,39 +144,38 @@ static bool hide_way_out(const struct arrival *arrival, unsigned long flags, gre
 	else if (at == raw_unblocked)
 		frame->blocked = 0;
 	if (frame->blocked)
-		return !put_off_in(arrival, flags, frame);
+		return !put_off_in(arrival, frame);
 	hide_epilogue(arrival, registers, frame);
 	return true;
 }
 
-static bool is_our_code(const uint8_t *at)
+static bool hide_elsewhere(const struct arrival *arrival, greg_t *registers, const uint8_t *at)
 {
-	return is_within(at, own_code()) || is_within(at, hook_code) || is_within(at, vdso_code);
+	const struct stub *stub;
+
+	if (is_within(at, own_code()) || is_within(at, hook_code) || is_within(at, vdso_code))
+		return LOAD(is_sandboxed) || !put_off_in(arrival, frame_above(registers[REG_RSP]));
+	/* After a fault, the address may be unreadable. */
+	stub = is_synchronous(arrival) ? NULL : stub_running_at(at);
+	return !stub || hide_stub(arrival, registers, stub);
 }
 
-bool hide_runtime(const struct arrival *arrival, unsigned long flags)
+bool hide_runtime(const struct arrival *arrival)
 {
 	greg_t *registers = arrival->context->uc_mcontext.gregs;
 	const uint8_t *at = (const uint8_t *)registers[REG_RIP];
-	const bool is_fault = SIGNAL_BIT(arrival->signal) & SYNCHRONOUS_SIGNALS;
 
-	if (!is_between(at, raw_entry, raw_entry_end)) {
-		/* A fault must happen again where it did, and its address may be unreadable. */
-		if (!is_fault)
-			hide_stub(arrival, registers, at);
-		return !is_our_code(at) || at != (const uint8_t *)registers[REG_RIP] ||
-		       LOAD(is_sandboxed) ||
-		       !put_off_in(arrival, flags, find_frame(registers[REG_RSP]));
-	}
+	if (!is_between(at, raw_entry, raw_entry_end))
+		return hide_elsewhere(arrival, registers, at);
 	if (at < raw_framed)
-		hide_prologue(arrival, registers, at);
-	else if (at >= raw_leaving && at <= raw_called)
-		return hide_way_out(arrival, flags, registers, at);
-	else if (at < signal_entry)
-		return !put_off_in(arrival, flags, (struct frame *)registers[REG_RSP]);
-	else if (at < signal_ignore)
-		return !put_off_in_entry(arrival, flags, registers);
-	else if (at == raw_sigreturning)
+		return hide_prologue(arrival, registers, at);
+	if (at >= raw_leaving && at <= raw_called)
+		return hide_way_out(arrival, registers, at);
+	if (at < signal_entry)
+		return !put_off_in(arrival, (struct frame *)registers[REG_RSP]);
+	if (at < signal_ignore)
+		return !put_off_in_entry(arrival, registers);
+	if (at == raw_sigreturning)
 		registers[REG_RIP] = (greg_t)raw_sigreturn;
 	return true;
 }

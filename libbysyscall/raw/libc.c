@@ -7,7 +7,6 @@
 #include "core/next.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier, readability-inconsistent-declaration-parameter-name) */
-void *__dso_handle;
 bool next_is_foreign[SYMBOL_COUNT];
 
 /* The core makes its first syscalls as glibc's loader would. */

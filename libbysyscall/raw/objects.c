@@ -102,7 +102,8 @@ void patch_library(const struct bysyscall_call *call)
 	char magic[SELFMAG] = "";
 	const char *reason;
 
-	if (sys(SYS_pread64, fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
+	if (sys(SYS_pread64, fd, magic, SELFMAG, 0) != SELFMAG ||
+	    memcmp(magic, ELFMAG, SELFMAG) != 0)
 		return;
 	reason = ask_about_code(fd, "", ABOUT_CODE, &record) ?: patch_mapping(record, mapping);
 	if (!reason || has_reported || plan.strict || !*plan.hook)

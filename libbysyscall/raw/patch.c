@@ -49,10 +49,16 @@ static bool put_lead(uint8_t *at, const struct job *job, const struct recorded_s
 	return true;
 }
 
+/* Even from inside the runtime, whose %rcx and %r11 would be wrong for a branch. */
+static bool is_restartable(const struct recorded_site *site)
+{
+	return site->restartable_size == site->code_size && !site->branching_size;
+}
+
 /* A signal that arrives in a shortcut starts the lead again. */
 static long number_for_shortcut(const struct recorded_site *site)
 {
-	return site->is_restartable ? site->number : UNKNOWN_NUMBER;
+	return is_restartable(site) ? site->number : UNKNOWN_NUMBER;
 }
 
 static size_t stub_size(const struct recorded_site *site)
@@ -69,17 +75,21 @@ static bool put_stub(struct area *area, uint8_t *at, const struct job *job,
 
 	if (!put_lead(at, job, site))
 		return false;
-	tail = put_shortcut(at + site->code_size, number_for_shortcut(site), syscall + SYSCALL_SIZE);
+	tail = put_shortcut(at + site->code_size, number_for_shortcut(site),
+			    syscall + SYSCALL_SIZE);
 	jump = put_relative(tail, "\x48\x8d\x0d", syscall); /* lea syscall(%rip), %rcx */
 	if (!put_relative(jump, "\xe9", raw_entry))
 		put_relative(jump, "\xff\x25", (const uint8_t *)&area->entry);
-	area->stubs[area->count++] = (struct stub){ job->file + site->lead,
-						    job->file + (site->padding ?: site->lead),
-						    syscall,
-						    at,
-						    tail,
-						    tail + TAIL_SIZE,
-						    site->is_restartable };
+	area->stubs[area->count++] = (struct stub){
+		.lead = job->file + site->lead,
+		.jump = job->file + (site->padding ?: site->lead),
+		.site = syscall,
+		.start = at,
+		.end = tail + TAIL_SIZE,
+		.last_restart =
+			is_restartable(site) ? tail + TAIL_SIZE : at + site->restartable_size,
+		.first_certain = at + site->branching_size,
+	};
 	return true;
 }
 
@@ -116,7 +126,8 @@ static const struct area *build_stubs(const struct job *job, size_t count, size_
 {
 	const size_t head = ALIGN_UP(sizeof(struct area) + count * sizeof(struct stub), 64UL);
 	const size_t size = ALIGN_UP(head + code_size, PAGE);
-	const struct range code = { job->mapping.address, job->mapping.address + job->mapping.size };
+	const struct range code = { job->mapping.address,
+				    job->mapping.address + job->mapping.size };
 	struct area *area = area_create(code, size);
 	uint8_t *at = (uint8_t *)area + head;
 
@@ -137,7 +148,8 @@ static const char *patch_chosen(const struct job *job, size_t count, size_t code
 
 	if (job->record->relocates_text)
 		return "it has text relocations; try --strict";
-	/* Executable throughout, since a policy that refuses this might refuse to give that back. */
+	/* Executable throughout, since a policy that refuses this might refuse to give that back.
+	 */
 	if (sys(SYS_mprotect, mapping.address, mapping.size,
 		mapping.protection | PROT_READ | PROT_WRITE))
 		return "it may not change its code; try --strict";

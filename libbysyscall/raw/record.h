@@ -75,8 +75,10 @@ struct recorded_site {
 	 */
 	uint32_t code;
 	uint8_t code_size, distance_count;
-	/* Running them again, from the lead, changes nothing. */
-	bool is_restartable;
+	/* So many bytes of them can run again from the lead, and change nothing. */
+	uint8_t restartable_size;
+	/* After so many, none branches away. */
+	uint8_t branching_size;
 };
 
 #define FOR_EACH_HOOK_IMPORT(X) X(bysyscall_subscribe) X(bysyscall_name) X(bysyscall_number)

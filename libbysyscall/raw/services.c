@@ -9,7 +9,7 @@
 #include "core/process.h"
 #include "core/seccomp.h"
 #include "core/stats.h"
-#include "runtime.h"
+#include "signals.h"
 
 bool is_sandboxed;
 
@@ -42,8 +42,12 @@ static enum action serve_mmap(struct frame *frame)
 static void fork_in_context(struct frame *frame)
 {
 	frame->call.result = make_call(&frame->call);
-	if (!frame->call.result)
-		context_is_ours();
+	if (frame->call.result)
+		return;
+	context_is_ours();
+	forget_early_signals();
+	if (plan.strict)
+		strict_switch(true);
 }
 
 static bool is_plain_fork(const struct bysyscall_call *call)

@@ -10,20 +10,6 @@ static struct {
 	unsigned long flags;
 } actions[SIGNALS];
 
-bool send_again(const struct arrival *arrival, unsigned long flags)
-{
-	static const uint64_t nearly_all = ~SIGNAL_BIT(SIGSYS);
-	const long pid = sys(SYS_getpid), tid = sys(SYS_gettid);
-	uint64_t before = 0;
-
-	sys(SYS_rt_sigprocmask, SIG_BLOCK, &nearly_all, &before, sizeof(before));
-	if (!sys(flags & SA_SIGINFO ? SYS_rt_tgsigqueueinfo : SYS_tgkill, pid, tid, arrival->signal,
-		 arrival->info))
-		return true;
-	unblock_on_leaving(arrival->frame, ~before);
-	return false;
-}
-
 static const void *choose_handler(const struct arrival *arrival)
 {
 	if (plan.strict) {
@@ -33,21 +19,21 @@ static const void *choose_handler(const struct arrival *arrival)
 			return sigsys_arrived(arrival);
 		unblock_on_leaving(arrival->frame, SIGNAL_BIT(SIGSYS));
 	}
-	if (hide_runtime(arrival, LOAD(actions[arrival->signal].flags)))
-		return LOAD(actions[arrival->signal].handler);
-	return signal_ignore;
+	return hide_runtime(arrival) ? LOAD(actions[arrival->signal].handler) : signal_ignore;
 }
 
 void signal_arrived(struct frame *frame)
 {
-	const struct arrival arrival = { (int)frame->args[0], (siginfo_t *)frame->args[1],
-					 (ucontext_t *)frame->args[2], frame };
+	const int signal = (int)frame->args[0];
+	const struct arrival arrival = { signal, (siginfo_t *)frame->args[1],
+					 (ucontext_t *)frame->args[2], frame,
+					 LOAD(actions[signal].flags) };
 
 	frame->rax = 0;
 	frame->resume = choose_handler(&arrival);
 	/* Signals are blocked then, and must stay so until sigreturn has left the runtime. */
 	if (frame->resume == signal_ignore)
-		frame->blocked &= arrival.signal == SIGSYS ? 0 : SIGNAL_BIT(SIGSYS);
+		frame->blocked &= signal == SIGSYS ? 0 : SIGNAL_BIT(SIGSYS);
 }
 
 static void wrap_handler(struct frame *frame)
@@ -79,7 +65,8 @@ static enum action serve_sigaction(struct frame *frame)
 	call->result = make_call(call);
 	if (!call->result && old && old->handler == signal_entry)
 		old->handler = LOAD(actions[signal].handler);
-	/* The action is set even if the old one cannot be stored. Storing may have overwritten it. */
+	/* The action is set even if the old one cannot be stored. Storing may have overwritten it.
+	 */
 	if (action && (old || (!call->result && is_function(action->handler))) &&
 	    (plan.strict || !LOAD(is_sandboxed)))
 		context_run(&runtime_context, wrap_handler, frame);
@@ -89,4 +76,5 @@ static enum action serve_sigaction(struct frame *frame)
 void signals_start(void)
 {
 	subscriptions[SYS_rt_sigaction].service = serve_sigaction;
+	actions[SIGSYS].flags = SA_SIGINFO; /* as the trap of --strict has */
 }

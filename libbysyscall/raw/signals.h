@@ -24,6 +24,7 @@ struct arrival {
 	siginfo_t *info; /* filled in only for a handler with SA_SIGINFO */
 	ucontext_t *context;
 	struct frame *frame;
+	unsigned long flags; /* of its action */
 };
 
 static inline long set_action(long signal, const struct kernel_action *action,
@@ -35,6 +36,13 @@ static inline long set_action(long signal, const struct kernel_action *action,
 static inline bool is_function(const void *handler)
 {
 	return handler != (void *)SIG_DFL && handler != (void *)SIG_IGN;
+}
+
+static inline bool is_synchronous(const struct arrival *arrival)
+{
+	return SIGNAL_BIT(arrival->signal) &
+	       (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |
+		SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS));
 }
 
 static inline uint64_t *interrupted_mask(const struct arrival *arrival)
@@ -51,11 +59,23 @@ static inline void unblock_on_leaving(struct frame *frame, uint64_t signals)
 /* signals.c */
 void signals_start(void);
 void signal_arrived(struct frame *frame);
-/* Makes it pending again, for this thread. If that works, signals stay blocked until sigreturn. */
-bool send_again(const struct arrival *arrival, unsigned long flags);
 
 /* interrupted.c: returns false if the signal has been put off, and its handler must not run. */
-bool hide_runtime(const struct arrival *arrival, unsigned long flags);
+bool hide_runtime(const struct arrival *arrival);
+
+/* put_off.c: each of these returns whether it could. Then all signals are blocked until sigreturn.
+ */
+bool send_again(const struct arrival *arrival);
+/* Adds the signal to @blocked, which the interrupted code must unblock. */
+bool put_off(const struct arrival *arrival, uint64_t *blocked);
+bool put_off_in(const struct arrival *arrival, struct frame *frame);
+/* For a thread that is about to build a frame for @site, and will then adopt the signal. */
+bool put_off_until_entry(const struct arrival *arrival, const uint8_t *site);
+void adopt_early_signals(struct frame *frame);
+/* In a forked child, they are those of threads that it lacks. */
+void forget_early_signals(void);
+/* Of code that entry.S has called. The program calls the vDSO too, and then there is none. */
+struct frame *frame_above(uintptr_t stack);
 
 /* strict.c */
 void strict_start(void);

@@ -87,7 +87,8 @@ _Noreturn void start(const struct plan *given, int fd)
 	const char *failure;
 
 	if (!given) {
-		notice(STDERR_FILENO, "this is the runtime of 'bysyscall run --raw'; use that", NULL);
+		notice(STDERR_FILENO, "this is the runtime of 'bysyscall run --raw'; use that",
+		       NULL);
 		sys(SYS_exit_group, 1);
 		__builtin_unreachable();
 	}

@@ -6,7 +6,7 @@
 
 #define USER_DISPATCH_CODE 2
 #define SA_EXPOSE_TAGBITS 0x800
-#define KNOWN_FLAGS                                                                          \
+#define KNOWN_FLAGS                                                                        \
 	(SA_NOCLDSTOP | SA_NOCLDWAIT | SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_NODEFER | \
 	 (unsigned int)SA_RESETHAND | SA_EXPOSE_TAGBITS | SA_RESTORER)
 
@@ -22,7 +22,8 @@ const uint8_t *clone_returns[CLONE_GATES];
 /* The alternate stack is the program's, and may be too small or unmapped. */
 static void install_trap(bool is_on_alternate_stack)
 {
-	struct kernel_action trap = { signal_entry, SA_SIGINFO | SA_RESTORER, raw_sigreturn, ~0ULL };
+	struct kernel_action trap = { signal_entry, SA_SIGINFO | SA_RESTORER, raw_sigreturn,
+				      ~0ULL };
 
 	trap.flags |= is_function(programs.handler) ? programs.flags & SA_RESTART : SA_RESTART;
 	trap.flags |= is_on_alternate_stack || spares_stacks ? SA_ONSTACK : 0;
@@ -133,13 +134,13 @@ static const void *deliver(const struct arrival *arrival)
 			set_action(SIGSYS, &action, NULL);
 		else
 			install_trap(true);
-		send_again(arrival, SA_SIGINFO);
+		send_again(arrival);
 		return signal_ignore;
 	}
 	if (action.flags & SA_RESETHAND)
 		programs.handler = SIG_DFL;
 	install_trap(false);
-	hide_runtime(arrival, action.flags);
+	hide_runtime(arrival);
 	unblock_on_leaving(arrival->frame,
 			   ~(*interrupted_mask(arrival) | action.mask) | SIGNAL_BIT(SIGSYS));
 	return action.handler;

@@ -20,9 +20,9 @@ struct directory {
 
 static struct directory first;
 
-#define FOR_EACH_ENTRY(entry)                                                          \
-	for (struct directory *page = &first; page; page = LOAD(page->next))           \
-		for (struct entry * (entry) = page->entries;                           \
+#define FOR_EACH_ENTRY(entry)                                                \
+	for (struct directory *page = &first; page; page = LOAD(page->next)) \
+		for (struct entry * (entry) = page->entries;                 \
 		     (entry) < page->entries + LOAD(page->used); (entry)++)
 
 static void free_areas_within(struct range code)
@@ -112,7 +112,8 @@ static bool has_site(const struct stub *stub, const uint8_t *site)
 	return site == stub->site && is_in_use(stub);
 }
 
-/* The caller's thread runs at @address, so nobody is about to free an area that has to do with it. */
+/* The caller's thread runs at @address, so nobody is about to free an area that has to do with it.
+ */
 static const struct stub *find(bool (*matches)(const struct stub *, const uint8_t *),
 			       const uint8_t *address)
 {
@@ -125,7 +126,8 @@ static const struct stub *find(bool (*matches)(const struct stub *, const uint8_
 		signal_fence();
 		if (!area || !is_near || LOAD(entry->area) != area)
 			continue;
-		for (const struct stub *stub = area->stubs; stub < area->stubs + area->count; stub++)
+		for (const struct stub *stub = area->stubs; stub < area->stubs + area->count;
+		     stub++)
 			if (matches(stub, address))
 				return stub;
 	}

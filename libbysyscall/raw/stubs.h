@@ -13,9 +13,11 @@
 struct stub {
 	/* In the program. The long jump is at the lead, or in padding that the lead jumps to. */
 	const uint8_t *lead, *jump, *site;
-	/* The stub repeats the instructions from the lead, and then its tail calls the runtime. */
-	const uint8_t *start, *tail, *end;
-	bool is_restartable;
+	/* The stub repeats the instructions from the lead, and then jumps to the runtime. */
+	const uint8_t *start, *end;
+	/* Up to the first, it can start again from the lead. From the second, it gets to the end.
+	 */
+	const uint8_t *last_restart, *first_certain;
 };
 
 /* The head of the stubs for one mapping. Their code follows. */

@@ -34,10 +34,11 @@ static long examine(const char *bytes, size_t size)
 	     segment < image.segments + image.segment_count; segment++) {
 		size_t count = 0;
 		struct recorded_site *sites = segment->p_filesz && (segment->p_flags & PF_X)
-					     ? find_sites(&image, segment, &count)
-					     : NULL;
+						      ? find_sites(&image, segment, &count)
+						      : NULL;
 
-		for (const struct recorded_site *site = sites; site < sites + count; site++, total++) {
+		for (const struct recorded_site *site = sites; site < sites + count;
+		     site++, total++) {
 			CHECK(site->syscall + 2 <= size &&
 			      !memcmp(bytes + site->syscall, "\x0f\x05", 2));
 			CHECK(!site->lead || site->syscall - site->lead <= LONGEST_LEAD);

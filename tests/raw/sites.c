@@ -16,9 +16,10 @@ int main(int argc, char **argv)
 	for (const Elf64_Phdr *segment = image.segments;
 	     segment < image.segments + image.segment_count; segment++) {
 		size_t count = 0;
-		struct recorded_site *sites = segment->p_type == PT_LOAD && (segment->p_flags & PF_X)
-					     ? find_sites(&image, segment, &count)
-					     : NULL;
+		struct recorded_site *sites =
+			segment->p_type == PT_LOAD && (segment->p_flags & PF_X)
+				? find_sites(&image, segment, &count)
+				: NULL;
 
 		for (size_t i = 0; i < count; i++)
 			printf("%lx %s\n", sites[i].syscall - segment->p_offset + segment->p_vaddr,

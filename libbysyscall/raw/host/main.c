@@ -15,8 +15,6 @@
 #include "raw/host.h"
 #include "sys.h"
 
-/* Under this key, the tracer of release 0.2 passes its plan. This file was its whole runtime. */
-#define AT_PLAN 0xb75ca11
 #define DEFAULT_MMAP_THRESHOLD (128 << 10)
 
 static struct host *host;
@@ -58,7 +56,8 @@ static struct opened_hook open_hook(const char *path, char **environment)
 	struct link_map *map;
 	void *handle;
 
-	/* Without sbrk(), the heap begins at 1 MiB. A hook that never allocates should not pay that. */
+	/* Without sbrk(), the heap begins at 1 MiB. A hook that never allocates should not pay
+	 * that. */
 	mallopt(M_MMAP_THRESHOLD, 0);
 	environ = copy_environment(environment);
 	handle = dlopen(path, RTLD_NOW);

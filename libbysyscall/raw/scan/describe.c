@@ -61,7 +61,6 @@ static void describe_site(struct draft *draft, const uint8_t *file, struct recor
 	if (!site->lead)
 		return;
 	site->number = lead_number(lead, syscall);
-	site->is_restartable = lead_is_restartable(lead, syscall);
 	site->checksum = site_checksum(file, site);
 	lead_move(file, site, code);
 	site->code = ftell(draft->stream);
@@ -105,7 +104,8 @@ void describe(struct draft *draft, const struct image *image)
 	if (!image) {
 		draft->head.objection = add_string(draft, "it is not a well-formed ELF file");
 	} else if (key->question == ABOUT_FUNCTION) {
-		draft->head.objection = add_string(draft, why_function_is_slow(image, key->address));
+		draft->head.objection =
+			add_string(draft, why_function_is_slow(image, key->address));
 	} else if (key->question == ABOUT_HOOK) {
 		describe_segments(draft, image);
 		describe_linking(draft, image);

@@ -129,9 +129,9 @@ const char *why_function_is_slow(const struct image *image, uint64_t address)
 		const uint8_t *start = image->bytes + segment->p_offset;
 
 		if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
-			return inspect_from(
-				&(struct inspection){ start, start + segment->p_filesz, .count = 0 },
-				start + (address - segment->p_vaddr));
+			return inspect_from(&(struct inspection){ start, start + segment->p_filesz,
+								  .count = 0 },
+					    start + (address - segment->p_vaddr));
 	}
 	return "its code is not as in the hook's file";
 }

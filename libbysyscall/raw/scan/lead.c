@@ -58,26 +58,40 @@ static struct effect effect_of(const instruction *decoded, const ZydisDecodedOpe
 	return effect;
 }
 
-/* They must not overwrite what they started from. The stub itself uses %rcx and %r11. */
+/* Of the instructions so far. */
+struct history {
+	registers inputs, outputs;
+	bool has_branched, is_restartable;
+};
+
+/*
+ * To run again, they must not have overwritten what they started from, or what a branch that is
+ * taken the second time would need. The runtime itself uses %rcx and %r11.
+ */
+static void add_to_history(struct history *history, const instruction *decoded,
+			   const ZydisDecodedOperand *operands, bool is_branch)
+{
+	const struct effect effect = effect_of(decoded, operands);
+
+	history->has_branched |= is_branch;
+	history->inputs |= effect.reads & ~history->outputs;
+	history->outputs |= effect.writes;
+	history->is_restartable &=
+		(is_branch || effect.is_plain) &&
+		!(history->inputs & (history->outputs | SET_OF(RCX) | SET_OF(R11))) &&
+		!(history->outputs & (history->has_branched ? ~FLAGS : SET_OF(R11) | SET_OF(RSP)));
+}
+
 bool lead_is_restartable(const uint8_t *lead, const uint8_t *syscall)
 {
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-	registers inputs = 0, outputs = 0;
+	struct history history = { .is_restartable = true };
 	instruction decoded;
 
-	for (; lead < syscall; lead += decoded.length) {
-		struct effect effect;
-
-		if (!decode(lead, syscall - lead, &decoded, operands))
-			return false;
-		effect = effect_of(&decoded, operands);
-		if (!effect.is_plain)
-			return false;
-		inputs |= effect.reads & ~outputs;
-		outputs |= effect.writes;
-	}
-	return !(inputs & (outputs | SET_OF(RCX) | SET_OF(R11))) &&
-	       !(outputs & (SET_OF(R11) | SET_OF(RSP)));
+	for (; lead < syscall && decode(lead, syscall - lead, &decoded, operands);
+	     lead += decoded.length)
+		add_to_history(&history, &decoded, operands, false);
+	return history.is_restartable;
 }
 
 static int32_t constant_in_eax(const instruction *decoded, const ZydisDecodedOperand *operands)
@@ -111,6 +125,7 @@ void lead_move(const uint8_t *file, struct recorded_site *site,
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	const uint8_t *lead = file + site->lead, *syscall = file + site->syscall;
 	uint8_t *at = code, distances[LONGEST_LEAD];
+	struct history history = { .is_restartable = true };
 	instruction decoded;
 
 	for (const uint8_t *from = lead;
@@ -118,9 +133,10 @@ void lead_move(const uint8_t *file, struct recorded_site *site,
 	     from += decoded.length) {
 		uint8_t *field = at + decoded.raw.disp.offset;
 		long distance;
+		const bool is_branch = branch_distance(&decoded, &distance);
 		int32_t moved;
 
-		if (branch_distance(&decoded, &distance)) {
+		if (is_branch) {
 			*at++ = 0x0f;
 			*at++ = LONG_CONDITIONAL_JUMP | (decoded.opcode & 0x0f);
 			field = at;
@@ -129,6 +145,11 @@ void lead_move(const uint8_t *file, struct recorded_site *site,
 			at = mempcpy(at, from, decoded.length);
 			distance = decoded.raw.disp.value;
 		}
+		add_to_history(&history, &decoded, operands, is_branch);
+		if (history.is_restartable)
+			site->restartable_size = (uint8_t)(at - code);
+		if (is_branch)
+			site->branching_size = (uint8_t)(at - code);
 		if (!(decoded.attributes & ZYDIS_ATTRIB_IS_RELATIVE))
 			continue;
 		moved = (int32_t)(distance + (from + decoded.length - lead) - (at - code));

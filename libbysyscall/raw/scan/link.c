@@ -100,7 +100,8 @@ static bool read_dynamic_section(struct draft *draft, const struct image *image)
 				 ? strcmp(dynamic_string(image, entry.d_un.d_val), "libc.so.6") != 0
 				 : entry.d_tag > DT_FLAGS && entry.d_tag < DT_LOOS)
 			return false; /* another library, or something like DT_RELR */
-		else if (entry.d_tag == DT_INIT && entry.d_un.d_ptr != image_section(image, ".init"))
+		else if (entry.d_tag == DT_INIT &&
+			 entry.d_un.d_ptr != image_section(image, ".init"))
 			return false;
 	}
 	return true;

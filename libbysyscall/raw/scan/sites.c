@@ -185,7 +185,7 @@ static void settle_claims(struct recorded_site *sites, size_t count)
 }
 
 struct recorded_site *find_sites(const struct image *image, const Elf64_Phdr *segment,
-			size_t *count)
+				 size_t *count)
 {
 	struct search search = { image, segment, segment->p_offset,
 				 segment->p_offset + segment->p_filesz, .count = 0 };
