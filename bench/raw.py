@@ -47,6 +47,19 @@ def start_up() -> Iterator[Result]:
                      (ours - native) / 1e6, " ms added", most=most)
 
 
+def execs() -> Iterator[Result]:
+    count = 300
+    loop = "sh", "-c", f"for i in $(seq {count}); do /bin/true; done"
+    rig.start_daemon("--calls", "pid,cputime")
+    native, raw, hooked = in_turns(7, lambda: wall_time(*loop), lambda: wall_time(*RAW, *loop),
+                                   lambda: wall_time(*HOOKED, *loop))
+    for label, ours, most in (("`--raw`", raw, 2.5), ("a hook that uses libc", hooked, None)):
+        yield Result(f"an exec under {label}", duration(native / count), duration(ours / count),
+                     (ours - native) / count / 1e6, " ms added", most=most)
+    yield Result(f"a shell loop of {count} `/bin/true` under `--raw`", duration(native),
+                 duration(raw), raw / native, "x native", most=4)
+
+
 def static_programs() -> Iterator[Result]:
     with tempfile.TemporaryDirectory(dir="/run") as folder:
         rig.output("cc", "-O2", "-static", "-D_GNU_SOURCE", f"-I{SOURCES}/common",
@@ -72,6 +85,6 @@ def other_mechanisms() -> Iterator[Result]:
         yield Result(f"for comparison: getpid hooked by {label}", duration(cost), "", cost, " ns")
 
 
-BENCHMARKS = [per_call, start_up, static_programs, other_mechanisms]
+BENCHMARKS = [per_call, start_up, execs, static_programs, other_mechanisms]
 if platform.machine() != "x86_64":
     BENCHMARKS.clear()

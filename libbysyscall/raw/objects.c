@@ -6,12 +6,13 @@
 #include "runtime.h"
 #include "signals.h"
 
+#define OWN_FILE "/proc/self/exe"
+
 struct range vdso_code;
 
-static const char *ask_about_code(int fd, const char *path, enum question question,
-				  const struct record **record)
+static const char *ask_about_code(int fd, const char *path, const struct record **record)
 {
-	const char *reason = cache_ask(fd, path, question, 0, record);
+	const char *reason = cache_ask(fd, path, ABOUT_CODE, 0, record);
 
 	reason = reason ?: record_string(*record, (*record)->objection);
 	if (reason || (*record)->is_go)
@@ -39,20 +40,19 @@ static const char *patch_segments(const struct record *record, uintptr_t bias)
 
 static const char *patch_program(void)
 {
-	const char *path = "/proc/self/exe", *reason;
+	const char *path = OWN_FILE, *reason;
 	const struct record *program, *loader;
 
 	if (sys(SYS_access, path, F_OK))
 		path = (const char *)program_auxval(AT_EXECFN);
-	reason = ask_about_code(AT_FDCWD, path, ABOUT_PROGRAM, &program);
+	reason = ask_about_code(AT_FDCWD, path, &program);
 	/* Without /proc, the path may be that of a script, or of another file by now. */
 	if (!reason && ((program_auxval(AT_ENTRY) - program->entry) % PAGE))
 		reason = "its file has changed";
 	reason = reason ?: patch_segments(program, program_auxval(AT_ENTRY) - program->entry);
 	if (reason || !program->interpreter.count)
 		return reason;
-	return ask_about_code(AT_FDCWD, record_string(program, program->interpreter), ABOUT_CODE,
-			      &loader)
+	return ask_about_code(AT_FDCWD, record_string(program, program->interpreter), &loader)
 		       ?: patch_segments(loader, program_auxval(AT_BASE));
 }
 
@@ -61,6 +61,8 @@ const void *vdso_find(void)
 	const Elf64_Ehdr *header = (const void *)program_auxval(AT_SYSINFO_EHDR);
 	const struct record *record;
 
+	/* The program comes first, since one run of the scanner then answers for both. */
+	cache_ask(AT_FDCWD, OWN_FILE, ABOUT_CODE, 0, &record);
 	if (!header || cache_ask(-1, "", ABOUT_VDSO, 0, &record))
 		return NULL;
 	vdso_code.start = (const uint8_t *)header;
@@ -105,7 +107,7 @@ void patch_library(const struct bysyscall_call *call)
 	if (sys(SYS_pread64, fd, magic, SELFMAG, 0) != SELFMAG ||
 	    memcmp(magic, ELFMAG, SELFMAG) != 0)
 		return;
-	reason = ask_about_code(fd, "", ABOUT_CODE, &record) ?: patch_mapping(record, mapping);
+	reason = ask_about_code(fd, "", &record) ?: patch_mapping(record, mapping);
 	if (!reason || has_reported || plan.strict || !*plan.hook)
 		return;
 	has_reported = true;

@@ -29,7 +29,6 @@
 
 enum question {
 	ABOUT_CODE,	/* a file's segments and sites */
-	ABOUT_PROGRAM,	/* the same. The scanner also looks at what is likely to be asked next. */
 	ABOUT_VDSO,	/* there is no file */
 	ABOUT_HOOK,	/* its segments, and how to link it if it needs no libc */
 	ABOUT_FUNCTION, /* whether the one at an address in a hook is fast */
@@ -114,12 +113,11 @@ static inline const char *record_string(const struct record *record, struct span
 
 static inline struct key key_of(const struct stat *file, enum question question, uint64_t address)
 {
-	return (struct key){ file->st_dev,
-			     file->st_ino,
-			     file->st_size,
-			     file->st_ctim.tv_sec * 1000000000ULL + file->st_ctim.tv_nsec,
-			     question == ABOUT_PROGRAM ? ABOUT_CODE : question,
-			     address };
+	return (struct key){
+		file->st_dev,  file->st_ino,
+		file->st_size, file->st_ctim.tv_sec * 1000000000ULL + file->st_ctim.tv_nsec,
+		question,      address
+	};
 }
 
 static inline unsigned int bucket_of_key(const struct key *key)

@@ -81,6 +81,16 @@ bool image_dynamic(const struct image *image, size_t index, Elf64_Dyn *entry)
 	return entry->d_tag != DT_NULL;
 }
 
+const char *image_dynamic_string(const struct image *image, size_t offset)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));)
+		if (gelf_getshdr(section, &header) && header.sh_type == SHT_DYNAMIC)
+			return elf_strptr(image->elf, header.sh_link, offset) ?: "";
+	return "";
+}
+
 bool image_relocates_text(const struct image *image)
 {
 	Elf64_Dyn entry;

@@ -26,6 +26,7 @@ const Elf64_Phdr *image_segment(const struct image *image, uint32_t type);
 uint64_t image_section(const struct image *image, const char *name);
 /* Reads an entry of the dynamic section. Returns false at the end. */
 bool image_dynamic(const struct image *image, size_t index, Elf64_Dyn *entry);
+const char *image_dynamic_string(const struct image *image, size_t offset);
 bool image_relocates_text(const struct image *image);
 /* The address of a function that it defines, or 0. */
 uint64_t image_function(const struct image *image, const char *name);

@@ -76,16 +76,6 @@ static bool add_relocations(struct draft *draft, const struct image *image)
 	return true;
 }
 
-static const char *dynamic_string(const struct image *image, size_t offset)
-{
-	GElf_Shdr header;
-
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));)
-		if (gelf_getshdr(section, &header) && header.sh_type == SHT_DYNAMIC)
-			return elf_strptr(image->elf, header.sh_link, offset) ?: "";
-	return "";
-}
-
 /* Returns whether it knows every entry. The compiler's own DT_INIT only serves gprof. */
 static bool read_dynamic_section(struct draft *draft, const struct image *image)
 {
@@ -97,7 +87,8 @@ static bool read_dynamic_section(struct draft *draft, const struct image *image)
 		else if (entry.d_tag == DT_INIT_ARRAYSZ)
 			draft->head.constructors.count = entry.d_un.d_val / sizeof(void *);
 		else if (entry.d_tag == DT_NEEDED
-				 ? strcmp(dynamic_string(image, entry.d_un.d_val), "libc.so.6") != 0
+				 ? strcmp(image_dynamic_string(image, entry.d_un.d_val),
+					  "libc.so.6") != 0
 				 : entry.d_tag > DT_FLAGS && entry.d_tag < DT_LOOS)
 			return false; /* another library, or something like DT_RELR */
 		else if (entry.d_tag == DT_INIT &&

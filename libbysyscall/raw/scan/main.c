@@ -8,6 +8,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <gnu/libc-version.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -17,6 +18,7 @@
 #include "sites.h"
 
 static struct cache *cache;
+static int library_folder;
 
 static const struct record *publish(const struct record *head, const char *bytes, size_t size)
 {
@@ -51,24 +53,49 @@ static const struct record *add_record(struct key key, const struct image *image
 	return record;
 }
 
-static const struct record *scan_file(int fd, enum question question, uint64_t address)
+static void scan_file(int fd, enum question question, uint64_t address);
+
+static void scan_path(int folder, const char *path)
+{
+	int fd = openat(folder, path, O_RDONLY | O_NONBLOCK);
+
+	scan_file(fd, ABOUT_CODE, 0);
+	close(fd);
+}
+
+/* Each would otherwise start the scanner again. Most are beside our libc, and a wrong guess is
+ * harmless. */
+static void scan_dependencies(const struct image *image, const struct record *record)
+{
+	Elf64_Dyn entry;
+
+	if (record->interpreter.count)
+		scan_path(AT_FDCWD, record_string(record, record->interpreter));
+	for (size_t i = 0; image_dynamic(image, i, &entry); i++)
+		if (entry.d_tag == DT_NEEDED)
+			scan_path(library_folder, image_dynamic_string(image, entry.d_un.d_val));
+}
+
+static void scan_file(int fd, enum question question, uint64_t address)
 {
 	const struct record *record;
 	struct image image;
 	struct stat file;
 	struct key key;
 
-	if (fstat(fd, &file))
-		return NULL;
+	if (fstat(fd, &file) || !S_ISREG(file.st_mode))
+		return;
 	key = key_of(&file, question, address);
-	record = cache_find(cache, &key);
-	return record ?: add_record(key, image_open(&image, fd) ? NULL : &image);
-}
-
-static void scan_path(const char *path)
-{
-	if (path)
-		scan_file(open(path, O_RDONLY | O_NONBLOCK), ABOUT_CODE, 0);
+	if (cache_find(cache, &key))
+		return;
+	if (image_open(&image, fd)) {
+		add_record(key, NULL);
+		return;
+	}
+	record = add_record(key, &image);
+	if (record && question == ABOUT_CODE)
+		scan_dependencies(&image, record);
+	image_close(&image);
 }
 
 /* Ours is the same as the program's. libelf wants memory that it could write to. */
@@ -88,16 +115,13 @@ static void scan_vdso(void)
 	free(copy);
 }
 
-/* Each of these would otherwise start the scanner again. The program's libc is usually ours. */
-static void scan_companions(const struct record *program)
+static int open_library_folder(void)
 {
-	const char *interpreter = program ? record_string(program, program->interpreter) : NULL;
 	Dl_info libc;
 
-	scan_vdso();
-	scan_path(interpreter);
-	if (interpreter && dladdr(gnu_get_libc_version(), &libc))
-		scan_path(libc.dli_fname);
+	if (!dladdr(gnu_get_libc_version(), &libc))
+		return -1;
+	return open(dirname(strdupa(libc.dli_fname)), O_PATH);
 }
 
 int main(int argc, char **argv)
@@ -112,11 +136,9 @@ int main(int argc, char **argv)
 		return EXIT_FAILURE;
 
 	question = strtol(argv[2], NULL, 10);
-	if (question == ABOUT_VDSO)
-		scan_vdso();
-	else if (question == ABOUT_PROGRAM)
-		scan_companions(scan_file(STDIN_FILENO, question, 0));
-	else
+	library_folder = open_library_folder();
+	scan_vdso();
+	if (question != ABOUT_VDSO)
 		scan_file(STDIN_FILENO, question, strtoull(argv[3], NULL, 10));
 	return EXIT_SUCCESS;
 }
