@@ -18,10 +18,11 @@ $(O)/tests/userlands/%/lib/Scrt1.o: tests/userlands/fetch tests/userlands/source
 	$< $* $(MACHINE) $(O)/tests/userlands/$*
 
 # The compiler's own headers and the kernel's come after the userland's. tests/run mounts the build
-# at /run/build. An RPATH, unlike a RUNPATH, also serves the plugin.
+# at /run/build. An RPATH, unlike a RUNPATH, also serves the plugin. libgcc's outline atomics need glibc.
 userland = $(O)/tests/userlands/$*
 USERLAND_CC = $(CC) $(BASE_FLAGS) -O2 -fPIC -U_FORTIFY_SOURCE -nostdinc -isystem $(userland)/include \
 	$(shell $(CC) -E -Wp,-v -x c /dev/null 2>&1 | sed -n 's/^ \//-idirafter \//p') -nostdlib \
+	$(if $(filter aarch64,$(MACHINE)),-mno-outline-atomics) \
 	-Wl,--no-as-needed,--disable-new-dtags,-rpath,/run/build/tests/userlands/$*/lib \
 	-Wl,-rpath-link,$(userland)/lib $(filter %.c,$^) -o $@
 # $(call libc_with,NAME...). musl has everything in one.
