@@ -18,7 +18,8 @@ passes() {
 	echo "$1 with $2:"
 	run -0 env CASES='*' WRAPPER="LD_PRELOAD=$2" "$BUILD/tests/runner" "$userland/$1"
 	echo "$output"
-	[[ $output == "ok 1 - calls_are_true_and_bypassed"* && $output != *"not ok"* ]]
+	[[ ${lines[0]} == "ok 1 - calls_are_true_and_bypassed"* && ${lines[0]} != *SKIP* ]]
+	[[ $output != *"not ok"* ]]
 }
 
 is_served() {

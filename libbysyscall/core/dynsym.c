@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "dynsym.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 #define VERSION_HIDDEN 0x8000
@@ -12,6 +11,7 @@ struct tables {
 	const uint32_t *gnu_hash, *sysv_hash;
 	const Elf64_Versym *versions;
 	const Elf64_Verdef *definitions;
+	Elf64_Xword flags;
 };
 
 /* glibc relocates some of the dynamic section's addresses in place, and musl none. */
@@ -43,6 +43,8 @@ static struct tables tables_of(const struct dl_phdr_info *object)
 			tables.versions = table;
 		else if (entry->d_tag == DT_VERDEF)
 			tables.definitions = table;
+		else if (entry->d_tag == DT_FLAGS_1)
+			tables.flags = entry->d_un.d_val;
 	}
 	return tables;
 }
@@ -125,4 +127,9 @@ const Elf64_Sym *dynsym_find(const struct dl_phdr_info *object, const char *name
 	if (tables.gnu_hash)
 		return find_by_gnu_hash(&tables, name, version);
 	return tables.sysv_hash ? find_by_scanning(&tables, name, version) : NULL;
+}
+
+bool dynsym_is_nodelete(const struct dl_phdr_info *object)
+{
+	return tables_of(object).flags & DF_1_NODELETE;
 }

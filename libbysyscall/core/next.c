@@ -108,6 +108,17 @@ void *next_in_load_order(const char *name, const char *version)
 	return search_objects(name, version, true);
 }
 
+static int holds_for_good(struct dl_phdr_info *object, size_t size, void *address)
+{
+	(void)size;
+	return object_holds(object, address) && dynsym_is_nodelete(object);
+}
+
+bool next_stays_loaded(void *function)
+{
+	return dl_iterate_phdr(holds_for_good, function);
+}
+
 static void *without_dlerror(void *found)
 {
 	dlerror(); /* the host must not find a failure of ours there */

@@ -13,11 +13,11 @@
 /* Null under musl. */
 EXPORT extern const char *gnu_get_libc_version(void) __attribute__((weak));
 
-/* As dlvsym(RTLD_NEXT) does, or dlsym() if @version is NULL, whether or not the program has them.
- */
+/* Like dlvsym(RTLD_NEXT), or dlsym() if @version is NULL. The program need not have either. */
 void *next_definition(const char *name, const char *version);
 /* Also sees the objects that dlopen() has kept out of the global scope. */
 void *next_in_load_order(const char *name, const char *version);
+bool next_stays_loaded(void *function);
 
 /* Both ABIs let a caller pass more words than the callee takes. */
 typedef long next_function(long, long, long, long, long, long, long);

@@ -44,7 +44,10 @@ void *io_resolve(enum wrapped which);
 		__attribute__((alias(#function)))
 
 /* stand_ins.c */
-void *stand_in_for(enum wrapped which);
+/* NULL, unless a syscall does all that the function would. */
+void *syscall_stand_in(enum wrapped which);
+/* For the rest, until the program loads a library that has them. */
+void *interim_stand_in(enum wrapped which);
 
 /* modes.c */
 #define QUEUING_MODES (MODE_BATCH | MODE_UDP)

@@ -19,28 +19,33 @@ static void *look_up(enum wrapped which, void *(*find)(const char *name, const c
 	return found ?: find(names[which], NULL);
 }
 
+static void *look_up_for_good(enum wrapped which)
+{
+	return look_up(which, next_definition) ?: syscall_stand_in(which);
+}
+
 static bool all_were_sought;
 
 void io_resolve_all(void)
 {
 	for (enum wrapped which = 0; which < WRAPPED_COUNT; which++)
-		STORE(io_next[which], look_up(which, next_definition));
+		STORE(io_next[which], look_up_for_good(which));
 	STORE(all_were_sought, true);
 }
 
 /*
- * What was missing at the start may come and go with dlopen(), so it is sought at each call. Before
- * glibc 2.34, that is how a plugin's sem_wait() reaches the libpthread that came with it.
+ * What was missing at the start may come with dlopen(). Before glibc 2.34, that is how a plugin's
+ * sem_wait() reaches the libpthread that came with it. The search takes the loader's lock, so only
+ * what dlclose() could take away again is sought at each call.
  */
 void *io_resolve(enum wrapped which)
 {
 	int saved_errno = errno;
-	void *found = LOAD(all_were_sought) ? NULL : look_up(which, next_definition);
+	void *lasting = LOAD(all_were_sought) ? NULL : look_up_for_good(which);
+	void *found = lasting ?: look_up(which, next_in_load_order);
 
-	if (found)
+	if (lasting || (found && next_stays_loaded(found)))
 		STORE(io_next[which], found);
-	else
-		found = look_up(which, next_in_load_order) ?: stand_in_for(which);
 	errno = saved_errno;
-	return found;
+	return found ?: interim_stand_in(which);
 }

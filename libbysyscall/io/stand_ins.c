@@ -66,7 +66,7 @@ static long fail_with_enosys(void)
 	return with_errno(-ENOSYS);
 }
 
-void *stand_in_for(enum wrapped which)
+void *syscall_stand_in(enum wrapped which)
 {
 	switch (which) {
 		FOR_EACH_PLAIN_SYSCALL(PLAIN_CASE)
@@ -80,6 +80,14 @@ void *stand_in_for(enum wrapped which)
 		return stand_in_epoll_pwait2;
 	case WRAPPED_closefrom:
 		return stand_in_closefrom;
+	default:
+		return NULL;
+	}
+}
+
+void *interim_stand_in(enum wrapped which)
+{
+	switch (which) {
 	case WRAPPED_pthread_sigmask:
 		return stand_in_pthread_sigmask;
 	case WRAPPED_pthread_cond_clockwait:

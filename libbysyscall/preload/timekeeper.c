@@ -29,8 +29,7 @@ enum reason time_admit(enum call call)
 	return read_or_enrol(BY_NAME, call, is_served, NULL);
 }
 
-/* In a new thread or a forked child. A handler may get there first, and answer from the new mark.
- */
+/* In a new thread or a forked child. A handler may get there first, and use the new mark. */
 static void reset_high_water(uint64_t old_epoch, uint64_t epoch)
 {
 	struct high_water *mark = &timekeeper.high_water;
