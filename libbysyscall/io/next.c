@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The definitions that the I/O library's wrappers hide. */
+#include <string.h>
+
 #include "io.h"
 
 #define NAME(name, ...) #name,
@@ -19,9 +21,23 @@ static void *look_up(enum wrapped which, void *(*find)(const char *name, const c
 	return found ?: find(names[which], NULL);
 }
 
+/* musl 1.2.4 has no open64() and the like. Its loader binds a program to open() instead. */
+static void *look_up_without_64(const char *name)
+{
+	size_t length = strlen(name) - strlen("64");
+	char plain[32] = "";
+
+	if (length >= sizeof(plain) || strcmp(name + length, "64") != 0)
+		return NULL;
+	memcpy(plain, name, length);
+	return next_definition(plain, NULL);
+}
+
 static void *look_up_for_good(enum wrapped which)
 {
-	return look_up(which, next_definition) ?: syscall_stand_in(which);
+	void *found = look_up(which, next_definition) ?: look_up_without_64(names[which]);
+
+	return found ?: syscall_stand_in(which);
 }
 
 static bool all_were_sought;

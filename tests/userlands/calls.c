@@ -115,3 +115,13 @@ TEST(functions_that_libc_lacks_work)
 	closefrom(other);
 	CHECK_EQ(fcntl(other, F_GETFD), -1);
 }
+
+/* musl 1.2.4 dropped these names, but its loader still binds them for older programs. */
+extern int large_file_open(const char *path, int flags, ...) __asm__("open64") PROBED;
+
+TEST(large_file_names_work)
+{
+	if (!large_file_open)
+		skip("this libc has none");
+	CHECK_OK(large_file_open("/", O_RDONLY));
+}
