@@ -47,17 +47,25 @@ $(O)/tests/userlands/%/lib/plugin.so: $(O)/tests/userlands/%/lib/Scrt1.o tests/u
 $(O)/tests/userlands/%/lib/fake_uid.so: $(O)/tests/userlands/%/lib/Scrt1.o tests/userlands/fake_uid.c
 	$(USERLAND_CC) -shared -Wl,--hash-style=sysv
 
-# The most that Debian and Ubuntu ask for, and the same for Fedora, without its spec files.
+# What current releases of all three distributions ask for.
 HARDENING = -O2 -fstack-protector-strong -fstack-clash-protection -Wformat -Werror=format-security \
 	$(if $(filter x86_64,$(MACHINE)),-fcf-protection,-mbranch-protection=standard -moutline-atomics)
-deb_CFLAGS = $(HARDENING) -D_FORTIFY_SOURCE=2
-deb_LDFLAGS = -Wl,-Bsymbolic-functions,-z,relro,-z,now
-rpm_CFLAGS = $(HARDENING) -flto=auto -fexceptions -fno-omit-frame-pointer \
-	-Wp,-U_FORTIFY_SOURCE,-D_FORTIFY_SOURCE=3
-rpm_LDFLAGS = -Wl,-z,relro,--as-needed,-z,now $(call if_linker_knows,pack-relative-relocs)
+# $(call dpkg_flags,VARIABLE,OPTION). What debian/rules gets here, if this machine has dpkg.
+dpkg_flags = $(shell DEB_HOST_ARCH=$(if $(filter x86_64,$(MACHINE)),amd64,arm64) \
+	DEB_BUILD_MAINT_OPTIONS='hardening=+all $(2)' dpkg-buildflags --get $(1) 2>/dev/null)
+fortify = -Wp,-U_FORTIFY_SOURCE,-D_FORTIFY_SOURCE=$(1)
 
-test-programs: $(O)/tests/packaged/deb $(O)/tests/packaged/rpm
+debian_CFLAGS = $(HARDENING) $(call dpkg_flags,CFLAGS,optimize=-lto) $(call fortify,2)
+debian_LDFLAGS = $(call dpkg_flags,LDFLAGS,optimize=-lto)
+ubuntu_CFLAGS = $(HARDENING) $(call dpkg_flags,CFLAGS,optimize=+lto) $(call fortify,3)
+ubuntu_LDFLAGS = $(call dpkg_flags,LDFLAGS,optimize=+lto) -Wl,-Bsymbolic-functions
+# Without the GCC spec files that only Fedora has.
+fedora_CFLAGS = $(HARDENING) -flto=auto -ffat-lto-objects -fexceptions -fno-omit-frame-pointer \
+	$(call fortify,3)
+fedora_LDFLAGS = -Wl,-z,relro,--as-needed,-z,now $(call if_linker_knows,pack-relative-relocs)
+
+test-programs: $(addprefix $(O)/tests/packaged/,debian ubuntu fedora)
 $(O)/tests/packaged/%: FORCE
 	@mkdir -p $@
-	$(MAKE) O=$@ CPPFLAGS=-U_FORTIFY_SOURCE CFLAGS='$($*_CFLAGS)' LDFLAGS='$($*_LDFLAGS)' \
+	$(MAKE) O=$@ CPPFLAGS= CFLAGS='$($*_CFLAGS)' LDFLAGS='$($*_LDFLAGS)' \
 		$@/libbysyscall.so $@/libbysyscall-io.so

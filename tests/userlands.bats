@@ -4,7 +4,7 @@
 
 load support/common
 
-BUILDS=("$BUILD" "$BUILD"/tests/packaged/{deb,rpm})
+BUILDS=("$BUILD" "$BUILD"/tests/packaged/{debian,ubuntu,fedora})
 
 setup_file() { start; }
 
@@ -50,6 +50,14 @@ ask_with() { run -0 env BYSYSCALL_LOG=info "$@" "$userland/ask"; }
 			run -1 grep -vE '^Name: GLIBC_2\.([0-9]|1[0-7])(\.[0-9]+)?$' \
 				<(sed '0,/Version needs/d' <<<"$output" | grep -o 'Name: [^ ]*')
 		done
+	done
+}
+
+@test "the packagers' builds keep their stack protector" {
+	needs nm
+	for build in "${BUILDS[@]:1}"; do
+		run -0 nm "$build/libbysyscall-io.so"
+		has " U __stack_chk_fail"
 	done
 }
 

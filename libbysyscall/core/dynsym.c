@@ -23,7 +23,7 @@ static const void *address_in(const struct dl_phdr_info *object, Elf64_Addr addr
 static struct tables tables_of(const struct dl_phdr_info *object)
 {
 	const Elf64_Dyn *entry = NULL;
-	struct tables tables = { NULL };
+	struct tables tables = { 0 };
 
 	for (int i = 0; i < object->dlpi_phnum; i++)
 		if (object->dlpi_phdr[i].p_type == PT_DYNAMIC)

@@ -52,19 +52,3 @@ setup() { cd "$BATS_TEST_TMPDIR" || return; }
 	run -0 env BYSYSCALL_MAP_LIMIT=lots bysyscall run --stats --io read true
 	has "BYSYSCALL_MAP_LIMIT is not a size"
 }
-
-@test "a fortified build imports nothing that musl lacks" {
-	needs cc musl-gcc nm
-	local top=$BATS_TEST_DIRNAME/../..
-	symbols() { nm "$@" | awk 'NF > 1 { sub(/@.*/, "", $NF); print $NF }' | sort -u; }
-
-	cc -c -O2 -D_FORTIFY_SOURCE=2 -D_GNU_SOURCE -fstack-protector-strong -I"$top"/{bpf,common,libbysyscall} \
-		"$top"/libbysyscall/io/{file/*,wrap/preads,wrap/signals}.c
-	musl-gcc -x c - -o empty <<<'int main(void) { return 0; }'
-	symbols -u ./*.o >imports
-	symbols -D --defined-only "$(cc -print-file-name=libc.so.6)" >glibc
-	symbols -D --defined-only "$(readelf -l empty | grep -o '/[^ ]*ld-musl[^]]*')" >musl
-	grep -qx memcpy imports
-	run -0 comm -23 <(comm -12 imports glibc) musl
-	[[ -z $output ]]
-}
