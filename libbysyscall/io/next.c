@@ -25,11 +25,12 @@ static void *look_up(enum wrapped which, void *(*find)(const char *name, const c
 static void *look_up_without_64(const char *name)
 {
 	size_t length = strlen(name) - strlen("64");
-	char plain[32] = "";
+	char plain[32];
 
 	if (length >= sizeof(plain) || strcmp(name + length, "64") != 0)
 		return NULL;
 	memcpy(plain, name, length);
+	plain[length] = 0;
 	return next_definition(plain, NULL);
 }
 

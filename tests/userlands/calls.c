@@ -90,7 +90,7 @@ TEST(functions_that_libc_lacks_work)
 	sigset_t set, old;
 	pid_t child;
 
-	if (!strstr(getenv("LD_PRELOAD"), "-io.so"))
+	if (!strstr(getenv("LD_PRELOAD") ?: "", "-io.so"))
 		skip("only the I/O library has them");
 	fd = memfd_create("", 0);
 	CHECK_EQ(pwritev2(fd, &(struct iovec){ text, 2 }, 1, 1, 0), 2);
