@@ -12,7 +12,7 @@ TRY_USERLANDS = $(BUILD_AS_USER) -k userlands || echo "some userlands could not 
 .PHONY: userlands
 userlands: $(FETCHED)
 test-programs: $(foreach userland,$(patsubst %/lib/Scrt1.o,%,$(wildcard $(FETCHED))), \
-	$(addprefix $(userland)/,$(USERLAND_PROGRAMS)))
+	$(addprefix $(userland)/,$(USERLAND_PROGRAMS) $(if $(findstring glibc,$(notdir $(userland))),modes)))
 
 $(O)/tests/userlands/%/lib/Scrt1.o: tests/userlands/fetch tests/userlands/sources
 	$< $* $(MACHINE) $(O)/tests/userlands/$*
@@ -31,8 +31,9 @@ libc_with = -L$(userland)/lib $(if $(filter musl,$*),-l:libc.so, \
 USERLAND_LINK = $(USERLAND_CC) -include tests/userlands/probed.h -pie \
 	-Wl,--dynamic-linker=/run/build/tests/userlands/$*/lib/ld.so \
 	$(addprefix $(userland)/lib/,Scrt1.o crti.o crtn.o)
-USERLAND_CASES := $(O)/tests/userlands/%/lib/Scrt1.o $(wildcard tests/support/*.h common/arch/*.h) \
-	$(patsubst %,tests/support/%.c,cases ids spy) tests/userlands/calls.c tests/userlands/probed.h
+USERLAND_SUPPORT := $(O)/tests/userlands/%/lib/Scrt1.o $(wildcard tests/support/*.h common/arch/*.h) \
+	$(patsubst %,tests/support/%.c,cases ids spy) tests/userlands/probed.h
+USERLAND_CASES := $(USERLAND_SUPPORT) tests/userlands/calls.c
 
 $(O)/tests/userlands/%/ask: $(O)/tests/userlands/%/lib/Scrt1.o tests/fixtures/ask.c
 	$(USERLAND_LINK) $(call libc_with)
@@ -42,6 +43,9 @@ $(O)/tests/userlands/%/threaded: $(USERLAND_CASES) tests/userlands/threads.c
 	$(USERLAND_LINK) $(call libc_with,librt.so.1 libpthread.so.0)
 $(O)/tests/userlands/%/host: $(USERLAND_CASES) tests/userlands/host.c
 	$(USERLAND_LINK) $(call libc_with,libdl.so.2)
+$(O)/tests/userlands/%/modes: $(USERLAND_SUPPORT) $(wildcard tests/io/*.h) tests/support/tasks.c \
+		tests/userlands/modes.c
+	$(USERLAND_LINK) $(call libc_with,libpthread.so.0)
 $(O)/tests/userlands/%/lib/plugin.so: $(O)/tests/userlands/%/lib/Scrt1.o tests/userlands/plugin.c
 	$(USERLAND_CC) -shared $(call libc_with,libpthread.so.0)
 $(O)/tests/userlands/%/lib/fake_uid.so: $(O)/tests/userlands/%/lib/Scrt1.o tests/userlands/fake_uid.c

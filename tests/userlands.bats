@@ -6,7 +6,7 @@ load support/common
 
 BUILDS=("$BUILD" "$BUILD"/tests/packaged/{debian,ubuntu,fedora})
 
-setup_file() { start; }
+setup() { start; }
 
 use() {
 	userland=$BUILD/tests/userlands/$1
@@ -87,6 +87,14 @@ ask_with() { run -0 env BYSYSCALL_LOG=info "$@" "$userland/ask"; }
 		ask_with LD_PRELOAD="$preload"
 		has "uid 4242"
 		has "getpid: bypassed"
+	done
+}
+
+@test "writes are batched on old glibc, and the process outlives the extra thread" {
+	for name in glibc-2.17 glibc-2.28; do
+		use $name
+		run -0 env CASES='*' "$BUILD/tests/runner" "$userland/modes"
+		[[ $output == "ok 1 - "*$'\n1..1' && $output != *SKIP* ]]
 	done
 }
 

@@ -89,7 +89,8 @@ static int run(void *unused)
 		wait_while(&flusher->pauses, 0);
 	}
 	stop_running();
-	return 0;
+	/* Before glibc 2.26, a return to clone() ends the whole process. */
+	return (int)sys(SYS_exit, 0);
 }
 
 static bool create_thread(void)
