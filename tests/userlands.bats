@@ -67,6 +67,7 @@ ask_with() { run -0 env BYSYSCALL_LOG=info "$@" "$userland/ask"; }
 		use $name
 		nm -DP --defined-only "$userland"/lib/{libc.so*,ld.so} | sed 's/ .*//; s/@@/@/' >"$TMPDIR/$name"
 	done
+	# shellcheck disable=SC2016 # awk expands them
 	run -0 awk -v column="$([[ $(uname -m) == x86_64 ]] && echo 2 || echo 3)" '
 		FILENAME ~ /glibc/ { glibc[$1]; sub(/@.*/, ""); glibc[$1 "@unversioned"]; next }
 		FILENAME ~ /musl/ { musl[$1]; next }
@@ -83,7 +84,7 @@ ask_with() { run -0 env BYSYSCALL_LOG=info "$@" "$userland/ask"; }
 
 @test "another interposer keeps its calls in a program without libdl" {
 	use glibc-2.17
-	for preload in "$LIBRARY:fake_uid.so" "fake_uid.so:$LIBRARY"; do
+	for preload in "$BUILD/libbysyscall.so:fake_uid.so" "fake_uid.so:$BUILD/libbysyscall.so"; do
 		ask_with LD_PRELOAD="$preload"
 		has "uid 4242"
 		has "getpid: bypassed"
