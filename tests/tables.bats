@@ -7,7 +7,7 @@ load support/common
 setup() {
 	needs cc make
 	cd "$BATS_TEST_TMPDIR" || return
-	cp -r "$SOURCE"/{Makefile,bysyscall.spec,bpf,common,libbysyscall,mk,packaging} .
+	cp -r "$SOURCE"/{Makefile,bysyscall.spec,bpf,common,libbysyscall,mk,packaging,scripts} .
 	unset MAKEFLAGS
 }
 
