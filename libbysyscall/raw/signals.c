@@ -36,40 +36,52 @@ void signal_arrived(struct frame *frame)
 		frame->blocked &= signal == SIGSYS ? 0 : SIGNAL_BIT(SIGSYS);
 }
 
-static void wrap_handler(struct frame *frame)
+/* The kernel must never see the handler itself, or a signal might find it there. */
+static void install_wrapped(struct frame *frame)
 {
-	const int signal = (int)frame->call.args[0];
-	struct kernel_action installed = { 0 };
+	struct bysyscall_call *call = &frame->call;
+	struct kernel_action action = *(const struct kernel_action *)call->args[1];
+	struct kernel_action *old = (void *)call->args[2];
+	const int signal = (int)call->args[0];
+	const void *previous = actions[signal].handler;
 
-	if (set_action(signal, NULL, &installed) || !is_function(installed.handler) ||
-	    installed.handler == signal_entry || !context_is_ours())
-		return;
-	STORE(actions[signal].handler, installed.handler);
-	STORE(actions[signal].flags, installed.flags);
-	installed.handler = signal_entry;
-	set_action(signal, &installed, NULL);
+	if (is_function(action.handler) && action.handler != signal_entry && context_is_ours()) {
+		STORE(actions[signal].handler, action.handler);
+		STORE(actions[signal].flags, action.flags);
+		action.handler = signal_entry;
+	} else if (plan.strict) {
+		action.mask &= ~SIGNAL_BIT(SIGSYS); /* signal_entry will not be there to do it */
+	}
+	call->result = set_action(signal, &action, old);
+	if (!call->result && old && old->handler == signal_entry)
+		old->handler = previous;
 }
 
-/* The kernel goes first, and so checks the arguments for us. */
+/* The kernel reads the action before it refuses to change SIGKILL, and so checks the pointer. */
+static bool installs_handler(const struct bysyscall_call *call)
+{
+	const struct kernel_action *action = (const void *)call->args[1];
+
+	return action && (unsigned int)call->args[0] < SIGNALS &&
+	       call->args[3] == sizeof(uint64_t) && set_action(SIGKILL, action, NULL) == -EINVAL &&
+	       is_function(action->handler);
+}
+
 static enum action serve_sigaction(struct frame *frame)
 {
 	struct bysyscall_call *call = &frame->call;
-	const struct kernel_action *action = (const void *)call->args[1];
 	struct kernel_action *old = (void *)call->args[2];
 	const int signal = (int)call->args[0];
 
 	if (plan.strict && signal == SIGSYS) {
 		context_run(&runtime_context, sigsys_action, frame);
-		return ACTION_ANSWER;
+	} else if ((plan.strict || !LOAD(is_sandboxed)) && installs_handler(call)) {
+		context_run(&runtime_context, install_wrapped, frame);
+	} else {
+		call->result = make_call(call);
+		if (!call->result && old && old->handler == signal_entry)
+			old->handler = LOAD(actions[signal].handler);
 	}
-	call->result = make_call(call);
-	if (!call->result && old && old->handler == signal_entry)
-		old->handler = LOAD(actions[signal].handler);
-	/* The action is set even if the old one cannot be stored. Storing may have overwritten it.
-	 */
-	if (action && (old || (!call->result && is_function(action->handler))) &&
-	    (plan.strict || !LOAD(is_sandboxed)))
-		context_run(&runtime_context, wrap_handler, frame);
 	return ACTION_ANSWER;
 }
 

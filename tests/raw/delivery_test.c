@@ -93,3 +93,35 @@ TEST_IN_MODES_AND_HOOK_STYLES(queued_signals_keep_their_order_and_values)
 	finish_thread(sender);
 	CHECK_EQ(handled, last_of_batch);
 }
+
+static void install_with_full_mask(int signal)
+{
+	struct sigaction action = { .sa_handler = call_in_handler };
+
+	sigfillset(&action.sa_mask);
+	CHECK_OK(sigaction(signal, &action, NULL));
+}
+
+TEST_IN_MODES(a_handler_can_be_replaced_while_its_signal_arrives)
+{
+	prepare_calls();
+	add_timer(SIGUSR1, &(struct sigaction){ .sa_handler = call_in_handler });
+	for (int round = 1; round <= SIGNALS; round++) {
+		arm_timers();
+		while (handled < round)
+			install_with_full_mask(SIGUSR1);
+	}
+}
+
+static void install_and_raise(void)
+{
+	prepare_calls();
+	install_with_full_mask(SIGUSR1);
+	CHECK_EQ(sys(SYS_kill, sys(SYS_getpid), SIGUSR1), 0);
+}
+
+TEST_IN_MODES(a_vfork_childs_own_handler_may_block_every_signal)
+{
+	finish(start_vfork(install_and_raise));
+	CHECK_EQ(handled, 1);
+}
