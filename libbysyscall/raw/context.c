@@ -66,19 +66,19 @@ void context_unlock_on_death(bool wanted)
 /* The program's handlers must not run with our TLS, or wait for their own thread. */
 static void block_signals(struct frame *frame)
 {
-	static const uint64_t nearly_all = ~SIGNAL_BIT(SIGSYS);
+	static const uint64_t all = ~0ULL;
 	uint64_t before = 0;
 
 	/* No program can block SIGKILL, so it is there if we have been here already. */
 	if (!(LOAD(frame->blocked) & SIGNAL_BIT(SIGKILL)) &&
-	    !sys(SYS_rt_sigprocmask, SIG_BLOCK, &nearly_all, &before, sizeof(before)))
+	    !sys(SYS_rt_sigprocmask, SIG_BLOCK, &all, &before, sizeof(before)))
 		frame->blocked |= ~before;
 }
 
 void context_run(struct context *context, void (*function)(struct frame *), struct frame *frame)
 {
-	/* A hook's own syscalls must not come back to it. */
-	const bool lifts_trap = plan.strict && context == &hook_context;
+	/* With SIGSYS blocked, a trap in the hook or the vDSO would be fatal. */
+	const bool lifts_trap = plan.strict && (context == &hook_context || !LOAD(is_sandboxed));
 	int expected = UNLOCKED, *lock = &page->lock;
 
 	block_signals(frame);

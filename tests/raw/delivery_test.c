@@ -125,3 +125,22 @@ TEST_IN_MODES(a_vfork_childs_own_handler_may_block_every_signal)
 	finish(start_vfork(install_and_raise));
 	CHECK_EQ(handled, 1);
 }
+
+static __thread volatile int handled_by_thread;
+
+static void count_in_tls(int signal)
+{
+	(void)signal;
+	getppid();
+	handled_by_thread++;
+}
+
+TEST_IN_MODES_AND_HOOK_STYLES(a_sigsys_from_a_timer_waits_for_the_hook)
+{
+	add_timer(SIGSYS, &(struct sigaction){ .sa_handler = count_in_tls });
+	for (int round = 1; round <= SIGNALS; round++) {
+		arm_timers();
+		while (handled_by_thread < round)
+			getppid();
+	}
+}
