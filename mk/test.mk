@@ -9,7 +9,8 @@ FIXTURES := $(addprefix $(O)/tests/fixtures/,ask ask-linked ask-wrapped client c
 FIXTURES += $(addprefix $(O)/tests/released/,answers layout.o)
 FIXTURES += $(if $(HAS_RAW),$(addprefix $(O)/tests/raw/,plugin.so probe.so watch.so sites))
 RAW_PROGRAMS := $(addprefix $(O)/tests/raw/,signal_calls steps sweep)
-RAW_LIBRARIES := $(addprefix $(O)/tests/raw/,announce.so guard.so remover.so remover-textrel.so)
+RAW_LIBRARIES := $(addprefix $(O)/tests/raw/,announce.so demanding.so guard.so remover.so \
+	remover-textrel.so)
 LIMITED := $(addprefix $(O)/tests/raw/limited-,static static-large dynamic dynamic-large)
 FIXTURES += $(if $(HAS_RAW),$(RAW_PROGRAMS) $(RAW_LIBRARIES) $(LIMITED))
 

@@ -7,7 +7,8 @@
 #include "runtime.h"
 
 /* The stack grows as a main thread's does, so it needs room that other mappings reach last. */
-#define FIRST_STACK (64UL << 10)
+#define FIRST_STACK (128UL << 10)
+#define LARGEST_STACK (8UL << 20)
 #define STACK_DISTANCE (64UL << 30)
 
 struct range hook_code;
@@ -115,6 +116,9 @@ static const char *open_hook(void)
 	if (sys_failed(stack))
 		return "memory has run out";
 	hook_context.stack = stack + FIRST_STACK;
+	/* A mapping that is too large to fit above the stack would otherwise go right below it. */
+	sys(SYS_mmap, hook_context.stack - LARGEST_STACK - PAGE, PAGE, PROT_NONE,
+	    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
 	/* A real loader knows best what to say of a malformed file. */
 	return hooks_record->needs_libc || hooks_record->objection.count ? open_with_libc()
 									 : open_without_libc();

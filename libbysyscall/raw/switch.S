@@ -4,6 +4,7 @@
 #include "frame.h"
 
 #define VECTOR_PARTS 0xe7 /* x87, SSE, AVX and AVX-512 */
+#define DEFAULT_MXCSR 0x1f80
 
 	.text
 
@@ -17,13 +18,16 @@ label context_call
 	rdfsbase %rax
 	push %rax
 	push %rdi
-	push %rdi			/* for alignment */
+	push $DEFAULT_MXCSR
 	mov CONTEXT_TLS(%rdi), %rax
 	wrfsbase %rax
 	mov %rdx, %rcx
 	mov $VECTOR_PARTS, %eax
 	xor %edx, %edx
 	xsave64 CONTEXT_VECTORS(%rdi)
+	/* The program may round otherwise, trap on exceptions, or have filled the x87 stack. */
+	ldmxcsr (%rsp)
+	fninit
 	mov %rcx, %rdi
 	call *%rsi
 	pop %rdi
