@@ -15,13 +15,26 @@
 #define PR_GET_MDWE 66
 #endif
 
+/*
+ * Starts no thread. The kernel refuses one with EINVAL if it would land in another pid namespace,
+ * and else goes on to refuse its thread pointer.
+ */
+static bool threads_get_our_pid_namespace(void)
+{
+	return sys(SYS_clone,
+		   CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD |
+			   CLONE_SYSVSEM | CLONE_SETTLS,
+		   NULL, NULL, NULL, -1L) != -EINVAL;
+}
+
 static bool children_get_our_pid_namespace(void)
 {
 	struct stat own = { .st_ino = 0 }, childrens = { .st_ino = 0 };
 
-	return sys(SYS_stat, "/proc/thread-self/ns/pid", &own) ||
-	       (!sys(SYS_stat, "/proc/thread-self/ns/pid_for_children", &childrens) &&
-		own.st_ino == childrens.st_ino);
+	if (sys(SYS_stat, "/proc/thread-self/ns/pid", &own))
+		return threads_get_our_pid_namespace();
+	return !sys(SYS_stat, "/proc/thread-self/ns/pid_for_children", &childrens) &&
+	       own.st_ino == childrens.st_ino;
 }
 
 const char *why_helpers_cannot_run(const struct plan *plan)

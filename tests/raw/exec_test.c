@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <spawn.h>
 #include <sys/file.h>
+#include <sys/mount.h>
 #include <sys/socket.h>
 
 #include "modes.h"
@@ -217,4 +218,19 @@ TEST_IN_MODES(dlopen_raises_no_sigchld_and_leaves_no_child_or_descriptor)
 	CHECK_EQ(((long (*)(void))dlsym(plugin, "ask"))(), is_hooked() ? 42 : -ENOSYS);
 	expect_no_child();
 	CHECK_EQ(count_descriptors(), descriptors);
+}
+
+static void expect_to_be_init(void)
+{
+	CHECK_EQ(sys(SYS_getpid), 1);
+}
+
+TEST_IN_MODES(without_proc_a_dlopen_leaves_a_new_pid_namespace_empty)
+{
+	if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL))
+		skip("mount namespaces are not available");
+	CHECK_OK(mount("none", "/proc", "tmpfs", 0, NULL));
+	CHECK_OK(unshare(CLONE_NEWPID));
+	CHECK(dlopen("libm.so.6", RTLD_NOW));
+	finish(start_fork(expect_to_be_init));
 }
