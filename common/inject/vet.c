@@ -6,6 +6,7 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -68,6 +69,21 @@ static bool is_whole(long fd)
 	       sys(SYS_pread64, fd, &byte, 1, header.e_shoff - 1) == 1;
 }
 
+/*
+ * A seccomp filter that kills for one of these calls must kill the tracer now, and not the program
+ * later. With these arguments they do nothing.
+ */
+static void try_later_calls(void)
+{
+	static const short numbers[] = {
+		SYS_process_vm_writev, SYS_shmget,	   SYS_shmat, SYS_shmctl, SYS_shmdt,
+		SYS_madvise,	       SYS_rt_sigtimedwait
+	};
+
+	for (size_t i = 0; i < sizeof(numbers) / sizeof(*numbers); i++)
+		sys(numbers[i], INT_MIN);
+}
+
 const char *why_files_are_unpatchable(const struct tracer *tracer)
 {
 	const char *reason =
@@ -76,6 +92,8 @@ const char *why_files_are_unpatchable(const struct tracer *tracer)
 	/* Copies of the program's descriptors would keep its locks, ports and pipes open. */
 	if (sys(SYS_close_range, 0, ~0U, 0))
 		return "close_range() is denied";
+	if (sys(SYS_prctl, PR_GET_SECCOMP))
+		try_later_calls();
 	if (!reason && !is_whole(open_file(AT_FDCWD, tracer->plan.runtime)))
 		return "the runtime is missing or damaged; reinstall bysyscall";
 	return reason;

@@ -78,3 +78,12 @@ applied_or_reported() {
 @test "a hook is applied or reported in a library loaded after a seccomp filter" {
 	applied_or_reported seccomp load "$RAW/remover.so"
 }
+
+@test "a hook is reported under an inherited filter that kills for a call of the runtime's" {
+	ulimit -c 0
+	# madvise, shmget, shmat, shmctl, ptrace, rt_sigtimedwait and process_vm_writev
+	for number in 28 29 30 31 101 128 311; do
+		try_to_remove "$STEPS" forbid $number exec "${HOOKED[@]}"
+		[[ $output == removed && $stderr == *unpatched* ]]
+	done
+}

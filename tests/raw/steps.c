@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -47,13 +48,19 @@ static void load(const char *path)
 	remove_file = dlsym(library, "remove_file");
 }
 
-static void install_permissive_filter(void)
+/* It permits every call but one. */
+static void install_filter(unsigned int fatal)
 {
-	struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+	struct sock_filter filter[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, fatal, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
 
 	require(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
 			!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
-			       &(struct sock_fprog){ 1, &allow }),
+			       &(struct sock_fprog){ sizeof(filter) / sizeof(*filter), filter }),
 		"seccomp");
 }
 
@@ -114,7 +121,7 @@ int main(int argc, char **argv)
 		if (!strcmp(step, "mdwe"))
 			require(!prctl(PR_SET_MDWE, PR_MDWE_REFUSE_EXEC_GAIN, 0, 0, 0), step);
 		else if (!strcmp(step, "seccomp"))
-			install_permissive_filter();
+			install_filter(~0U);
 		else if (!strcmp(step, "size"))
 			print_size();
 		else if (!strcmp(step, "lock"))
@@ -125,6 +132,8 @@ int main(int argc, char **argv)
 			errx(EXIT_FAILURE, "'%s' needs an argument", step);
 		else if (!strcmp(step, "chroot"))
 			require(!chroot(argv[i]) && !chdir("/"), step);
+		else if (!strcmp(step, "forbid"))
+			install_filter(strtoul(argv[i], NULL, 10));
 		else if (!strcmp(step, "load"))
 			load(argv[i]);
 		else if (!strcmp(step, "remove"))
