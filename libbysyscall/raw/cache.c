@@ -108,8 +108,9 @@ static const char *scan(int fd, const char *path, enum question question, uint64
 	request = (struct request){ fd, path,
 				    .argv = { helper_path(SCANNER_NAME), DECIMAL(plan.cache),
 					      DECIMAL(question), DECIMAL(address) } };
-	task_wait(task_start(wait_for_scanner, &request, request.waiters_stack + TASK_STACK, 0,
-			     NULL));
+	/* Copies of the descriptors would keep open what another thread closes meanwhile. */
+	task_wait(task_start(wait_for_scanner, &request, request.waiters_stack + TASK_STACK,
+			     CLONE_FILES, NULL));
 	return NULL;
 }
 

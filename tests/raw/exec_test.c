@@ -234,3 +234,33 @@ TEST_IN_MODES(without_proc_a_dlopen_leaves_a_new_pid_namespace_empty)
 	CHECK(dlopen("libm.so.6", RTLD_NOW));
 	finish(start_fork(expect_to_be_init));
 }
+
+#define MARKER 100
+
+static volatile bool is_loaded;
+
+static void close_while_helper_runs(void)
+{
+	char path[64], text[32] = "";
+
+	snprintf(path, sizeof(path), "/proc/self/task/%d/children", getpid());
+	while (!is_loaded && !*text) {
+		int list = open(path, O_RDONLY);
+
+		sys(SYS_read, list, text, sizeof(text) - 1);
+		close(list);
+	}
+	CHECK_OK(close(MARKER));
+	CHECK(!has_descriptor(strtol(text, NULL, 10), MARKER));
+}
+
+TEST_IN_MODES(a_descriptor_that_is_closed_during_a_dlopen_is_gone)
+{
+	pthread_t closer;
+
+	CHECK_OK(dup2(STDERR_FILENO, MARKER));
+	closer = start_thread(close_while_helper_runs);
+	CHECK(dlopen("libm.so.6", RTLD_NOW));
+	is_loaded = true;
+	finish_thread(closer);
+}
