@@ -95,7 +95,7 @@ static const char *map_runtime(struct tracer *tracer, struct user_regs_struct *s
 
 	if (!write_remotely(tracer, plan - START_STACK, &entry, sizeof(entry)) ||
 	    !write_remotely(tracer, plan, &tracer->plan, sizeof(tracer->plan)))
-		return "its stack is too small";
+		return "its stack is too small, or process_vm_writev() is denied";
 	fd = remote(SYS_openat, AT_FDCWD, plan + offsetof(struct plan, runtime),
 		    O_RDONLY | O_CLOEXEC);
 	if (fd < 0)

@@ -29,6 +29,8 @@ struct boot {
 	char tunables[sizeof(TUNABLES)]; /* some loaders write to it */
 };
 
+static char host_path[PATH_MAX + sizeof(HOST_NAME)];
+
 static void exit_task(void)
 {
 	sys(SYS_exit, 1);
@@ -72,7 +74,7 @@ static void fill_boot(struct boot *boot, const Elf64_Ehdr *loader, struct host *
 	const uintptr_t base = (uintptr_t)loader;
 
 	*boot = (struct boot){ 2,
-			       { HOST_NAME, helper_path(HOST_NAME) },
+			       { HOST_NAME, host_path },
 			       { boot->tunables },
 			       .headers = { AT_PHDR, { base + loader->e_phoff } },
 			       .header_count = { AT_PHNUM, { loader->e_phnum } },
@@ -95,10 +97,9 @@ const char *host_start(struct host *host)
 	const char *reason, *path;
 	struct range loader;
 
-	/* cache_ask() has its own use for helper_path(). */
 	path = helper_path(HOST_NAME);
-	path = memcpy(__builtin_alloca(strlen(path) + 1), path, strlen(path) + 1);
-	reason = cache_ask(AT_FDCWD, path, ABOUT_CODE, 0, &record);
+	memcpy(host_path, path, strlen(path) + 1);
+	reason = cache_ask(AT_FDCWD, host_path, ABOUT_CODE, 0, &record);
 	if (reason)
 		return reason;
 	path = record_string(record, record->interpreter);
