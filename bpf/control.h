@@ -22,18 +22,29 @@ enum syscall_class {
 	SYSCALL_SETS_FLAGS = 1 << 4,
 	SYSCALL_UNSHARES = 1 << 5,
 	SYSCALL_MASKS = 1 << 6,
-	SYSCALL_CHANGES_MARKS = 1 << 7, /* which fanotify marks cover a file */
+	SYSCALL_CHANGES_MARKS = 1 << 7,	   /* which fanotify marks cover a file */
+	SYSCALL_CONTROLS_PROCESS = 1 << 8, /* prctl() */
 };
 
 /* An entry holds the classes of the same number in the 32-bit table too, shifted left by this. */
-#define SYSCALL_COMPAT_SHIFT 8
+#define SYSCALL_COMPAT_SHIFT 16
+
+/* What the hook on context switches has learnt about itself. */
+struct calibration {
+	/* How far it disables migration. If not at all, tracepoints cannot be preempted. */
+	__u32 own_depth;
+	__u32 is_done; /* set by the command */
+};
 
 /* Fixed before the programs are loaded. */
 struct settings {
 	__u32 groups;
 	__u32 slots;
 	__u32 o_direct;
-	__u16 syscall_classes[SYSCALL_CLASSES];
+	/* The hooks run before a change of ids, and only if it takes a capability. */
+	__u32 has_light_hooks;
+	__u64 doorbell_password;
+	__u32 syscall_classes[SYSCALL_CLASSES];
 };
 
 #endif

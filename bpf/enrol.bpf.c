@@ -1,34 +1,20 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /* The programs that user space runs, in its own context: to open, to enrol, and to retire. */
-#include "files.bpf.h"
-#include "identity.bpf.h"
-#include "preemption.bpf.h"
-#include "settings.bpf.h"
-#include "shared_tls.bpf.h"
-#include "slots.bpf.h"
-#include "tls_owners.bpf.h"
-
-/* When open_instance() ran. Generations start from it, so that no two instances share one. */
-static __u64 instance;
-static __u32 retired;
-static struct pid_ns daemon_pid_ns;
+#include "doorbell.bpf.h"
+#include "enrolment.bpf.h"
 
 /* The command runs this once the hooks are attached, and before it publishes anything. */
 SEC("syscall")
 int open_instance(void *unused)
 {
-	pid_ns_of(bpf_get_current_task_btf(), &daemon_pid_ns);
-	instance = bpf_ktime_get_boot_ns();
-	return shared_tls_recheck_existing();
+	return enrolment_open() ?: doorbell_open();
 }
 
 /* The command runs this before it detaches the hooks. */
 SEC("syscall")
 int retire(void *unused)
 {
-	/* Pairs with the barrier in enrol(): it sees this flag, or we see its slot. */
-	ordered_increment(&retired);
-	return slots_revoke_all();
+	return enrolment_close();
 }
 
 /*
@@ -44,78 +30,8 @@ int tell_filtered(struct bpf_iter__bpf_map *iterator)
 	return 0;
 }
 
-/* Why the task must make real syscalls for now, or ENROL_OK. */
-static enum enrol_result fallback_reason(const struct task_struct *task,
-					 const struct enrolment *call)
-{
-	if (READ_ONCE(retired))
-		return ENROL_STOPPED;
-	if (!call->allow_seccomp && has_seccomp_filter(task))
-		return ENROL_FILTERED;
-	if (hooks_may_be_skipped())
-		return ENROL_BUSY;
-	if (!tls_is_private(task, call->thread_pointer))
-		return ENROL_SHARED_TLS;
-	return ENROL_OK;
-}
-
-/*
- * Gives the calling thread a slot, or renews the one it has. It takes the generation first and
- * checks afterwards, so any event is either seen by a check or revokes that generation. Renewing
- * revokes nothing, so the preload and the raw runtime can share a slot.
- */
 SEC("syscall")
 int enrol(struct enrolment *call)
 {
-	const struct task_struct *task = bpf_get_current_task_btf();
-	const struct task_struct *parent = task->real_parent;
-	__u32 parent_tgid = parent->tgid;
-	__u32 *parent_exits = exit_counter(parent_tgid);
-	enum enrol_result result;
-	struct pid_ns own;
-	struct slot *slot;
-	__u32 index;
-
-	slot = slot_claim(task, process_id(task, &daemon_pid_ns), &index);
-	if (!slot || !parent_exits)
-		return ENROL_FULL;
-
-	/* This may revoke the slot, so it comes before the generation. */
-	result = call->is_tls_owner ? tls_owner_claim(task, call->thread_pointer) : ENROL_OK;
-
-	/* Read before the barrier, so before fill_ppid() asks whether the parent is exiting. */
-	call->parent_exits = READ_ONCE(*parent_exits);
-	if (slot->generation < instance)
-		slot->generation = instance;
-	call->generation = ordered_add(&slot->generation, 0);
-
-	result = result ?: fallback_reason(task, call);
-	if (result != ENROL_OK) {
-		slot_release(task);
-		return result;
-	}
-
-	slot->filtered = has_seccomp_filter(task);
-	slot->ppid = ID_UNKNOWN;
-	pid_ns_of(task, &own);
-	call->pid = process_id(task, &own);
-	call->tid = thread_id(task, &own);
-	if (settings.groups & GROUP_PID) {
-		slot->pid = ID_STORE(call->pid);
-		slot->tid = ID_STORE(call->tid);
-		fill_ppid(slot, task, parent, &own);
-	}
-	if (settings.groups & GROUP_CREDS)
-		fill_creds(slot, task);
-
-	if ((settings.groups & GROUP_FILES) && call->watch.is_wanted)
-		files_watch(slot, task, call);
-
-	call->groups = settings.groups;
-	call->instance = instance;
-	call->slot = index;
-	call->own_activity = (__u32)task->tgid % CHUNK_ACTIVITIES;
-	call->found_a_wait = awaits_a_child(task);
-	call->parent_counter = parent_tgid % CHUNK_COUNTERS;
-	return ENROL_OK;
+	return enrol_current(call);
 }

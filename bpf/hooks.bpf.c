@@ -1,15 +1,17 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /*
  * Every program that the kernel calls. Each passes its event to the subsystems that care.
- * daemon/load.c chooses which to load: the fentry back end uses the after_* programs, and the
- * tracepoint back end uses on_syscall in their place.
+ * daemon/load.c chooses which to load. The fentry back end uses the after_* programs. In their
+ * place, the tracepoint back end uses either on_syscall, or the two light hooks.
  *
  * The programs' names are the names of their pins, so they must not change. The command attaches
  * them in the order of this file.
  */
 #include "cputime.bpf.h"
+#include "doorbell.bpf.h"
 #include "fanotify.bpf.h"
 #include "files.bpf.h"
+#include "filters.bpf.h"
 #include "identity.bpf.h"
 #include "preemption.bpf.h"
 #include "settings.bpf.h"
@@ -25,7 +27,7 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_st
 		slot_interrupt(slot_of(prev));
 	/* The incoming thread adds to its process's time from now on. */
 	count_activity(next);
-	return preemption_track(preempted, prev, next);
+	return preemption_needs_tracking(preempted) ? preemption_track(preempted, prev, next) : 0;
 }
 
 /*
@@ -35,8 +37,13 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_st
 SEC("tp_btf/sched_process_wait")
 int BPF_PROG(on_wait)
 {
-	const struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct pt_regs *regs = registers_of(task);
 
+	if (syscall_argument(regs, 0) == DOORBELL_PID)
+		return doorbell_answer(fifth_argument(regs));
+	if (!(settings.groups & GROUP_CPUTIME))
+		return 0;
 	/* First, so that whoever sees the event sees the waiter. Pairs with renew_times(). */
 	if (task->signal->live.counter > 1)
 		child_waiter_add(task);
@@ -56,7 +63,7 @@ static int refresh_slot(const struct task_struct *task)
 		return 0;
 	slot_interrupt(slot); /* a new time namespace moves the monotonic clock */
 	if (settings.groups & GROUP_CREDS)
-		fill_creds(slot, task);
+		fill_creds(slot, task, false);
 	if (!slot->filtered && has_seccomp_filter(task))
 		slot_mark_filtered(slot);
 	return 0;
@@ -92,6 +99,53 @@ SEC("fexit/do_seccomp")
 int BPF_PROG(after_seccomp)
 {
 	return refresh_after_seccomp(bpf_get_current_task_btf());
+}
+
+/*
+ * A task whose three ids are equal needs a capability to change one, or to enter a namespace. The
+ * change is still to come, so all that we can do is forget the ids.
+ */
+SEC("tp_btf/cap_capable")
+int BPF_PROG(on_capable)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct slot *slot;
+
+	if (!READ_ONCE(*slots_held_by(task->tgid)) ||
+	    (current_class(task) & (SYSCALL_CHANGES_CALLER | SYSCALL_CONTROLS_PROCESS)) !=
+		    SYSCALL_CHANGES_CALLER)
+		return 0;
+	slot = slot_of(task);
+	if (slot) {
+		slot_interrupt(slot);
+		slot->uid = slot->gid = (struct id_set){ 0 };
+	}
+	return 0;
+}
+
+/* A new seccomp filter is a BPF program, and each of those has counters for every CPU. */
+SEC("tp_btf/percpu_alloc_percpu")
+int BPF_PROG(on_filter)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct pt_regs *regs = registers_of(task);
+	const __u32 class = current_class(task);
+	const bool compat = in_compat_syscall(task);
+	struct slot *slot;
+
+	if (!(class & SYSCALL_FILTERS_THREADS) &&
+	    !((class & SYSCALL_CONTROLS_PROCESS) &&
+	      (compat || (int)syscall_argument(regs, 0) == PR_SET_SECCOMP)))
+		return 0;
+	if ((class & SYSCALL_FILTERS_THREADS) && task->signal->live.counter > 1) {
+		if (compat || (syscall_argument(regs, 1) & SECCOMP_FILTER_FLAG_TSYNC))
+			filter_announce(task);
+		slots_mark_filtered(task->tgid);
+	}
+	slot = slot_of(task);
+	if (slot)
+		slot_mark_filtered(slot);
+	return 0;
 }
 
 static int check_files_after(const struct task_struct *task, const struct pt_regs *regs,
@@ -204,9 +258,8 @@ SEC("fexit/fsnotify_recalc_mask")
 int BPF_PROG(after_mark)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	const struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
 
-	if (class_for_task(task, classes_of(regs)) & SYSCALL_CHANGES_MARKS)
+	if (current_class(task) & SYSCALL_CHANGES_MARKS)
 		files_marks_changed();
 	return 0;
 }

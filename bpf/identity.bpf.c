@@ -112,15 +112,20 @@ static stored_id id_in(__u64 map_address, __u32 kernel_id)
 }
 
 static void fill_set(struct id_set *set, __u64 map_address, __u32 real, __u32 effective,
-		     __u32 saved)
+		     __u32 saved, bool only_if_equal)
 {
+	if (only_if_equal && (real != effective || real != saved)) {
+		*set = (struct id_set){ 0 };
+		return;
+	}
 	set->ids[ID_REAL] = id_in(map_address, real);
 	set->ids[ID_EFFECTIVE] = id_in(map_address, effective);
 	set->ids[ID_SAVED] = id_in(map_address, saved);
 	set->all_known = set->ids[ID_REAL] && set->ids[ID_EFFECTIVE] && set->ids[ID_SAVED];
 }
 
-__hidden int fill_creds(struct slot *slot, const struct task_struct *task)
+/* A task needs no capability to swap among its own ids, so the light hooks would not see that. */
+__hidden int fill_creds(struct slot *slot, const struct task_struct *task, bool only_if_equal)
 {
 	const struct cred *cred = task->cred;
 	const struct user_namespace *ns = cred->user_ns;
@@ -131,7 +136,7 @@ __hidden int fill_creds(struct slot *slot, const struct task_struct *task)
 		uids = address_of(ns) + bpf_core_field_offset(ns->uid_map);
 		gids = address_of(ns) + bpf_core_field_offset(ns->gid_map);
 	}
-	fill_set(&slot->uid, uids, cred->uid.val, cred->euid.val, cred->suid.val);
-	fill_set(&slot->gid, gids, cred->gid.val, cred->egid.val, cred->sgid.val);
+	fill_set(&slot->uid, uids, cred->uid.val, cred->euid.val, cred->suid.val, only_if_equal);
+	fill_set(&slot->gid, gids, cred->gid.val, cred->egid.val, cred->sgid.val, only_if_equal);
 	return 0;
 }

@@ -17,6 +17,6 @@ __hidden __u32 process_id(const struct task_struct *task, const struct pid_ns *f
 __hidden __u32 thread_id(const struct task_struct *task, const struct pid_ns *from);
 __hidden int fill_ppid(struct slot *slot, const struct task_struct *task,
 		       const struct task_struct *parent, const struct pid_ns *own);
-__hidden int fill_creds(struct slot *slot, const struct task_struct *task);
+__hidden int fill_creds(struct slot *slot, const struct task_struct *task, bool only_if_equal);
 
 #endif

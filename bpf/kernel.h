@@ -33,6 +33,8 @@
 #define SOCK_STREAM 1
 #define IPPROTO_TCP 6
 #define TCP_CORK 3
+#define PR_SET_SECCOMP 22
+#define SECCOMP_FILTER_FLAG_TSYNC 1
 #define SIGBUS 7
 #define SIGSEGV 11
 
@@ -273,6 +275,11 @@ struct bpf_iter__bpf_map {
 };
 
 #pragma clang attribute pop
+
+static __always_inline const struct pt_regs *registers_of(struct task_struct *task)
+{
+	return (const struct pt_regs *)bpf_task_pt_regs(task);
+}
 
 static __always_inline __u32 syscall_number(const struct pt_regs *regs)
 {

@@ -31,8 +31,8 @@ struct {
 	__type(value, __u32);
 } cpu_preempted SEC(".maps");
 
-/* How many there are in all, since a missed clone or exit affects tasks on other CPUs too. */
-static __u32 total_preempted;
+__hidden __u32 total_preempted;
+struct calibration calibration = { .own_depth = 1 };
 
 static __u32 *preempted_on_this_cpu(void)
 {
@@ -76,15 +76,14 @@ static void hook_resumed(const struct task_struct *task, __u32 *here)
  */
 static bool may_be_in_hook(const struct task_struct *running)
 {
-	static volatile __u32 own_depth = 1; /* or clang shrinks it behind its BTF's back */
 	__u32 depth = migrate_disable_depth(running);
 
-	if (depth < own_depth)
-		own_depth = depth;
-	return depth > own_depth;
+	if (depth < calibration.own_depth)
+		calibration.own_depth = depth;
+	return depth > calibration.own_depth;
 }
 
-/* Runs at each context switch, and makes up for what a skipped hook would have done. */
+/* Makes up for what a skipped hook would have done. */
 __hidden int preemption_track(bool preempted, const struct task_struct *prev,
 			      const struct task_struct *next)
 {

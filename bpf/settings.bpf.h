@@ -20,7 +20,13 @@ static __always_inline __u32 classes_of(const struct pt_regs *regs)
 /* Picks from classes_of() the half for the table that the task used. */
 static __always_inline __u32 class_for_task(const struct task_struct *task, __u32 classes)
 {
-	return in_compat_syscall(task) ? classes >> SYSCALL_COMPAT_SHIFT : classes;
+	return in_compat_syscall(task) ? classes >> SYSCALL_COMPAT_SHIFT : (__u16)classes;
+}
+
+/* Of the syscall that the running task is in. */
+static __always_inline __u32 current_class(struct task_struct *task)
+{
+	return class_for_task(task, classes_of(registers_of(task)));
 }
 
 #endif

@@ -3,6 +3,7 @@
 #include "task_exit.bpf.h"
 
 #include "cputime.bpf.h"
+#include "filters.bpf.h"
 #include "shared_tls.bpf.h"
 #include "slots.bpf.h"
 #include "tls_owners.bpf.h"
@@ -23,5 +24,6 @@ __hidden int task_release(const struct task_struct *task)
 	slot_release(task);
 	tls_owner_release(task);
 	child_waiter_remove(task);
+	filter_forget(task);
 	return shared_tls_leave(task);
 }

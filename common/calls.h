@@ -46,15 +46,27 @@
 	X(syscall,	0,		GATEWAY)	\
 	X(prctl,	0,		GATEWAY)
 
+/* After these, the process may be unable to open the pins. The kind says when to prepare for that. */
+#define FOR_EACH_CONFINING_SYSCALL(X)			\
+	X(chroot,	0,		NEW_ROOT)	\
+	X(setns,	0,		NEW_MOUNTS)	\
+	X(unshare,	0,		NEW_USERS)	\
+	X(setuid,	0,		NEW_UID)	\
+	X(setreuid,	0,		NEW_UID)	\
+	X(setresuid,	0,		NEW_UID)
+#define FOR_EACH_CONFINING(X) FOR_EACH_CONFINING_SYSCALL(X) \
+	X(seteuid,	0,		NEW_UID)
+
 /* clang-format on */
 
 #define FOR_EACH_IDENTITY_CALL(X) FOR_EACH_ID_CALL(X) FOR_EACH_ID_SET_CALL(X)
 #define FOR_EACH_CALL(X) FOR_EACH_IDENTITY_CALL(X) FOR_EACH_TIME_CALL(X)
-#define FOR_EACH_SYMBOL(X) FOR_EACH_CALL(X) FOR_EACH_GATEWAY(X)
+#define FOR_EACH_SYMBOL(X) FOR_EACH_CALL(X) FOR_EACH_GATEWAY(X) FOR_EACH_CONFINING(X)
 
-/* These two are functions of libc's alone. */
+/* These are functions of libc's alone. */
 #define NO_SYSCALL (-1)
 #define SYS_clock NO_SYSCALL
+#define SYS_seteuid NO_SYSCALL
 #define SYS_syscall NO_SYSCALL
 
 #endif

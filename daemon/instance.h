@@ -20,10 +20,17 @@ enum backend {
 	BACKEND_AUTO,
 	BACKEND_FENTRY,
 	BACKEND_TRACEPOINT,
+	BACKEND_LIGHT, /* only in a request: tracepoints, and the light hooks if they will do */
 	BACKEND_COUNT
 };
 
 extern const char *const backend_names[BACKEND_COUNT];
+
+/* Tells the builds of one version apart. Raise it when the hooks or the pins change. */
+#define REVISION 1
+
+/* This exists if files is off only because nobody has asked for it. */
+#define PUBLIC_FILES_OFF PUBLIC_DIR "/files-off-v" LAYOUT_VERSION
 
 #define EVERY_GROUP ((__u32)-1)
 
@@ -45,6 +52,10 @@ union description {
 		__u32 taxes_syscalls;
 		char layout[8];
 		char hooks[512]; /* section names, each followed by a space */
+		__u32 revision;
+		/* Nobody has named the groups, so they are what the back end serves cheaply. */
+		__u32 has_default_groups;
+		__u32 has_light_hooks;
 	};
 	char size[1024];
 };
@@ -53,6 +64,15 @@ struct bysyscall;
 
 /* load.c: returns the attached programs, or NULL after a message. */
 struct bysyscall *instance_load(union description *description);
+
+/* selftest.c: whether the light hooks see each kind of change that the groups care about. */
+bool light_hooks_suffice(const struct bysyscall *programs, unsigned int groups);
+
+/* costs.c: when the hook with this section name runs. */
+const char *event_of_hook(const char *hook);
+
+/* start.c: as `bysyscall --calls +files` does, but silent if it succeeds. */
+int start_with_files(void);
 
 /* pins.c */
 int instance_publish(const struct bysyscall *programs, const union description *description);

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 #include "command.h"
@@ -17,7 +18,7 @@
 /* Long enough for a context switch, which may_be_in_hook() learns from. */
 #define CALIBRATION_MICROSECONDS 1000
 
-const char *const backend_names[BACKEND_COUNT] = { "auto", "fentry", "tracepoint" };
+const char *const backend_names[BACKEND_COUNT] = { "auto", "fentry", "tracepoint", "light" };
 
 /* The rest are always loaded. */
 static void choose_hooks(struct bysyscall *programs, const union description *description)
@@ -29,7 +30,9 @@ static void choose_hooks(struct bysyscall *programs, const union description *de
 		bool is_needed;
 	} hooks[] = {
 		{ programs->progs.on_syscall, description->taxes_syscalls },
-		{ programs->progs.on_wait, groups & GROUP_CPUTIME },
+		{ programs->progs.on_filter, description->has_light_hooks },
+		{ programs->progs.on_capable,
+		  description->has_light_hooks && (groups & GROUP_CREDS) },
 		{ programs->progs.on_signal, groups & GROUP_FILES },
 		{ programs->progs.after_prctl, by_fentry },
 		{ programs->progs.after_seccomp, by_fentry },
@@ -56,6 +59,9 @@ static void configure(struct bysyscall *programs, const union description *descr
 	settings->groups = request->groups;
 	settings->o_direct = O_DIRECT;
 	settings->slots = request->slots;
+	settings->has_light_hooks = description->has_light_hooks;
+	if (getrandom(&settings->doorbell_password, sizeof(settings->doorbell_password), 0) < 0)
+		exit(-fail("cannot get random bytes: %m; allow this process getrandom()"));
 	classify_syscalls(settings->syscall_classes);
 
 	bpf_map__set_max_entries(programs->maps.table,
@@ -81,32 +87,46 @@ static void list_hooks(const struct bpf_object_skeleton *skeleton, union descrip
 	}
 }
 
-/* on_switch notices preempted hooks, so it is attached before the others. */
-static int attach(struct bysyscall *programs)
+/* on_switch notices preempted hooks, so it is attached before the others, and stays if needed. */
+static int attach(struct bysyscall *programs, const union description *description)
 {
+	struct calibration *calibration = &programs->data->calibration;
+
 	programs->links.on_switch = bpf_program__attach(programs->progs.on_switch);
 	if (!programs->links.on_switch)
 		return -1;
 	usleep(CALIBRATION_MICROSECONDS);
+	calibration->is_done = true;
+	if (description->has_light_hooks && !calibration->own_depth &&
+	    !(description->request.groups & GROUP_CPUTIME)) {
+		bpf_link__destroy(programs->links.on_switch);
+		programs->links.on_switch = NULL;
+		bpf_program__set_autoattach(programs->progs.on_switch, false);
+	}
 	return bysyscall__attach(programs);
 }
 
 /* Some kernels load fexit programs and then fail to attach them, so only this is a fair probe. */
 static struct bysyscall *try_backend(union description *description, enum backend backend)
 {
+	const unsigned int groups = description->request.groups;
 	struct bysyscall *programs = bysyscall__open();
 	int error;
 
 	if (!programs)
 		return NULL;
-	description->backend = backend;
-	description->taxes_syscalls = backend == BACKEND_TRACEPOINT &&
-				      (description->request.groups & (GROUP_CREDS | GROUP_FILES));
+	description->has_light_hooks = backend == BACKEND_LIGHT;
+	description->backend = backend == BACKEND_LIGHT ? BACKEND_TRACEPOINT : backend;
+	description->taxes_syscalls =
+		backend == BACKEND_TRACEPOINT && (groups & (GROUP_CREDS | GROUP_FILES));
 	configure(programs, description);
 
-	/* Once the table is frozen, only BPF programs can write it. */
+	/* Once a map is frozen, only BPF programs can write it. */
 	if (!bysyscall__load(programs) && !bpf_map_freeze(bpf_map__fd(programs->maps.table)) &&
-	    !attach(programs) && !run_program(bpf_program__fd(programs->progs.open_instance))) {
+	    !bpf_map_freeze(bpf_map__fd(programs->maps.doorbell)) &&
+	    !attach(programs, description) &&
+	    !run_program(bpf_program__fd(programs->progs.open_instance)) &&
+	    (backend != BACKEND_LIGHT || light_hooks_suffice(programs, groups))) {
 		list_hooks(programs->skeleton, description);
 		return programs;
 	}
@@ -114,6 +134,19 @@ static struct bysyscall *try_backend(union description *description, enum backen
 	bysyscall__destroy(programs);
 	errno = error;
 	return NULL;
+}
+
+/* Only the hook on every syscall sees a dup2(), so here files must be asked for. */
+static struct bysyscall *try_tracepoints(union description *description)
+{
+	struct request *request = &description->request;
+	struct bysyscall *programs = NULL;
+
+	if (request->backend != BACKEND_TRACEPOINT && description->has_default_groups)
+		request->groups &= ~GROUP_FILES;
+	if (request->backend != BACKEND_TRACEPOINT && !(request->groups & GROUP_FILES))
+		programs = try_backend(description, BACKEND_LIGHT);
+	return programs ?: try_backend(description, BACKEND_TRACEPOINT);
 }
 
 struct bysyscall *instance_load(union description *description)
@@ -124,10 +157,10 @@ struct bysyscall *instance_load(union description *description)
 	if (require_kernel_support())
 		return NULL;
 
-	if (wanted != BACKEND_TRACEPOINT)
+	if (wanted == BACKEND_AUTO || wanted == BACKEND_FENTRY)
 		programs = try_backend(description, BACKEND_FENTRY);
 	if (!programs && wanted != BACKEND_FENTRY)
-		programs = try_backend(description, BACKEND_TRACEPOINT);
+		programs = try_tracepoints(description);
 	if (programs)
 		return programs;
 

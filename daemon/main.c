@@ -18,10 +18,11 @@ static const struct subcommand {
 	{ "start", start_command,
 	  "[start] [--calls LIST] [--group NAME] [--hooks KIND] [--slots N]",
 	  "Load the BPF programs, pin them and exit. Other options replace a running daemon.\n"
-	  "  --calls LIST  groups of calls to answer (default: all):\n"
+	  "  --calls LIST  groups of calls to answer (default: all, but files only with fentry):\n"
 	  FOR_EACH_GROUP(HELP_ROW)
+	  "      +LIST or -LIST adds to or takes from the running daemon's groups\n"
 	  "  --group NAME  serve only the members of this Unix group, and root\n"
-	  "  --hooks KIND  auto (default), fentry or tracepoint\n"
+	  "  --hooks KIND  auto (default), fentry, light or tracepoint\n"
 	  "  --slots N     threads that can be served at once (default: 66560)\n" },
 	{ "stop", stop_command, "stop",
 	  "Unload everything. Running programs ask the kernel again.\n" },

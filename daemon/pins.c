@@ -13,6 +13,7 @@
 
 #include "command.h"
 #include "control.h"
+#include "doorbell.h"
 #include "instance.h"
 
 #include "bysyscall.skel.h"
@@ -51,6 +52,14 @@ static int pin_public(int fd, const char *path, const struct request *request)
 	return 0;
 }
 
+/* Says something by existing, to clients that must not call bpf() to find out. */
+static int publish_sign(const char *path, bool is_so)
+{
+	if (is_so && (mkdir(path, 0) || chmod(path, 0555)))
+		return fail("cannot publish %s: %m; check that the mount is writable", path);
+	return 0;
+}
+
 static int pin_hooks(const struct bpf_object_skeleton *skeleton)
 {
 	for (int i = 0; i < skeleton->prog_cnt; i++) {
@@ -82,6 +91,10 @@ int instance_publish(const struct bysyscall *programs, const union description *
 	    pin_private(bpf_map__fd(programs->maps.holders), PIN_HOLDERS) ||
 	    pin_description(description) ||
 	    pin_public(bpf_link__fd(programs->links.tell_filtered), PUBLIC_FILTERED, request) ||
+	    publish_sign(PUBLIC_RESTRICTED, request->root_only || request->gid != EVERY_GROUP) ||
+	    publish_sign(PUBLIC_FILES_OFF,
+			 description->has_default_groups && !(request->groups & GROUP_FILES)) ||
+	    pin_public(bpf_map__fd(programs->maps.doorbell), PUBLIC_DOORBELL, request) ||
 	    pin_public(bpf_map__fd(programs->maps.table), PUBLIC_TABLE, request))
 		return -1;
 	return pin_public(bpf_program__fd(programs->progs.enrol), PUBLIC_ENROL, request);

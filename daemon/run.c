@@ -5,9 +5,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "command.h"
+#include "instance.h"
 #include "launch.h"
 #include "names.h"
 
@@ -99,6 +101,29 @@ static int export_modes(unsigned int modes)
 	return setenv("BYSYSCALL_IO", list, 1);
 }
 
+/* In a child, so that the program inherits nothing of it. */
+static void offer_files(void)
+{
+	pid_t child;
+
+	if (access(PUBLIC_FILES_OFF, F_OK))
+		return;
+	if (geteuid()) {
+		fail("reads go through the kernel until you run 'sudo bysyscall --calls +files'");
+		return;
+	}
+	child = fork();
+	if (!child) {
+		if (!start_with_files())
+			fail("added the files group to the daemon, which now taxes every syscall "
+			     "on "
+			     "this machine; to undo that, run 'sudo bysyscall --calls -files'");
+		exit(EXIT_SUCCESS);
+	}
+	if (child > 0)
+		waitpid(child, NULL, 0);
+}
+
 static void parse_launch(int argc, char **argv, struct launch *launch)
 {
 	static const struct option options[] = {
@@ -143,6 +168,8 @@ int run_command(int argc, char **argv)
 	if (launch.raw || launch.hook) {
 		launch_raw(&launch, argv + optind);
 	} else {
+		if (launch.io_modes & MODE_READ)
+			offer_files();
 		if (launch.stats)
 			setenv("BYSYSCALL_LOG", "info", 1);
 		if (launch.io_modes

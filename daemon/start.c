@@ -51,81 +51,186 @@ static enum backend parse_backend(const char *name)
 	for (enum backend backend = 0; backend < BACKEND_COUNT; backend++)
 		if (!strcasecmp(name, backend_names[backend]))
 			return backend;
-	usage_error("--hooks takes auto, fentry or tracepoint, not '%s'", name);
+	usage_error("--hooks takes auto, fentry, light or tracepoint, not '%s'", name);
 }
 
-static void parse_request(int argc, char **argv, struct request *request)
+/* What the command line says. */
+struct wish {
+	struct request request; /* its groups are zero unless they are named */
+	/* Changes to the running daemon, whose options otherwise stay. */
+	unsigned int added, removed;
+};
+
+static struct wish default_wish(void)
+{
+	return (struct wish){ { .version = BYSYSCALL_VERSION,
+				.slots = DEFAULT_SLOTS,
+				.backend = BACKEND_AUTO,
+				.gid = EVERY_GROUP,
+				.root_only = users_can_load_programs() },
+			      .added = 0 };
+}
+
+static void parse_groups(int argc, char **argv, struct wish *wish)
+{
+	const char *list = optarg + strspn(optarg, NAME_SEPARATORS);
+	unsigned int *groups = *list == '+'   ? &wish->added
+			       : *list == '-' ? &wish->removed
+					      : &wish->request.groups;
+
+	*groups = parse_calls(list + (groups != &wish->request.groups));
+	/* Unquoted, "pid, creds" arrives as two words. */
+	while (optind < argc && argv[optind][0] != '-')
+		*groups |= parse_calls(argv[optind++]);
+}
+
+static void parse_wish(int argc, char **argv, struct wish *wish)
 {
 	static const struct option options[] = { { "calls", required_argument, NULL, 'c' },
 						 { "group", required_argument, NULL, 'g' },
 						 { "hooks", required_argument, NULL, 'k' },
 						 { "slots", required_argument, NULL, 's' },
 						 COMMON_OPTIONS };
+	struct request *request = &wish->request;
+	bool has_others = false;
 	int option;
 
-	*request = (struct request){ .version = BYSYSCALL_VERSION,
-				     .groups = ALL_GROUPS,
-				     .slots = DEFAULT_SLOTS,
-				     .backend = BACKEND_AUTO,
-				     .gid = EVERY_GROUP,
-				     .root_only = users_can_load_programs() };
 	while ((option = next_option(argc, argv, options)) != -1) {
-		if (option == 'c') {
-			request->groups = parse_calls(optarg);
-			/* Unquoted, "pid, creds" arrives as two words. */
-			while (optind < argc && argv[optind][0] != '-')
-				request->groups |= parse_calls(argv[optind++]);
-		} else if (option == 'g') {
+		if (option == 'c')
+			parse_groups(argc, argv, wish);
+		else if (option == 'g')
 			request->gid = parse_unix_group(trim(optarg));
-		} else if (option == 'k') {
+		else if (option == 'k')
 			request->backend = parse_backend(trim(optarg));
-		} else {
+		else
 			request->slots = parse_number("--slots", optarg, MAX_SLOTS);
-		}
+		has_others |= option != 'c' || request->groups;
 	}
 	expect_no_operands(argc, argv);
+	if (has_others && (wish->added || wish->removed))
+		usage_error(
+			"--calls with + or - keeps the daemon's other options, so give it alone");
+}
+
+static bool is_this_release(const union description *running)
+{
+	return running->revision == REVISION &&
+	       !strcmp(running->request.version, BYSYSCALL_VERSION);
+}
+
+/* @running is NULL if no daemon is. */
+static union description resolve(const struct wish *wish, const union description *running)
+{
+	union description wanted = { .size = "" };
+	struct request *request = &wanted.request;
+
+	*request = wish->request;
+	strcpy(wanted.layout, LAYOUT_VERSION);
+	wanted.revision = REVISION;
+	if (wish->added || wish->removed) {
+		if (running) {
+			request->slots = running->request.slots;
+			request->backend = running->request.backend;
+			request->gid = running->request.gid;
+		}
+		request->groups = running ? running->request.groups : ALL_GROUPS;
+		request->groups = (request->groups | wish->added) & ~wish->removed;
+		if (!request->groups)
+			usage_error("--calls would leave no group; use 'bysyscall stop'");
+	} else if (!request->groups && running && !is_this_release(running)) {
+		request->groups = running->request.groups & ALL_GROUPS;
+		wanted.has_default_groups = running->has_default_groups;
+	} else if (!request->groups) {
+		request->groups = ALL_GROUPS;
+		wanted.has_default_groups = true;
+	}
+	return wanted;
+}
+
+static bool is_running_already(union description wanted, const union description *running)
+{
+	/* The default is all that its back end serves cheaply. */
+	if (wanted.has_default_groups && running->has_default_groups)
+		wanted.request.groups = running->request.groups;
+	else if (wanted.has_default_groups && running->taxes_syscalls &&
+		 wanted.request.backend != BACKEND_TRACEPOINT)
+		return false;
+	return is_this_release(running) && instance_is_intact() &&
+	       !memcmp(&running->request, &wanted.request, sizeof(wanted.request));
+}
+
+static const char *why_taxed(const struct request *request)
+{
+	if (request->backend == BACKEND_TRACEPOINT)
+		return "creds and files use a syscall tracepoint, which taxes every syscall on "
+		       "this "
+		       "machine; --calls pid,cputime has no such cost";
+	if (request->groups & GROUP_FILES)
+		return "files uses a syscall tracepoint, which taxes every syscall on this "
+		       "machine; "
+		       "if nothing uses --io read, run 'bysyscall --calls -files'";
+	return "the light hooks failed their self-test on this kernel, so creds uses a syscall "
+	       "tracepoint, which taxes every syscall on this machine; --calls pid,cputime has no "
+	       "such cost";
 }
 
 static void announce(const union description *description, const char *state)
 {
 	printf("bysyscall: %s, with %s hooks\n", state, backend_names[description->backend]);
 	if (description->taxes_syscalls)
-		puts("bysyscall: creds and files use a syscall tracepoint, which taxes every "
-		     "syscall on "
-		     "this "
-		     "machine; --calls pid,cputime has no such cost");
+		printf("bysyscall: %s\n", why_taxed(&description->request));
 	if (description->request.root_only)
 		puts("bysyscall: serving root only: with kernel.unprivileged_bpf_disabled=0, users "
 		     "could alter the table; set it to 2 and start again");
 }
 
-int start_command(int argc, char **argv)
+/* Gives what then runs. Returns what has happened, or NULL after a message. */
+static const char *start(const struct wish *wish, union description *wanted)
 {
-	union description wanted = { .size = "" }, running;
+	union description running;
 	struct bysyscall *programs;
 	bool replacing;
 
-	parse_request(argc, argv, &wanted.request);
-	strcpy(wanted.layout, LAYOUT_VERSION);
 	if (require_root("start") || lock_acquire())
-		return EXIT_FAILURE;
-
+		return NULL;
 	replacing = instance_describe(&running);
-	if (replacing && instance_is_intact() &&
-	    !memcmp(&running.request, &wanted.request, sizeof(wanted.request))) {
-		announce(&running, "already running");
-		return EXIT_SUCCESS;
+	*wanted = resolve(wish, replacing ? &running : NULL);
+	if (replacing && is_running_already(*wanted, &running)) {
+		*wanted = running;
+		return "already running";
 	}
 
 	/* Load first, so that a daemon that cannot be replaced keeps running. */
-	programs = instance_load(&wanted);
+	programs = instance_load(wanted);
 	if (!programs || instance_withdraw())
-		return EXIT_FAILURE;
-	if (mounts_prepare() || instance_publish(programs, &wanted)) {
+		return NULL;
+	if (mounts_prepare() || instance_publish(programs, wanted)) {
 		instance_withdraw();
 		mounts_undo();
-		return EXIT_FAILURE;
+		return NULL;
 	}
-	announce(&wanted, replacing ? "restarted" : "started");
+	return replacing ? "restarted" : "started";
+}
+
+int start_with_files(void)
+{
+	struct wish wish = default_wish();
+	union description description;
+
+	wish.added = GROUP_FILES;
+	return start(&wish, &description) ? 0 : -1;
+}
+
+int start_command(int argc, char **argv)
+{
+	struct wish wish = default_wish();
+	union description description;
+	const char *state;
+
+	parse_wish(argc, argv, &wish);
+	state = start(&wish, &description);
+	if (!state)
+		return EXIT_FAILURE;
+	announce(&description, state);
 	return EXIT_SUCCESS;
 }

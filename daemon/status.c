@@ -116,18 +116,22 @@ static json_object *unix_group(__u32 gid)
 static void add_description(json_object *status, union description *description)
 {
 	const struct request *request = &description->request;
-	json_object *list;
+	json_object *list, *events;
 
 	json_add(status, "version", json_object_new_string(request->version));
 	json_add(status, "layout", json_object_new_string(description->layout));
 	json_add(status, "backend", json_object_new_string(backend_names[description->backend]));
 	json_add(status, "taxes_syscalls", json_object_new_boolean(!!description->taxes_syscalls));
+	json_add(status, "light_hooks", json_object_new_boolean(!!description->has_light_hooks));
 	json_add(status, "root_only", json_object_new_boolean(!!request->root_only));
 	json_add(status, "group", unix_group(request->gid));
 
 	list = json_add(status, "hooks", json_object_new_array());
-	for (const char *hook = strtok(description->hooks, " "); hook; hook = strtok(NULL, " "))
+	events = json_add(status, "hook_events", json_object_new_object());
+	for (const char *hook = strtok(description->hooks, " "); hook; hook = strtok(NULL, " ")) {
 		append_string(list, hook);
+		json_add(events, hook, json_object_new_string(event_of_hook(hook)));
+	}
 	list = json_add(status, "call_groups", json_object_new_array());
 	for (int bit = 0; group_names[bit]; bit++)
 		if (request->groups & 1U << bit)
@@ -148,6 +152,15 @@ static void print_list(json_object *status, const char *label, const char *key)
 	putchar('\n');
 }
 
+static void print_costs(json_object *status, const union description *description)
+{
+	printf("cost:      %s; any program pays roughly 0.1 us a hook, at\n",
+	       description->taxes_syscalls ? "every syscall is slower"
+					   : "most syscalls run no hook");
+	json_object_object_foreach(json_object_object_get(status, "hook_events"), hook, event)
+		printf("             %-30s %s\n", hook, json_object_get_string(event));
+}
+
 static void print_text(json_object *status, const union description *description)
 {
 	json_object *slots = json_object_object_get(status, "slots");
@@ -155,8 +168,11 @@ static void print_text(json_object *status, const union description *description
 
 	printf("bysyscall: running (version %s)\n", json_string(status, "version"));
 	printf("back end:  %s%s\n", json_string(status, "backend"),
-	       description->taxes_syscalls ? ", which taxes every syscall" : "");
+	       description->taxes_syscalls    ? ", which taxes every syscall"
+	       : description->has_light_hooks ? ", with the light hooks"
+					      : "");
 	print_list(status, "hooks:", "hooks");
+	print_costs(status, description);
 	print_list(status, "groups:", "call_groups");
 	print_list(status, "calls:", "calls");
 	if (description->request.root_only)

@@ -22,7 +22,7 @@ static const struct {
 	{ SYSCALL_CHANGES_CALLER, SYS_setresgid, 210, 170 },
 	{ SYSCALL_CHANGES_CALLER, SYS_unshare, 310, NONE },
 	{ SYSCALL_CHANGES_CALLER, SYS_setns, 346, NONE },
-	{ SYSCALL_CHANGES_CALLER, SYS_prctl, 172, NONE },
+	{ SYSCALL_CHANGES_CALLER | SYSCALL_CONTROLS_PROCESS, SYS_prctl, 172, NONE },
 	{ SYSCALL_CLOSES_FIRST, SYS_close, 6, NONE },
 	{ SYSCALL_CHANGES_DESCRIPTORS | SYSCALL_UNSHARES, SYS_close_range, 436, NONE },
 	{ SYSCALL_CHANGES_DESCRIPTORS, SYS_recvmsg, 372, NONE },
@@ -43,13 +43,13 @@ static const struct {
 	{ SYSCALL_FILTERS_THREADS, SYS_seccomp, 354, NONE },
 };
 
-static void add_class(__u16 *classes, int number, unsigned int class)
+static void add_class(__u32 *classes, int number, unsigned int class)
 {
 	if (number != NONE)
 		classes[number % SYSCALL_CLASSES] |= class;
 }
 
-void classify_syscalls(__u16 classes[SYSCALL_CLASSES])
+void classify_syscalls(__u32 classes[SYSCALL_CLASSES])
 {
 	for (size_t i = 0; i < ARRAY_SIZE(syscalls); i++) {
 		add_class(classes, syscalls[i].native, syscalls[i].class);

@@ -5,6 +5,6 @@
 #include "control.h"
 
 /* Tells the hooks which syscalls matter on this architecture. */
-void classify_syscalls(__u16 classes[SYSCALL_CLASSES]);
+void classify_syscalls(__u32 classes[SYSCALL_CLASSES]);
 
 #endif

@@ -20,14 +20,19 @@ static const void *address_in(const struct dl_phdr_info *object, Elf64_Addr addr
 	return (const void *)(address < object->dlpi_addr ? object->dlpi_addr + address : address);
 }
 
-static struct tables tables_of(const struct dl_phdr_info *object)
+static const Elf64_Dyn *dynamic_section_of(const struct dl_phdr_info *object)
 {
-	const Elf64_Dyn *entry = NULL;
-	struct tables tables = { 0 };
-
 	for (int i = 0; i < object->dlpi_phnum; i++)
 		if (object->dlpi_phdr[i].p_type == PT_DYNAMIC)
-			entry = (const void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
+			return (const void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
+	return NULL;
+}
+
+static struct tables tables_of(const struct dl_phdr_info *object)
+{
+	const Elf64_Dyn *entry = dynamic_section_of(object);
+	struct tables tables = { 0 };
+
 	for (; entry && entry->d_tag != DT_NULL; entry++) {
 		const void *table = address_in(object, entry->d_un.d_ptr);
 
@@ -132,4 +137,19 @@ const Elf64_Sym *dynsym_find(const struct dl_phdr_info *object, const char *name
 bool dynsym_is_nodelete(const struct dl_phdr_info *object)
 {
 	return tables_of(object).flags & DF_1_NODELETE;
+}
+
+bool dynsym_is_ours(const struct dl_phdr_info *object)
+{
+	return dynamic_section_of(object) == _DYNAMIC;
+}
+
+bool dynsym_needs(const struct dl_phdr_info *object, const char *part_of_name)
+{
+	const char *strings = tables_of(object).strings;
+
+	for (const Elf64_Dyn *entry = dynamic_section_of(object); strings && entry->d_tag; entry++)
+		if (entry->d_tag == DT_NEEDED && strstr(strings + entry->d_un.d_val, part_of_name))
+			return true;
+	return false;
 }

@@ -6,12 +6,15 @@
 #include "enrol.h"
 #include "options.h"
 #include "process.h"
+#include "ring.h"
 #include "seccomp.h"
 #include "sys.h"
 #include "table.h"
 
 /* Blocking these would not delay them, and a watch must see them as the program has them. */
 #define SYNCHRONOUS_SIGNALS (1ULL << (SIGSYS - 1) | 1ULL << (SIGBUS - 1) | 1ULL << (SIGSEGV - 1))
+
+bool has_asked;
 
 static enum reason run_enrolment(struct enrolment *call)
 {
@@ -30,7 +33,7 @@ static enum reason run_enrolment(struct enrolment *call)
 	return attr.test.retval <= ENROL_BUSY ? (enum reason)attr.test.retval : REASON_NO_DAEMON;
 }
 
-static enum reason take_slot(struct watch *watch)
+static enum reason take_slot(struct watch *watch, bool is_for_good)
 {
 	struct enrolment call = { .thread_pointer = self.thread_pointer
 							    ? *self.thread_pointer
@@ -38,9 +41,11 @@ static enum reason take_slot(struct watch *watch)
 				  .allow_seccomp = options.allow_seccomp,
 				  .is_tls_owner = self.thread_pointer != NULL,
 				  .watch = watch ? *watch : (struct watch){ 0 } };
-	enum reason failure = run_enrolment(&call);
+	enum reason failure;
 	uint64_t epoch;
 
+	if (!doorbell_ring(&call, &failure))
+		failure = run_enrolment(&call);
 	if (failure)
 		return failure;
 	epoch = process_epoch();
@@ -50,8 +55,14 @@ static enum reason take_slot(struct watch *watch)
 	if (failure)
 		return failure;
 
+	/* The user has promised that the filter allows bpf(), and not that it allows a ring. */
+	if (is_for_good && !options.allow_seccomp) {
+		table_attach_more();
+		doorbell_attach(call.instance);
+	}
 	if (watch)
 		*watch = call.watch;
+	self.has_waited = false;
 	self.parent_exits = call.parent_exits;
 	self.found_a_wait = call.found_a_wait;
 	self.pid = LOAD(self.slot->pid);
@@ -63,7 +74,7 @@ static enum reason take_slot(struct watch *watch)
 	return REASON_NONE;
 }
 
-enum reason enrol(struct watch *watch)
+static enum reason enrol_safely(struct watch *watch, bool is_for_good)
 {
 	/* A handler must not fork or jump away while we hold a descriptor or the lock. */
 	uint64_t blocked = ~SYNCHRONOUS_SIGNALS, previous;
@@ -75,9 +86,20 @@ enum reason enrol(struct watch *watch)
 		failure = REASON_DENIED;
 	} else {
 		/* A handler may have installed a filter since we looked. */
-		failure = seccomp_forbids() ? REASON_SECCOMP : take_slot(watch);
+		failure = seccomp_forbids() ? REASON_SECCOMP : take_slot(watch, is_for_good);
 		sys(SYS_rt_sigprocmask, SIG_SETMASK, &previous, NULL, sizeof(previous));
 	}
 	seccomp_leave(!failure);
 	return failure;
+}
+
+enum reason enrol(struct watch *watch)
+{
+	STORE(has_asked, true);
+	return enrol_safely(watch, false);
+}
+
+enum reason enrol_for_good(void)
+{
+	return enrol_safely(NULL, true);
 }

@@ -13,8 +13,12 @@ enum reason permanent_fallback_reason(enum route route, enum call call);
 void process_open_gates(void);
 
 /* enrol.c */
+/* Whether the program has made any call that we could answer. */
+extern bool has_asked;
 /* With a @watch, it also asks for that. */
 enum reason enrol(struct watch *watch);
+/* Also maps all that later threads and children need to enrol without the pins. */
+enum reason enrol_for_good(void);
 
 /* slow.c */
 typedef bool reader(enum call call, const uint64_t *gate, void *answer);

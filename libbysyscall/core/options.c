@@ -9,9 +9,8 @@
 
 struct options options;
 
-static bool variable_is(const char *variable, const char *word)
+static bool value_is(const char *value, const char *word)
 {
-	const char *value = secure_getenv(variable);
 	size_t length = strlen(word);
 
 	if (!value)
@@ -21,12 +20,23 @@ static bool variable_is(const char *variable, const char *word)
 	       !value[length + strspn(value + length, NAME_SEPARATORS)];
 }
 
-void options_read(void)
+static bool waits_until_hot(bool (*is_everywhere)(void))
+{
+	const char *when = secure_getenv("BYSYSCALL_ENROL");
+
+	if (value_is(when, "hot") || value_is(when, "first"))
+		return value_is(when, "hot");
+	options.unknown_enrol = when && !value_is(when, "");
+	return is_everywhere && is_everywhere();
+}
+
+void options_read(bool (*is_everywhere)(void))
 {
 	const char *calls = secure_getenv("BYSYSCALL_CALLS");
 
-	options.stats = variable_is("BYSYSCALL_LOG", "info");
-	options.allow_seccomp = variable_is("BYSYSCALL_SECCOMP", "allow");
+	options.stats = value_is(secure_getenv("BYSYSCALL_LOG"), "info");
+	options.allow_seccomp = value_is(secure_getenv("BYSYSCALL_SECCOMP"), "allow");
+	options.waits_until_hot = waits_until_hot(is_everywhere) && !options.stats;
 	options.groups = ALL_GROUPS;
 	if (calls && *calls)
 		options.unknown_group = names_parse(group_names, calls, &options.groups);

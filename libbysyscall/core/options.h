@@ -11,11 +11,14 @@ struct options {
 	bool ready; /* the constructor has run */
 	bool stats;
 	bool allow_seccomp;
+	bool waits_until_hot;
+	bool unknown_enrol; /* the value of BYSYSCALL_ENROL */
 	bool unknown_group; /* in BYSYSCALL_CALLS */
 	unsigned int groups;
 };
 extern struct options options;
-void options_read(void);
+/* It calls @is_everywhere, if given, to learn whether nobody chose the library for this program. */
+void options_read(bool (*is_everywhere)(void));
 
 #pragma GCC visibility pop
 

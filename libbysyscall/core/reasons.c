@@ -17,6 +17,7 @@ static const char *const reason_texts[REASON_COUNT] = {
 	[REASON_NEW_BUFFER] = "the kernel had to check the buffer",
 	[REASON_ANCHORING] = "no call came soon enough after the last, with no context switch",
 	[REASON_TOO_EARLY] = "the library's constructor has not run yet",
+	[REASON_NOT_HOT] = "the thread has not asked often enough for enrolment to pay",
 };
 
 const char *reason_text(enum reason reason)

@@ -92,13 +92,27 @@ static bool reports_filter(const struct slot *slot, stored_id pid)
 	return slot && LOAD(slot->filtered) && LOAD(slot->pid) == pid;
 }
 
+static bool is_known_filtered(void)
+{
+	return LOAD(filtered) || reports_filter(self.slot, self.pid) ||
+	       reports_filter(LOAD(filter_probe_slot), LOAD(filter_probe_pid));
+}
+
+bool seccomp_may_open(const char *path)
+{
+	long fd = options.allow_seccomp || is_known_filtered() ? -1 : open_as_the_loader_does(path);
+
+	if (fd >= 0)
+		sys(SYS_close, fd);
+	return fd >= 0;
+}
+
 static enum reason look_for_filter(void)
 {
 	enum reason found;
 	long mode;
 
-	if (LOAD(filtered) || reports_filter(self.slot, self.pid) ||
-	    reports_filter(LOAD(filter_probe_slot), LOAD(filter_probe_pid)))
+	if (is_known_filtered())
 		return REASON_SECCOMP;
 	if (!LOAD(inheritance_checked)) {
 		found = check_inheritance();

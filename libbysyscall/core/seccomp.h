@@ -14,6 +14,8 @@
 #pragma GCC visibility push(hidden)
 
 bool seccomp_forbids(void);
+/* Whether it can be opened, if it is safe to try. */
+bool seccomp_may_open(const char *path);
 enum reason seccomp_enter(void);
 void seccomp_leave(bool enrolled);
 /* These go around a call that asks for a filter. */

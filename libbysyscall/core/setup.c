@@ -4,6 +4,7 @@
 
 #include "next.h"
 #include "options.h"
+#include "origin.h"
 #include "stats.h"
 
 /* Before the I/O library's, which consults the options. */
@@ -11,7 +12,7 @@ __attribute__((constructor(101))) static void setup(void)
 {
 	int saved_errno = errno;
 
-	options_read();
+	options_read(is_preloaded_everywhere);
 	/* Now, because dlsym() is not async-signal-safe and the wrappers must be. */
 	next_resolve_all();
 	if (options.stats)

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* The one way out of every fast path: enrol if that is due, read again, and count. */
 #include "enrol.h"
+#include "options.h"
 #include "process.h"
 #include "stats.h"
+#include "table.h"
 
 /*
  * An attempt costs as much as some 30 syscalls, so failures earn a doubling number of plain
@@ -10,6 +12,22 @@
  */
 #define LONGEST_BACKOFF 4096
 #define ABSENCE_BACKOFF (1 << 18)
+
+/*
+ * With BYSYSCALL_ENROL=hot, a thread enrols once it has spent on syscalls what enrolling costs. The
+ * first in a process has the table to map.
+ */
+#define HOT_PROCESS 400
+#define HOT_THREAD 100
+
+static enum reason begin_waiting(void)
+{
+	STORE(has_asked, true);
+	self.has_waited = true;
+	self.failure = REASON_NOT_HOT;
+	STORE(self.wait, (table_is_mapped() ? HOT_THREAD : HOT_PROCESS) - 1);
+	return REASON_NOT_HOT;
+}
 
 static void back_off(enum reason failure)
 {
@@ -44,6 +62,8 @@ static enum reason enrol_and_read(enum call call, reader *read, void *answer)
 		STORE(self.wait, wait - 1);
 		return self.failure;
 	}
+	if (options.waits_until_hot && !self.has_waited)
+		return begin_waiting();
 
 	failure = enrol(NULL);
 	if (!failure && enrolled_without(call))

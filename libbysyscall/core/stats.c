@@ -85,6 +85,9 @@ __attribute__((destructor(101))) void stats_report(void)
 	if (options.unknown_group)
 		say("bysyscall", ": ", "BYSYSCALL_CALLS names an unknown group; ",
 		    "see libbysyscall(7)");
+	if (options.unknown_enrol)
+		say("bysyscall", ": ", "BYSYSCALL_ENROL is neither hot nor first; ",
+		    "see libbysyscall(7)");
 	for (enum call call = 0; call < SYMBOL_COUNT; call++)
 		stats_print(name_of[call], LOAD(process->bypassed[call]),
 			    reason_text(LOAD(last_failure[call])));

@@ -12,6 +12,9 @@
 #include "sys.h"
 #include "table.h"
 
+/* The lowest free slot is taken first, so these hold all of them on most machines. */
+#define USUAL_SLOT_CHUNKS 4
+
 static uint64_t instance;
 static const union chunk *chunks[MAX_CHUNKS];
 
@@ -105,4 +108,20 @@ enum reason table_attach(const struct enrolment *reply, struct thread *into)
 		find(reply, slot_chunk, into);
 	process_unlock();
 	return failure;
+}
+
+/* The table may have fewer. */
+void table_attach_more(void)
+{
+	if (!process_trylock())
+		return;
+	for (unsigned int i = 1; i < USUAL_SLOT_CHUNKS; i++)
+		if (!chunks[CHUNK_FIRST_SLOTS + i] && map_chunks(instance, CHUNK_FIRST_SLOTS + i))
+			break;
+	process_unlock();
+}
+
+bool table_is_mapped(void)
+{
+	return LOAD(instance);
 }

@@ -14,6 +14,9 @@ enum reason table_attach(const struct enrolment *reply, struct thread *into);
 long pin_open(const char *path);
 enum reason pin_failure(long error);
 
+void table_attach_more(void);
+bool table_is_mapped(void);
+
 #pragma GCC visibility pop
 
 #endif

@@ -28,6 +28,7 @@ struct thread {
 	enum reason failure;
 	unsigned int backoff;
 	unsigned int wait;
+	bool has_waited; /* to become hot, since it last enrolled */
 	/* Set when this stands in for a thread with other TLS than ours. */
 	const uintptr_t *thread_pointer;
 };

@@ -1,15 +1,24 @@
 // SPDX-License-Identifier: MIT
 /* syscall(), for programs that ask by number. */
 #include "answers.h"
+#include "core/confinement.h"
 #include "core/next.h"
 #include "core/seccomp.h"
 #include "interpose.h"
+
+static NOINLINE long confine(long number, long a, long b, long c, long d, long e, long f)
+{
+	before_confinement(confinement_by((int)number), a);
+	return pass_on_syscall(number, a, b, c, d, e, f);
+}
 
 /* Out of line, like the next, so that the others need no stack frame. */
 static NOINLINE long pass_on(long number, long a, long b, long c, long d, long e, long f)
 {
 	if (installs_filter((int)number, a, b, c))
 		return install_filter(CALL_syscall, number, a, b, c, d, e, f);
+	if (confinement_by((int)number))
+		return confine(number, a, b, c, d, e, f);
 	return pass_on_syscall(number, a, b, c, d, e, f);
 }
 

@@ -5,6 +5,7 @@
  */
 #include "core/anchor.h"
 #include "core/buffers.h"
+#include "core/confinement.h"
 #include "core/enrol.h"
 #include "core/identity.h"
 #include "core/options.h"
@@ -159,6 +160,18 @@ static ALWAYS_INLINE bool read_into(struct state *state, enum call which, const 
 	return known;
 }
 
+/* Lets the core take the runtime context's TLS for the thread's. */
+static struct state *impersonate(void)
+{
+	struct state *state = state_of(program_tls) ?: add_state(program_tls);
+
+	if (state) {
+		self = state->thread;
+		self.thread_pointer = &program_tls;
+	}
+	return state;
+}
+
 /* Takes over what enrolment has left in the runtime context's TLS. */
 static struct state *adopt(void)
 {
@@ -182,15 +195,13 @@ static const int number_of[] = { FOR_EACH_CALL(CALL_ENTRY) };
 
 static void enrol_in_context(struct frame *frame)
 {
-	struct state *state = state_of(program_tls) ?: add_state(program_tls);
+	struct state *state = impersonate();
 	enum call which = 0;
 
 	if (!state)
 		return;
 	while (number_of[which] != (int)frame->call.number)
 		which++;
-	self = state->thread;
-	self.thread_pointer = &program_tls;
 	if (read_slowly(BY_NUMBER, which, adopt_and_read, &frame->call))
 		frame->resume = frame->site;
 	else if (!self.wait && (permanent_fallback_reason(BY_NUMBER, which) ||
@@ -267,6 +278,23 @@ static enum action serve_clock(struct frame *frame)
 
 FOR_EACH_IDENTITY_CALL(DEFINE_SERVICE)
 
+static void prepare_in_context(struct frame *frame)
+{
+	if (!impersonate())
+		return;
+	before_confinement(confinement_by((int)frame->call.number), frame->call.args[0]);
+	adopt();
+}
+
+static enum action serve_confinement(struct frame *frame)
+{
+	if (!LOAD(is_sandboxed))
+		context_run(&runtime_context, prepare_in_context, frame);
+	return ACTION_PASS;
+}
+
+#define OFFER_CONFINEMENT(name, group, kind) subscriptions[SYS_##name].service = serve_confinement;
+
 /* The offset in the slot, for a call that shortcut.S can answer. Else 0. */
 #define FIELD_CASE(name, group, kind) CASE_OF_##kind(name)
 #define CASE_OF_CHECKED_FIELD(name)
@@ -314,6 +342,7 @@ uint8_t *put_shortcut(uint8_t *at, long number, const uint8_t *resume)
 void answers_start(const void *vdso_clock_gettime)
 {
 	FOR_EACH_IDENTITY_CALL(OFFER_SERVICE)
+	FOR_EACH_CONFINING_SYSCALL(OFFER_CONFINEMENT)
 	/* From now on the gates stay where they are. */
 	has_shortcuts = process_epoch();
 	vdso_clock = (clock_function *)vdso_clock_gettime;

@@ -11,8 +11,9 @@ static void take_over(void)
 {
 	const void *vdso_clock;
 
-	options_read();
+	options_read(NULL);
 	options.stats = plan.stats;
+	options.waits_until_hot &= !plan.stats;
 	options.ready = true;
 	if (*plan.hook && !hook_load() && plan.is_first) {
 		tracer_reap(&plan);
