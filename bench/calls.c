@@ -6,14 +6,18 @@
  * that have made the call once are asleep. Then prints what a function that returns a constant took
  * on that thread meanwhile, or for a clock, what libc's own CLOCK_MONOTONIC took.
  */
+#include <arpa/inet.h>
+#include <dirent.h>
 #include <dlfcn.h>
 #include <err.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/times.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -60,6 +64,34 @@ static void ping_pong(void)
 		err(1, "ping-pong");
 }
 
+static void read_folder(void)
+{
+	static DIR *folder;
+
+	folder = folder ?: opendir("/etc");
+	if (!folder)
+		err(1, "/etc");
+	for (rewinddir(folder); readdir(folder);)
+		continue;
+}
+
+/* To itself, on loopback. Once its buffer is full, the kernel drops each at the last step. */
+static void send_datagram(void)
+{
+	static struct sockaddr_in address;
+	static int fd;
+
+	if (!fd) {
+		address = (struct sockaddr_in){ AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
+		fd = socket(AF_INET, SOCK_DGRAM, 0);
+		if (bind(fd, &address, sizeof(address)) ||
+		    getsockname(fd, &address, &(socklen_t){ sizeof(address) }))
+			err(1, "socket");
+	}
+	if (sendto(fd, "", 1, 0, &address, sizeof(address)) != 1)
+		err(1, "sendto");
+}
+
 #define FOR_EACH_LOOP(X)                                                                       \
 	X(getpid, KEEP(getpid()))                                                              \
 	X(gettid, KEEP(gettid()))                                                              \
@@ -82,6 +114,10 @@ static void ping_pong(void)
 	X(ping_pong, ping_pong())                                                              \
 	X(inline_getpid, sys(SYS_getpid))                                                      \
 	X(null_syscall, sys(SYS_getppid))                                                      \
+	X(open, close(open("/etc/passwd", O_RDONLY)))                                          \
+	X(stat, struct stat file; stat("/etc/passwd", &file))                                  \
+	X(readdir, read_folder())                                                              \
+	X(udp_send, send_datagram())                                                           \
 	X(fork_and_wait, fork_and_wait())
 
 #define LOOP_ENTRY(name, ...) { #name, loop_##name },

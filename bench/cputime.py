@@ -48,13 +48,6 @@ def error() -> Iterator[Result]:
                      " µs at p99.9", most=100)
 
 
-def bystanders() -> Iterator[Result]:
-    cost = call_cost("ping_pong")
-    native, ours, default = in_turns(61, stopped(cost), started(cost, *GROUPS), started(cost))
-    yield rig.slowdown("bystanders' pipe ping-pong, `--calls pid,cputime`", native, ours, 5)
-    yield rig.slowdown("bystanders' pipe ping-pong, all groups", native, default)
-
-
 def yappi() -> Iterator[Result]:
     argv = "/usr/bin/python3", "-B", "-I", str(Path(__file__).with_name("profiled.py"))
     yield speedup("yappi profiling `ast.unparse`",
@@ -98,4 +91,4 @@ def redis() -> Iterator[Result]:
                   headline="redis (control)")
 
 
-BENCHMARKS = (per_call, error, bystanders, yappi, rocksdb, git, redis)
+BENCHMARKS = (per_call, error, yappi, rocksdb, git, redis)

@@ -36,23 +36,10 @@ def whole_process() -> Iterator[Result]:
 
 def first_calls() -> Iterator[Result]:
     rig.start_daemon()
-    empty, ours = rig.numbers(rig.program("startup"), "/bin/true",
-                              rig.program("preloads/empty.so"), LIBRARY)
-    yield rig.slowdown("start-up of `true`, against an empty preload", empty, ours, 5)
     runs = [rig.numbers(rig.program("first_call"), preload=LIBRARY) for _ in range(101)]
-    for whose, samples, most in zip(("process", "thread"), zip(*runs), (60, 10)):
+    for whose, samples, most in zip(("process", "thread"), zip(*runs), (50, 10)):
         cost = statistics.median(samples)
         yield Result(f"a {whose}'s first call", "", duration(cost), cost / 1e3, " µs", most=most)
-
-
-def bystanders() -> Iterator[Result]:
-    for name, label, most in (("fork_and_wait", "fork and wait", 2),
-                              ("null_syscall", "null syscall", None)):
-        cost = call_cost(name)
-        native, pid, default = in_turns(41, stopped(cost), started(cost, "--calls", "pid"),
-                                        started(cost))
-        yield rig.slowdown(f"bystander's {label}, `--calls pid`", native, pid, 2)
-        yield rig.slowdown(f"bystander's {label}, all groups", native, default, most)
 
 
 def kernel_memory() -> int:
@@ -95,4 +82,4 @@ def openssl() -> Iterator[Result]:
                       "openssl rand")
 
 
-BENCHMARKS = (per_call, whole_process, first_calls, bystanders, capacity, openssl)
+BENCHMARKS = (per_call, whole_process, first_calls, capacity, openssl)

@@ -1,46 +1,59 @@
 // SPDX-License-Identifier: MIT
 /*
- * Usage: startup PROGRAM PRELOAD...
+ * Usage: startup PROGRAM ARGUMENT ENVIRONMENT...
  *
- * Prints the median nanoseconds to start and reap a program under each preload, taking turns.
+ * Starts and reaps a program in each environment, taking turns. An environment is one or two
+ * variables, with a space between. Prints the median nanoseconds in the first, and for each other,
+ * that plus its median difference from the first.
  */
 #include <err.h>
 #include <spawn.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/wait.h>
 
 #include "timing.h"
 
-#define ROUNDS 1001
-#define MOST_PRELOADS 4
+#define ROUNDS 3001
+#define MOST_ENVIRONMENTS 8
 
-static double time_start(char *program, const char *preload)
+static double time_start(char **command, char **environment)
 {
-	char variable[4096];
-	double start;
+	double start = now();
 	pid_t child;
 	int status;
 
-	snprintf(variable, sizeof(variable), "LD_PRELOAD=%s", preload);
-	start = now();
-	if (posix_spawn(&child, program, NULL, NULL, (char *[]){ program, NULL },
-			(char *[]){ variable, NULL }) ||
+	if (posix_spawn(&child, command[0], NULL, NULL, command, environment) ||
 	    waitpid(child, &status, 0) < 0 || status)
-		errx(1, "%s failed", program);
+		errx(1, "%s failed", command[0]);
 	return now() - start;
 }
 
 int main(int argc, char **argv)
 {
-	static double samples[MOST_PRELOADS][ROUNDS];
-	int preloads = argc - 2;
+	static double samples[MOST_ENVIRONMENTS][ROUNDS];
+	char *environments[MOST_ENVIRONMENTS][3] = { { NULL } };
+	int count = argc - 3;
+	double first;
 
-	if (preloads < 1 || preloads > MOST_PRELOADS)
-		errx(2, "usage: startup PROGRAM PRELOAD...");
-	for (int round = 0; round < ROUNDS; round++)
-		for (int i = 0; i < preloads; i++)
-			samples[i][round] = time_start(argv[1], argv[2 + i]);
-	for (int i = 0; i < preloads; i++)
-		printf("%f\n", quantile(samples[i], ROUNDS, 0.5));
+	if (count < 1 || count > MOST_ENVIRONMENTS)
+		errx(2, "usage: startup PROGRAM ARGUMENT ENVIRONMENT...");
+	for (int i = 0; i < count; i++) {
+		environments[i][0] = strtok(argv[3 + i], " ");
+		environments[i][1] = strtok(NULL, " ");
+	}
+	for (int round = 0; round < ROUNDS; round++) {
+		for (int turn = 0; turn < count; turn++) {
+			int i = (turn + round) % count;
+
+			samples[i][round] =
+				time_start((char *[]){ argv[1], argv[2], NULL }, environments[i]);
+		}
+		for (int i = 1; i < count; i++)
+			samples[i][round] -= samples[0][round];
+	}
+	first = quantile(samples[0], ROUNDS, 0.5);
+	for (int i = 0; i < count; i++)
+		printf("%f\n", first + (i ? quantile(samples[i], ROUNDS, 0.5) : 0));
 	return 0;
 }

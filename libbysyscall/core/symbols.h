@@ -15,8 +15,8 @@ enum call {
 
 /* How a call reached us: by its own name, or through syscall(). */
 enum route {
+	BY_NUMBER, /* first, so that one byte reaches its gates in raw/entry.S */
 	BY_NAME,
-	BY_NUMBER,
 	ROUTES
 };
 

@@ -10,14 +10,14 @@
 #include "core/identity.h"
 #include "core/options.h"
 #include "runtime.h"
-#include "shortcut.h"
 
+#define BUCKETS 4096
 #define MOST_STATES 262144
 #define STATES_AT_ONCE 64
 
 struct state {
-	uintptr_t not_tls; /* the complement, so that zero matches no thread */
-	ptrdiff_t next;
+	uintptr_t tls;
+	struct state *next;
 	struct thread thread;
 	unsigned int unserved; /* groups that are not worth a trip to the runtime context */
 	/* The thread's CPU clock, as in anchor.h. */
@@ -25,43 +25,53 @@ struct state {
 	struct anchor anchor;
 } __attribute__((aligned(64)));
 
-/*
- * Added to in the runtime context, and never freed: libcs reuse the TLS of threads that have ended.
- * Each link is a distance from here, so an empty one leads to a state that matches no thread.
- */
-static struct {
-	uintptr_t not_tls;
-	ptrdiff_t buckets[BUCKETS];
-} states;
+/* Added to in the runtime context, and never freed: libcs reuse the TLS of ended threads. */
+static struct state *buckets[BUCKETS];
 
-_Static_assert(offsetof(struct state, not_tls) == STATE_NOT_TLS &&
+/* For entry.S: states by a hash of a frame's address. */
+struct state *guesses[GUESSES];
+/* For entry.S: the offset of an id in the slot, and in the high byte that of its gate. */
+uint16_t quick_ids[QUICK_NUMBERS];
+
+_Static_assert(offsetof(struct state, tls) == STATE_TLS &&
 		       offsetof(struct state, thread.key) == STATE_KEY &&
-		       offsetof(struct state, thread.slot) == STATE_SLOT &&
-		       offsetof(typeof(states), buckets) == STATES_BUCKETS &&
-		       offsetof(struct slot, generation) == 0 && ID_LOAD(1) == 0 && !ID_UNKNOWN,
-	       "shortcut.S knows these");
+		       offsetof(struct state, thread.slot) == STATE_SLOT,
+	       "entry.S knows these offsets");
 
 static clock_function *vdso_clock;
-static bool has_shortcuts;
 
-static ALWAYS_INLINE ptrdiff_t *bucket_of(uintptr_t tls)
+static ALWAYS_INLINE uint64_t hash_of(uintptr_t address)
 {
 	uint64_t hash = 0;
 
-	__asm__("crc32q %1, %0" : "+r"(hash) : "r"(tls));
-	return &states.buckets[hash % BUCKETS];
+	__asm__("crc32q %1, %0" : "+r"(hash) : "r"(address));
+	return hash;
+}
+
+static ALWAYS_INLINE struct state **bucket_of(uintptr_t tls)
+{
+	return &buckets[hash_of(tls) % BUCKETS];
 }
 
 static ALWAYS_INLINE struct state *state_of(uintptr_t tls)
 {
-	for (ptrdiff_t link = __atomic_load_n(bucket_of(tls), __ATOMIC_ACQUIRE); likely(link);) {
-		struct state *state = (struct state *)((uintptr_t)&states + link);
+	struct state *state = __atomic_load_n(bucket_of(tls), __ATOMIC_ACQUIRE);
 
-		if (likely(state->not_tls == ~tls))
-			return state;
-		link = state->next;
-	}
-	return NULL;
+	while (state && !likely(state->tls == tls))
+		state = state->next;
+	return state;
+}
+
+static ALWAYS_INLINE struct state *current_state(const struct frame *frame)
+{
+	struct state **guess = &guesses[hash_of((uintptr_t)frame) % GUESSES];
+	struct state *state = __atomic_load_n(guess, __ATOMIC_ACQUIRE);
+
+	if (likely(state && state->tls == current_tls()))
+		return state;
+	state = state_of(current_tls());
+	__atomic_store_n(guess, state, __ATOMIC_RELEASE);
+	return state;
 }
 
 static struct state *add_state(uintptr_t tls)
@@ -75,8 +85,8 @@ static struct state *add_state(uintptr_t tls)
 	if (!spare)
 		return NULL;
 	state = &spare[count++ % STATES_AT_ONCE];
-	*state = (struct state){ .not_tls = ~tls, .next = *bucket_of(tls), .thread = NEW_THREAD };
-	__atomic_store_n(bucket_of(tls), (uintptr_t)state - (uintptr_t)&states, __ATOMIC_RELEASE);
+	*state = (struct state){ .tls = tls, .next = *bucket_of(tls), .thread = NEW_THREAD };
+	__atomic_store_n(bucket_of(tls), state, __ATOMIC_RELEASE);
 	return state;
 }
 
@@ -254,12 +264,12 @@ static ALWAYS_INLINE enum action serve_ids(struct frame *frame, enum call which)
 		if (gives_id_set(which) &&
 		    stack_distance((void *)frame->call.args[role]) >= NEARBY_STACK)
 			return ACTION_PASS;
-	return answer(frame, state_of(current_tls()), which);
+	return answer(frame, current_state(frame), which);
 }
 
 static enum action serve_clock(struct frame *frame)
 {
-	struct state *state = state_of(current_tls());
+	struct state *state = current_state(frame);
 
 	if ((clockid_t)frame->call.args[0] != CLOCK_THREAD_CPUTIME_ID)
 		return ACTION_PASS;
@@ -295,56 +305,22 @@ static enum action serve_confinement(struct frame *frame)
 
 #define OFFER_CONFINEMENT(name, group, kind) subscriptions[SYS_##name].service = serve_confinement;
 
-/* The offset in the slot, for a call that shortcut.S can answer. Else 0. */
-#define FIELD_CASE(name, group, kind) CASE_OF_##kind(name)
-#define CASE_OF_CHECKED_FIELD(name)
-#define CASE_OF_FIELD(name)           \
-	case SYS_##name:              \
-		*which = CALL_##name; \
-		return (const char *)locate_##name(&no_slot) - (const char *)&no_slot;
-
-static ptrdiff_t shortcut_field_of(long number, enum call *which)
-{
-	switch (has_shortcuts && !is_hooked(number) ? number : UNKNOWN_NUMBER) {
-		FOR_EACH_ID_CALL(FIELD_CASE)
-	default:
-		return 0;
-	}
-}
-
-size_t shortcut_size(long number)
-{
-	enum call which;
-
-	return shortcut_field_of(number, &which) ? shortcut_end - shortcut : 0;
-}
-
-#define SET_OPERAND(label, type, value) \
-	memcpy(at + ((label)-shortcut) - sizeof(type), &(type){ (type)(value) }, sizeof(type))
-
-uint8_t *put_shortcut(uint8_t *at, long number, const uint8_t *resume)
-{
-	enum call which = 0;
-	const ptrdiff_t field = shortcut_field_of(number, &which);
-
-	_Static_assert(sizeof(struct slot) <= INT8_MAX + 1, "a field's offset is one byte");
-	if (!field)
-		return at;
-	memcpy(at, shortcut, shortcut_end - shortcut);
-	SET_OPERAND(shortcut_states, uintptr_t, &states);
-	SET_OPERAND(shortcut_field, int8_t, field);
-	SET_OPERAND(shortcut_gate, uintptr_t, gate_of(BY_NUMBER, which));
-	SET_OPERAND(shortcut_resume, int32_t, resume - (at + (shortcut_resume - shortcut)));
-	SET_OPERAND(shortcut_number, int32_t, number);
-	return at + (shortcut_end - shortcut);
-}
+/* entry.S answers a plain field by itself, unless the hook wants to see the call. */
+#define OFFER_QUICKLY(name, group, kind) QUICK_##kind(name)
+#define QUICK_CHECKED_FIELD(name)
+#define GATE_OFFSET(name) offsetof(struct process, gates[BY_NUMBER][CALL_##name])
+#define QUICK_FIELD(name)                                                                    \
+	_Static_assert(SYS_##name < QUICK_NUMBERS && GATE_OFFSET(name) <= UINT8_MAX, #name); \
+	if (!is_hooked(SYS_##name))                                                          \
+		quick_ids[SYS_##name] =                                                      \
+			((uintptr_t)locate_##name(&no_slot) - (uintptr_t)&no_slot) |         \
+			GATE_OFFSET(name) << 8;
 
 void answers_start(const void *vdso_clock_gettime)
 {
 	FOR_EACH_IDENTITY_CALL(OFFER_SERVICE)
 	FOR_EACH_CONFINING_SYSCALL(OFFER_CONFINEMENT)
-	/* From now on the gates stay where they are. */
-	has_shortcuts = process_epoch();
+	FOR_EACH_ID_CALL(OFFER_QUICKLY)
 	vdso_clock = (clock_function *)vdso_clock_gettime;
 	if (vdso_clock)
 		subscriptions[SYS_clock_gettime].service = serve_clock;

@@ -49,19 +49,69 @@ label raw_entry
 	lea -RED_ZONE-FRAME_SIZE(%rsp), %rsp
 label raw_lowered
 	mov %rax, FRAME_SAVED(%rsp)
-label raw_saved
-	mov %rax, FRAME_CALL(%rsp)
 	mov %rcx, FRAME_SITE(%rsp)
+	mov %rdx, FRAME_SAVED+24(%rsp)
+label raw_saved
+	store_flags
+label raw_flagged
+	mov FRAME_SAVED(%rsp), %rax
+	cmp $QUICK_NUMBERS, %rax
+	jae .Lgeneral
+	lea quick_ids(%rip), %rcx
+	movzwl (%rcx,%rax,2), %eax
+	test %eax, %eax
+	jz .Lgeneral
+
+	/*
+	 * read_id(), for the state that last had this stack pointer. Finding it by the thread pointer
+	 * would take twice as long, since the processor overlaps nothing that depends on rdfsbase.
+	 */
+	xor %ecx, %ecx
+	crc32q %rsp, %rcx
+	and $GUESSES-1, %ecx
+	lea guesses(%rip), %rdx
+	mov (%rdx,%rcx,8), %r11
+	test %r11, %r11
+	jz .Lgeneral
+	cmpl $0, early_count(%rip)
+	jne .Lgeneral
+	rdfsbase %rdx
+	cmp STATE_TLS(%r11), %rdx
+	jne .Lgeneral
+	mov STATE_KEY(%r11), %rdx
+	mov STATE_SLOT(%r11), %r11
+	movzbl %ah, %ecx
+	add process(%rip), %rcx
+	movzbl %al, %eax
+	mov (%r11,%rax), %eax
+	sub (%r11), %rdx
+	cmp (%rcx), %rdx
+	jne .Lgeneral
+	lea -1(%rax), %r11d
+	test %eax, %eax
+	jz .Lgeneral
+	mov FRAME_SITE(%rsp), %rcx
+	mov FRAME_SAVED+24(%rsp), %rdx
+	add $SYSCALL_SIZE, %rcx
+	load_flags
+	mov %r11, %rax
+	lea RED_ZONE+FRAME_SIZE(%rsp), %rsp
+label raw_answered
+	jmp *%rcx
+
+	.balign 32
+.Lgeneral:
+	mov FRAME_SAVED(%rsp), %rax
+	mov FRAME_SAVED+24(%rsp), %rdx
+	mov %rax, FRAME_CALL(%rsp)
 	store_args FRAME_SAVED
 	store_args FRAME_CALL
-	store_flags
 	movq $0, FRAME_BLOCKED(%rsp)
 label raw_framed
 	mov %rsp, FRAME_MARK(%rsp)
 	cmpl $0, early_count(%rip)
 	jne .Ladopt
 .Ladopted:
-	mov FRAME_SAVED(%rsp), %rax
 	mov %rsp, %rdi
 	cmp $QUICK_NUMBERS, %rax
 	jae .Ldispatch
@@ -75,10 +125,11 @@ label raw_framed
 	mov FRAME_SITE(%rsp), %rcx
 	test %eax, %eax
 	jnz .Lanswered
+	mov FRAME_SAVED(%rsp), %rax
+	load_args FRAME_SAVED
 	.set at, 0
-	.rept 7
-	mov FRAME_SAVED+at(%rsp), %rax
-	cmp FRAME_CALL+at(%rsp), %rax
+	.irp register, rax, rdi, rsi, rdx, r10, r8, r9
+	cmp FRAME_CALL+at(%rsp), %\register
 	jne .Lchanged
 	.set at, at+8
 	.endr
@@ -95,7 +146,6 @@ label raw_leaving
 	xor %r11d, %r11d
 	load_flags
 	mov FRAME_SAVED(%rsp), %rax
-	load_args FRAME_SAVED
 	lea RED_ZONE+FRAME_SIZE(%rsp), %rsp
 label raw_left
 	jmp *%rcx
@@ -109,6 +159,8 @@ label raw_left
 	syscall
 label raw_unblocked
 	movq $0, FRAME_BLOCKED(%rsp)
+.Lleave:
+	load_args FRAME_SAVED
 	jmp raw_leaving
 
 .Lperform:
@@ -120,43 +172,45 @@ label raw_called
 	mov %rsp, FRAME_MARK(%rsp)
 	mov %rsp, %rdi
 	call finish
-	jmp raw_leaving
+	jmp .Lleave
 
 .Lanswered:
 	add $SYSCALL_SIZE, %rcx
 	mov FRAME_RESULT(%rsp), %rax
 	mov %rcx, FRAME_RESUME(%rsp)
 	mov %rax, FRAME_SAVED(%rsp)
+	load_args FRAME_SAVED
 	jmp raw_leaving
 
 .Lchanged:
 	mov %rsp, %rdi
 	call dispatch_passed
-	jmp raw_leaving
+	jmp .Lleave
 
 .Ladopt:
 	mov %r11, FRAME_RESUME(%rsp)
 	mov %rsp, %rdi
 	call adopt_early_signals
 	mov FRAME_RESUME(%rsp), %r11
+	mov FRAME_SAVED(%rsp), %rax
 	jmp .Ladopted
 
 .Ldispatch:
 	mov %r11, %rsi
 	call dispatch
-	jmp raw_leaving
+	jmp .Lleave
 
 label signal_framed
 	mov %rsp, FRAME_MARK(%rsp)
 	mov %rsp, %rdi
 	call signal_arrived
-	jmp raw_leaving
+	jmp .Lleave
 
 label clone_framed
 	mov %rsp, FRAME_MARK(%rsp)
 	mov %rsp, %rdi
 	call strict_arm
-	jmp raw_leaving
+	jmp .Lleave
 
 /*
  * Every handler starts here, and so leaves no frame for an unwinder to trip on. %rax holds the

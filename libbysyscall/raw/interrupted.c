@@ -67,20 +67,41 @@ static bool hide_stub(const struct arrival *arrival, greg_t *registers, const st
 	return true;
 }
 
-static bool hide_prologue(const struct arrival *arrival, greg_t *registers, const uint8_t *at)
+static void restore_flags(greg_t *registers, const struct frame *frame)
 {
-	const uint8_t *site = (const uint8_t *)registers[REG_RCX];
-	const struct stub *stub = stub_of_site(site);
+	registers[REG_EFL] &= ~(FLAGS_OF_LAHF | FLAG_OVERFLOW);
+	registers[REG_EFL] |=
+		(frame->flags >> 8 & FLAGS_OF_LAHF) | (frame->flags & 1 ? FLAG_OVERFLOW : 0);
+}
 
-	if (stub && !is_restartable(stub) && put_off_until_entry(arrival, site))
-		return false;
-	if (!can_restart(site) && !is_cancellation(arrival))
-		return true;
-	if (at >= raw_saved)
-		registers[REG_RAX] = ((const struct frame *)registers[REG_RSP])->rax;
+static void undo_prologue(greg_t *registers, const uint8_t *at)
+{
+	const struct frame *frame = (const struct frame *)registers[REG_RSP];
+
+	if (at >= raw_flagged)
+		restore_flags(registers, frame);
+	if (at >= raw_saved) {
+		registers[REG_RAX] = frame->rax;
+		registers[REG_RCX] = (greg_t)frame->site;
+		registers[REG_RDX] = frame->args[2];
+	}
 	if (at >= raw_lowered)
 		registers[REG_RSP] += FRAME_SIZE + RED_ZONE;
-	restart(registers, site, has_token(registers, site));
+	registers[REG_RIP] = (greg_t)raw_entry;
+}
+
+static bool hide_prologue(const struct arrival *arrival, greg_t *registers, const uint8_t *at)
+{
+	const struct stub *stub;
+	const uint8_t *site;
+
+	undo_prologue(registers, at);
+	site = (const uint8_t *)registers[REG_RCX];
+	stub = stub_of_site(site);
+	if (stub && !is_restartable(stub) && put_off_until_entry(arrival, site))
+		return false;
+	if (can_restart(site) || is_cancellation(arrival))
+		restart(registers, site, has_token(registers, site));
 	return true;
 }
 
@@ -94,9 +115,7 @@ static void pop_frame(greg_t *registers, struct frame *frame)
 	registers[REG_R11] = 0;
 	registers[REG_RIP] = (greg_t)frame->resume;
 	registers[REG_RSP] += FRAME_SIZE + RED_ZONE;
-	registers[REG_EFL] &= ~(FLAGS_OF_LAHF | FLAG_OVERFLOW);
-	registers[REG_EFL] |=
-		(frame->flags >> 8 & FLAGS_OF_LAHF) | (frame->flags & 1 ? FLAG_OVERFLOW : 0);
+	restore_flags(registers, frame);
 }
 
 /* With no resume, the call is still to be made, or the kernel has set it up to be restarted. */
@@ -135,10 +154,6 @@ static bool hide_way_out(const struct arrival *arrival, greg_t *registers, const
 {
 	struct frame *frame = (struct frame *)registers[REG_RSP];
 
-	if (at == raw_left) {
-		registers[REG_RIP] = registers[REG_RCX];
-		return true;
-	}
 	if (at == raw_called)
 		finish_for(arrival, frame, registers[REG_RAX]);
 	else if (at == raw_unblocked)
@@ -167,6 +182,10 @@ bool hide_runtime(const struct arrival *arrival)
 
 	if (!is_between(at, raw_entry, raw_entry_end))
 		return hide_elsewhere(arrival, registers, at);
+	if (at == raw_answered || at == raw_left) {
+		registers[REG_RIP] = registers[REG_RCX];
+		return true;
+	}
 	if (at < raw_framed)
 		return hide_prologue(arrival, registers, at);
 	if (at >= raw_leaving && at <= raw_called)

@@ -55,28 +55,19 @@ static bool is_restartable(const struct recorded_site *site)
 	return site->restartable_size == site->code_size && !site->branching_size;
 }
 
-/* A signal that arrives in a shortcut starts the lead again. */
-static long number_for_shortcut(const struct recorded_site *site)
-{
-	return is_restartable(site) ? site->number : UNKNOWN_NUMBER;
-}
-
 static size_t stub_size(const struct recorded_site *site)
 {
-	return ALIGN_UP(site->code_size + shortcut_size(number_for_shortcut(site)) + TAIL_SIZE,
-			STUB_ALIGNMENT);
+	return ALIGN_UP(site->code_size + TAIL_SIZE, STUB_ALIGNMENT);
 }
 
 static bool put_stub(struct area *area, uint8_t *at, const struct job *job,
 		     const struct recorded_site *site)
 {
 	const uint8_t *syscall = job->file + site->syscall;
-	uint8_t *tail, *jump;
+	uint8_t *tail = at + site->code_size, *jump;
 
 	if (!put_lead(at, job, site))
 		return false;
-	tail = put_shortcut(at + site->code_size, number_for_shortcut(site),
-			    syscall + SYSCALL_SIZE);
 	jump = put_relative(tail, "\x48\x8d\x0d", syscall); /* lea syscall(%rip), %rcx */
 	if (!put_relative(jump, "\xe9", raw_entry))
 		put_relative(jump, "\xff\x25", (const uint8_t *)&area->entry);

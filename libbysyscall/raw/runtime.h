@@ -75,7 +75,7 @@ void runtime_main(struct frame *unused);
 extern const uint8_t raw_entry[], raw_lowered[], raw_saved[], raw_framed[], raw_leaving[];
 extern const uint8_t raw_left[], raw_unblocked[], raw_called[], raw_sigreturn[], raw_sigreturning[];
 extern const uint8_t signal_entry[], signal_lowered[], signal_ignore[], clone_gates[];
-extern const uint8_t raw_entry_end[];
+extern const uint8_t raw_flagged[], raw_answered[], raw_entry_end[];
 
 /* dispatch.c */
 enum action {
@@ -116,9 +116,6 @@ void services_start(void);
 
 /* answers.c */
 void answers_start(const void *vdso_clock_gettime);
-/* Writes code that answers the call if it can, and goes on at @resume. Returns its end. */
-uint8_t *put_shortcut(uint8_t *at, long number, const uint8_t *resume);
-size_t shortcut_size(long number);
 
 /* cache.c */
 void cache_start(void);
