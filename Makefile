@@ -106,8 +106,9 @@ if_linker_knows = $(shell $(CC) $(filter -fuse-ld=%,$(CFLAGS) $(LDFLAGS)) -share
 
 # Bound at load, because a signal handler must not run the resolver. Never unloaded, because
 # threads keep pointers into it. Old loaders know neither packed relocations nor marked PLTs.
+# Two segments load faster than four, by more than all that the constructor does.
 LINK_LIBRARY = $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,now,-z,defs,-z,nodelete \
-	$(call if_linker_knows,nopack-relative-relocs) $(call if_linker_knows,nomark-plt) \
+	$(call if_linker_knows,noseparate-code) $(call if_linker_knows,nopack-relative-relocs) $(call if_linker_knows,nomark-plt) \
 	$(filter %.o,$^) $(LIBRARY_LIBS) -Wl,--version-script=$(filter %.map,$^) -o $@
 
 $(LIBRARY_OBJECTS): private OWN_FLAGS = $(LIBRARY_FLAGS)

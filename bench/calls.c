@@ -31,10 +31,25 @@
 int constant(void);
 static int (*libc_clock_gettime)(clockid_t clock, struct timespec *time);
 
+/* Waking another CPU takes longer, and varies more, than all that we want to measure. */
+static void stay_on_this_cpu(void)
+{
+	static bool is_done;
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	if (!is_done && sched_setaffinity(0, sizeof(one), &one))
+		err(1, "sched_setaffinity");
+	is_done = true;
+}
+
 static void fork_and_wait(void)
 {
-	pid_t child = fork();
+	pid_t child;
 
+	stay_on_this_cpu();
+	child = fork();
 	if (!child)
 		_exit(0);
 	waitpid(child, NULL, 0);
@@ -47,11 +62,8 @@ static void ping_pong(void)
 	char ball = 0;
 
 	if (!ping[1]) {
-		cpu_set_t one;
-
-		CPU_ZERO(&one);
-		CPU_SET(sched_getcpu(), &one);
-		if (sched_setaffinity(0, sizeof(one), &one) || pipe(ping) || pipe(pong))
+		stay_on_this_cpu();
+		if (pipe(ping) || pipe(pong))
 			err(1, "pipe");
 		if (!fork()) {
 			close(ping[1]);

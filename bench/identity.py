@@ -36,10 +36,12 @@ def whole_process() -> Iterator[Result]:
 
 def first_calls() -> Iterator[Result]:
     rig.start_daemon()
-    runs = [rig.numbers(rig.program("first_call"), preload=LIBRARY) for _ in range(101)]
-    for whose, samples, most in zip(("process", "thread"), zip(*runs), (50, 10)):
-        cost = statistics.median(samples)
-        yield Result(f"a {whose}'s first call", "", duration(cost), cost / 1e3, " µs", most=most)
+    runs = [[rig.numbers(rig.program("first_call"), preload=each) for each in ("", LIBRARY)]
+            for _ in range(301)]
+    for column, (whose, most) in enumerate((("process", 50), ("thread", 10))):
+        native, ours = (statistics.median(run[side][column] for run in runs) for side in (0, 1))
+        yield Result(f"a {whose}'s first call", duration(native), duration(ours),
+                     (ours - native) / 1e3, " µs added", most=most)
 
 
 def kernel_memory() -> int:

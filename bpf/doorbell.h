@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Enrolment for a thread that can no longer open the pins, as after chroot(). It waits for a child
+ * Enrolment without the pins, which are out of reach after chroot(). A thread waits for a child
  * that cannot exist, with a struct ring as the fifth argument. The hook on waits enrols it, and
  * leaves the reply in a map that the process mapped while it still could.
  */

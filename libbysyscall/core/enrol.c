@@ -55,11 +55,14 @@ static enum reason take_slot(struct watch *watch, bool is_for_good)
 	if (failure)
 		return failure;
 
-	/* The user has promised that the filter allows bpf(), and not that it allows a ring. */
-	if (is_for_good && !options.allow_seccomp) {
+	if (is_for_good)
 		table_attach_more();
+	/*
+	 * A ring is quicker too, so a process that enrols twice is taken to go on. But a user who
+	 * has promised that a filter allows bpf() has not promised that it allows a ring.
+	 */
+	if ((is_for_good || LOAD(process->pid)) && !options.allow_seccomp)
 		doorbell_attach(call.instance);
-	}
 	if (watch)
 		*watch = call.watch;
 	self.has_waited = false;

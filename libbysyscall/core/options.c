@@ -2,22 +2,27 @@
 #include "options.h"
 
 #include <stdlib.h>
-#include <string.h>
-#include <strings.h>
 
 #include "names.h"
 
 struct options options;
 
-static bool value_is(const char *value, const char *word)
+static const char *skip_separators(const char *text)
 {
-	size_t length = strlen(word);
+	while (*text && (*text == ',' || (unsigned char)*text <= ' '))
+		text++;
+	return text;
+}
 
+/* By hand, because each page of libc that a short-lived program would not touch costs it 1%. */
+static bool value_is(const char *value, const char *lower_case_word)
+{
 	if (!value)
 		return false;
-	value += strspn(value, NAME_SEPARATORS);
-	return !strncasecmp(value, word, length) &&
-	       !value[length + strspn(value + length, NAME_SEPARATORS)];
+	for (value = skip_separators(value); *lower_case_word; value++, lower_case_word++)
+		if ((*value | ('a' - 'A')) != *lower_case_word)
+			return false;
+	return !*skip_separators(value);
 }
 
 static bool waits_until_hot(bool (*is_everywhere)(void))
