@@ -81,7 +81,7 @@ $(O)/%.o: %.c bysyscall.spec
 	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(OWN_FLAGS) -MMD -MP -c $< -o $@
 
 $(O)/daemon/%.o: private OWN_FLAGS = $(DAEMON_FLAGS)
-$(O)/daemon/load.o $(O)/daemon/pins.o: $(O)/bpf/bysyscall.skel.h
+$(patsubst %,$(O)/daemon/%.o,load pins selftest): $(O)/bpf/bysyscall.skel.h
 $(O)/daemon/profile/tracing.o: $(O)/bpf/profiler.skel.h
 $(O)/daemon/run.o: $(O)/settings
 $(O)/bysyscall: $(DAEMON_OBJECTS)
