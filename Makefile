@@ -34,13 +34,13 @@ DAEMON_FLAGS = -isystem $(O)/bpf -DLIBDIR_FROM_BINDIR='"$(LIBDIR_FROM_BINDIR)"' 
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libbpf json-c))
 DAEMON_LIBS = $(shell $(PKG_CONFIG) --libs libbpf libdw libelf json-c)
 # syscall() must end in a tail call, so the library is optimised whatever CFLAGS say.
-LIBRARY_FLAGS := -O2 -fPIC -fvisibility=hidden -fno-plt -falign-functions=64
+LIBRARY_FLAGS := -DIN_LIBRARY -O2 -fPIC -fvisibility=hidden -fno-plt -falign-functions=64
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -Wno-unused-parameter -Ibpf \
 	-fdebug-prefix-map='$(CURDIR)'=. -idirafter /usr/include/$(shell uname -m)-linux-gnu
 
 BPF_OBJECTS := $(patsubst %.c,$(O)/%.o,$(wildcard bpf/*.bpf.c))
 objects = $(patsubst %.c,$(O)/%.o,$(wildcard $(1)))
-CORE_OBJECTS := $(call objects,libbysyscall/core/*.c common/names.c)
+CORE_OBJECTS := $(call objects,libbysyscall/core/*.c common/inquire.c common/names.c)
 LIBRARY_OBJECTS := $(call objects,libbysyscall/preload/*.c) $(CORE_OBJECTS)
 DAEMON_OBJECTS := $(call objects,daemon/*.c daemon/*/*.c common/*.c)
 
@@ -81,7 +81,7 @@ $(O)/%.o: %.c bysyscall.spec
 	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(OWN_FLAGS) -MMD -MP -c $< -o $@
 
 $(O)/daemon/%.o: private OWN_FLAGS = $(DAEMON_FLAGS)
-$(patsubst %,$(O)/daemon/%.o,load pins selftest): $(O)/bpf/bysyscall.skel.h
+$(patsubst %,$(O)/daemon/%.o,load pins selftest tenants): $(O)/bpf/bysyscall.skel.h
 $(O)/daemon/profile/tracing.o: $(O)/bpf/profiler.skel.h
 $(O)/daemon/run.o: $(O)/settings
 $(O)/bysyscall: $(DAEMON_OBJECTS)

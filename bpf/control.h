@@ -3,7 +3,15 @@
 #ifndef BYSYSCALL_CONTROL_H
 #define BYSYSCALL_CONTROL_H
 
-#include <linux/types.h>
+#include "layout.h"
+
+/* The other tables are those of tenants, and have one chunk of slots each. */
+#define HOST_TABLE 0
+#define MAX_TABLES 256
+#define TENANT_CHUNKS (CHUNK_FIRST_SLOTS + 1)
+#define TENANT_SLOTS ((__u32)CHUNK_SLOTS)
+/* Among the holders, after so many slots of the host's. */
+#define FIRST_TENANT_INDEX(slots) (((slots) + TENANT_SLOTS - 1) / TENANT_SLOTS * TENANT_SLOTS)
 
 /* Who holds a slot. All zero while it is free. */
 struct holder {
@@ -29,6 +37,12 @@ enum syscall_class {
 /* An entry holds the classes of the same number in the 32-bit table too, shifted left by this. */
 #define SYSCALL_COMPAT_SHIFT 16
 
+/* A pid namespace, and how deeply it is nested. */
+struct pid_ns {
+	const void *ns;
+	__u32 level;
+};
+
 /* What the hook on context switches has learnt about itself. */
 struct calibration {
 	/* How far it disables migration. If not at all, tracepoints cannot be preempted. */
@@ -43,7 +57,10 @@ struct settings {
 	__u32 o_direct;
 	/* The hooks run before a change of ids, and only if it takes a capability. */
 	__u32 has_light_hooks;
+	__u32 sees_filters;
+	__u32 tenants;
 	__u64 doorbell_password;
+	__u64 mark_key[2];
 	__u32 syscall_classes[SYSCALL_CLASSES];
 };
 

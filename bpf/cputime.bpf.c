@@ -12,34 +12,55 @@
 
 #define MAX_CHILD_WAITERS 1024
 
-/* The addresses of the threads that struct activity counts as child_waiters. */
+/* The addresses of the threads that struct activity counts as child_waiters, and for each the
+ * instance of the tenant's table that counts it too, or zero. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, MAX_CHILD_WAITERS);
 	__type(key, __u64);
-	__type(value, bool);
+	__type(value, __u64);
 } child_waiters SEC(".maps");
+
+static int count_waiter(struct activity *activity, int change)
+{
+	if (activity)
+		ordered_add(&activity->child_waiters, change);
+	return 0;
+}
 
 __hidden int child_waiter_add(const struct task_struct *task)
 {
-	struct activity *activity = activity_of(task->tgid);
-	__u64 key = (__u64)task;
+	__u64 key = (__u64)task, instance = 0;
+	const __u64 *known = bpf_map_lookup_elem(&child_waiters, &key);
+	struct place place;
 
-	if (!activity || bpf_map_lookup_elem(&child_waiters, &key))
+	if (tenant_place(task, &place))
+		instance = tenant_instance(place.table);
+	if (known && *known == instance)
 		return 0;
-	/* If this fails the count never falls. Clients then ask the kernel: slow, but right. */
-	bpf_map_update_elem(&child_waiters, &key, &(bool){ true }, BPF_ANY);
-	ordered_increment(&activity->child_waiters);
+	if (!known)
+		count_waiter(activity_of(HOST_TABLE, task->tgid), 1);
+	if (instance)
+		count_waiter(activity_of(place.table, place.tgid), 1);
+	/* If this fails the counts never fall. Clients then ask the kernel: slow, but right. */
+	bpf_map_update_elem(&child_waiters, &key, &instance, BPF_ANY);
 	return 0;
 }
 
 __hidden int child_waiter_remove(const struct task_struct *task)
 {
-	struct activity *activity = activity_of(task->tgid);
+	struct activity *activity = activity_of(HOST_TABLE, task->tgid);
 	__u64 key = (__u64)task;
+	const __u64 *known;
+	struct place place;
 
-	if (activity && READ_ONCE(activity->child_waiters) &&
-	    !bpf_map_delete_elem(&child_waiters, &key))
-		ordered_add(&activity->child_waiters, -1);
-	return 0;
+	if (!activity || !READ_ONCE(activity->child_waiters))
+		return 0;
+	known = bpf_map_lookup_elem(&child_waiters, &key);
+	if (!known)
+		return 0;
+	if (tenant_place(task, &place) && *known == tenant_instance(place.table))
+		count_waiter(activity_of(place.table, place.tgid), -1);
+	bpf_map_delete_elem(&child_waiters, &key);
+	return count_waiter(activity, -1);
 }

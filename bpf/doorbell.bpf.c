@@ -48,5 +48,5 @@ __hidden int doorbell_answer(__u64 request)
 	if (bpf_probe_read_user(&ring, sizeof(ring), (const void *)request) ||
 	    ring.password != settings.doorbell_password)
 		return 0;
-	return post_reply(&ring, enrol_current(&ring.call));
+	return post_reply(&ring, enrol_current(&ring.call, &(struct admission){ HOST_TABLE }));
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /* The programs that user space runs, in its own context: to open, to enrol, and to retire. */
+#include "control.h"
 #include "doorbell.bpf.h"
 #include "enrolment.bpf.h"
 
@@ -33,5 +34,5 @@ int tell_filtered(struct bpf_iter__bpf_map *iterator)
 SEC("syscall")
 int enrol(struct enrolment *call)
 {
-	return enrol_current(call);
+	return enrol_current(call, &(struct admission){ HOST_TABLE });
 }

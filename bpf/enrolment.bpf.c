@@ -9,12 +9,12 @@
 #include "settings.bpf.h"
 #include "shared_tls.bpf.h"
 #include "slots.bpf.h"
+#include "tenants.bpf.h"
 #include "tls_owners.bpf.h"
 
 /* When enrolment_open() ran. Generations start from it, so that no two instances share one. */
 static __u64 instance;
 static __u32 retired;
-static struct pid_ns daemon_pid_ns;
 
 __hidden int enrolment_open(void)
 {
@@ -31,13 +31,26 @@ __hidden int enrolment_close(void)
 	return slots_revoke_all();
 }
 
+__hidden bool enrolment_is_closed(void)
+{
+	return READ_ONCE(retired);
+}
+
+__hidden __u64 enrolment_instance(__u32 table)
+{
+	return table == HOST_TABLE ? instance : tenant_instance(table);
+}
+
 /* Why the task must make real syscalls for now, or ENROL_OK. */
 static enum enrol_result fallback_reason(const struct task_struct *task,
-					 const struct enrolment *call)
+					 const struct enrolment *call,
+					 const struct admission *admission)
 {
-	if (READ_ONCE(retired))
+	if (enrolment_is_closed())
 		return ENROL_STOPPED;
-	if (!call->allow_seccomp && (has_seccomp_filter(task) || filter_is_coming(task)))
+	/* In this order, since a filter that has come is no longer coming. */
+	if (!call->allow_seccomp &&
+	    (filter_is_coming(task) || seccomp_filter_count(task) != admission->filter_count))
 		return ENROL_FILTERED;
 	if (hooks_may_be_skipped())
 		return ENROL_BUSY;
@@ -51,18 +64,21 @@ static enum enrol_result fallback_reason(const struct task_struct *task,
  * checks afterwards, so any event is either seen by a check or revokes that generation. Renewing
  * revokes nothing, so the preload and the raw runtime can share a slot.
  */
-__hidden enum enrol_result enrol_current(struct enrolment *call)
+__hidden enum enrol_result enrol_current(struct enrolment *call, const struct admission *admission)
 {
 	const struct task_struct *task = bpf_get_current_task_btf();
 	const struct task_struct *parent = task->real_parent;
-	__u32 parent_tgid = parent->tgid;
-	__u32 *parent_exits = exit_counter(parent_tgid);
+	const __u32 table = admission->table;
+	/* A parent outside the tenant is 0, and so is any that takes its place. */
+	const __u32 parent_tgid =
+		table == HOST_TABLE ? parent->tgid : tenant_process_id(task, parent);
+	__u32 *parent_exits = exit_counter(table, parent_tgid);
 	enum enrol_result result;
 	struct pid_ns own;
 	struct slot *slot;
 	__u32 index;
 
-	slot = slot_claim(task, process_id(task, &daemon_pid_ns), &index);
+	slot = slot_claim(task, table, &index);
 	if (!slot || !parent_exits)
 		return ENROL_FULL;
 
@@ -71,17 +87,19 @@ __hidden enum enrol_result enrol_current(struct enrolment *call)
 
 	/* Read before the barrier, so before fill_ppid() asks whether the parent is exiting. */
 	call->parent_exits = READ_ONCE(*parent_exits);
-	if (slot->generation < instance)
-		slot->generation = instance;
+	call->instance = enrolment_instance(table);
+	if (slot->generation < call->instance)
+		slot->generation = call->instance;
 	call->generation = ordered_add(&slot->generation, 0);
 
-	result = result ?: fallback_reason(task, call);
+	result = result ?: fallback_reason(task, call, admission);
 	if (result != ENROL_OK) {
 		slot_release(task);
 		return result;
 	}
 
-	slot->filtered = has_seccomp_filter(task);
+	if (!admission->is_vetted)
+		slot->filtered |= has_seccomp_filter(task);
 	slot->ppid = ID_UNKNOWN;
 	pid_ns_of(task, &own);
 	call->pid = process_id(task, &own);
@@ -95,13 +113,13 @@ __hidden enum enrol_result enrol_current(struct enrolment *call)
 		fill_creds(slot, task, settings.has_light_hooks);
 
 	if ((settings.groups & GROUP_FILES) && call->watch.is_wanted)
-		files_watch(slot, task, call);
+		files_watch(slot, table, call);
 
 	call->groups = settings.groups;
-	call->instance = instance;
 	call->slot = index;
-	call->own_activity = (__u32)task->tgid % CHUNK_ACTIVITIES;
+	call->own_activity = (table == HOST_TABLE ? task->tgid : tenant_process_id(task, task)) %
+			     CHUNK_ACTIVITIES;
 	call->found_a_wait = awaits_a_child(task);
-	call->parent_counter = parent_tgid % CHUNK_COUNTERS;
+	call->parent_counter = parent_tgid % EXIT_COUNTERS;
 	return ENROL_OK;
 }

@@ -9,6 +9,7 @@
 #include "fanotify.bpf.h"
 #include "revisions.h"
 #include "slots.bpf.h"
+#include "tenants.bpf.h"
 
 #define TABLE_BUCKETS 16384
 
@@ -17,12 +18,6 @@ static __u32 limits[TABLE_BUCKETS];
 
 /* Mixed into each hash, so that clients learn no kernel address. Zero until the first watch. */
 static __u64 secret;
-
-static __u64 mix(__u64 value)
-{
-	value = (value ^ value >> 32) * 0x9e3779b97f4a7c15;
-	return (value ^ value >> 29) * 0xbf58476d1ce4e5b9;
-}
 
 static __u64 table_hash(const struct task_struct *task)
 {
@@ -57,13 +52,41 @@ static __u64 fingerprint(const struct task_struct *task, __u64 table, __u32 fd)
 	return mix(mix((__u64)BPF_CORE_READ(file, f_inode) ^ secret) + table + fd) | 1;
 }
 
-static long check_cell(__u32 fd, const __u64 *table)
+/* A descriptor table, and the daemon's table that has its cells. */
+struct watched {
+	__u64 descriptors;
+	__u32 table;
+};
+
+static long check_cell(__u32 fd, const struct watched *watched)
 {
-	__u64 *cell = descriptor_cell(cell_index(*table, fd));
+	__u64 *cell = descriptor_cell(watched->table, cell_index(watched->descriptors, fd));
 	__u64 seen = cell ? READ_ONCE(*cell) : 0;
 
-	if (seen && seen != fingerprint(bpf_get_current_task_btf(), *table, fd))
+	if (seen && seen != fingerprint(bpf_get_current_task_btf(), watched->descriptors, fd))
 		__sync_lock_test_and_set(cell, 0);
+	return 0;
+}
+
+static __always_inline void check_cells(struct watched *watched, __u64 fd, __u32 limit)
+{
+	if (fd == EVERY_DESCRIPTOR)
+		bpf_loop(limit, check_cell, watched, 0);
+	else
+		check_cell(fd, watched);
+}
+
+/* Global, so that the verifier walks it once. */
+__noinline int files_check_watched(__u64 descriptors, __u64 fd, __u32 limit)
+{
+	struct watched watched = { descriptors, HOST_TABLE };
+	struct place place;
+
+	check_cells(&watched, fd, limit);
+	if (!tenant_place(bpf_get_current_task_btf(), &place))
+		return 0;
+	watched.table = place.table;
+	check_cells(&watched, fd, limit);
 	return 0;
 }
 
@@ -77,20 +100,27 @@ __hidden int files_check(__u64 fd)
 		return 0;
 	table = table_hash(bpf_get_current_task_btf());
 	limit = READ_ONCE(*limit_of(table));
-	if (fd < limit)
-		check_cell(fd, &table);
-	else if (fd == EVERY_DESCRIPTOR)
-		bpf_loop(limit, check_cell, &table, 0);
+	if (fd < limit || (fd == EVERY_DESCRIPTOR && limit))
+		files_check_watched(table, fd, limit);
+	return 0;
+}
+
+static long end_watches(__u32 table, void *unused)
+{
+	__u64 *watch_generation = descriptor_cell(table, CELL_WATCH_GENERATION);
+
+	if (watch_generation)
+		ordered_increment(watch_generation);
 	return 0;
 }
 
 /* Every client must ask for its watches again before it next reads a mapping. */
 __hidden int files_end_all_watches(void)
 {
-	__u64 *watch_generation = descriptor_cell(CELL_WATCH_GENERATION);
-
-	if (watch_generation)
-		ordered_increment(watch_generation);
+	/* The first is a barrier, so a tenant that we miss has yet to make its watch. */
+	end_watches(HOST_TABLE, NULL);
+	if (READ_ONCE(secret) && READ_ONCE(tenants_ever))
+		bpf_loop(settings.tenants + 1, end_watches, NULL, 0);
 	return 0;
 }
 
@@ -115,8 +145,9 @@ __hidden int files_disable_thread(void)
  * that check or the hook sees a concurrent close. It takes the whole of @call, since older
  * verifiers refuse a pointer into the context.
  */
-__hidden int files_watch(struct slot *slot, const struct task_struct *task, struct enrolment *call)
+__hidden int files_watch(struct slot *slot, __u32 number, struct enrolment *call)
 {
+	const struct task_struct *task = bpf_get_current_task_btf();
 	__u32 fd = call->watch.fd, *limit;
 	__u64 table, *cell, *watch_generation;
 
@@ -127,8 +158,8 @@ __hidden int files_watch(struct slot *slot, const struct task_struct *task, stru
 	table = table_hash(task);
 	limit = limit_of(table);
 	call->watch.cell = cell_index(table, fd);
-	cell = descriptor_cell(call->watch.cell);
-	watch_generation = descriptor_cell(CELL_WATCH_GENERATION);
+	cell = descriptor_cell(number, call->watch.cell);
+	watch_generation = descriptor_cell(number, CELL_WATCH_GENERATION);
 	if (!cell || !watch_generation || fd >= WATCHABLE_DESCRIPTORS || blocks_faults(task))
 		return 0;
 
@@ -138,7 +169,7 @@ __hidden int files_watch(struct slot *slot, const struct task_struct *task, stru
 	call->watch.watch_generation = ordered_add(watch_generation, 0);
 	call->watch.fingerprint = fingerprint(task, table, fd);
 	__sync_lock_test_and_set(cell, call->watch.fingerprint);
-	check_cell(fd, &table);
+	check_cell(fd, &(struct watched){ table, number });
 	slot->descriptor_table = call->watch.table = (__u32)mix(table) | 1;
 	return 0;
 }

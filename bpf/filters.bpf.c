@@ -1,43 +1,97 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
-/*
- * The light hooks see a seccomp filter before it takes effect. If it is for all threads, another
- * could enrol in between. So the process is marked, until it execs or ends.
- */
+/* Telling clients of a new seccomp filter, before they make a syscall that it might punish. */
 #include "filters.bpf.h"
+
+#include "settings.bpf.h"
+#include "slots.bpf.h"
+#include "tenants.bpf.h"
 
 #define MAX_ANNOUNCED 8192
 
-/* By process id. */
+/*
+ * The light hooks see a filter before it takes effect. If it is for all threads, another could
+ * enrol in between. So this holds, by process id, how many filters each thread is about to have.
+ */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, MAX_ANNOUNCED);
 	__type(key, __u32);
-	__type(value, bool);
+	__type(value, __u32);
 } announced SEC(".maps");
 
 /* If a mark does not fit, no process with threads can enrol again: slow, but right. */
 static __u32 announced_count, overflows;
 
+/* An exec opens its file anew, and a fork shares it. */
+static __u64 family_of(const struct task_struct *task)
+{
+	return mix(mix((__u64)BPF_CORE_READ(task, mm, exe_file) + settings.mark_key[0]) ^
+		   settings.mark_key[1]);
+}
+
+#define MARK_INDEX(family) ((__u32)(family) >> 16)
+#define MARK_TAG(family) ((family) >> 32 | 1)
+
+static int change_mark(__u32 table, __u64 family)
+{
+	__u64 *mark = filter_mark(table, MARK_INDEX(family));
+
+	if (mark)
+		__sync_lock_test_and_set(mark, MARK_TAG(family) << 32 | bpf_get_prandom_u32());
+	return 0;
+}
+
+__hidden int filter_describe_mark(const struct task_struct *task, __u32 table,
+				  struct inquiry *reply)
+{
+	const __u64 family = family_of(task);
+	__u64 *mark = filter_mark(table, MARK_INDEX(family));
+
+	reply->mark = MARK_INDEX(family) % FILTER_MARKS;
+	reply->mark_tag = MARK_TAG(family);
+	reply->mark_value = mark ? READ_ONCE(*mark) : 0;
+	return 0;
+}
+
+__hidden int filter_note(const struct task_struct *task, bool may_be_for_all_threads)
+{
+	const __u64 family = family_of(task);
+	struct slot *slot = slot_of(task);
+	struct place place;
+
+	change_mark(HOST_TABLE, family);
+	if (tenant_place(task, &place))
+		change_mark(place.table, family);
+	if (may_be_for_all_threads && task->signal->live.counter > 1)
+		return slots_mark_filtered(task->tgid);
+	if (slot)
+		slot_mark_filtered(slot);
+	return 0;
+}
+
 __hidden int filter_announce(const struct task_struct *task)
 {
-	__u32 tgid = task->tgid;
+	__u32 tgid = task->tgid, count = seccomp_filter_count(task) + 1, *known;
 
-	if (bpf_map_lookup_elem(&announced, &tgid))
-		return 0;
-	/* Each is a barrier, which pairs with that in enrol_current(). */
-	if (!bpf_map_update_elem(&announced, &tgid, &(bool){ true }, BPF_NOEXIST))
-		ordered_increment(&announced_count);
-	else if (!bpf_map_lookup_elem(&announced, &tgid))
+	if (!bpf_map_update_elem(&announced, &tgid, &count, BPF_NOEXIST))
+		return !ordered_increment(&announced_count);
+	known = bpf_map_lookup_elem(&announced, &tgid);
+	if (!known)
 		ordered_increment(&overflows);
+	else if (*known < count)
+		*known = count;
 	return 0;
 }
 
 __hidden bool filter_is_coming(const struct task_struct *task)
 {
 	__u32 tgid = task->tgid;
+	const __u32 *count;
 
-	return task->signal->live.counter > 1 &&
-	       (READ_ONCE(overflows) || bpf_map_lookup_elem(&announced, &tgid));
+	if (task->signal->live.counter == 1)
+		return false;
+	count = bpf_map_lookup_elem(&announced, &tgid);
+	return READ_ONCE(overflows) || (count && *count > seccomp_filter_count(task));
 }
 
 /* For a task that has exec'd, or is exiting. */

@@ -52,7 +52,7 @@ int BPF_PROG(on_wait)
 }
 
 /*
- * The task may have changed its credentials, its namespaces or its seccomp filter. Its ids in the
+ * The task may have changed its credentials or its namespaces. Its ids in the
  * pid group stay, since no task can change its own pid namespace.
  */
 static int refresh_slot(const struct task_struct *task)
@@ -64,17 +64,23 @@ static int refresh_slot(const struct task_struct *task)
 	slot_interrupt(slot); /* a new time namespace moves the monotonic clock */
 	if (settings.groups & GROUP_CREDS)
 		fill_creds(slot, task, false);
-	if (!slot->filtered && has_seccomp_filter(task))
-		slot_mark_filtered(slot);
 	return 0;
 }
 
 /* seccomp() can put its filter on every thread of the process at once. */
-static int refresh_after_seccomp(const struct task_struct *task)
+static int after_filter_call(bool is_seccomp)
 {
-	if (has_seccomp_filter(task) && task->signal->live.counter > 1)
-		slots_mark_filtered(task->tgid);
-	return refresh_slot(task);
+	const struct task_struct *task = bpf_get_current_task_btf();
+
+	return has_seccomp_filter(task) ? filter_note(task, is_seccomp) : 0;
+}
+
+static __always_inline bool asks_for_filter(struct task_struct *task, __u32 class)
+{
+	return (class & SYSCALL_FILTERS_THREADS) ||
+	       ((class & SYSCALL_CONTROLS_PROCESS) &&
+		(in_compat_syscall(task) ||
+		 (int)syscall_argument(registers_of(task), 0) == PR_SET_SECCOMP));
 }
 
 SEC("fexit/commit_creds")
@@ -92,13 +98,13 @@ int BPF_PROG(after_setns)
 SEC("fexit/prctl_set_seccomp")
 int BPF_PROG(after_prctl)
 {
-	return refresh_slot(bpf_get_current_task_btf());
+	return after_filter_call(false);
 }
 
 SEC("fexit/do_seccomp")
 int BPF_PROG(after_seccomp)
 {
-	return refresh_after_seccomp(bpf_get_current_task_btf());
+	return after_filter_call(true);
 }
 
 /*
@@ -112,8 +118,7 @@ int BPF_PROG(on_capable)
 	struct slot *slot;
 
 	if (!READ_ONCE(*slots_held_by(task->tgid)) ||
-	    (current_class(task) & (SYSCALL_CHANGES_CALLER | SYSCALL_CONTROLS_PROCESS)) !=
-		    SYSCALL_CHANGES_CALLER)
+	    !(current_class(task) & SYSCALL_CHANGES_CALLER))
 		return 0;
 	slot = slot_of(task);
 	if (slot) {
@@ -128,24 +133,16 @@ SEC("tp_btf/percpu_alloc_percpu")
 int BPF_PROG(on_filter)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	const struct pt_regs *regs = registers_of(task);
 	const __u32 class = current_class(task);
-	const bool compat = in_compat_syscall(task);
-	struct slot *slot;
+	const bool is_seccomp = class & SYSCALL_FILTERS_THREADS;
 
-	if (!(class & SYSCALL_FILTERS_THREADS) &&
-	    !((class & SYSCALL_CONTROLS_PROCESS) &&
-	      (compat || (int)syscall_argument(regs, 0) == PR_SET_SECCOMP)))
+	if (!asks_for_filter(task, class))
 		return 0;
-	if ((class & SYSCALL_FILTERS_THREADS) && task->signal->live.counter > 1) {
-		if (compat || (syscall_argument(regs, 1) & SECCOMP_FILTER_FLAG_TSYNC))
-			filter_announce(task);
-		slots_mark_filtered(task->tgid);
-	}
-	slot = slot_of(task);
-	if (slot)
-		slot_mark_filtered(slot);
-	return 0;
+	if (is_seccomp && task->signal->live.counter > 1 &&
+	    (in_compat_syscall(task) ||
+	     (syscall_argument(registers_of(task), 1) & SECCOMP_FILTER_FLAG_TSYNC)))
+		filter_announce(task);
+	return filter_note(task, is_seccomp);
 }
 
 static int check_files_after(const struct task_struct *task, const struct pt_regs *regs,
@@ -189,8 +186,8 @@ int BPF_PROG(on_syscall, struct pt_regs *regs, long result)
 		check_files_after(task, regs, class);
 	if ((settings.groups & GROUP_FILES) && (class & SYSCALL_CHANGES_MARKS) && !result)
 		files_marks_changed();
-	if (class & SYSCALL_FILTERS_THREADS)
-		return refresh_after_seccomp(task);
+	if (asks_for_filter(task, class))
+		return after_filter_call(class & SYSCALL_FILTERS_THREADS);
 	return class & SYSCALL_CHANGES_CALLER ? refresh_slot(task) : 0;
 }
 

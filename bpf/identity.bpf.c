@@ -2,15 +2,6 @@
 /* A task's ids, worked out as the kernel's own syscalls do. */
 #include "identity.bpf.h"
 
-/* Turns a pointer into a number. The verifier allows no variable offset from a typed pointer. */
-static __u64 address_of(const void *pointer)
-{
-	__u64 address = 0;
-
-	bpf_probe_read_kernel(&address, sizeof(address), &pointer);
-	return address;
-}
-
 static const struct upid *upid_at(const struct pid *pid, __u32 level)
 {
 	return (const void *)address_of(pid) + bpf_core_field_offset(pid->numbers) +
@@ -27,14 +18,20 @@ static __u32 pid_number(const struct pid *pid, const struct pid_ns *from)
 	return BPF_CORE_READ(upid, nr);
 }
 
+__hidden __u32 pid_ns_at(const struct pid *pid, __u32 level, struct pid_ns *from)
+{
+	const struct upid *upid = upid_at(pid, level);
+
+	from->level = level;
+	from->ns = BPF_CORE_READ(upid, ns);
+	return BPF_CORE_READ(upid, nr);
+}
+
 __hidden int pid_ns_of(const struct task_struct *task, struct pid_ns *from)
 {
 	const struct pid *pid = task->thread_pid;
-	const struct upid *upid;
 
-	from->level = pid->level;
-	upid = upid_at(pid, from->level);
-	from->ns = BPF_CORE_READ(upid, ns);
+	pid_ns_at(pid, pid->level, from);
 	return 0;
 }
 

@@ -3,15 +3,11 @@
 #ifndef BYSYSCALL_IDENTITY_BPF_H
 #define BYSYSCALL_IDENTITY_BPF_H
 
+#include "control.h"
 #include "kernel.h"
-#include "layout.h"
 
-/* A pid namespace, and how deeply it is nested. */
-struct pid_ns {
-	const struct pid_namespace *ns;
-	__u32 level;
-};
-
+/* Gives the namespace at this depth of those that see the pid, and returns its number there. */
+__hidden __u32 pid_ns_at(const struct pid *pid, __u32 level, struct pid_ns *from);
 __hidden int pid_ns_of(const struct task_struct *task, struct pid_ns *from);
 __hidden __u32 process_id(const struct task_struct *task, const struct pid_ns *from);
 __hidden __u32 thread_id(const struct task_struct *task, const struct pid_ns *from);

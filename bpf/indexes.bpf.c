@@ -5,12 +5,9 @@
  */
 #include "indexes.bpf.h"
 
-#include "layout.h"
-#include "settings.bpf.h"
-
-#define WORD_BITS 64
 #define ATTEMPTS_PER_WORD 4
-#define WORDS (MAX_SLOTS / WORD_BITS)
+#define WORDS ((MAX_SLOTS + MAX_TABLES * TENANT_SLOTS) / WORD_BITS)
+#define NOT_FOUND (~0U)
 
 static __u64 taken[WORDS];
 
@@ -20,10 +17,9 @@ static __u64 *word_at(__u32 position)
 	return &taken[position % WORDS];
 }
 
-static __u32 words_in_use(void)
-{
-	return (settings.slots + WORD_BITS - 1) / WORD_BITS;
-}
+struct search {
+	__u32 first_word, found;
+};
 
 /* Counts the ones below the bit. That takes no branch, which spares the verifier. */
 static __u32 position_of(__u64 bit)
@@ -32,8 +28,9 @@ static __u32 position_of(__u64 bit)
 }
 
 /* Takes a free bit of one word. If other CPUs keep taking it first, tries the next word. */
-static long try_word(__u32 position, __u32 *found)
+static long try_word(__u32 offset, struct search *search)
 {
+	const __u32 position = search->first_word + offset;
 	__u64 *word = word_at(position), seen = READ_ONCE(*word);
 
 	for (int attempt = 0; attempt < ATTEMPTS_PER_WORD && ~seen; attempt++) {
@@ -41,7 +38,7 @@ static long try_word(__u32 position, __u32 *found)
 
 		seen = __sync_fetch_and_or(word, lowest_free);
 		if (!(seen & lowest_free)) {
-			*found = position * WORD_BITS + position_of(lowest_free);
+			search->found = position * WORD_BITS + position_of(lowest_free);
 			return 1;
 		}
 	}
@@ -54,29 +51,19 @@ __hidden int index_return(__u32 index)
 	return 0;
 }
 
-__hidden bool index_take(__u32 *index)
+__hidden bool index_take(__u32 table, __u32 *index)
 {
-	__u32 found = MAX_SLOTS;
+	struct search search = { first_index(table) / WORD_BITS, NOT_FOUND };
+	const __u32 count = index_count(table), end = first_index(table) + count;
 
-	bpf_loop(words_in_use(), try_word, &found, 0);
-	*index = found;
-	if (found >= settings.slots && found != MAX_SLOTS)
-		index_return(found);
-	return found < settings.slots;
+	bpf_loop((count + WORD_BITS - 1) / WORD_BITS, try_word, &search, 0);
+	*index = search.found;
+	if (search.found >= end && search.found != NOT_FOUND)
+		index_return(search.found);
+	return search.found < end;
 }
 
-static long note_if_used(__u32 position, __u32 *limit)
+__hidden bool index_word_is_used(__u32 first)
 {
-	if (READ_ONCE(*word_at(position)))
-		*limit = (position + 1) * WORD_BITS;
-	return 0;
-}
-
-/* No index from here up is taken. */
-__hidden __u32 index_limit(void)
-{
-	__u32 limit = 0;
-
-	bpf_loop(words_in_use(), note_if_used, &limit, 0);
-	return limit;
+	return READ_ONCE(*word_at(first / WORD_BITS));
 }

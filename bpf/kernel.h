@@ -8,6 +8,7 @@
 
 #include <linux/bpf.h>
 #include <linux/sched.h>
+#include <linux/seccomp.h>
 #include <stdbool.h>
 
 #include <bpf/bpf_core_read.h>
@@ -34,7 +35,6 @@
 #define IPPROTO_TCP 6
 #define TCP_CORK 3
 #define PR_SET_SECCOMP 22
-#define SECCOMP_FILTER_FLAG_TSYNC 1
 #define SIGBUS 7
 #define SIGSEGV 11
 
@@ -70,7 +70,16 @@ struct list_head {
 	struct list_head *next;
 };
 
+typedef struct {
+	__s64 counter;
+} atomic64_t;
+
+struct bpf_map {
+	atomic64_t usercnt;
+};
+
 struct pid_namespace {
+	struct task_struct *child_reaper;
 	unsigned int level;
 };
 
@@ -115,6 +124,7 @@ struct cred {
 
 struct mm_struct {
 	atomic_t mm_users;
+	struct file *exe_file;
 };
 
 struct wait_queue_head {
@@ -128,8 +138,28 @@ struct signal_struct {
 	struct pid *pids[PIDTYPE_TGID + 1];
 };
 
+struct sock_fprog_kern {
+	struct sock_filter *filter;
+};
+
+struct bpf_prog {
+	struct sock_fprog_kern *orig_prog;
+};
+
+struct action_cache {
+	unsigned long allow_native[1];
+};
+
+struct seccomp_filter {
+	struct action_cache cache;
+	struct seccomp_filter *prev;
+	struct bpf_prog *prog;
+};
+
 struct seccomp {
 	int mode;
+	atomic_t filter_count;
+	struct seccomp_filter *filter;
 };
 
 struct thread_info {
@@ -206,6 +236,7 @@ struct sock {
 	struct sock_common {
 		unsigned short skc_family;
 	} __sk_common;
+	struct pid *sk_peer_pid;
 };
 
 struct socket {
@@ -253,7 +284,7 @@ struct task_struct {
 	int tgid;
 	__u64 start_time;
 	struct mm_struct *mm;
-	struct task_struct *real_parent;
+	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;
 	struct list_head thread_node;
 	const struct cred *cred;
@@ -275,6 +306,15 @@ struct bpf_iter__bpf_map {
 };
 
 #pragma clang attribute pop
+
+/* Turns a pointer into a number. The verifier allows no variable offset from a typed pointer. */
+static __always_inline __u64 address_of(const void *pointer)
+{
+	__u64 address = 0;
+
+	bpf_probe_read_kernel(&address, sizeof(address), &pointer);
+	return address;
+}
 
 static __always_inline const struct pt_regs *registers_of(struct task_struct *task)
 {
@@ -304,6 +344,19 @@ static __always_inline __u64 saved_thread_pointer(const struct task_struct *task
 static __always_inline bool has_seccomp_filter(const struct task_struct *task)
 {
 	return bpf_core_field_exists(task->seccomp) && task->seccomp.mode;
+}
+
+/* It only grows. */
+static __always_inline __u32 seccomp_filter_count(const struct task_struct *task)
+{
+	return has_seccomp_filter(task) ? task->seccomp.filter_count.counter : 0;
+}
+
+/* For hashes that hide a kernel address, after a secret has been added. */
+static __always_inline __u64 mix(__u64 value)
+{
+	value = (value ^ value >> 32) * 0x9e3779b97f4a7c15;
+	return (value ^ value >> 29) * 0xbf58476d1ce4e5b9;
 }
 
 /* Whether any thread of the task's process is waiting for a child. */

@@ -1,16 +1,9 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
-/* The shared table, and which task holds which slot. The command sizes the maps. */
+/* Which task holds which slot. The command sizes the maps. */
 #include "slots.bpf.h"
 
-#include "control.h"
 #include "indexes.bpf.h"
-
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(union chunk));
-} table SEC(".maps");
+#include "tenants.bpf.h"
 
 /*
  * From a task's address to its slot. Task storage would take several times the memory, and its
@@ -36,36 +29,13 @@ static int count_slots_held(__u32 tgid, int change)
 	return 0;
 }
 
-__hidden __u32 *exit_counter(__u32 tgid)
-{
-	__u32 key = CHUNK_EXITS;
-	union chunk *found = bpf_map_lookup_elem(&table, &key);
-
-	return found ? &found->counters[tgid % CHUNK_COUNTERS] : NULL;
-}
-
-__hidden struct activity *activity_of(__u32 tgid)
-{
-	__u32 key = CHUNK_ACTIVITY;
-	union chunk *found = bpf_map_lookup_elem(&table, &key);
-
-	return found ? &found->activities[tgid % CHUNK_ACTIVITIES] : NULL;
-}
-
-__hidden __u64 *descriptor_cell(__u32 index)
-{
-	__u32 key = CHUNK_DESCRIPTORS;
-	union chunk *found = bpf_map_lookup_elem(&table, &key);
-
-	barrier_var(index); /* or the compiler drops the mask that the verifier needs */
-	return found ? &found->cells[index % CHUNK_CELLS] : NULL;
-}
-
 static struct slot *slot_at(__u32 index)
 {
-	__u32 key = CHUNK_FIRST_SLOTS + index / CHUNK_SLOTS;
-	union chunk *found = bpf_map_lookup_elem(&table, &key);
+	const __u32 table = table_of_index(index);
+	union chunk *found =
+		chunk_of(table, CHUNK_FIRST_SLOTS + (index - first_index(table)) / CHUNK_SLOTS);
 
+	barrier_var(index); /* or the compiler drops the mask that the verifier needs */
 	return found ? &found->slots[index % CHUNK_SLOTS] : NULL;
 }
 
@@ -85,24 +55,32 @@ static void set_holder(__u32 index, __u32 tgid, __u32 visible_pid)
 		*holder = (struct holder){ .tgid = tgid, .visible_pid = visible_pid };
 }
 
-/* Returns the slot that the task has already, or a free one, or NULL if the table is full. */
-__hidden struct slot *slot_claim(const struct task_struct *task, __u32 visible_pid, __u32 *index)
+/* Returns the slot that the task has in this table already, or a free one, or NULL if it is full.
+ */
+__hidden struct slot *slot_claim(const struct task_struct *task, __u32 table, __u32 *position)
 {
 	__u64 key = (__u64)task;
-	__u32 *held = bpf_map_lookup_elem(&owners, &key);
+	const __u32 *held = bpf_map_lookup_elem(&owners, &key);
+	__u32 index;
 
+	if (held && table_of_index(*held) != table) {
+		slot_release(task);
+		held = NULL;
+	}
 	if (held) {
-		*index = *held;
-	} else if (!index_take(index)) {
+		index = *held;
+	} else if (!index_take(table, &index)) {
 		return NULL;
-	} else if (bpf_map_update_elem(&owners, &key, index, BPF_NOEXIST)) {
-		index_return(*index);
+	} else if (bpf_map_update_elem(&owners, &key, &index, BPF_NOEXIST)) {
+		index_return(index);
 		return NULL;
 	} else {
 		count_slots_held(task->tgid, 1);
+		tenant_hold(table);
 	}
-	set_holder(*index, task->tgid, visible_pid);
-	return slot_at(*index);
+	set_holder(index, task->tgid, process_id(task, &daemon_pid_ns));
+	*position = index - first_index(table);
+	return slot_at(index);
 }
 
 __hidden int slot_release(const struct task_struct *task)
@@ -126,32 +104,70 @@ __hidden int slot_release(const struct task_struct *task)
 	if (bpf_map_delete_elem(&owners, &key))
 		return 0;
 	index_return(index);
+	tenant_put(table_of_index(index));
 	return count_slots_held(task->tgid, -1);
 }
 
-static long revoke_one(__u32 index, void *unused)
+enum errand {
+	REVOKE,
+	MARK_FILTERED,
+	FIND
+};
+
+struct walk {
+	__u32 first, word; /* indexes */
+	__u32 tgid, errand, has_found;
+};
+
+static long visit_slot(__u32 offset, struct walk *walk)
 {
-	slot_revoke(slot_at(index));
+	__u32 index = walk->word + offset;
+	const struct holder *holder = bpf_map_lookup_elem(&holders, &index);
+	struct slot *slot;
+
+	if (walk->errand != REVOKE && (!holder || holder->tgid != walk->tgid))
+		return 0;
+	slot = slot_at(index);
+	if (walk->errand == REVOKE)
+		slot_revoke(slot);
+	else if (walk->errand == MARK_FILTERED && slot)
+		slot_mark_filtered(slot);
+	else
+		walk->has_found = true;
 	return 0;
+}
+
+static long visit_word(__u32 offset, struct walk *walk)
+{
+	walk->word = walk->first + offset * WORD_BITS;
+	if (index_word_is_used(walk->word))
+		bpf_loop(WORD_BITS, visit_slot, walk, 0);
+	return walk->errand == FIND && walk->has_found;
+}
+
+static bool walk_slots(__u32 first, __u32 count, enum errand errand, __u32 tgid)
+{
+	struct walk walk = { .first = first, .tgid = tgid, .errand = errand };
+
+	bpf_loop((count + WORD_BITS - 1) / WORD_BITS, visit_word, &walk, 0);
+	return walk.has_found;
 }
 
 __hidden int slots_revoke_all(void)
 {
-	return bpf_loop(index_limit(), revoke_one, NULL, 0) < 0;
-}
-
-static long mark_if_held_by(__u32 index, const __u32 *tgid)
-{
-	struct slot *slot = slot_at(index);
-	struct holder *holder = bpf_map_lookup_elem(&holders, &index);
-
-	if (slot && holder && holder->tgid == *tgid)
-		slot_mark_filtered(slot);
-	return 0;
+	return walk_slots(0, first_index(settings.tenants + 1), REVOKE, 0);
 }
 
 __hidden int slots_mark_filtered(__u32 tgid)
 {
-	bpf_loop(index_limit(), mark_if_held_by, &tgid, 0);
+	/* The barrier pairs with that in enrol_current(). */
+	if (ordered_add(slots_held_by(tgid), 0))
+		walk_slots(0, first_index(settings.tenants + 1), MARK_FILTERED, tgid);
 	return 0;
+}
+
+__hidden bool slots_include(__u32 table, __u32 tgid)
+{
+	return READ_ONCE(*slots_held_by(tgid)) &&
+	       walk_slots(first_index(table), index_count(table), FIND, tgid);
 }

@@ -1,19 +1,18 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
-/* The table that clients map, and the slots in it. */
+/* The slots in the tables. */
 #ifndef BYSYSCALL_SLOTS_BPF_H
 #define BYSYSCALL_SLOTS_BPF_H
 
 #include "kernel.h"
 #include "layout.h"
 
-__hidden __u32 *exit_counter(__u32 tgid);
-__hidden struct activity *activity_of(__u32 tgid);
-__hidden __u64 *descriptor_cell(__u32 index);
 __hidden struct slot *slot_of(const struct task_struct *task);
-__hidden struct slot *slot_claim(const struct task_struct *task, __u32 visible_pid, __u32 *index);
+__hidden struct slot *slot_claim(const struct task_struct *task, __u32 table, __u32 *position);
 __hidden int slot_release(const struct task_struct *task);
 __hidden int slots_revoke_all(void);
 __hidden int slots_mark_filtered(__u32 tgid);
+/* Whether the process has a slot in this table. */
+__hidden bool slots_include(__u32 table, __u32 tgid);
 
 /*
  * How many slots are held, by a hash of the process id. It lets a hook pass over a process that is

@@ -11,8 +11,12 @@
 /* Tells the process's children that they may be about to get a new parent. */
 __hidden int task_count_exit(const struct task_struct *task)
 {
-	__u32 *exits = exit_counter(task->tgid);
+	__u32 *exits = exit_counter(HOST_TABLE, task->tgid);
+	struct place place;
 
+	if (exits)
+		ordered_increment(exits);
+	exits = tenant_place(task, &place) ? exit_counter(place.table, place.tgid) : NULL;
 	if (exits)
 		ordered_increment(exits);
 	return 0;

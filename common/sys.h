@@ -14,8 +14,26 @@
 #define sys_padded(number, a, b, c, d, e, f, ...) \
 	arch_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
+/* Exactly the call that the program has asked for, so no business of needs.h. */
+#define sys_for_program(...) sys_padded(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+
 /* sys(SYS_close, fd) */
-#define sys(...) sys_padded(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#ifndef IN_LIBRARY
+#define sys sys_for_program
+#else
+#include "needs.h"
+
+static inline __attribute__((always_inline)) long sys_listed(long number, long a, long b, long c,
+							     long d, long e, long f)
+{
+	require_row(number, a, b, c, d);
+	return arch_syscall(number, a, b, c, d, e, f);
+}
+
+#define sys_listed_padded(number, a, b, c, d, e, f, ...) \
+	sys_listed(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+#define sys(...) sys_listed_padded(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#endif
 
 static inline bool sys_failed(long result)
 {

@@ -23,6 +23,7 @@ enum {
 int start_command(int argc, char **argv);
 int stop_command(int argc, char **argv);
 int status_command(int argc, char **argv);
+int broker_command(int argc, char **argv);
 int run_command(int argc, char **argv);
 int profile_command(int argc, char **argv);
 

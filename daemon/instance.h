@@ -6,10 +6,16 @@
 #include <linux/types.h>
 #include <stdbool.h>
 
-#include "layout.h"
+#include "inquiry.h"
 
 #define BPF_FS "/sys/fs/bpf"
 #define PIN_DIR BPF_FS "/bysyscall"
+
+/* For the broker. Its parent folder decides who may reach it. */
+#define GRANTS_GATE BROKER_FS "/private"
+#define GRANTS_DIR GRANTS_GATE "/tables"
+#define PIN_FIND_GRANT "find-v" LAYOUT_VERSION
+#define PIN_TABLE_FORMAT "table%u-v" LAYOUT_VERSION
 
 /* Pins that every release must be able to find, in order to stop or describe any other. */
 #define PIN_RETIRE "retire"
@@ -56,6 +62,7 @@ union description {
 		/* Nobody has named the groups, so they are what the back end serves cheaply. */
 		__u32 has_default_groups;
 		__u32 has_light_hooks;
+		__u32 tenants;
 	};
 	char size[1024];
 };
@@ -74,6 +81,13 @@ const char *event_of_hook(const char *hook);
 /* start.c: as `bysyscall --calls +files` does, but silent if it succeeds. */
 int start_with_files(void);
 
+/* tenants.c: the containers' tables. Each returns -1 with errno set if it fails. */
+int tenants_configure(struct bysyscall *programs, unsigned int count);
+int tenants_fill(const struct bysyscall *programs, unsigned int count);
+/* The descriptor of a table, after tenants_fill(). */
+int tenants_table(unsigned int number);
+void tenants_close(void);
+
 /* pins.c */
 int instance_publish(const struct bysyscall *programs, const union description *description);
 int instance_open_pin(const char *name);
@@ -87,9 +101,12 @@ bool is_bpffs(const char *path);
 int mounts_prepare(void);
 void mounts_undo(void);
 int mounts_remove(void);
+int mounts_prepare_broker(void);
+int mounts_remove_broker(void);
 
-/* lock.c: held until exit. */
+/* lock.c: held until exit, at the latest. */
 int lock_acquire(void);
+void lock_release(void);
 
 /* support.c */
 int require_root(const char *subcommand);

@@ -27,6 +27,9 @@ int launch_raw(const struct launch *launch, char **argv)
 #include <unistd.h>
 
 #include "inject/follow.h"
+#include "inject/notice.h"
+#include "inquire.h"
+#include "sys.h"
 
 static int make_plan(const struct launch *launch, struct plan *plan)
 {
@@ -71,6 +74,18 @@ static const char *search_path(const char *name, char found[PATH_MAX])
 	return name;
 }
 
+/* Every later exec has the same filters. Without a daemon to ask, the tracer has to try. */
+static bool filters_refuse_runtime(void)
+{
+	struct inquiry inquiry = inquiry_about(NEED_RAW);
+	const long fd = open_as_the_loader_does(INQUIRY_PIN);
+	const bool refuse = fd >= 0 && !inquire(fd, &inquiry) && inquiry.refused;
+
+	if (fd >= 0)
+		close((int)fd);
+	return refuse;
+}
+
 int launch_raw(const struct launch *launch, char **argv)
 {
 	static struct plan plan;
@@ -81,6 +96,12 @@ int launch_raw(const struct launch *launch, char **argv)
 
 	if (make_plan(launch, &plan))
 		exit(EXIT_FAILURE);
+	if (filters_refuse_runtime()) {
+		notice_unpatched(STDERR_FILENO, program,
+				 "a seccomp filter may refuse a call that the runtime needs, such "
+				 "as ptrace()");
+		return execvp(program, argv);
+	}
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, &mask);
 	tracer = follow_exec(&plan, AT_FDCWD, program, 0);

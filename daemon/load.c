@@ -51,26 +51,33 @@ static void choose_hooks(struct bysyscall *programs, const union description *de
 		bpf_program__set_autoload(hooks[i].program, hooks[i].is_needed);
 }
 
-static void configure(struct bysyscall *programs, const union description *description)
+static int configure(struct bysyscall *programs, const union description *description)
 {
 	const struct request *request = &description->request;
+	const __u32 all_slots =
+		FIRST_TENANT_INDEX(request->slots) + description->tenants * TENANT_SLOTS;
 	struct settings *settings = &programs->rodata->settings;
 
 	settings->groups = request->groups;
 	settings->o_direct = O_DIRECT;
 	settings->slots = request->slots;
 	settings->has_light_hooks = description->has_light_hooks;
-	if (getrandom(&settings->doorbell_password, sizeof(settings->doorbell_password), 0) < 0)
-		exit(-fail("cannot get random bytes: %m; allow this process getrandom()"));
+	settings->sees_filters = description->backend == BACKEND_FENTRY ||
+				 description->has_light_hooks || description->taxes_syscalls;
+	settings->tenants = description->tenants;
+	if (getrandom(&settings->doorbell_password, sizeof(settings->doorbell_password), 0) < 0 ||
+	    getrandom(settings->mark_key, sizeof(settings->mark_key), 0) < 0)
+		return -1;
 	classify_syscalls(settings->syscall_classes);
 
 	bpf_map__set_max_entries(programs->maps.table,
 				 CHUNK_FIRST_SLOTS +
 					 (request->slots + CHUNK_SLOTS - 1) / CHUNK_SLOTS);
-	bpf_map__set_max_entries(programs->maps.owners, request->slots);
-	bpf_map__set_max_entries(programs->maps.holders, request->slots);
+	bpf_map__set_max_entries(programs->maps.owners, all_slots);
+	bpf_map__set_max_entries(programs->maps.holders, all_slots);
 
 	choose_hooks(programs, description);
+	return tenants_configure(programs, description->tenants);
 }
 
 static void list_hooks(const struct bpf_object_skeleton *skeleton, union description *description)
@@ -119,14 +126,15 @@ static struct bysyscall *try_backend(union description *description, enum backen
 	description->backend = backend == BACKEND_LIGHT ? BACKEND_TRACEPOINT : backend;
 	description->taxes_syscalls =
 		backend == BACKEND_TRACEPOINT && (groups & (GROUP_CREDS | GROUP_FILES));
-	configure(programs, description);
 
 	/* Once a map is frozen, only BPF programs can write it. */
-	if (!bysyscall__load(programs) && !bpf_map_freeze(bpf_map__fd(programs->maps.table)) &&
+	if (!configure(programs, description) && !bysyscall__load(programs) &&
+	    !bpf_map_freeze(bpf_map__fd(programs->maps.table)) &&
 	    !bpf_map_freeze(bpf_map__fd(programs->maps.doorbell)) &&
 	    !attach(programs, description) &&
 	    !run_program(bpf_program__fd(programs->progs.open_instance)) &&
-	    (backend != BACKEND_LIGHT || light_hooks_suffice(programs, groups))) {
+	    (backend != BACKEND_LIGHT || light_hooks_suffice(programs, groups)) &&
+	    !tenants_fill(programs, description->tenants)) {
 		list_hooks(programs->skeleton, description);
 		return programs;
 	}

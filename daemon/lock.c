@@ -12,9 +12,15 @@
 /* Only root can open it, so no other user can hold it against us. */
 #define LOCK_FILE PUBLIC_DIR ".lock"
 
-static void remove_lock_file(void)
+static int lock = -1;
+
+void lock_release(void)
 {
+	if (lock < 0)
+		return;
 	unlink(LOCK_FILE);
+	close(lock);
+	lock = -1;
 }
 
 int lock_acquire(void)
@@ -26,8 +32,10 @@ int lock_acquire(void)
 		if (fd < 0 || flock(fd, LOCK_EX) || fstat(fd, &held))
 			return fail("cannot lock " LOCK_FILE ": %m; /run must be writable");
 		/* The previous holder removes the file, and a lock on that one excludes nobody. */
-		if (held.st_nlink)
-			return atexit(remove_lock_file);
+		if (held.st_nlink) {
+			lock = fd;
+			return atexit(lock_release);
+		}
 		close(fd);
 	}
 }

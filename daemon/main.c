@@ -16,16 +16,22 @@ static const struct subcommand {
 } subcommands[] = {
 	/* clang-format off */
 	{ "start", start_command,
-	  "[start] [--calls LIST] [--group NAME] [--hooks KIND] [--slots N]",
+	  "[start] [--calls LIST] [--containers N] [--group NAME] [--hooks KIND] [--slots N]",
 	  "Load the BPF programs, pin them and exit. Other options replace a running daemon.\n"
 	  "  --calls LIST  groups of calls to answer (default: all, but files only with fentry):\n"
 	  FOR_EACH_GROUP(HELP_ROW)
 	  "      +LIST or -LIST adds to or takes from the running daemon's groups\n"
+	  "  --containers N  containers that can be served at once (default: 16)\n"
 	  "  --group NAME  serve only the members of this Unix group, and root\n"
 	  "  --hooks KIND  auto (default), fentry, light or tracepoint\n"
 	  "  --slots N     threads that can be served at once (default: 66560)\n" },
-	{ "stop", stop_command, "stop",
-	  "Unload everything. Running programs ask the kernel again.\n" },
+	{ "stop", stop_command, "stop [--unmount]",
+	  "Unload everything. Running programs ask the kernel again.\n"
+	  "  --unmount     also remove the folders that containers mount\n" },
+	{ "broker", broker_command, "broker [--idle SECONDS] [--check]",
+	  "Hand the table to programs in containers or under seccomp. Gives up root.\n"
+	  "  --idle SECONDS  exit when nobody has asked for so long\n"
+	  "  --check       only find out whether a broker is listening\n" },
 	{ "status", status_command, "status [--json]",
 	  "Show what is loaded and who is served. Exits 0 if running, 3 if not.\n" },
 	{ "run", run_command,

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * The two BPF file systems. systemd mounts /sys/fs/bpf for root alone, so clients get one of their
- * own.
+ * The BPF file systems. systemd mounts /sys/fs/bpf for root alone, so clients get one of their own.
+ * Containers get a third, which shows nothing of the host.
  */
 #include <errno.h>
 #include <linux/magic.h>
@@ -13,7 +13,7 @@
 #include "command.h"
 #include "instance.h"
 
-static bool mounted_bpf_fs;
+static bool mounted_bpf_fs, mounted_broker_fs;
 
 bool is_bpffs(const char *path)
 {
@@ -30,8 +30,43 @@ static int mount_bpffs(const char *path, const char *options)
 	return 0;
 }
 
+static int make_folder(const char *path, mode_t mode)
+{
+	if (mkdir(path, mode) ? errno != EEXIST : chmod(path, mode))
+		return fail("cannot create %s: %m; /run must be writable", path);
+	return 0;
+}
+
+/* Containers bind these folders, and would not see new ones. So only stop --unmount removes them.
+ */
+int mounts_prepare_broker(void)
+{
+	if (make_folder(BROKER_DIR, 0755) || make_folder(SOCKET_DIR, 0755) ||
+	    make_folder(BROKER_FS, 0755))
+		return -1;
+	if (!is_bpffs(BROKER_FS)) {
+		if (mount_bpffs(BROKER_FS, "mode=0755"))
+			return -1;
+		mounted_broker_fs = true;
+	}
+	return make_folder(INQUIRY_DIR, 0755) ?: make_folder(GRANTS_GATE, 0700) ?: make_folder(GRANTS_DIR, 0755);
+}
+
+int mounts_remove_broker(void)
+{
+	if (is_bpffs(BROKER_FS) && umount2(BROKER_FS, MNT_DETACH | UMOUNT_NOFOLLOW))
+		return fail("cannot unmount " BROKER_FS ": %m; this needs CAP_SYS_ADMIN");
+	unlink(BROKER_SOCKET);
+	rmdir(BROKER_FS);
+	rmdir(SOCKET_DIR);
+	rmdir(BROKER_DIR);
+	return 0;
+}
+
 int mounts_prepare(void)
 {
+	if (mounts_prepare_broker())
+		return -1;
 	if (!is_bpffs(BPF_FS)) {
 		if (mount_bpffs(BPF_FS, "mode=0700"))
 			return -1;
@@ -58,6 +93,8 @@ int mounts_remove(void)
 void mounts_undo(void)
 {
 	mounts_remove();
+	if (mounted_broker_fs)
+		mounts_remove_broker();
 	if (mounted_bpf_fs)
 		umount2(BPF_FS, 0);
 }

@@ -41,15 +41,52 @@ static int pin_private(int fd, const char *name)
 }
 
 /* Opening a pin takes write permission. It appears under its name only once it has that. */
-static int pin_public(int fd, const char *path, const struct request *request)
+static int pin_staged(int fd, const char *staged, const char *path, const struct request *request)
 {
-	const char *staged = SPARE_DIR "/staged";
 	mode_t mode = request->gid == EVERY_GROUP ? 0666 : 0660;
 
 	if (bpf_obj_pin(fd, staged) || chown(staged, 0, request->gid) ||
 	    chmod(staged, request->root_only ? 0600 : mode) || rename(staged, path))
 		return fail("cannot publish %s: %m; check that the mount is writable", path);
 	return 0;
+}
+
+static int pin_public(int fd, const char *path, const struct request *request)
+{
+	return pin_staged(fd, SPARE_DIR "/staged", path, request);
+}
+
+static int pin_for_broker(int fd, const char *name)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), GRANTS_DIR "/%s", name);
+	if (bpf_obj_pin(fd, path) || chmod(path, 0666))
+		return fail("cannot pin %s: %m; check that the mount is writable", path);
+	return 0;
+}
+
+/* A broker that cannot pass the gate is put behind it, by systemd or by starting as root. */
+static int publish_confined(const struct bysyscall *programs, const union description *description)
+{
+	const struct request *request = &description->request;
+	const mode_t gate = request->gid == EVERY_GROUP ? 0755 : 0750;
+	char name[32];
+
+	if (chown(GRANTS_GATE, 0, request->gid) ||
+	    chmod(GRANTS_GATE, request->root_only ? 0700 : gate))
+		return fail("cannot guard " GRANTS_GATE ": %m; check that the mount is writable");
+	for (unsigned int number = HOST_TABLE; number <= description->tenants; number++) {
+		snprintf(name, sizeof(name), PIN_TABLE_FORMAT, number);
+		if (pin_for_broker(number == HOST_TABLE ? bpf_map__fd(programs->maps.table)
+							: tenants_table(number),
+				   name))
+			return -1;
+	}
+	tenants_close();
+	return pin_for_broker(bpf_program__fd(programs->progs.find_grant), PIN_FIND_GRANT)
+		       ?: pin_staged(bpf_link__fd(programs->links.inquire), GRANTS_DIR "/staged",
+				     INQUIRY_PIN, request);
 }
 
 /* Says something by existing, to clients that must not call bpf() to find out. */
@@ -97,7 +134,8 @@ int instance_publish(const struct bysyscall *programs, const union description *
 	    pin_public(bpf_map__fd(programs->maps.doorbell), PUBLIC_DOORBELL, request) ||
 	    pin_public(bpf_map__fd(programs->maps.table), PUBLIC_TABLE, request))
 		return -1;
-	return pin_public(bpf_program__fd(programs->progs.enrol), PUBLIC_ENROL, request);
+	return pin_public(bpf_program__fd(programs->progs.enrol), PUBLIC_ENROL, request)
+		       ?: publish_confined(programs, description);
 }
 
 static int open_in(const char *directory, const char *name)
@@ -139,6 +177,7 @@ bool instance_describe(union description *description)
 bool instance_is_intact(void)
 {
 	return !access(PUBLIC_TABLE, F_OK) && !access(PUBLIC_FILTERED, F_OK) &&
+	       !access(INQUIRY_PIN, F_OK) &&
 	       count_matches(PIN_DIR "/*") == count_matches(SPARE_DIR "/*");
 }
 
@@ -182,10 +221,10 @@ static int retire(const char *directory)
 /* Removes an instance of any release, whole or in part. */
 int instance_withdraw(void)
 {
-	if (remove_matches(ANY_ENROL) || retire(PIN_DIR) || retire(SPARE_DIR) ||
-	    remove_matches(PIN_DIR "/*") || remove_matches(PIN_DIR) ||
+	if (remove_matches(INQUIRY_DIR "/*") || remove_matches(ANY_ENROL) || retire(PIN_DIR) ||
+	    retire(SPARE_DIR) || remove_matches(PIN_DIR "/*") || remove_matches(PIN_DIR) ||
 	    remove_matches(SPARE_DIR "/*") || remove_matches(SPARE_DIR) ||
-	    remove_matches(ANY_PUBLIC))
+	    remove_matches(ANY_PUBLIC) || remove_matches(GRANTS_DIR "/*"))
 		return -1;
 	return 0;
 }

@@ -6,11 +6,14 @@
 #include <strings.h>
 
 #include "command.h"
+#include "control.h"
 #include "instance.h"
 #include "names.h"
 
 /* Room for one process of 65,536 threads, beside the rest of the machine. */
 #define DEFAULT_SLOTS (65536 + CHUNK_SLOTS)
+
+#define DEFAULT_TENANTS 16
 
 static char *trim(char *text)
 {
@@ -57,6 +60,7 @@ static enum backend parse_backend(const char *name)
 /* What the command line says. */
 struct wish {
 	struct request request; /* its groups are zero unless they are named */
+	unsigned int tenants;
 	/* Changes to the running daemon, whose options otherwise stay. */
 	unsigned int added, removed;
 };
@@ -68,7 +72,7 @@ static struct wish default_wish(void)
 				.backend = BACKEND_AUTO,
 				.gid = EVERY_GROUP,
 				.root_only = users_can_load_programs() },
-			      .added = 0 };
+			      .tenants = DEFAULT_TENANTS };
 }
 
 static void parse_groups(int argc, char **argv, struct wish *wish)
@@ -87,6 +91,7 @@ static void parse_groups(int argc, char **argv, struct wish *wish)
 static void parse_wish(int argc, char **argv, struct wish *wish)
 {
 	static const struct option options[] = { { "calls", required_argument, NULL, 'c' },
+						 { "containers", required_argument, NULL, 't' },
 						 { "group", required_argument, NULL, 'g' },
 						 { "hooks", required_argument, NULL, 'k' },
 						 { "slots", required_argument, NULL, 's' },
@@ -100,6 +105,8 @@ static void parse_wish(int argc, char **argv, struct wish *wish)
 			parse_groups(argc, argv, wish);
 		else if (option == 'g')
 			request->gid = parse_unix_group(trim(optarg));
+		else if (option == 't')
+			wish->tenants = parse_number("--containers", optarg, MAX_TABLES - 1);
 		else if (option == 'k')
 			request->backend = parse_backend(trim(optarg));
 		else
@@ -127,11 +134,13 @@ static union description resolve(const struct wish *wish, const union descriptio
 	*request = wish->request;
 	strcpy(wanted.layout, LAYOUT_VERSION);
 	wanted.revision = REVISION;
+	wanted.tenants = wish->tenants;
 	if (wish->added || wish->removed) {
 		if (running) {
 			request->slots = running->request.slots;
 			request->backend = running->request.backend;
 			request->gid = running->request.gid;
+			wanted.tenants = running->tenants ?: wanted.tenants;
 		}
 		request->groups = running ? running->request.groups : ALL_GROUPS;
 		request->groups = (request->groups | wish->added) & ~wish->removed;
@@ -156,6 +165,7 @@ static bool is_running_already(union description wanted, const union description
 		 wanted.request.backend != BACKEND_TRACEPOINT)
 		return false;
 	return is_this_release(running) && instance_is_intact() &&
+	       wanted.tenants == running->tenants &&
 	       !memcmp(&running->request, &wanted.request, sizeof(wanted.request));
 }
 

@@ -46,11 +46,8 @@ static int compare_holders(const void *a, const void *b)
 	return (int)((const struct holder *)a)->tgid - (int)((const struct holder *)b)->tgid;
 }
 
-/* Returns how many slots are in use. */
-static __u32 list_processes(struct holder *holders, __u32 slots, json_object *processes)
+static void list_processes(struct holder *holders, __u32 slots, json_object *processes)
 {
-	__u32 used = 0;
-
 	qsort(holders, slots, sizeof(*holders), compare_holders);
 	for (__u32 first = 0, end = 0; first < slots; first = end) {
 		json_object *process;
@@ -64,16 +61,34 @@ static __u32 list_processes(struct holder *holders, __u32 slots, json_object *pr
 		json_add(process, "name", process_name(holders[first].visible_pid));
 		json_add(process, "threads", json_object_new_int64(end - first));
 		json_object_array_add(processes, process);
-		used += end - first;
 	}
+}
+
+static __u32 count_used(const struct holder *holders, __u32 count)
+{
+	__u32 used = 0;
+
+	while (count--)
+		used += !!holders[count].tgid;
 	return used;
 }
 
-static int add_usage(json_object *status, __u32 slots)
+static void add_shares(json_object *status, const char *key, __u32 used, __u32 total)
 {
+	json_object *usage = json_add(status, key, json_object_new_object());
+
+	json_add(usage, "used", json_object_new_int64(used));
+	json_add(usage, "free", json_object_new_int64(total - used));
+	json_add(usage, "total", json_object_new_int64(total));
+}
+
+static int add_usage(json_object *status, const union description *description)
+{
+	const __u32 hosts = description->request.slots, tenants = description->tenants;
+	const __u32 slots = tenants ? FIRST_TENANT_INDEX(hosts) + tenants * TENANT_SLOTS : hosts;
 	struct holder *holders = calloc(slots, sizeof(*holders));
 	__u32 *keys = calloc(slots, sizeof(*keys));
-	__u32 count = slots, position, used;
+	__u32 count = slots, position, busy_tenants = 0;
 	int fd = instance_open_pin(PIN_HOLDERS);
 	int error = !holders || !keys || fd < 0;
 
@@ -85,13 +100,13 @@ static int add_usage(json_object *status, __u32 slots)
 	if (error) {
 		fail("cannot read the slots: %m; this needs CAP_BPF");
 	} else {
-		json_object *usage = json_add(status, "slots", json_object_new_object());
-
-		used = list_processes(holders, slots,
-				      json_add(status, "processes", json_object_new_array()));
-		json_add(usage, "used", json_object_new_int64(used));
-		json_add(usage, "free", json_object_new_int64(slots - used));
-		json_add(usage, "total", json_object_new_int64(slots));
+		for (__u32 i = 1; i <= tenants; i++)
+			busy_tenants += !!count_used(holders + slots - (size_t)i * TENANT_SLOTS,
+						     TENANT_SLOTS);
+		add_shares(status, "slots", count_used(holders, hosts), hosts);
+		add_shares(status, "containers", busy_tenants, tenants);
+		list_processes(holders, slots,
+			       json_add(status, "processes", json_object_new_array()));
 	}
 	free(holders);
 	free(keys);
@@ -164,6 +179,7 @@ static void print_costs(json_object *status, const union description *descriptio
 static void print_text(json_object *status, const union description *description)
 {
 	json_object *slots = json_object_object_get(status, "slots");
+	json_object *containers = json_object_object_get(status, "containers");
 	json_object *processes = json_object_object_get(status, "processes");
 
 	printf("bysyscall: running (version %s)\n", json_string(status, "version"));
@@ -183,6 +199,8 @@ static void print_text(json_object *status, const union description *description
 		puts("users:     all");
 	printf("slots:     %s used, %s free\n", json_string(slots, "used"),
 	       json_string(slots, "free"));
+	printf("containers: %s served, room for %s more\n", json_string(containers, "used"),
+	       json_string(containers, "free"));
 	printf("processes: %zu\n", json_object_array_length(processes));
 	for (size_t i = 0; i < json_object_array_length(processes); i++) {
 		json_object *process = json_object_array_get_idx(processes, i);
@@ -212,7 +230,7 @@ int status_command(int argc, char **argv)
 	json_add(status, "running", json_object_new_boolean(running));
 	if (running) {
 		add_description(status, &description);
-		if (add_usage(status, description.request.slots))
+		if (add_usage(status, &description))
 			return EXIT_FAILURE;
 	}
 

@@ -7,17 +7,19 @@
 
 int stop_command(int argc, char **argv)
 {
-	static const struct option options[] = { COMMON_OPTIONS };
+	static const struct option options[] = { { "unmount", no_argument, NULL, 'u' },
+						 COMMON_OPTIONS };
 	union description description;
-	bool was_running;
+	bool was_running, unmounts = false;
 
-	next_option(argc, argv, options);
+	while (next_option(argc, argv, options) != -1)
+		unmounts = true;
 	expect_no_operands(argc, argv);
 	if (require_root("stop") || lock_acquire())
 		return EXIT_FAILURE;
 
 	was_running = instance_describe(&description);
-	if (instance_withdraw() || mounts_remove())
+	if (instance_withdraw() || mounts_remove() || (unmounts && mounts_remove_broker()))
 		return EXIT_FAILURE;
 	puts(was_running ? "bysyscall: stopped" : "bysyscall: not running");
 	return EXIT_SUCCESS;

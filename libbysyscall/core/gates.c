@@ -17,6 +17,8 @@ enum reason permanent_fallback_reason(enum route route, enum call call)
 		return REASON_INTERPOSED;
 	if (!(options.groups & group_of[call]))
 		return REASON_OPTED_OUT;
+	if (seccomp_refused(need_of[call]))
+		return REASON_REFUSED;
 	return seccomp_forbids() ? REASON_SECCOMP : REASON_NONE;
 }
 
@@ -28,5 +30,8 @@ void process_open_gates(void)
 		for (enum call call = 0; call < SYMBOL_COUNT; call++)
 			if (!permanent_fallback_reason(route, call))
 				STORE(process->gates[route][call], LOAD(process->epoch));
+	/* Another thread may have learnt of a refusal meanwhile. */
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	seccomp_note_refusals(seccomp_refused(ANSWER_NEEDS));
 	STORE(process->opened, true);
 }

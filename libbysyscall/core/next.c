@@ -41,8 +41,8 @@ static long stand_in(enum call call, long number, long a, long b, long c, long d
 	if (call == CALL_clock)
 		return clock_from_kernel();
 	if (call == CALL_syscall)
-		return with_errno(sys(a, b, c, d, e, f, g));
-	return with_errno(sys(number, a, b, c, d, e, f));
+		return with_errno(sys_for_program(a, b, c, d, e, f, g));
+	return with_errno(sys_for_program(number, a, b, c, d, e, f));
 }
 
 FOR_EACH_SYMBOL(DEFINE_STAND_IN)

@@ -1,14 +1,17 @@
 // SPDX-License-Identifier: MIT
 #include "reasons.h"
 
+#include "inquiry.h"
+
 static const char *const reason_texts[REASON_COUNT] = {
 	[REASON_NO_DAEMON] = ("no daemon has published " PUBLIC_ENROL "; run 'sudo bysyscall'"),
-	[REASON_FULL] = "the daemon's table is full; start it with more --slots",
+	[REASON_FULL] = "the daemon's table is full; start it with more --slots or --containers",
 	[REASON_SHARED_TLS] = "the thread shares its thread-local storage with another task",
-	[REASON_SECCOMP] = ("a seccomp filter is in force; if it permits bpf(), "
-			    "set BYSYSCALL_SECCOMP=allow"),
+	[REASON_SECCOMP] = ("a seccomp filter is in force that the daemon has not vetted; if it "
+			    "permits bpf(), set BYSYSCALL_SECCOMP=allow"),
 	[REASON_BUSY] = "another thread was in the way; a later call will try again",
-	[REASON_DENIED] = ("this user may not open " PUBLIC_ENROL "; see 'sudo bysyscall status'"),
+	[REASON_DENIED] = ("this user may not open the daemon's pins, or SELinux or AppArmor "
+			   "forbids it; see 'sudo bysyscall status' and the audit log"),
 	[REASON_NO_RESOURCES] = "the process is out of descriptors or memory",
 	[REASON_NOT_SERVED] = "the daemon's --calls leaves it out",
 	[REASON_OPTED_OUT] = "BYSYSCALL_CALLS leaves it out",
@@ -18,6 +21,14 @@ static const char *const reason_texts[REASON_COUNT] = {
 	[REASON_ANCHORING] = "no call came soon enough after the last, with no context switch",
 	[REASON_TOO_EARLY] = "the library's constructor has not run yet",
 	[REASON_NOT_HOT] = "the thread has not asked often enough for enrolment to pay",
+	[REASON_REFUSED] = "a seccomp filter may refuse this call, so the kernel must see it",
+	[REASON_NO_MEANS] = ("a seccomp filter may refuse a call that it takes to get the table, "
+			     "such as socket(AF_UNIX) or madvise()"),
+	[REASON_NO_BROKER] = ("no broker listens on " BROKER_SOCKET "; start "
+			      "bysyscall-broker.socket, or run 'sudo bysyscall broker'"),
+	[REASON_SLOW_BROKER] = "the broker did not answer in time; a later call will try again",
+	[REASON_NO_GRANT] = ("SELinux or AppArmor kept the broker's table from this process, or it "
+			     "has no descriptor to spare; see the audit log"),
 };
 
 const char *reason_text(enum reason reason)

@@ -25,8 +25,18 @@ enum reason {
 	REASON_ANCHORING,
 	REASON_TOO_EARLY,
 	REASON_NOT_HOT,
+	REASON_REFUSED,
+	REASON_NO_MEANS,
+	REASON_NO_BROKER,
+	REASON_SLOW_BROKER,
+	REASON_NO_GRANT,
 	REASON_COUNT
 };
+
+static inline int is_brokers_fault(enum reason reason)
+{
+	return reason >= REASON_NO_BROKER;
+}
 
 const char *reason_text(enum reason reason);
 

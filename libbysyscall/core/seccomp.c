@@ -1,24 +1,31 @@
 // SPDX-License-Identifier: MIT
 /*
- * Under a seccomp filter the library stands aside: its own syscalls might be fatal, and its answers
- * would hide the filter's. It must find out without a syscall that the filter might punish.
+ * Under a seccomp filter, the library's own syscalls might be fatal, and its answers might hide the
+ * filter's. The daemon can tell it what an inherited filter refuses. Under any other it stands
+ * aside, and it must learn of one without a syscall that the filter might punish.
  */
-#include <errno.h>
-#include <fcntl.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
+#include "seccomp.h"
+
 #include <time.h>
 
-#include "next.h"
 #include "options.h"
 #include "process.h"
-#include "seccomp.h"
 #include "table.h"
 
 #define DRAIN_MILLISECONDS 1000
 
 static bool filtered;
-static bool inheritance_checked;
+static unsigned int refused;
+
+static enum {
+	UNKNOWN,
+	NO_FILTER, /* or one for which the user vouches */
+	VETTED
+} inheritance;
+
+/* See inquiry.h. The pointer goes last, and a new table gives a new one. */
+static const __u64 *mark;
+static __u64 mark_value, mark_tag;
 
 /* A slot of this process. It tells threads that have none about filters that BPF has seen. */
 static const struct slot *filter_probe_slot;
@@ -55,20 +62,30 @@ bool seccomp_forbids(void)
 	return LOAD(filtered);
 }
 
-static long open_as_the_loader_does(const char *path)
+unsigned int seccomp_refused(unsigned int needs)
 {
-#ifdef SYS_open
-	if (!gnu_get_libc_version)
-		return sys(SYS_open, path, O_RDONLY | O_CLOEXEC);
-#endif
-	return sys(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+	return __atomic_load_n(&refused, __ATOMIC_SEQ_CST) & needs;
 }
 
-/*
- * A filter from before exec has let the dynamic loader open, read and close files, and may allow
- * little else.
- */
-static enum reason check_inheritance(void)
+/* Pairs with process_open_gates(). */
+void seccomp_note_refusals(unsigned int needs)
+{
+	if (!needs)
+		return;
+	__atomic_or_fetch(&refused, needs, __ATOMIC_SEQ_CST);
+	for (enum route route = 0; route < ROUTES; route++)
+		for (enum call call = 0; call < SYMBOL_COUNT; call++)
+			if (need_of[call] & needs)
+				STORE(process->gates[route][call], 0);
+}
+
+bool seccomp_is_vetted(void)
+{
+	return LOAD(inheritance) == VETTED;
+}
+
+/* An older daemon, or one whose own folder has been mounted, can say only whether there is one. */
+static enum reason ask_whether_filtered(void)
 {
 	long fd = open_as_the_loader_does(PUBLIC_FILTERED);
 	bool answer = true;
@@ -83,7 +100,48 @@ static enum reason check_inheritance(void)
 	/* Children that a signal handler forked meanwhile have read it all. */
 	if (!length)
 		return REASON_BUSY;
-	return answer ? REASON_SECCOMP : REASON_NONE;
+	if (answer && !options.allow_seccomp)
+		return REASON_SECCOMP;
+	STORE(inheritance, NO_FILTER);
+	return REASON_NONE;
+}
+
+static enum reason ask_about_inheritance(unsigned int io)
+{
+	const unsigned int promised = options.allow_seccomp ? NEED_PINS | NEED_TABLE : 0;
+	struct inquiry inquiry = inquiry_about(io | promised);
+	const long fd = open_as_the_loader_does(INQUIRY_PIN);
+	const long result = fd < 0 ? fd : inquire(fd, &inquiry);
+
+	if (fd >= 0)
+		sys(SYS_close, fd);
+	if (result == ENROL_BUSY)
+		return REASON_BUSY;
+	if (result) {
+		const enum reason older = ask_whether_filtered();
+
+		return older == REASON_NO_DAEMON && result < 0 ? pin_failure(result) : older;
+	}
+	if (inquiry.refused & promised)
+		options.allow_seccomp = false; /* the user was wrong */
+	if (inquiry.filter_count && !options.allow_seccomp)
+		inquiry.refused |= IO_NEEDS & ~io;
+	seccomp_note_refusals(inquiry.refused);
+	STORE(inheritance, inquiry.filter_count && !options.allow_seccomp ? VETTED : NO_FILTER);
+	return REASON_NONE;
+}
+
+__attribute__((weak)) unsigned int io_needs(void)
+{
+	return 0;
+}
+
+void seccomp_ask_early(void)
+{
+	const unsigned int needs = io_needs();
+
+	if ((needs || options.allow_seccomp) && ask_about_inheritance(needs) == REASON_SECCOMP)
+		stand_aside();
 }
 
 /* The slot may have passed to a stranger since. A forked child still believes its parent's. */
@@ -92,10 +150,43 @@ static bool reports_filter(const struct slot *slot, stored_id pid)
 	return slot && LOAD(slot->filtered) && LOAD(slot->pid) == pid;
 }
 
+void seccomp_watch_mark(const __u64 *cells, const struct inquiry *reply)
+{
+	const __u64 *cell = &cells[FIRST_FILTER_MARK + reply->mark % FILTER_MARKS];
+
+	if (LOAD(mark) == cell)
+		return;
+	STORE(mark_value, reply->mark_value);
+	STORE(mark_tag, reply->mark_tag);
+	__atomic_store_n(&mark, cell, __ATOMIC_RELEASE);
+}
+
+static bool mark_has_changed(void)
+{
+	const __u64 *cell = __atomic_load_n(&mark, __ATOMIC_ACQUIRE);
+	const __u64 value = cell ? LOAD(*cell) : 0;
+
+	return cell && value >> 32 == LOAD(mark_tag) && value != LOAD(mark_value);
+}
+
 static bool is_known_filtered(void)
 {
 	return LOAD(filtered) || reports_filter(self.slot, self.pid) ||
-	       reports_filter(LOAD(filter_probe_slot), LOAD(filter_probe_pid));
+	       reports_filter(LOAD(filter_probe_slot), LOAD(filter_probe_pid)) ||
+	       mark_has_changed();
+}
+
+/* For one installed by an inline syscall. Far more filters permit this than bpf(). */
+static bool has_first_filter(void)
+{
+	const long mode = seccomp_is_vetted() ? 0 : sys(SYS_prctl, PR_GET_SECCOMP);
+
+	return mode && mode != -EINVAL;
+}
+
+bool seccomp_is_unvetted(void)
+{
+	return !options.allow_seccomp && (is_known_filtered() || has_first_filter());
 }
 
 bool seccomp_may_open(const char *path)
@@ -109,19 +200,25 @@ bool seccomp_may_open(const char *path)
 
 static enum reason look_for_filter(void)
 {
-	enum reason found;
-	long mode;
-
 	if (is_known_filtered())
 		return REASON_SECCOMP;
-	if (!LOAD(inheritance_checked)) {
-		found = check_inheritance();
-		STORE(inheritance_checked, !found);
-		return found;
+	if (LOAD(inheritance) == UNKNOWN)
+		return ask_about_inheritance(0);
+	return has_first_filter() ? REASON_SECCOMP : REASON_NONE;
+}
+
+/* The user has promised that the filters allow bpf(). Without a daemon, there is no call to risk
+ * it. */
+static enum reason check_promise(void)
+{
+	if (LOAD(inheritance) == UNKNOWN) {
+		const enum reason reason =
+			seccomp_refused(NEED_INQUIRY) ? REASON_SECCOMP : ask_about_inheritance(0);
+
+		if (reason)
+			return reason;
 	}
-	/* For one installed by an inline syscall. Far more filters permit this than bpf(). */
-	mode = sys(SYS_prctl, PR_GET_SECCOMP);
-	return mode && mode != -EINVAL ? REASON_SECCOMP : REASON_NONE;
+	return seccomp_refused(NEED_PINS | NEED_TABLE) ? REASON_NO_MEANS : REASON_NONE;
 }
 
 /* If this gives no reason, the caller may make syscalls until seccomp_leave(). */
@@ -129,8 +226,11 @@ enum reason seccomp_enter(void)
 {
 	enum reason reason;
 
-	if (options.allow_seccomp)
-		return REASON_NONE;
+	if (options.allow_seccomp) {
+		reason = check_promise();
+		if (options.allow_seccomp)
+			return reason;
+	}
 	count_in();
 	reason = __atomic_load_n(&installing, __ATOMIC_SEQ_CST) ? REASON_BUSY : look_for_filter();
 	if (reason == REASON_SECCOMP)
@@ -144,7 +244,7 @@ void seccomp_leave(bool enrolled)
 {
 	const struct slot *seen = LOAD(filter_probe_slot);
 
-	if (options.allow_seccomp)
+	if (!LOAD(own_enrolments))
 		return;
 	/* Keep the first, usually the main thread's, for as long as it belongs to this process. */
 	if (enrolled && (!seen || LOAD(seen->pid) != self.pid)) {
@@ -168,7 +268,7 @@ static void drain_enrolments(void)
 void seccomp_before_install(bool on_all_threads)
 {
 	__atomic_add_fetch(&installing, 1, __ATOMIC_SEQ_CST);
-	if (on_all_threads && !LOAD(filtered))
+	if (on_all_threads && !LOAD(filtered) && !seccomp_refused(NEED_SLEEP))
 		drain_enrolments();
 }
 

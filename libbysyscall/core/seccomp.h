@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Whether a seccomp filter keeps the library from making syscalls and giving answers. */
+/* What the process's seccomp filters let the library do. */
 #ifndef BYSYSCALL_SECCOMP_H
 #define BYSYSCALL_SECCOMP_H
 
@@ -8,16 +8,37 @@
 #include <sys/prctl.h>
 
 #include "compiler.h"
+#include "inquire.h"
 #include "reasons.h"
 #include "sys.h"
 
 #pragma GCC visibility push(hidden)
 
+/*
+ * For the constructor, while the only filters are those that let the loader run. It asks only if
+ * there are I/O needs, or the user vouches for a filter. Other I/O needs then count as refused.
+ */
+void seccomp_ask_early(void);
+/* The I/O library overrides this. */
+unsigned int io_needs(void);
+
+/* Whether the library must make no syscall of its own, and give no answer. */
 bool seccomp_forbids(void);
+/* Which of these needs a filter of any thread refuses, as far as we know. */
+unsigned int seccomp_refused(unsigned int needs);
+void seccomp_note_refusals(unsigned int needs);
+/* Whether the process has inherited a filter about which the daemon can tell us. */
+bool seccomp_is_vetted(void);
+/* For the I/O modes: whether a filter has come that nobody has vetted. */
+bool seccomp_is_unvetted(void);
 /* Whether it can be opened, if it is safe to try. */
 bool seccomp_may_open(const char *path);
+
 enum reason seccomp_enter(void);
 void seccomp_leave(bool enrolled);
+/* After a confined enrolment. @cells are those of the table's first chunk. */
+void seccomp_watch_mark(const __u64 *cells, const struct inquiry *reply);
+
 /* These go around a call that asks for a filter. */
 void seccomp_before_install(bool on_all_threads);
 void seccomp_after_install(bool has_succeeded);

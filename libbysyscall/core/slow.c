@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* The one way out of every fast path: enrol if that is due, read again, and count. */
+#include "brokered.h"
 #include "enrol.h"
 #include "options.h"
 #include "process.h"
+#include "seccomp.h"
 #include "stats.h"
 #include "table.h"
 
@@ -25,15 +27,16 @@ static enum reason begin_waiting(void)
 	STORE(has_asked, true);
 	self.has_waited = true;
 	self.failure = REASON_NOT_HOT;
-	STORE(self.wait, (table_is_mapped() ? HOT_THREAD : HOT_PROCESS) - 1);
+	STORE(self.wait, (table_start() ? HOT_THREAD : HOT_PROCESS) - 1);
 	return REASON_NOT_HOT;
 }
 
 static void back_off(enum reason failure)
 {
 	self.failure = failure;
-	if (failure == REASON_NO_DAEMON || failure == REASON_DENIED) {
-		self.wait = ABSENCE_BACKOFF;
+	if (failure == REASON_NO_DAEMON || failure == REASON_DENIED || failure == REASON_NO_MEANS ||
+	    is_brokers_fault(failure)) {
+		self.wait = failure == REASON_SLOW_BROKER ? broker_backoff() : ABSENCE_BACKOFF;
 		return;
 	}
 	self.wait = self.backoff;
@@ -68,6 +71,8 @@ static enum reason enrol_and_read(enum call call, reader *read, void *answer)
 	failure = enrol(NULL);
 	if (!failure && enrolled_without(call))
 		return REASON_NOT_SERVED;
+	if (seccomp_refused(need_of[call]))
+		return REASON_REFUSED;
 	if (!failure && !read(call, &process->epoch, answer))
 		failure = REASON_UNKNOWN_ID;
 	if (failure)

@@ -29,7 +29,9 @@ void stats_count(enum call call, enum reason outcome)
 /* Many programs close stderr in an atexit() handler. This runs before those; the report, after. */
 static void keep_stderr(void *unused)
 {
-	long copy = seccomp_forbids() ? -1 : sys(SYS_fcntl, STDERR_FILENO, F_DUPFD_CLOEXEC, 3);
+	long copy = seccomp_forbids() || seccomp_refused(NEED_REPORT)
+			    ? -1
+			    : sys(SYS_fcntl, STDERR_FILENO, F_DUPFD_CLOEXEC, 3);
 
 	(void)unused;
 	if (copy >= 0)

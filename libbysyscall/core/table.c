@@ -8,6 +8,7 @@
  */
 #include <sys/mman.h>
 
+#include "brokered.h"
 #include "process.h"
 #include "sys.h"
 #include "table.h"
@@ -48,12 +49,21 @@ static long map_range(long fd, unsigned long first, unsigned long count)
 	return 0;
 }
 
+static enum reason open_table(bool by_broker, long *fd)
+{
+	if (by_broker)
+		return broker_fetch_table(instance, fd);
+	*fd = pin_open(PUBLIC_TABLE);
+	return *fd < 0 ? pin_failure(*fd) : REASON_NONE;
+}
+
 /*
  * The table may be that of a later start than the reply. Its generations are then greater, so the
  * thread misses, and enrols again.
  */
-static enum reason map_chunks(uint64_t wanted_instance, unsigned int slot_chunk)
+static enum reason map_chunks(uint64_t wanted_instance, unsigned int slot_chunk, bool by_broker)
 {
+	enum reason failure;
 	long fd, error;
 
 	if (wanted_instance < instance)
@@ -64,9 +74,9 @@ static enum reason map_chunks(uint64_t wanted_instance, unsigned int slot_chunk)
 		__atomic_store_n(&instance, wanted_instance, __ATOMIC_RELEASE);
 	}
 
-	fd = pin_open(PUBLIC_TABLE);
-	if (fd < 0)
-		return pin_failure(fd);
+	failure = open_table(by_broker, &fd);
+	if (failure)
+		return failure;
 	/* The counters and the first slots in one call, since most clients need no more. */
 	error = map_range(fd, 0, CHUNK_FIRST_SLOTS + 1);
 	if (!error)
@@ -94,7 +104,7 @@ static bool find(const struct enrolment *reply, unsigned int slot_chunk, struct 
 }
 
 /* Points @into at what the reply names, and maps it if need be. */
-enum reason table_attach(const struct enrolment *reply, struct thread *into)
+enum reason table_attach(const struct enrolment *reply, bool by_broker, struct thread *into)
 {
 	unsigned int slot_chunk = CHUNK_FIRST_SLOTS + reply->slot % MAX_SLOTS / CHUNK_SLOTS;
 	enum reason failure;
@@ -103,7 +113,7 @@ enum reason table_attach(const struct enrolment *reply, struct thread *into)
 		return REASON_NONE;
 	if (!process_trylock())
 		return REASON_BUSY;
-	failure = map_chunks(reply->instance, slot_chunk);
+	failure = map_chunks(reply->instance, slot_chunk, by_broker);
 	if (!failure)
 		find(reply, slot_chunk, into);
 	process_unlock();
@@ -116,12 +126,13 @@ void table_attach_more(void)
 	if (!process_trylock())
 		return;
 	for (unsigned int i = 1; i < USUAL_SLOT_CHUNKS; i++)
-		if (!chunks[CHUNK_FIRST_SLOTS + i] && map_chunks(instance, CHUNK_FIRST_SLOTS + i))
+		if (!chunks[CHUNK_FIRST_SLOTS + i] &&
+		    map_chunks(instance, CHUNK_FIRST_SLOTS + i, false))
 			break;
 	process_unlock();
 }
 
-bool table_is_mapped(void)
+const union chunk *table_start(void)
 {
-	return LOAD(instance);
+	return LOAD(chunks[0]);
 }

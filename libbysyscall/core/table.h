@@ -8,14 +8,14 @@
 #pragma GCC visibility push(hidden)
 
 /* table.c */
-enum reason table_attach(const struct enrolment *reply, struct thread *into);
+enum reason table_attach(const struct enrolment *reply, bool by_broker, struct thread *into);
+void table_attach_more(void);
+/* NULL until it has been mapped. */
+const union chunk *table_start(void);
 
 /* pins.c */
 long pin_open(const char *path);
 enum reason pin_failure(long error);
-
-void table_attach_more(void);
-bool table_is_mapped(void);
 
 #pragma GCC visibility pop
 

@@ -70,6 +70,10 @@ static inline bool mode_is_on(unsigned int modes)
 
 /* Turns @modes off for good. The statistics say @why. */
 void modes_stand_aside(unsigned int modes, const char *why);
+/* From needs.h. */
+unsigned int modes_needs(unsigned int modes);
+/* Those that the inherited filters allow. The statistics say why the others are off. */
+unsigned int modes_permitted(unsigned int modes);
 /* Whether the socket modes may make syscalls of their own. If not, they now stand aside. */
 bool modes_check_seccomp(void);
 void modes_report(void);

@@ -31,10 +31,50 @@ void modes_stand_aside(unsigned int modes, const char *why)
 			STORE(fallback_reasons[which], why);
 }
 
-/* Threads and io_uring are what filters most often forbid. A server's filter permits prctl(). */
+static const struct {
+	unsigned int mode, needs;
+} needs_of_mode[] = {
+	{ MODE_READ, NEED_FILES },
+	{ MODE_COALESCE, NEED_SOCKETS },
+	{ MODE_BATCH, NEED_SOCKETS | NEED_FLUSHER | NEED_RING },
+	{ MODE_UDP, NEED_SOCKETS | NEED_FLUSHER | NEED_DATAGRAMS },
+	{ MODE_PACKETS, NEED_SOCKETS | NEED_PACKETS },
+};
+
+#define MODES (sizeof(needs_of_mode) / sizeof(*needs_of_mode))
+
+unsigned int modes_needs(unsigned int modes)
+{
+	unsigned int needs = 0;
+
+	for (size_t i = 0; i < MODES; i++)
+		if (modes & needs_of_mode[i].mode)
+			needs |= needs_of_mode[i].needs;
+	return needs;
+}
+
+unsigned int modes_permitted(unsigned int modes)
+{
+	for (enum counter which = 0; which < COUNTERS; which++) {
+		const unsigned int refused =
+			seccomp_refused(modes_needs(counters[which].mode & modes));
+
+		if (refused)
+			fallback_reasons[which] =
+				refused == NEED_RING
+					? "a seccomp filter may refuse io_uring"
+					: "a seccomp filter may refuse a call that the "
+					  "mode needs; see containers.md";
+	}
+	for (size_t i = 0; i < MODES; i++)
+		if (seccomp_refused(needs_of_mode[i].needs))
+			modes &= ~needs_of_mode[i].mode;
+	return modes;
+}
+
 bool modes_check_seccomp(void)
 {
-	if (options.allow_seccomp || (!seccomp_forbids() && !sys(SYS_prctl, PR_GET_SECCOMP)))
+	if (!seccomp_is_unvetted())
 		return true;
 	modes_stand_aside(SOCKET_MODES, UNDER_SECCOMP);
 	return false;

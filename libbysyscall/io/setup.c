@@ -28,17 +28,33 @@ static size_t parse_size(const char *text)
 	return 0;
 }
 
+static unsigned int wanted_modes(void)
+{
+	const char *list = secure_getenv("BYSYSCALL_IO");
+	unsigned int modes = 0;
+
+	if (list && names_parse(mode_names, list, &modes))
+		mistake = "BYSYSCALL_IO names an unknown mode; see libbysyscall(7)";
+	return modes;
+}
+
+/* `udp` looks for the program's own io_uring. With no mode, the program may batch by hand. */
+unsigned int io_needs(void)
+{
+	const unsigned int modes = wanted_modes();
+
+	return modes ? modes_needs(modes) | (modes & MODE_UDP ? NEED_RING : 0)
+		     : NEED_SOCKETS | NEED_RING;
+}
+
 __attribute__((constructor)) static void setup_io(void)
 {
-	const char *list = secure_getenv("BYSYSCALL_IO"),
-		   *limit = secure_getenv("BYSYSCALL_MAP_LIMIT");
+	const char *limit = secure_getenv("BYSYSCALL_MAP_LIMIT");
+	const unsigned int modes = modes_permitted(wanted_modes());
 	int saved_errno = errno;
-	unsigned int modes = 0;
 
 	/* Now, because dlsym() is not async-signal-safe and the wrappers must be. */
 	io_resolve_all();
-	if (list && names_parse(mode_names, list, &modes))
-		mistake = "BYSYSCALL_IO names an unknown mode; see libbysyscall(7)";
 	if (limit && *limit)
 		map_limit = parse_size(limit);
 	if (modes && !gnu_get_libc_version)

@@ -10,10 +10,10 @@
 
 #define FOR_EACH_PLAIN_SYSCALL(X) X(close_range) X(execveat) X(memfd_create) X(tgkill)
 
-#define DEFINE_PLAIN(name)                                                  \
-	static long stand_in_##name(long a, long b, long c, long d, long e) \
-	{                                                                   \
-		return with_errno(sys(SYS_##name, a, b, c, d, e));          \
+#define DEFINE_PLAIN(name)                                                     \
+	static long stand_in_##name(long a, long b, long c, long d, long e)    \
+	{                                                                      \
+		return with_errno(sys_for_program(SYS_##name, a, b, c, d, e)); \
 	}
 #define PLAIN_CASE(name)     \
 	case WRAPPED_##name: \
@@ -23,18 +23,19 @@ FOR_EACH_PLAIN_SYSCALL(DEFINE_PLAIN)
 
 static long stand_in_preadv2(int fd, const struct iovec *parts, int count, off_t offset, int flags)
 {
-	return with_errno(sys(SYS_preadv2, fd, parts, count, offset, 0, flags));
+	return with_errno(sys_for_program(SYS_preadv2, fd, parts, count, offset, 0, flags));
 }
 
 static long stand_in_pwritev2(int fd, const struct iovec *parts, int count, off_t offset, int flags)
 {
-	return with_errno(sys(SYS_pwritev2, fd, parts, count, offset, 0, flags));
+	return with_errno(sys_for_program(SYS_pwritev2, fd, parts, count, offset, 0, flags));
 }
 
 static long stand_in_epoll_pwait2(int epoll, void *events, int room, const struct timespec *timeout,
 				  const sigset_t *mask)
 {
-	return with_errno(sys(SYS_epoll_pwait2, epoll, events, room, timeout, mask, _NSIG / 8));
+	return with_errno(
+		sys_for_program(SYS_epoll_pwait2, epoll, events, room, timeout, mask, _NSIG / 8));
 }
 
 /* It cannot report a failure, so it must work on any kernel. */
@@ -43,17 +44,17 @@ static void stand_in_closefrom(int first)
 	struct rlimit limit = { 0 };
 
 	first = first < 0 ? 0 : first;
-	if (!sys(SYS_close_range, first, ~0U, 0))
+	if (!sys_for_program(SYS_close_range, first, ~0U, 0))
 		return;
-	sys(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
+	sys_for_program(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
 	for (rlim_t fd = first; fd < limit.rlim_max; fd++)
-		sys(SYS_close, fd);
+		sys_for_program(SYS_close, fd);
 }
 
 /* Without libpthread there are no signals of its own to spare. */
 static int stand_in_pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
 {
-	return (int)-sys(SYS_rt_sigprocmask, how, set, old, _NSIG / 8);
+	return (int)-sys_for_program(SYS_rt_sigprocmask, how, set, old, _NSIG / 8);
 }
 
 static int return_enosys(void)

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "core/options.h"
+#include "core/seccomp.h"
 #include "runtime.h"
 #include "signals.h"
 
@@ -14,6 +15,7 @@ static void take_over(void)
 	options_read(NULL);
 	options.stats = plan.stats;
 	options.waits_until_hot &= !plan.stats;
+	seccomp_ask_early();
 	options.ready = true;
 	if (*plan.hook && !hook_load() && plan.is_first) {
 		tracer_reap(&plan);

@@ -28,8 +28,11 @@ void children_forking(void)
 	/* Our parent has now been told all that it needs to know, so its page can be ours no more.
 	 */
 	children_handing_on();
-	page = sys(SYS_mmap, LOAD(has_handed_on), sizeof(bool), PROT_READ | PROT_WRITE,
-		   MAP_SHARED | MAP_ANONYMOUS | (LOAD(has_handed_on) ? MAP_FIXED : 0), -1, 0);
+	page = LOAD(has_handed_on)
+		       ? sys(SYS_mmap, LOAD(has_handed_on), sizeof(bool), PROT_READ | PROT_WRITE,
+			     MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1, 0)
+		       : sys(SYS_mmap, NULL, sizeof(bool), PROT_READ | PROT_WRITE,
+			     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	/* Two threads that fork for the first time at once may give their children two pages. */
 	if (sys_failed(page) || __atomic_exchange_n(&parent, own_id, __ATOMIC_SEQ_CST) == own_id)
 		STORE(has_lost_track, true);

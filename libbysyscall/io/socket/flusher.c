@@ -22,10 +22,6 @@
 /* A program that keeps changing its credentials must not keep making threads. */
 #define REST_AFTER_PAUSE (100 * MILLISECOND)
 
-#define THREAD_FLAGS                                                                        \
-	(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | \
-	 CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID)
-
 /* clone() under a name that sanitizers do not take for a fork. */
 EXPORT extern __typeof__(clone) __clone __attribute__((weak));
 

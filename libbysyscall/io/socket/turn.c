@@ -73,8 +73,9 @@ static bool program_has_ring(void)
 {
 	if (io_uring_queue_init)
 		return true;
-	/* Only for `batch` has a filter been promised to allow the question. */
-	if (options.allow_seccomp && !mode_is_on(MODE_BATCH))
+	/* A filter that refuses us a ring refuses the program too. A promise covers only `batch`.
+	 */
+	if (seccomp_refused(NEED_RING) || (options.allow_seccomp && !mode_is_on(MODE_BATCH)))
 		return false;
 	for (int fd = 0; fd < sockets_limit() + DESCRIPTORS_BEYOND_OURS; fd++)
 		if (!(socket_state(fd) & (SOCKET_OWN | SOCKET_FILE)) && is_programs_ring(fd))

@@ -149,10 +149,14 @@ EXPORT int bysyscall_batch_start(struct bysyscall_result *results, size_t room)
 		return (int)with_errno(-EBUSY);
 	if (!pthread_key_create)
 		return (int)with_errno(-ENOSYS);
+	/* Writes then go straight to the kernel, and give their own results. */
+	if (seccomp_refused(NEED_SOCKETS))
+		return 0;
 	if (!sockets_start() || !loop_create())
 		return (int)with_errno(-ENOMEM);
 	if (!own_loop->ring.memory && !batch.has_tried_ring)
-		batch.has_tried_ring = !modes_check_seccomp() || !ring_open(&own_loop->ring);
+		batch.has_tried_ring = !modes_check_seccomp() || seccomp_refused(NEED_RING) ||
+				       !ring_open(&own_loop->ring);
 	if (!seccomp_forbids())
 		__atomic_or_fetch(&io_modes, MODE_BY_HAND, __ATOMIC_RELEASE);
 	batch.room = room;

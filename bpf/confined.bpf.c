@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0
+/* The programs that confined clients and their broker run. inquiry.h has the protocol. */
+#include "enrolment.bpf.h"
+#include "filters.bpf.h"
+#include "settings.bpf.h"
+#include "slots.bpf.h"
+#include "tenants.bpf.h"
+#include "verdicts.bpf.h"
+
+static __noinline enum enrol_result enrol_vetted(struct inquiry *inquiry)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+	struct admission admission = { .is_vetted = true, .filter_count = inquiry->filter_count };
+	enum enrol_result result = tenant_get(task, &admission.table);
+
+	if (result != ENROL_OK)
+		return result;
+	/* First, so that a filter which the enrolment does not see changes the mark afterwards. */
+	filter_describe_mark(task, admission.table, inquiry);
+	result = enrol_current(&inquiry->call, &admission);
+	tenant_put(admission.table);
+	return result;
+}
+
+static enum enrol_result answer(struct inquiry *inquiry)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+
+	if (enrolment_is_closed())
+		return ENROL_STOPPED;
+	/* Without a hook for the next filter, nothing that we say would stay true. */
+	if (inquiry->enrols)
+		return settings.sees_filters ? enrol_vetted(inquiry) : ENROL_FILTERED;
+	inquiry->filter_count = seccomp_filter_count(task);
+	return !inquiry->filter_count || verdicts_find(inquiry) ? ENROL_OK : ENROL_BUSY;
+}
+
+/* Each read() of exactly one inquiry runs this once. Which map it visits does not matter. */
+SEC("iter/bpf_map")
+int inquire(struct bpf_iter__bpf_map *iterator)
+{
+	const struct pt_regs *regs = registers_of(bpf_get_current_task_btf());
+	struct inquiry inquiry;
+
+	if (syscall_argument(regs, 2) != sizeof(inquiry) ||
+	    bpf_probe_read_user(&inquiry, sizeof(inquiry), (void *)syscall_argument(regs, 1)) ||
+	    inquiry.magic != INQUIRY_MAGIC)
+		return 0;
+	inquiry.result = answer(&inquiry);
+	bpf_seq_write(iterator->meta->seq, &inquiry, sizeof(inquiry));
+	return 0;
+}
+
+static const struct pid *peer_of(__u32 fd)
+{
+	const struct file *file = file_at(bpf_get_current_task_btf(), fd);
+	const struct socket *socket = BPF_CORE_READ(file, private_data);
+
+	if ((BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT) != S_IFSOCK)
+		return NULL;
+	return BPF_CORE_READ(socket, sk, sk_peer_pid);
+}
+
+/* Says which table the broker may give to a socket's peer: the one in which that has a slot. */
+SEC("syscall")
+int find_grant(struct grant *grant)
+{
+	const struct pid *peer = peer_of(grant->socket);
+	struct place place = { HOST_TABLE };
+	struct pid_ns root;
+
+	if (!peer ||
+	    (BPF_CORE_READ(peer, level) > daemon_pid_ns.level && !tenant_place_of(peer, &place)))
+		return 1;
+	grant->table = place.table;
+	grant->instance = enrolment_instance(place.table);
+	return !slots_include(place.table, pid_ns_at(peer, 0, &root));
+}

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * How a client is served without calling bpf(). docs/containers.md has the design.
+ *
+ * It reads a struct inquiry from INQUIRY_PIN, into a buffer that already holds its request. Any
+ * filter that lets a dynamic program start permits that much. The reply says which of its own calls
+ * its filters refuse. A second read enrols it, and the broker then hands it its table.
+ *
+ * Any change here needs a new name for the pin and the socket.
+ */
+#ifndef BYSYSCALL_INQUIRY_H
+#define BYSYSCALL_INQUIRY_H
+
+#include "layout.h"
+
+/* Containers mount these two folders, which outlive every daemon. */
+#define BROKER_DIR "/run/bysyscall-broker"
+#define BROKER_FS BROKER_DIR "/bpf"
+#define INQUIRY_DIR BROKER_FS "/public"
+#define SOCKET_DIR BROKER_DIR "/socket"
+
+#define INQUIRY_PIN INQUIRY_DIR "/inquiry-v" LAYOUT_VERSION
+#define BROKER_SOCKET SOCKET_DIR "/broker-v" LAYOUT_VERSION
+
+#define INQUIRY_MAGIC 0xb75ca1101
+#define MOST_QUESTIONS 256
+
+/* An argument that may be anything. So may the fifth and the sixth, and the call's address. */
+#define ANY (-0x7fffffff - 1)
+#define KNOWN_ARGUMENTS 4
+
+/* Do the filters always allow this call? */
+struct call_pattern {
+	__u32 needed_by; /* bits of the client's choosing */
+	__s32 number;
+	__s32 args[KNOWN_ARGUMENTS];
+};
+
+struct inquiry {
+	/* Request */
+	__u64 magic;
+	__u64 questions; /* their address */
+	__u32 question_count;
+	__u32 arch;
+	__u32 wanted; /* only questions that have one of these bits are answered */
+	__u32 enrols;
+	/* Reply */
+	__u32 filter_count; /* a request to enrol repeats it, and fails if it has changed */
+	__u32 refused;
+	__u32 result; /* an enum enrol_result */
+	__u32 mark;
+	__u64 mark_value; /* as it is now */
+	__u64 mark_tag;
+	struct enrolment call;
+};
+
+/*
+ * A process and its forked descendants share a mark, until they exec. When one of them adds a
+ * filter, its mark gets a new value with their tag in the upper half. So a thread without a slot
+ * can tell, with no syscall, that what it has learnt of its filters may no longer hold.
+ */
+#define FILTER_MARKS (CHUNK_CELLS / 2)
+#define FIRST_FILTER_MARK (CHUNK_CELLS - FILTER_MARKS) /* a cell of CHUNK_EXITS */
+#define EXIT_COUNTERS (CHUNK_COUNTERS / 2)	       /* which leaves this many counters */
+
+/* What the broker sends, with the table's descriptor. */
+struct grant {
+	__u64 instance;
+	__u32 table;
+	__u32 socket; /* the broker's own descriptor, for the daemon */
+};
+
+#endif

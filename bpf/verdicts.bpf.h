@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+#ifndef BYSYSCALL_VERDICTS_BPF_H
+#define BYSYSCALL_VERDICTS_BPF_H
+
+#include "inquiry.h"
+#include "kernel.h"
+
+/* Fills in what the current task's filters refuse. Fails if the questions cannot be read. */
+__hidden bool verdicts_find(struct inquiry *inquiry);
+
+#endif

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* Asking the daemon what this thread's seccomp filters refuse of the rows in needs.h. */
+#ifndef BYSYSCALL_INQUIRE_H
+#define BYSYSCALL_INQUIRE_H
+
+#include <linux/filter.h>
+
+#include "needs.h"
+
+#pragma GCC visibility push(hidden)
+
+/* With just the call that the program's dynamic loader has made. */
+long open_as_the_loader_does(const char *path);
+
+struct inquiry inquiry_about(unsigned int wanted);
+/* Turns a request into its reply, from an open INQUIRY_PIN. Returns an error, or the result. */
+long inquire(long fd, struct inquiry *inquiry);
+/* For a filter that the program has just installed. */
+unsigned int refusals_of(const struct sock_fprog *filter, unsigned int wanted);
+
+#pragma GCC visibility pop
+
+#endif

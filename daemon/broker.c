@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Hands each confined client the descriptor of its table. It reads nothing from a client and keeps
+ * nothing between two, so none can hold it up, and it follows the daemon through any restart.
+ */
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <grp.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "command.h"
+#include "instance.h"
+
+#define NOBODY 65534
+#define ACTIVATED_SOCKET 3
+#define IDLE_SECONDS 30
+#define LONGEST_IDLE_SECONDS 86400
+
+static const struct sockaddr_un address = { AF_UNIX, BROKER_SOCKET };
+
+static bool is_activated(void)
+{
+	return strtol(getenv("LISTEN_PID") ?: "", NULL, 10) == getpid() &&
+	       !strcmp(getenv("LISTEN_FDS") ?: "", "1");
+}
+
+static bool is_answering(void)
+{
+	const int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	const bool answers = !connect(fd, &address, sizeof(address)) || errno == EAGAIN;
+
+	close(fd);
+	return answers;
+}
+
+static int listen_by_ourselves(void)
+{
+	const int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+
+	if (is_answering())
+		return fail("a broker is already listening on " BROKER_SOCKET "; one is enough");
+	unlink(BROKER_SOCKET);
+	/* Anyone may ask. Only a process that the daemon has enrolled gets an answer. */
+	umask(0111);
+	if (fd < 0 || bind(fd, &address, sizeof(address)) || listen(fd, SOMAXCONN))
+		return fail("cannot listen on " BROKER_SOCKET ": %m; start the broker as root, "
+			    "which it then gives up");
+	return fd;
+}
+
+static int give_up_root(void)
+{
+	if (!geteuid() && (setgroups(0, NULL) || setgid(NOBODY) || setuid(NOBODY)))
+		return fail("cannot become the user %d: %m; start the broker as another user",
+			    NOBODY);
+	/* That user's other processes must not reach the tables through us. */
+	return prctl(PR_SET_DUMPABLE, 0) ?: prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+}
+
+/*
+ * If the daemon restarts between the two pins, the table is a later one than the instance says. Its
+ * generations are then greater than the client's, so that misses, and enrols again.
+ */
+static int open_table_for(struct grant *grant)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = grant, .ctx_size_in = sizeof(*grant));
+	const int program = bpf_obj_get(PIN_FIND_GRANT);
+	const bool is_refused = program < 0 || bpf_prog_test_run_opts(program, &run) || run.retval;
+	char name[32];
+
+	if (program >= 0)
+		close(program);
+	snprintf(name, sizeof(name), PIN_TABLE_FORMAT, grant->table);
+	return is_refused ? -1 : bpf_obj_get(name);
+}
+
+static void serve(int client)
+{
+	struct grant grant = { .socket = client };
+	const int table = open_table_for(&grant);
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(table))] = "";
+	struct msghdr message = { .msg_iov = &(struct iovec){ &grant, sizeof(grant) },
+				  .msg_iovlen = 1,
+				  .msg_control = control,
+				  .msg_controllen = sizeof(control) };
+	struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
+
+	if (table < 0)
+		return;
+	*rights = (struct cmsghdr){ CMSG_LEN(sizeof(table)), SOL_SOCKET, SCM_RIGHTS };
+	memcpy(CMSG_DATA(rights), &table, sizeof(table));
+	sendmsg(client, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+	close(table);
+}
+
+static void serve_until_idle(int listener, int seconds)
+{
+	struct pollfd ready = { listener, POLLIN, 0 };
+
+	while (poll(&ready, 1, seconds ? seconds * 1000 : -1)) {
+		const int client = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+
+		if (client >= 0) {
+			serve(client);
+			close(client);
+		}
+	}
+}
+
+int broker_command(int argc, char **argv)
+{
+	static const struct option options[] = { { "check", no_argument, NULL, 'c' },
+						 { "idle", required_argument, NULL, 'i' },
+						 COMMON_OPTIONS };
+	int idle = is_activated() ? IDLE_SECONDS : 0, option, listener;
+	bool only_checks = false;
+
+	while ((option = next_option(argc, argv, options)) != -1) {
+		if (option == 'i')
+			idle = (int)parse_number("--idle", optarg, LONGEST_IDLE_SECONDS);
+		only_checks |= option == 'c';
+	}
+	expect_no_operands(argc, argv);
+	if (only_checks)
+		return is_answering()
+			       ? EXIT_SUCCESS
+			       : -fail("no broker is listening; run 'sudo bysyscall broker'");
+
+	if (!geteuid() && access(GRANTS_DIR, F_OK) && (lock_acquire() || mounts_prepare_broker()))
+		return EXIT_FAILURE;
+	lock_release();
+	/* From here we reach the tables even when we may no longer pass the folder above. */
+	if (chdir(GRANTS_DIR))
+		return -fail("cannot enter " GRANTS_DIR ": %m; start the broker as root, which it "
+			     "then gives up");
+	listener = is_activated() ? ACTIVATED_SOCKET : listen_by_ourselves();
+	if (listener < 0 || give_up_root())
+		return EXIT_FAILURE;
+	serve_until_idle(listener, idle);
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: MIT
+/* Makes the tables that the BPF programs hand out to containers. */
+#include <bpf/bpf.h>
+#include <unistd.h>
+
+#include "control.h"
+#include "instance.h"
+
+#include "bysyscall.skel.h"
+
+static int tables[MAX_TABLES];
+static unsigned int made;
+
+static int make_table(void)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
+
+	return bpf_map_create(BPF_MAP_TYPE_ARRAY, "tenant", sizeof(__u32), sizeof(union chunk),
+			      TENANT_CHUNKS, &options);
+}
+
+int tenants_configure(struct bysyscall *programs, unsigned int count)
+{
+	/* libbpf closes this one, which only gives the others' shape. */
+	const int pattern = make_table();
+
+	bpf_map__set_max_entries(programs->maps.tenant_tables, count + 1);
+	return pattern < 0 || bpf_map__set_inner_map_fd(programs->maps.tenant_tables, pattern) ? -1
+											       : 0;
+}
+
+int tenants_fill(const struct bysyscall *programs, unsigned int count)
+{
+	__u32 numbers[MAX_TABLES];
+
+	for (; made < count; made++) {
+		tables[made] = make_table();
+		if (tables[made] < 0 || bpf_map_freeze(tables[made]))
+			return -1;
+	}
+	for (unsigned int i = 0; i < count; i++)
+		numbers[i] = i + 1;
+	/* Together, because each update of a map of maps waits for a grace period. */
+	return count && bpf_map_update_batch(bpf_map__fd(programs->maps.tenant_tables), numbers,
+					     tables, &count, NULL)
+		       ? -1
+		       : 0;
+}
+
+int tenants_table(unsigned int number)
+{
+	return tables[number - 1];
+}
+
+/* A table that anyone has open is not handed out. */
+void tenants_close(void)
+{
+	while (made)
+		close(tables[--made]);
+}
