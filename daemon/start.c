@@ -155,6 +155,10 @@ static bool is_running_already(union description wanted, const union description
 	else if (wanted.has_default_groups && running->taxes_syscalls &&
 		 wanted.request.backend != BACKEND_TRACEPOINT)
 		return false;
+	/* Once files is left out by choice, run must no longer add it. */
+	if (!wanted.has_default_groups && running->has_default_groups &&
+	    !(running->request.groups & GROUP_FILES))
+		return false;
 	return is_this_release(running) && instance_is_intact() &&
 	       !memcmp(&running->request, &wanted.request, sizeof(wanted.request));
 }
