@@ -12,6 +12,7 @@ import rig
 from rig import COMMAND, Result, duration, in_turns, numbers, program, speedup, started, stopped
 
 READ = COMMAND, "run", "--io", "read", "--"
+WITH_FILES = "--calls", "pid,creds,cputime,files"
 FILE_MIB = 512
 Prefix = tuple[str, ...]
 
@@ -28,7 +29,8 @@ def large_file(folder: str) -> Iterator[str]:
 
 
 def compare(rounds: int, cost: Callable[[Prefix], float]) -> tuple[float, float]:
-    native, ours = in_turns(rounds, stopped(lambda: cost(())), started(lambda: cost(READ)))
+    native, ours = in_turns(rounds, stopped(lambda: cost(())),
+                            started(lambda: cost(READ), *WITH_FILES))
     return native, ours
 
 
@@ -87,7 +89,7 @@ def losing_cases() -> Iterator[Result]:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         return preads(path, 1024, 6000)(prefix)
 
-    rig.start_daemon()
+    rig.start_daemon(*WITH_FILES)
     with large_file("/var/tmp") as path:
         yield speedup("2,000 scattered reads", *pair(41, preads(path, 1024, 2000)), 0.95)
         yield speedup("20,000 scattered reads", *pair(21, preads(path, 1024, 20000)), 0.95)

@@ -64,16 +64,18 @@ TEST(bad_buffers_get_efault)
 TEST(static_buffers_are_filled_without_a_syscall_once_proven)
 {
 	static uid_t ids[3];
+	static const uid_t mixed[] = { 1, 0, 3 }, equal[] = { 1, 1, 1 };
+	const uid_t *wanted = getenv("LIGHT_HOOKS") ? equal : mixed;
 	struct spy_cell *cell;
 
-	CHECK_OK(setresuid(1, 0, 3));
+	CHECK_OK(setresuid(wanted[0], wanted[1], wanted[2]));
 	expect_all_bypassed();
 	getresuid(&ids[0], &ids[1], &ids[2]);
 	memset(ids, 0xff, sizeof(ids));
 	cell = spy_begin();
 	getresuid(&ids[0], &ids[1], &ids[2]);
 	CHECK_EQ(spy_end(cell), 0);
-	CHECK(ids[0] == 1 && ids[1] == 0 && ids[2] == 3);
+	CHECK(!memcmp(ids, wanted, sizeof(ids)));
 }
 
 TEST(a_process_can_opt_out_of_a_group, .prefix = "BYSYSCALL_CALLS=' Creds, '")
@@ -108,6 +110,9 @@ TEST(an_absent_daemon_is_not_looked_for_on_every_call, .start = STOPPED)
 	struct spy_cell *cell;
 
 	expect_not_bypassed(IDENTITY_GROUPS);
+	/* A thread that waits until it is hot looks later. */
+	for (int i = 0; getenv("BYSYSCALL_ENROL") && i < 400; i++)
+		getpid();
 	cell = spy_begin();
 	for (int i = 0; i < 10000; i++)
 		getpid();

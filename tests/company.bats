@@ -37,9 +37,10 @@ setup_file() { start; }
 @test "a container is served through the directory, or through its three files" {
 	mkdir "$TMPDIR/run"
 	# shellcheck disable=SC2016 # the inner shell's
-	for binds in '' '/*-v*'; do
+	for binds in '' 'table-v1 enrol-v1 filtered-v1'; do
 		run -0 unshare --mount --pid --fork sh -ec 'mount -t tmpfs none "$1"; mkdir "$1/bysyscall"
-			for path in /run/bysyscall$2; do
+			for name in ${2:-.}; do
+				path=/run/bysyscall/$name
 				[ -d "$path" ] || touch "$1${path#/run}"
 				mount --bind "$path" "$1${path#/run}"
 			done

@@ -11,7 +11,7 @@ setup() {
 	/usr/bin/python3 -c 'import test.libregrtest' || skip "Python's regrtest is not installed"
 	# An ordinary user runs it, and may not reach the checkout.
 	rm -rf "$CODE" && cp -r "$BATS_TEST_DIRNAME/cpython" "$CODE" && chmod -R a+rX "$CODE"
-	start
+	start_with_files
 }
 
 teardown() { bysyscall stop >/dev/null; }

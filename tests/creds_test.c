@@ -9,10 +9,9 @@ static struct event ready, go;
 
 static void served(void)
 {
-	expect_bypassed(IDENTITY_GROUPS);
+	expect_bypassed(servable_groups());
 }
 
-/* At once: a change of ids does not even cost a miss. */
 #define CHANGE(call)            \
 	do {                    \
 		CHECK_OK(call); \

@@ -66,9 +66,9 @@ TEST(survives_chroot)
 	served();
 }
 
-TEST(first_call_after_chroot_falls_back)
+TEST(first_call_after_an_inline_chroot_falls_back)
 {
-	CHECK_OK(chroot(SCRATCH));
+	CHECK_OK(sys(SYS_chroot, SCRATCH));
 	expect_not_bypassed(IDENTITY_GROUPS);
 }
 

@@ -29,21 +29,12 @@ static void served(void)
 	expect_bypassed(IDENTITY_GROUPS);
 }
 
-static bool are_equal(long number)
-{
-	uid_t ids[3] = { 0 };
-
-	CHECK_OK(sys(number, &ids[0], &ids[1], &ids[2]));
-	return ids[0] == ids[1] && ids[1] == ids[2];
-}
-
 /* Asks often enough to enrol again, so that the next change meets whatever that has stored. */
 static void expect_followed(void)
 {
 	for (int i = 0; i < 10; i++)
 		expect_true_ids();
-	expect_bypassed(are_equal(SYS_getresuid) && are_equal(SYS_getresgid) ? IDENTITY_GROUPS
-									     : GROUP_PID);
+	expect_bypassed(servable_groups());
 }
 
 #define CHANGE(call)               \
@@ -135,6 +126,21 @@ TEST(unprivileged_swap_with_only_the_saved_id_is_seen)
 	CHANGE(sys(SYS_setresuid, 1, 1, 2));
 	CHANGE(sys(SYS_setresgid, 2, 2, 2));
 	CHANGE(sys(SYS_setresuid, 2, 2, 2));
+}
+
+TEST(equal_ids_of_one_kind_are_served_beside_mixed_ones)
+{
+	struct spy_cell *cell;
+
+	served();
+	CHANGE(sys(SYS_setresgid, 1, 2, 3));
+	for (int i = 0; i < 10000; i++) {
+		cell = spy_begin();
+		CHECK_EQ(getuid(), 0);
+		if (!spy_end(cell))
+			break;
+	}
+	CHECK_EQ(spy_count(cell, SYS_getuid), 0);
 }
 
 static void skip_without_user_namespaces(long result)

@@ -14,7 +14,7 @@ needs_release() {
 		skip "the release is built from git history by 'make released', and there is none here"
 }
 
-start_released() { "$RELEASED/bysyscall" start --hooks "$HOOKS" "$@"; }
+start_released() { "$RELEASED/bysyscall" start --hooks "${HOOKS/light/tracepoint}" "$@"; }
 enrolment_program() { bpftool -j prog show pinned /run/bysyscall/enrol-v1 | jq -e .id; }
 
 # Prints the entries for this architecture from lists in released/.
@@ -29,8 +29,11 @@ exported() { nm -DP --defined-only "$1" | awk '$2 != "A" { print $1 }' | sort; }
 # Usage: is_right_and_bypassed LIBRARY
 is_right_and_bypassed() {
 	local ids=getpid,gettid,getppid,getuid,geteuid,getgid,getegid,getresuid,getresgid count call
+	local equal=
 
-	count=$(count_syscalls $ids -E LD_PRELOAD="$1" "$ANSWERS")
+	# The light hooks leave mixed ids to the kernel. The second run still checks their answers.
+	[[ $(status_of .light_hooks) != true ]] || equal=equal
+	count=$(count_syscalls $ids -E LD_PRELOAD="$1" "$ANSWERS" $equal)
 	((count < 100)) # of 27,000
 	run -0 env LD_PRELOAD="$1" BYSYSCALL_LOG=info "$ANSWERS"
 	for call in clock_gettime clock getrusage times; do
@@ -69,7 +72,7 @@ gid_is_above() { (($(gid_of "$1") > $2)); }
 }
 
 @test "the daemon pins its objects under the released names" {
-	start
+	start_with_files
 	for name in description holders retire tell_filtered on_{clone,exec,exit,signal,switch,wait}; do
 		[[ -e /sys/fs/bpf/bysyscall/$name && -e /run/bysyscall/private/$name ]]
 	done
@@ -84,13 +87,13 @@ gid_is_above() { (($(gid_of "$1") > $2)); }
 	[[ -z $output ]]
 }
 
-@test "today's daemon makes every pin that the released one makes" {
+@test "today's daemon makes every pin that the released one makes for the same groups" {
 	needs_release
 	pins() { find /sys/fs/bpf/bysyscall /run/bysyscall -printf '%p %m\n' | sort; }
 	start_released
 	released=$(pins)
 	bysyscall stop
-	start
+	start_with_files
 	run -0 comm -23 <(echo "$released") <(pins)
 	[[ -z $output ]]
 }
@@ -126,6 +129,27 @@ gid_is_above() { (($(gid_of "$1") > $2)); }
 	is_right_and_bypassed "$LIBRARY"
 }
 
+@test "an upgrade keeps the released daemon's groups, unless it names others" {
+	needs_release
+	start_released
+	start
+	[[ $(status_of '.call_groups | join(" ")') == "pid creds cputime files" ]]
+	start_released --calls pid,cputime
+	start
+	[[ $(status_of '.call_groups | join(" ")') == "pid cputime" ]]
+	start_released
+	start --calls pid
+	[[ $(status_of '.call_groups | join(" ")') == pid ]]
+}
+
+@test "--calls with + or - replaces a released daemon, and keeps its other options" {
+	needs_release
+	start_released --slots 16 --group root
+	run -0 bysyscall --calls -files
+	has restarted
+	[[ $(status_of '[.call_groups[], .slots.total, .group] | join(" ")') == "pid creds cputime 16 root" ]]
+}
+
 @test "today's stop removes a released daemon, whose clients stay right" {
 	needs_release
 	start_released
@@ -149,7 +173,7 @@ import os, sys
 whole, fd = open(sys.argv[1], "rb").read(), os.open(sys.argv[1], os.O_RDONLY)
 assert all(os.pread(fd, 64, at) == whole[at:at + 64] for at in range(50000))' "$BATS_TEST_TMPDIR/data"
 	}
-	start
+	start_with_files
 	run -0 read_often
 	[[ $output =~ pread:\ bypassed\ [1-9] ]]
 	bysyscall stop

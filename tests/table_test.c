@@ -101,6 +101,8 @@ TEST(stop_and_start_under_a_client)
 	/* An absent daemon is looked for again, rarely. */
 	for (int i = 0; i < 1 << 18; i++)
 		getpid();
+	expect_bypassed(servable_groups());
+	CHECK_OK(sys(SYS_setresgid, 4, 4, 4));
 	served();
 }
 
@@ -108,7 +110,7 @@ TEST(removing_the_pins_by_hand_leaves_the_hooks_attached)
 {
 	served();
 	CHECK_EQ(system("rm -r /sys/fs/bpf/bysyscall"), 0);
-	CHECK_OK(setresgid(1, 2, 3));
+	CHECK_OK(setresgid(1, 1, 1));
 	served();
 }
 

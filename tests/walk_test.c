@@ -23,7 +23,7 @@ static void change_ids(void)
 {
 	long a = pick(50), b = pick(50), c = pick(50);
 
-	switch (pick(5)) {
+	switch (pick(7)) {
 	case 0:
 		sys(SYS_setresuid, a, -1, b);
 		break;
@@ -35,6 +35,11 @@ static void change_ids(void)
 		break;
 	case 3:
 		sys(SYS_setregid, a, b);
+		break;
+	case 4: /* The light hooks serve only equal ids. */
+	case 5:
+		sys(SYS_setresuid, 0, 0, 0);
+		sys(SYS_setresgid, a, a, a);
 		break;
 	default:
 		sys(SYS_setgid, a);
@@ -165,7 +170,7 @@ static void random_walks(unsigned int groups)
 	seed = test_seed() + exec_stage();
 	for (int i = 0; i < WALKS / 3; i++) {
 		walk();
-		expect_bypassed(groups);
+		expect_bypassed(groups & servable_groups());
 	}
 	/* With a real uid other than 0, exec would drop the preload. */
 	CHECK_OK(sys(SYS_setresuid, 0, 0, 0) | sys(SYS_setresgid, 0, 0, 0));

@@ -32,7 +32,7 @@ teardown() { bysyscall stop >/dev/null; }
 }
 
 @test "generated programs observe nothing else, and each mode is at work" {
-	start --calls pid,creds,cputime,files
+	start_with_files
 	run -0 differential --duration 15 --most-failures 3 --shrink-for 10 --save "$BUILD/differential"
 	for mode in read coalesce batch udp packets; do
 		[[ $output =~ "--io $mode: "[0-9]+" programs; at work: $mode "[1-9] ]]

@@ -8,7 +8,7 @@
 
 #define READ_HOOK(name, effect, expression)        \
 	DEFINE_CALL(name, name, #name, expression) \
-	TEST(name##_##effect, .prefix = READ_MODE) \
+	TEST(name##_##effect, READING)             \
 	{                                          \
 		effect(call_##name);               \
 	}

@@ -8,6 +8,7 @@
 #include "../support/test.h"
 
 #define READ_MODE "LD_PRELOAD= bysyscall run --io read --"
+#define READING .start = WITH_FILES, .prefix = READ_MODE
 #define PATH SCRATCH "/file"
 #define FILE_SIZE (200 * 1024 + 123)
 #define LONGEST 5000

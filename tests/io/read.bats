@@ -4,7 +4,7 @@
 
 load ../support/common
 
-setup_file() { start; }
+setup_file() { start_with_files; }
 setup() { cd "$BATS_TEST_TMPDIR" || return; }
 
 @test "sqlite3 gets the same rows, and statistics show the reads" {

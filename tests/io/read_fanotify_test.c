@@ -80,7 +80,7 @@ static void expect_denied(int file)
 		CHECK(pread(file, buffer, sizeof(buffer), 0) == -1 && errno == EPERM);
 }
 
-TEST(a_file_opened_under_a_fanotify_mark_is_never_served, .prefix = READ_MODE)
+TEST(a_file_opened_under_a_fanotify_mark_is_never_served, READING)
 {
 	start_hot_in_own_mount(INSIDE);
 	for (size_t i = 0; i < ARRAY_SIZE(every_mark); i++) {
@@ -96,7 +96,7 @@ TEST(a_file_opened_under_a_fanotify_mark_is_never_served, .prefix = READ_MODE)
 }
 
 /* Kernels before 6.14 deny these reads, and later ones allow them. */
-TEST(a_fanotify_mark_on_a_hot_file_gives_the_kernels_result, .prefix = READ_MODE)
+TEST(a_fanotify_mark_on_a_hot_file_gives_the_kernels_result, READING)
 {
 	start_hot_in_own_mount(INSIDE);
 	for (size_t i = 0; i < ARRAY_SIZE(every_mark); i++) {
@@ -107,7 +107,7 @@ TEST(a_fanotify_mark_on_a_hot_file_gives_the_kernels_result, .prefix = READ_MODE
 	}
 }
 
-TEST(a_move_under_a_fanotify_mark_gives_the_kernels_result, .prefix = READ_MODE)
+TEST(a_move_under_a_fanotify_mark_gives_the_kernels_result, READING)
 {
 	start_hot_in_own_mount(OUTSIDE);
 	start_listener(&on_parent);
@@ -123,7 +123,7 @@ TEST(a_move_under_a_fanotify_mark_gives_the_kernels_result, .prefix = READ_MODE)
 	stop_listener();
 }
 
-TEST(a_hot_file_reopened_under_a_fanotify_mark_is_denied, .prefix = READ_MODE)
+TEST(a_hot_file_reopened_under_a_fanotify_mark_is_denied, READING)
 {
 	start_hot_in_own_mount(INSIDE);
 	start_listener(&on_inode);
@@ -133,7 +133,7 @@ TEST(a_hot_file_reopened_under_a_fanotify_mark_is_denied, .prefix = READ_MODE)
 }
 
 /* tmpfs has no pre-content events. */
-TEST(a_fanotify_pre_content_listener_is_obeyed, .prefix = READ_MODE)
+TEST(a_fanotify_pre_content_listener_is_obeyed, READING)
 {
 	char path[64];
 

@@ -88,7 +88,7 @@ static void scatter(off_t within_zone)
 	CHECK_THAT(spy_count(cell, SYS_pread64), >, zones - FEW_MAJOR_FAULTS);
 }
 
-TEST(a_scan_of_an_evicted_file_keeps_its_read_ahead, .prefix = READ_MODE)
+TEST(a_scan_of_an_evicted_file_keeps_its_read_ahead, READING)
 {
 	static char buffer[16384];
 	long before;
@@ -111,7 +111,7 @@ static void scatter_over_evicted_file(void)
 	scatter(0);
 }
 
-TEST(random_reads_of_an_evicted_file_go_to_the_kernel, .prefix = READ_MODE)
+TEST(random_reads_of_an_evicted_file_go_to_the_kernel, READING)
 {
 	scatter_over_evicted_file();
 }
@@ -121,7 +121,7 @@ TEST(eviction_is_noticed_with_only_the_files_group, .start = "--calls files", .p
 	scatter_over_evicted_file();
 }
 
-TEST(the_uncached_pages_of_a_hot_file_are_read_by_the_kernel, .prefix = READ_MODE)
+TEST(the_uncached_pages_of_a_hot_file_are_read_by_the_kernel, READING)
 {
 	start_hot_on_disk(BIG_SIZE);
 	evict();
@@ -131,7 +131,7 @@ TEST(the_uncached_pages_of_a_hot_file_are_read_by_the_kernel, .prefix = READ_MOD
 }
 
 /* Reclaim ignores the accesses through a mapping that has either hint. */
-TEST(hot_pages_do_not_look_cold_to_reclaim, .prefix = READ_MODE)
+TEST(hot_pages_do_not_look_cold_to_reclaim, READING)
 {
 	start_hot();
 	CHECK(count_mappings(NULL));
@@ -148,7 +148,7 @@ static long address_space(void)
 	return pages * sysconf(_SC_PAGESIZE);
 }
 
-TEST(closed_files_leave_little_address_space_behind, .prefix = READ_MODE)
+TEST(closed_files_leave_little_address_space_behind, READING)
 {
 	long before = address_space();
 	int files[24];
@@ -180,12 +180,12 @@ static void lock_with_a_file_mapped(bool by_number)
 	compare_some();
 }
 
-TEST(mlockall_works_with_a_file_mapped, .prefix = READ_MODE)
+TEST(mlockall_works_with_a_file_mapped, READING)
 {
 	lock_with_a_file_mapped(false);
 }
 
-TEST(mlockall_by_number_works_with_a_file_mapped, .prefix = READ_MODE)
+TEST(mlockall_by_number_works_with_a_file_mapped, READING)
 {
 	lock_with_a_file_mapped(true);
 }
@@ -198,7 +198,7 @@ static void compare_until_stopped(void)
 		compare(100, 1);
 }
 
-TEST(mlockall_does_not_disturb_a_thread_that_is_copying, .prefix = READ_MODE)
+TEST(mlockall_does_not_disturb_a_thread_that_is_copying, READING)
 {
 	pthread_t thread;
 
@@ -212,7 +212,7 @@ TEST(mlockall_does_not_disturb_a_thread_that_is_copying, .prefix = READ_MODE)
 	finish_thread(thread);
 }
 
-TEST(no_file_is_mapped_after_an_unseen_mlockall, .prefix = READ_MODE)
+TEST(no_file_is_mapped_after_an_unseen_mlockall, READING)
 {
 	start_hot();
 	CHECK_OK(sys(SYS_mlockall, MCL_FUTURE));

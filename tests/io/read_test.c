@@ -6,7 +6,7 @@
 
 #include "hot_file.h"
 
-TEST(hot_reads_make_no_syscall_in_threads_and_children, .prefix = READ_MODE)
+TEST(hot_reads_make_no_syscall_in_threads_and_children, READING)
 {
 	become_user(NOBODY);
 	start_hot();
@@ -81,7 +81,7 @@ static void warm_then_read_another_table(void)
 	read_another_table();
 }
 
-TEST(random_changes_give_the_kernels_results, .prefix = READ_MODE)
+TEST(random_changes_give_the_kernels_results, READING)
 {
 	start_hot();
 	for (int step = 0; step < (getenv("IN_GUEST") ? 30 : 200); step++) {
@@ -118,7 +118,7 @@ static void set_direct(void)
 		skip("the disk has no O_DIRECT");
 }
 
-TEST(o_direct_set_by_another_process_is_seen, .prefix = READ_MODE)
+TEST(o_direct_set_by_another_process_is_seen, READING)
 {
 	fd = open("/var/tmp", O_TMPFILE | O_RDWR, 0600);
 	fill(fd, 0, FILE_SIZE);
@@ -140,7 +140,7 @@ static void cut_and_refill(void)
 	stopping = true;
 }
 
-TEST(a_racing_truncation_never_kills, .prefix = READ_MODE)
+TEST(a_racing_truncation_never_kills, READING)
 {
 	char buffer[1024];
 
@@ -150,7 +150,7 @@ TEST(a_racing_truncation_never_kills, .prefix = READ_MODE)
 		CHECK_OK(pread(fd, buffer, sizeof(buffer), offset));
 }
 
-TEST(bad_buffers_get_the_kernels_result, .prefix = READ_MODE)
+TEST(bad_buffers_get_the_kernels_result, READING)
 {
 	size_t page = sysconf(_SC_PAGESIZE);
 	char *pages = mmap(NULL, 2 * page, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -194,7 +194,7 @@ static void touch_forbidden(void)
 	*forbidden = 1;
 }
 
-TEST(the_programs_own_handlers_work_as_before, .prefix = READ_MODE)
+TEST(the_programs_own_handlers_work_as_before, READING)
 {
 	struct sigaction action = { .sa_sigaction = recover,
 				    .sa_flags = SA_SIGINFO | SA_RESETHAND },
@@ -221,7 +221,7 @@ static void truncate_in_handler(int signal)
 	truncate_and_compare();
 }
 
-TEST(blocked_faults_are_not_risked, .prefix = READ_MODE)
+TEST(blocked_faults_are_not_risked, READING)
 {
 	struct sigaction action = { .sa_handler = truncate_in_handler };
 
@@ -235,7 +235,7 @@ TEST(blocked_faults_are_not_risked, .prefix = READ_MODE)
 	CHECK(!warms_up());
 }
 
-TEST(closing_releases_the_files_lock, .prefix = READ_MODE)
+TEST(closing_releases_the_files_lock, READING)
 {
 	start_hot();
 	CHECK_OK(flock(fd, LOCK_EX));
@@ -243,7 +243,7 @@ TEST(closing_releases_the_files_lock, .prefix = READ_MODE)
 	CHECK_OK(flock(open(PATH, O_RDONLY), LOCK_EX | LOCK_NB));
 }
 
-TEST(holes_devices_and_proc_are_left_alone, .prefix = READ_MODE)
+TEST(holes_devices_and_proc_are_left_alone, READING)
 {
 	struct stat status;
 
@@ -256,7 +256,8 @@ TEST(holes_devices_and_proc_are_left_alone, .prefix = READ_MODE)
 	CHECK(!warms_up());
 }
 
-TEST(mapped_bytes_are_capped, .prefix = "BYSYSCALL_MAP_LIMIT=' 0.25 MiB' " READ_MODE)
+TEST(mapped_bytes_are_capped, .start = WITH_FILES,
+     .prefix = "BYSYSCALL_MAP_LIMIT=' 0.25 MiB' " READ_MODE)
 {
 	int first;
 
@@ -269,7 +270,7 @@ TEST(mapped_bytes_are_capped, .prefix = "BYSYSCALL_MAP_LIMIT=' 0.25 MiB' " READ_
 	expect_hot();
 }
 
-TEST(a_daemon_stop_ends_the_bypass, .prefix = READ_MODE)
+TEST(a_daemon_stop_ends_the_bypass, READING)
 {
 	start_hot();
 	daemon_command("stop");
@@ -277,7 +278,7 @@ TEST(a_daemon_stop_ends_the_bypass, .prefix = READ_MODE)
 	compare_some();
 }
 
-TEST(a_hot_memfd_can_still_be_sealed, .prefix = READ_MODE)
+TEST(a_hot_memfd_can_still_be_sealed, READING)
 {
 	fd = memfd_create("sealable", MFD_ALLOW_SEALING);
 	fill(fd, 0, FILE_SIZE);
@@ -298,7 +299,7 @@ static void overflow_a_buffer(void)
 	__pread_chk(fd, buffer, 33, 0, 32);
 }
 
-TEST(a_fortified_read_that_overflows_aborts, .prefix = READ_MODE)
+TEST(a_fortified_read_that_overflows_aborts, READING)
 {
 	int status;
 

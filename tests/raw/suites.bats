@@ -4,17 +4,10 @@
 
 load ../support/common
 
-passes() {
-	for suite in "${@:2}"; do
-		run -0 env WRAPPER="$1" "$BUILD/tests/runner" "$BUILD/tests/${suite}_test"
-		[[ $output == "ok 1 "* && $output != *"not ok"* ]]
-	done
-}
-
 @test "--raw alone gives true answers through every change of a task" {
-	passes "LD_PRELOAD= bysyscall run --raw --" fork creds walk
+	WRAPPER="LD_PRELOAD= bysyscall run --raw --" suites_pass fork creds walk
 }
 
 @test "forks and signals work while a hook watches every call" {
-	passes "bysyscall run --hook $BUILD/tests/raw/watch.so --" fork host
+	WRAPPER="bysyscall run --hook $BUILD/tests/raw/watch.so --" suites_pass fork host
 }

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * Asks for its ids and its CPU time many times, before and after they change, and exits 1 at the
- * first wrong answer. It makes each id's syscall three times itself. Needs root.
+ * first wrong answer. It makes each id's syscall three times itself. Needs root. With an argument,
+ * it keeps its real, effective and saved ids equal.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -77,10 +78,11 @@ static void check_cpu_time(void)
 		EXPECT(answers[i] > before - TOLERANCE_US && answers[i] < after + TOLERANCE_US);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
 	int status;
 
+	(void)argv;
 	check_ids();
 	while (kernel_time() < 2L * TOLERANCE_US) /* so that zero is a wrong answer */
 		for (volatile int i = 0; i < 1000000; i++)
@@ -88,7 +90,10 @@ int main(void)
 	check_cpu_time();
 
 	/* Inline, so that only the daemon's hooks can tell. */
-	EXPECT(!sys(SYS_setresgid, 4, 5, 6) && !sys(SYS_setresuid, 1, 0, 3));
+	if (argc > 1)
+		EXPECT(!sys(SYS_setresgid, 4, 4, 4) && !sys(SYS_setresuid, 1, 1, 1));
+	else
+		EXPECT(!sys(SYS_setresgid, 4, 5, 6) && !sys(SYS_setresuid, 1, 0, 3));
 	check_ids();
 
 	if (!fork()) {

@@ -9,6 +9,7 @@ SOURCE=${BATS_TEST_DIRNAME%/tests*}
 VERSION=$(sed -n 's/^Version: *//p' "$SOURCE/bysyscall.spec")
 
 start() { bysyscall start --hooks "$HOOKS" "$@"; }
+start_with_files() { start --calls pid,creds,cputime,files "$@"; }
 as_user() { setpriv --reuid 65534 --regid 65534 --clear-groups "$@"; }
 status_of() { bysyscall status --json | jq -r "$1"; }
 has() { [[ $output == *"$1"* ]]; }
@@ -22,6 +23,14 @@ count_syscalls() {
 	log=$(mktemp)
 	strace -f -qq -e trace="$1" -e signal=none -o "$log" "${@:2}" >/dev/null || return
 	grep -cv 'resumed>' "$log" || true
+}
+
+# Runs the cases of C files, named without "_test.c". WRAPPER goes before each case's command.
+suites_pass() {
+	for suite; do
+		run -0 "$BUILD/tests/runner" "$BUILD/tests/${suite}_test"
+		[[ $output == "ok 1 "* && $output != *"not ok"* ]]
+	done
 }
 
 # Retries a command for a bounded time, so that what never happens fails the test.

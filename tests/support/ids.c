@@ -48,6 +48,21 @@ void expect_true_ids(void)
 	compare_triple(getresgid, SYS_getresgid);
 }
 
+static bool are_mixed(long number)
+{
+	uid_t ids[3] = { 0 };
+
+	CHECK_OK(sys(number, &ids[0], &ids[1], &ids[2]));
+	return ids[0] != ids[1] || ids[1] != ids[2];
+}
+
+unsigned int servable_groups(void)
+{
+	return getenv("LIGHT_HOOKS") && (are_mixed(SYS_getresuid) || are_mixed(SYS_getresgid))
+		       ? GROUP_PID
+		       : IDENTITY_GROUPS;
+}
+
 /* Returns how many calls it made. */
 static unsigned int ask(unsigned int groups)
 {

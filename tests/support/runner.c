@@ -40,6 +40,11 @@ static void prepare_daemon(const char *options)
 			 options);
 	if (system(command))
 		die(command);
+	/* A case may be in no position to look. */
+	if (access("/sys/fs/bpf/bysyscall/on_capable", F_OK))
+		unsetenv("LIGHT_HOOKS");
+	else
+		setenv("LIGHT_HOOKS", "1", 1);
 }
 
 /* Returns the wait status. What the case prints is its reason to skip. */

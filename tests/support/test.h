@@ -26,6 +26,7 @@
 #define NOBODY 65534
 #define SCRATCH "/run/tmp" /* private to the test file */
 #define STOPPED "stopped"
+#define WITH_FILES "--calls pid,creds,cputime,files"
 
 /* The tests' own syscalls are made from anonymous memory, where --raw does not look. */
 extern long (*unseen_syscall)(long a, long b, long c, long d, long e, long f, long number);
@@ -97,6 +98,9 @@ void expect_true_ids(void);
 void expect_bypassed(unsigned int groups);
 /* That, and the calls of these groups each reach the kernel. */
 void expect_not_bypassed(unsigned int groups);
+
+/* The identity groups that can be served now. The light hooks leave mixed ids to the kernel. */
+unsigned int servable_groups(void);
 
 /* tasks.c */
 typedef void task_body(void);

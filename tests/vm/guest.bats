@@ -56,7 +56,7 @@ setup() { [[ -n $IN_GUEST ]] || skip "this changes the whole machine"; }
 	calls=$(count_syscalls getpid "${switch[@]}" ask-setuid)
 	run "${switch[@]}" env BYSYSCALL_LOG=info id-setuid
 	rm /etc/ld.so.preload
-	((calls < 100))
+	((calls < 500)) # of 1,000, since the library waits until the program is hot
 	[[ $output == "uid=65534(nobody) gid=0(root) euid=0(root) groups=0(root)" ]]
 }
 
