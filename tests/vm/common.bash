@@ -7,7 +7,7 @@ VM=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 CACHE=$(realpath -m "${BUILD:-build}/vm")
 MIRROR=${MIRROR:-http://deb.debian.org/debian}
 PATH=$PATH:/usr/sbin:/sbin
-MODULES="virtio_pci virtio_blk crc32c_generic ext4"
+MODULES="virtio_pci virtio_blk crc32c ext4"
 
 # The guests run binaries built on the host, so they need a libc as new as the host's.
 # shellcheck source=/dev/null
@@ -23,7 +23,8 @@ private_apt() {
 	if [[ ! -e $state/updated ]]; then
 		mkdir -p "$state/lists/partial"
 		echo "deb $trust $MIRROR $1 main" >"$state/sources"
-		[[ $1 == bullseye ]] || echo "deb $trust $MIRROR-security $1-security main" >>"$state/sources"
+		[[ $1 == bullseye || $1 == *-backports ]] ||
+			echo "deb $trust $MIRROR-security $1-security main" >>"$state/sources"
 		apt-get "${options[@]}" update && touch "$state/updated"
 	fi
 	"$3" "${options[@]}" "${@:4}"
@@ -31,15 +32,23 @@ private_apt() {
 
 # Usage: fetch_kernel ARCH SUITE METAPACKAGE. Leaves vmlinuz and an initramfs tree in $kernel.
 fetch_kernel() {
-	local work package release
+	local work package parts release
 
 	kernel=$CACHE/$2-$3
 	[[ ! -e $kernel ]] || return 0
 	work=$kernel.new
 	rm -rf "$work" && mkdir -p "$work/initramfs/"{bin,modules}
 	package=$(private_apt "$2" "$1" apt-cache depends "$3" | awk '/Depends: linux-image/ { print $2; exit }')
-	(cd "$work" && private_apt "$2" "$1" apt-get download "$package" busybox-static)
+	# Newer kernels come in several packages.
+	mapfile -t parts < <(private_apt "$2" "$1" apt-cache depends "$package" |
+		awk '/ Depends: linux-(base|binary|modules)-[0-9]/ { print $2 }')
+	(cd "$work" && private_apt "$2" "$1" apt-get download "$package" "${parts[@]}" &&
+		private_apt "${2%-backports}" "$1" apt-get download busybox-static)
 	for deb in "$work"/*.deb; do dpkg-deb -x "$deb" "$work/files"; done
+	# Since /usr was merged, packages have nothing outside it.
+	for folder in bin lib; do
+		[[ -e $work/files/$folder ]] || ln -s "usr/$folder" "$work/files/$folder"
+	done
 
 	release=$(ls "$work/files/lib/modules")
 	depmod -b "$work/files" "$release"
@@ -51,7 +60,7 @@ fetch_kernel() {
 			xz -dcf "$module" >"$work/initramfs/modules/$number.ko"
 		done
 	cp "$work/files/bin/busybox" "$work/initramfs/bin"
-	cp "$work/files/boot/vmlinuz-$release" "$work/vmlinuz"
+	cp "$(find "$work/files" -type f -name 'vmlinuz*')" "$work/vmlinuz"
 	rm -r "$work/files" "$work"/*.deb
 	mv "$work" "$kernel"
 }

@@ -6,6 +6,8 @@ load ../support/common
 
 setup() { [[ -n $IN_GUEST ]] || skip "this changes the whole machine"; }
 
+has_cap_capable() { grep -qa btf_trace_cap_capable /sys/kernel/btf/vmlinux; }
+
 @test "the expected back end is in use, and fentry taxes no syscall" {
 	start
 	[[ $(status_of .backend) == "$EXPECTED_HOOKS" ]]
@@ -15,6 +17,52 @@ setup() { [[ -n $IN_GUEST ]] || skip "this changes the whole machine"; }
 		run -1 bysyscall --hooks fentry
 		refused "use --hooks auto"
 		[[ $(status_of .running) == true ]]
+	fi
+}
+
+# Before 6.14 there is no cap_capable. Debian's later kernels check no capability in unshare.
+@test "the light hooks cannot serve creds, so the daemon hooks every syscall and says so" {
+	bysyscall stop
+	BYSYSCALL_DEBUG=1 run -0 bysyscall --hooks light
+	if has_cap_capable; then
+		has "the self-test could not see unshare"
+	else
+		has "'cap_capable'"
+	fi
+	has "creds uses a syscall tracepoint"
+	[[ $(status_of '"\(.light_hooks) \(.taxes_syscalls)"') == "false true" ]]
+	[[ $(status_of '.call_groups | join(" ")') == "pid creds cputime" ]]
+	[[ $(status_of '.hooks | join(" ")') == *sys_exit* ]]
+}
+
+# It adds a capability check to unshare, but only until someone sets it back.
+@test "Debian's ban on users' namespaces does not get the light hooks through the self-test" {
+	has_cap_capable || skip "the kernel has no cap_capable"
+	bysyscall stop
+	sysctl -q kernel.unprivileged_userns_clone=0
+	BYSYSCALL_DEBUG=1 run bysyscall --hooks light
+	sysctl -q kernel.unprivileged_userns_clone=1
+	has "the self-test could not see an unprivileged unshare"
+	[[ $(status_of .light_hooks) == false ]]
+}
+
+@test "without creds, the light hooks pass their self-test and tax no syscall" {
+	run -0 bysyscall --hooks light --calls pid,cputime
+	[[ ${#lines[@]} == 1 && $(status_of '"\(.light_hooks) \(.taxes_syscalls)"') == "true false" ]]
+	attached=$(status_of '.hooks | join(" ")')
+	[[ $attached == *percpu_alloc_percpu* && $attached != *sys_e* && $attached != *cap_capable* ]]
+	run -0 as_user bysyscall run --stats getpid 100
+	has "getpid: bypassed"
+}
+
+# The matrix's kernels that have cap_capable are also those that can preempt a tracepoint's program.
+@test "without cputime, the light hooks watch context switches only where they can be preempted" {
+	bysyscall --hooks light --calls pid
+	[[ $(status_of .light_hooks) == true ]]
+	if has_cap_capable; then
+		[[ $(status_of '.hooks | join(" ")') == *sched_switch* ]]
+	else
+		[[ $(status_of '.hooks | join(" ")') != *sched_switch* ]]
 	fi
 }
 
