@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: MIT
 /*
  * Usage: calls NAME [BUSY [IDLE]]
+ *        calls NAME --turns COUNT
  *
  * Prints the nanoseconds that a call takes, on the slowest of BUSY threads, while IDLE more threads
  * that have made the call once are asleep. Then prints what a function that returns a constant took
  * on that thread meanwhile, or for a clock, what libc's own CLOCK_MONOTONIC took.
+ *
+ * With --turns, makes the call once and then exactly COUNT times more, and prints the mean of those.
  */
 #include <arpa/inet.h>
 #include <dirent.h>
@@ -175,6 +178,15 @@ static pthread_t start(void *(*body)(void *), void *argument)
 	return thread;
 }
 
+static int print_mean(long turns)
+{
+	if (turns < 1)
+		errx(2, "--turns needs a positive number");
+	chosen(1);
+	printf("%f\n", time_batch(chosen, turns) / (double)turns);
+	return 0;
+}
+
 int main(int argc, char **argv)
 {
 	int busy = argc > 2 ? atoi(argv[2]) : 1, idle = argc > 3 ? atoi(argv[3]) : 0;
@@ -184,8 +196,10 @@ int main(int argc, char **argv)
 	for (size_t i = 0; argc > 1 && i < ARRAY_SIZE(loops); i++)
 		if (!strcmp(argv[1], loops[i].name))
 			chosen = loops[i].loop;
+	if (chosen && argc == 4 && !strcmp(argv[2], "--turns"))
+		return print_mean(atol(argv[3]));
 	if (!chosen || busy < 1 || busy > MOST_BUSY)
-		errx(2, "usage: calls NAME [BUSY [IDLE]]");
+		errx(2, "usage: calls NAME [BUSY [IDLE] | --turns COUNT]");
 
 	if (strstr(argv[1], "_clock")) {
 		libc_clock_gettime = dlsym(dlopen("libc.so.6", RTLD_NOW), "clock_gettime");

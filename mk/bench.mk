@@ -3,11 +3,16 @@
 BENCH_PRELOADS := $(patsubst %.c,$(O)/%.so,$(wildcard bench/preloads/*.c))
 BENCH_PROGRAMS := $(patsubst %.c,$(O)/%,$(wildcard bench/*.c $(if $(HAS_RAW),bench/x86_64/*.c)))
 
-.PHONY: bench bench-programs
+.PHONY: bench bench-vm bench-programs
 bench:
 	@scripts/install-deps build bench
 	@$(BUILD_AS_USER) bench-programs
 	scripts/sandbox python3 -B bench/run.py $(O) $(SUITES)
+
+bench-vm:
+	@scripts/install-deps build vm
+	@$(BUILD_AS_USER) all $(O)/bench/calls
+	BUILD=$(O) tests/vm/bench $(KERNEL)
 
 bench-programs: all $(BENCH_PRELOADS) $(BENCH_PROGRAMS)
 

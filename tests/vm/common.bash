@@ -8,6 +8,11 @@ CACHE=$(realpath -m "${BUILD:-build}/vm")
 MIRROR=${MIRROR:-http://deb.debian.org/debian}
 PATH=$PATH:/usr/sbin:/sbin
 MODULES="virtio_pci virtio_blk crc32c ext4"
+PROCESSORS=(-smp 2)
+
+PACKAGES=base-files,base-passwd,bash,dash,coreutils,util-linux,mount,grep,sed,mawk,findutils,diffutils
+PACKAGES+=,libc-bin,iproute2,procps,ncurses-bin,perl,bats,jq,strace,bpftool,binutils,fakeroot
+PACKAGES+=,libjemalloc2,libfaketime,python3,openssl,git,make,libbpf-dev,libjson-c-dev,libc6-dev,libzydis-dev,libdw-dev
 
 # The guests run binaries built on the host, so they need a libc as new as the host's.
 # shellcheck source=/dev/null
@@ -79,6 +84,11 @@ fetch_root() {
 	mv "$root.new" "$root.ext4"
 }
 
+# Usage: fetch_test_root ARCH. A root with what the suite needs.
+fetch_test_root() {
+	fetch_root "root-$1" --variant=extract --architectures="$1" --include="$PACKAGES"
+}
+
 # Usage: fetch_musl ARCH. Leaves Debian's packages unpacked in $musl.
 fetch_musl() {
 	musl=$CACHE/$USERLAND-musl-$1
@@ -110,8 +120,8 @@ boot() {
 	arm64) qemu=(qemu-system-aarch64 -M virt -cpu cortex-a72) console=ttyAMA0 ;;
 	esac
 	# One host thread, because multi-threaded emulation makes guests panic now and then.
-	timeout --foreground 3000 "${qemu[@]}" -accel tcg,thread=single -smp 2 -m 4G -nodefaults \
-		-nic none -no-reboot -display none -serial stdio -kernel "$kernel/vmlinuz" \
+	timeout --foreground 3000 "${qemu[@]}" -accel tcg,thread=single "${PROCESSORS[@]}" -m 4G \
+		-nodefaults -nic none -no-reboot -display none -serial stdio -kernel "$kernel/vmlinuz" \
 		-initrd "$work/initramfs" -drive "file=$root.ext4,format=raw,if=virtio,snapshot=on" \
 		-append "console=$console loglevel=3 panic=-1 mitigations=off tsc=reliable ${*:3}" </dev/null |
 		sed -u 's/\r$//; s/.*\r//' | tee "$work/log"
