@@ -7,7 +7,8 @@
  * that have made the call once are asleep. Then prints what a function that returns a constant took
  * on that thread meanwhile, or for a clock, what libc's own CLOCK_MONOTONIC took.
  *
- * With --turns, makes the call once and then exactly COUNT times more, and prints the mean of those.
+ * With --turns, makes the call once and then exactly COUNT times more, and prints the mean of
+ * those.
  */
 #include <arpa/inet.h>
 #include <dirent.h>

@@ -477,15 +477,15 @@ static unsigned int *served_rounds;
 static void preempt_the_victim(void)
 {
 	const struct timespec nap = { .tv_nsec = getenv("IN_GUEST") ? 500000 : 30000 };
-	unsigned int syscalls = 1;
+	bool is_served = false;
 
-	for (int i = 0; i < 20 && syscalls; i++) {
+	for (int i = 0; i < 20 && !is_served; i++) {
 		struct spy_cell *cell = spy_begin();
 
 		(void)(getgid() + getpid());
-		syscalls = spy_end(cell);
+		is_served = spy_proves_bypass(cell);
 	}
-	*served_rounds += !syscalls;
+	*served_rounds += is_served;
 	nanosleep(&nap, NULL);
 }
 

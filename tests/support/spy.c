@@ -20,13 +20,23 @@ struct spy_cell *spy_begin(void)
 	return &spy->cells[index];
 }
 
+static bool was_watching(const struct spy_cell *cell)
+{
+	sys(SYS_getpgid, 0);
+	sys(spy->magic + SPY_CELLS);
+	return cell->by_number[SYS_getpgid];
+}
+
 unsigned int spy_end(struct spy_cell *cell)
 {
 	/* A blind spy must not pass for proof of a bypass. */
-	sys(SYS_getpgid, 0);
-	sys(spy->magic + SPY_CELLS);
-	CHECK(cell->by_number[SYS_getpgid]);
+	CHECK(was_watching(cell));
 	return cell->total - 1;
+}
+
+bool spy_proves_bypass(struct spy_cell *cell)
+{
+	return was_watching(cell) && cell->total == 1;
 }
 
 unsigned int spy_count(const struct spy_cell *cell, int number)

@@ -87,6 +87,9 @@ struct spy_cell;
 void spy_attach(void);
 struct spy_cell *spy_begin(void);
 unsigned int spy_end(struct spy_cell *cell);
+/* Ends like spy_end(), but allows for a spy that is blind because a task was preempted inside it.
+ */
+bool spy_proves_bypass(struct spy_cell *cell);
 unsigned int spy_count(const struct spy_cell *cell, int number);
 
 /* ids.c */
