@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "command.h"
@@ -87,6 +88,17 @@ static void list_hooks(const struct bpf_object_skeleton *skeleton, union descrip
 	}
 }
 
+/* If a virtual CPU is held up, a short sleep can be over before the kernel has switched away. */
+static void sleep_until_switched(void)
+{
+	struct rusage before = { 0 }, after;
+
+	getrusage(RUSAGE_THREAD, &before);
+	do
+		usleep(CALIBRATION_MICROSECONDS);
+	while (!getrusage(RUSAGE_THREAD, &after) && after.ru_nvcsw == before.ru_nvcsw);
+}
+
 /* on_switch notices preempted hooks, so it is attached before the others, and stays if needed. */
 static int attach(struct bysyscall *programs, const union description *description)
 {
@@ -95,7 +107,7 @@ static int attach(struct bysyscall *programs, const union description *descripti
 	programs->links.on_switch = bpf_program__attach(programs->progs.on_switch);
 	if (!programs->links.on_switch)
 		return -1;
-	usleep(CALIBRATION_MICROSECONDS);
+	sleep_until_switched();
 	calibration->is_done = true;
 	if (description->has_light_hooks && !calibration->own_depth &&
 	    !(description->request.groups & GROUP_CPUTIME)) {
