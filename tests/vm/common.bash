@@ -7,7 +7,12 @@ VM=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 CACHE=$(realpath -m "${BUILD:-build}/vm")
 MIRROR=${MIRROR:-http://deb.debian.org/debian}
 PATH=$PATH:/usr/sbin:/sbin
-MODULES="virtio_pci virtio_blk crc32c_generic ext4"
+MODULES="virtio_pci virtio_blk crc32c ext4"
+PROCESSORS=(-smp 2)
+
+PACKAGES=base-files,base-passwd,bash,dash,coreutils,util-linux,mount,grep,sed,mawk,findutils,diffutils
+PACKAGES+=,libc-bin,iproute2,procps,ncurses-bin,perl,bats,jq,strace,bpftool,binutils,fakeroot
+PACKAGES+=,libjemalloc2,libfaketime,python3,openssl,git,make,libbpf-dev,libjson-c-dev,libc6-dev,libzydis-dev,libdw-dev
 
 # The guests run binaries built on the host, so they need a libc as new as the host's.
 # shellcheck source=/dev/null
@@ -23,7 +28,8 @@ private_apt() {
 	if [[ ! -e $state/updated ]]; then
 		mkdir -p "$state/lists/partial"
 		echo "deb $trust $MIRROR $1 main" >"$state/sources"
-		[[ $1 == bullseye ]] || echo "deb $trust $MIRROR-security $1-security main" >>"$state/sources"
+		[[ $1 == bullseye || $1 == *-backports ]] ||
+			echo "deb $trust $MIRROR-security $1-security main" >>"$state/sources"
 		apt-get "${options[@]}" update && touch "$state/updated"
 	fi
 	"$3" "${options[@]}" "${@:4}"
@@ -31,15 +37,23 @@ private_apt() {
 
 # Usage: fetch_kernel ARCH SUITE METAPACKAGE. Leaves vmlinuz and an initramfs tree in $kernel.
 fetch_kernel() {
-	local work package release
+	local work package parts release
 
 	kernel=$CACHE/$2-$3
 	[[ ! -e $kernel ]] || return 0
 	work=$kernel.new
 	rm -rf "$work" && mkdir -p "$work/initramfs/"{bin,modules}
 	package=$(private_apt "$2" "$1" apt-cache depends "$3" | awk '/Depends: linux-image/ { print $2; exit }')
-	(cd "$work" && private_apt "$2" "$1" apt-get download "$package" busybox-static)
+	# Newer kernels come in several packages.
+	mapfile -t parts < <(private_apt "$2" "$1" apt-cache depends "$package" |
+		awk '/ Depends: linux-(base|binary|modules)-[0-9]/ { print $2 }')
+	(cd "$work" && private_apt "$2" "$1" apt-get download "$package" "${parts[@]}" &&
+		private_apt "${2%-backports}" "$1" apt-get download busybox-static)
 	for deb in "$work"/*.deb; do dpkg-deb -x "$deb" "$work/files"; done
+	# Since /usr was merged, packages have nothing outside it.
+	for folder in bin lib; do
+		[[ -e $work/files/$folder ]] || ln -s "usr/$folder" "$work/files/$folder"
+	done
 
 	release=$(ls "$work/files/lib/modules")
 	depmod -b "$work/files" "$release"
@@ -51,7 +65,7 @@ fetch_kernel() {
 			xz -dcf "$module" >"$work/initramfs/modules/$number.ko"
 		done
 	cp "$work/files/bin/busybox" "$work/initramfs/bin"
-	cp "$work/files/boot/vmlinuz-$release" "$work/vmlinuz"
+	cp "$(find "$work/files" -type f -name 'vmlinuz*')" "$work/vmlinuz"
 	rm -r "$work/files" "$work"/*.deb
 	mv "$work" "$kernel"
 }
@@ -68,6 +82,11 @@ fetch_root() {
 	[[ -L $root/usr/bin/awk ]] || ln -s mawk "$root/usr/bin/awk"
 	mke2fs -q -t ext4 -O ^has_journal -d "$root" "$root.new" 2G >/dev/null
 	mv "$root.new" "$root.ext4"
+}
+
+# Usage: fetch_test_root ARCH. A root with what the suite needs.
+fetch_test_root() {
+	fetch_root "root-$1" --variant=extract --architectures="$1" --include="$PACKAGES"
 }
 
 # Usage: fetch_musl ARCH. Leaves Debian's packages unpacked in $musl.
@@ -101,8 +120,8 @@ boot() {
 	arm64) qemu=(qemu-system-aarch64 -M virt -cpu cortex-a72) console=ttyAMA0 ;;
 	esac
 	# One host thread, because multi-threaded emulation makes guests panic now and then.
-	timeout --foreground 3000 "${qemu[@]}" -accel tcg,thread=single -smp 2 -m 4G -nodefaults \
-		-nic none -no-reboot -display none -serial stdio -kernel "$kernel/vmlinuz" \
+	timeout --foreground 3000 "${qemu[@]}" -accel tcg,thread=single "${PROCESSORS[@]}" -m 4G \
+		-nodefaults -nic none -no-reboot -display none -serial stdio -kernel "$kernel/vmlinuz" \
 		-initrd "$work/initramfs" -drive "file=$root.ext4,format=raw,if=virtio,snapshot=on" \
 		-append "console=$console loglevel=3 panic=-1 mitigations=off tsc=reliable ${*:3}" </dev/null |
 		sed -u 's/\r$//; s/.*\r//' | tee "$work/log"
