@@ -2,6 +2,8 @@
 /* The programs that confined clients and their broker run. inquiry.h has the protocol. */
 #include "enrolment.bpf.h"
 #include "filters.bpf.h"
+#include "paths.bpf.h"
+#include "preemption.bpf.h"
 #include "settings.bpf.h"
 #include "slots.bpf.h"
 #include "tenants.bpf.h"
@@ -35,19 +37,42 @@ static enum enrol_result answer(struct inquiry *inquiry)
 	return !inquiry->filter_count || verdicts_find(inquiry) ? ENROL_OK : ENROL_BUSY;
 }
 
+static __always_inline bool read_request(void *request, __u32 size)
+{
+	const struct pt_regs *regs = registers_of(bpf_get_current_task_btf());
+
+	return syscall_argument(regs, 2) == size &&
+	       !bpf_probe_read_user(request, size, (void *)syscall_argument(regs, 1));
+}
+
 /* Each read() of exactly one inquiry runs this once. Which map it visits does not matter. */
 SEC("iter/bpf_map")
 int inquire(struct bpf_iter__bpf_map *iterator)
 {
-	const struct pt_regs *regs = registers_of(bpf_get_current_task_btf());
 	struct inquiry inquiry;
 
-	if (syscall_argument(regs, 2) != sizeof(inquiry) ||
-	    bpf_probe_read_user(&inquiry, sizeof(inquiry), (void *)syscall_argument(regs, 1)) ||
-	    inquiry.magic != INQUIRY_MAGIC)
+	if (!read_request(&inquiry, sizeof(inquiry)) || inquiry.magic != INQUIRY_MAGIC)
 		return 0;
 	inquiry.result = answer(&inquiry);
 	bpf_seq_write(iterator->meta->seq, &inquiry, sizeof(inquiry));
+	return 0;
+}
+
+/* The same, for inode_watch.h. */
+SEC("iter/bpf_map")
+int watch_inode(struct bpf_iter__bpf_map *iterator)
+{
+	struct inode_watch watch;
+	__u32 table;
+
+	if (!read_request(&watch, sizeof(watch)) || watch.magic != WATCH_MAGIC)
+		return 0;
+	watch.result = slot_table(bpf_get_current_task_btf(), &table) ? paths_watch(&watch, table)
+								      : WATCH_BUSY;
+	watch.instance = enrolment_instance(table);
+	if (!watch.result && hooks_may_be_skipped())
+		watch.result = WATCH_BUSY;
+	bpf_seq_write(iterator->meta->seq, &watch, sizeof(watch));
 	return 0;
 }
 

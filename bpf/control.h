@@ -10,6 +10,8 @@
 #define MAX_TABLES 256
 #define TENANT_CHUNKS (CHUNK_FIRST_SLOTS + 1)
 #define TENANT_SLOTS ((__u32)CHUNK_SLOTS)
+#define HOST_CHUNKS(slots) (CHUNK_FIRST_SLOTS + FIRST_TENANT_INDEX(slots) / TENANT_SLOTS)
+/* With the paths group, each table has one more chunk after those. */
 /* Among the holders, after so many slots of the host's. */
 #define FIRST_TENANT_INDEX(slots) (((slots) + TENANT_SLOTS - 1) / TENANT_SLOTS * TENANT_SLOTS)
 
@@ -32,6 +34,9 @@ enum syscall_class {
 	SYSCALL_MASKS = 1 << 6,
 	SYSCALL_CHANGES_MARKS = 1 << 7,	   /* which fanotify marks cover a file */
 	SYSCALL_CONTROLS_PROCESS = 1 << 8, /* prctl() */
+	SYSCALL_CHANGES_RIGHTS = 1 << 9,   /* to files, other than by the ids that we serve */
+	SYSCALL_MOUNTS = 1 << 10,	   /* or changes a root, which other tasks may share */
+	SYSCALL_CHANGES_FOLDER = 1 << 11,
 };
 
 /* An entry holds the classes of the same number in the 32-bit table too, shifted left by this. */
@@ -57,7 +62,7 @@ struct settings {
 	__u32 o_direct;
 	/* The hooks run before a change of ids, and only if it takes a capability. */
 	__u32 has_light_hooks;
-	__u32 sees_filters;
+	__u32 sees_filters, sees_chdir;
 	__u32 tenants;
 	__u64 doorbell_password;
 	__u64 mark_key[2];

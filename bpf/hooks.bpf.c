@@ -13,6 +13,7 @@
 #include "files.bpf.h"
 #include "filters.bpf.h"
 #include "identity.bpf.h"
+#include "paths.bpf.h"
 #include "preemption.bpf.h"
 #include "settings.bpf.h"
 #include "shared_tls.bpf.h"
@@ -27,6 +28,8 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_st
 		slot_interrupt(slot_of(prev));
 	/* The incoming thread adds to its process's time from now on. */
 	count_activity(next);
+	if ((settings.groups & GROUP_PATHS) && READ_ONCE(mounter_count))
+		mounter_check(prev);
 	return preemption_needs_tracking(preempted) ? preemption_track(preempted, prev, next) : 0;
 }
 
@@ -64,6 +67,8 @@ static int refresh_slot(const struct task_struct *task)
 	slot_interrupt(slot); /* a new time namespace moves the monotonic clock */
 	if (settings.groups & GROUP_CREDS)
 		fill_creds(slot, task, false);
+	if (settings.groups & GROUP_PATHS)
+		slot_revoke(slot);
 	return 0;
 }
 
@@ -109,23 +114,56 @@ int BPF_PROG(after_seccomp)
 
 /*
  * A task whose three ids are equal needs a capability to change one, or to enter a namespace. The
- * change is still to come, so all that we can do is forget the ids.
+ * change is still to come, so all that we can do is forget the ids. With any back end, the paths
+ * group learns here of mounts, and of other changes to a thread's rights.
  */
 SEC("tp_btf/cap_capable")
 int BPF_PROG(on_capable)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct slot *slot;
+	__u32 class;
 
-	if (!READ_ONCE(*slots_held_by(task->tgid)) ||
-	    !(current_class(task) & SYSCALL_CHANGES_CALLER))
+	if (!(settings.groups & GROUP_PATHS) && !READ_ONCE(*slots_held_by(task->tgid)))
+		return 0;
+	class = current_class(task);
+	if ((settings.groups & GROUP_PATHS) && (class & SYSCALL_MOUNTS))
+		return mounter_check(task);
+	if (!(class & (SYSCALL_CHANGES_CALLER | SYSCALL_CHANGES_RIGHTS | SYSCALL_CONTROLS_PROCESS)))
 		return 0;
 	slot = slot_of(task);
-	if (slot) {
+	if (slot && (class & SYSCALL_CHANGES_CALLER)) {
 		slot_interrupt(slot);
 		slot->uid = slot->gid = (struct id_set){ 0 };
 	}
+	if (settings.groups & GROUP_PATHS)
+		slot_revoke(slot);
 	return 0;
+}
+
+/* A file system sets a change time in one of these three ways. */
+SEC("tp_btf/ctime_ns_xchg")
+int BPF_PROG(on_new_ctime, struct inode *inode)
+{
+	return paths_inode_changing(inode);
+}
+
+SEC("tp_btf/ctime_xchg_skip")
+int BPF_PROG(on_same_ctime, struct inode *inode)
+{
+	return paths_inode_changing(inode);
+}
+
+SEC("tp_btf/inode_set_ctime_to_ts")
+int BPF_PROG(on_set_ctime, struct inode *inode)
+{
+	return paths_inode_changing(inode);
+}
+
+SEC("fexit/set_fs_pwd")
+int BPF_PROG(after_chdir)
+{
+	return paths_folder_changed(bpf_get_current_task_btf());
 }
 
 /* A new seccomp filter is a BPF program, and each of those has counters for every CPU. */
@@ -186,6 +224,8 @@ int BPF_PROG(on_syscall, struct pt_regs *regs, long result)
 		check_files_after(task, regs, class);
 	if ((settings.groups & GROUP_FILES) && (class & SYSCALL_CHANGES_MARKS) && !result)
 		files_marks_changed();
+	if ((settings.groups & GROUP_PATHS) && (class & SYSCALL_CHANGES_FOLDER))
+		return paths_folder_changed(task);
 	if (asks_for_filter(task, class))
 		return after_filter_call(class & SYSCALL_FILTERS_THREADS);
 	return class & SYSCALL_CHANGES_CALLER ? refresh_slot(task) : 0;

@@ -29,6 +29,12 @@
 #define O_NONBLOCK 04000
 #define S_IFMT 0170000
 #define S_IFREG 0100000
+#define S_IFDIR 0040000
+#define S_IFLNK 0120000
+#define S_NOCMTIME (1 << 7)
+#define S_AUTOMOUNT (1 << 11)
+#define S_ENCRYPTED (1 << 14)
+#define I_CTIME_QUERIED (1U << 31)
 #define S_IFSOCK 0140000
 #define AF_UNIX 1
 #define SOCK_STREAM 1
@@ -117,8 +123,8 @@ struct user_namespace {
 };
 
 struct cred {
-	kuid_t uid, euid, suid;
-	kgid_t gid, egid, sgid;
+	kuid_t uid, euid, suid, fsuid;
+	kgid_t gid, egid, sgid, fsgid;
 	struct user_namespace *user_ns;
 };
 
@@ -195,13 +201,30 @@ struct k_sigaction {
 	struct sigaction sa;
 };
 
+struct rw_semaphore {
+	atomic64_t count;
+};
+
+struct address_space {
+	atomic_t i_mmap_writable;
+};
+
 struct super_block {
+	__u32 s_dev;
+	unsigned long s_magic;
 	__u32 s_fsnotify_mask;
 };
 
 struct inode {
 	unsigned short i_mode;
+	unsigned int i_flags;
 	unsigned long i_ino;
+	/* From 6.11 */
+	__s64 i_mtime_sec, i_ctime_sec;
+	__u32 i_mtime_nsec, i_ctime_nsec;
+	struct rw_semaphore i_rwsem;
+	atomic_t i_dio_count;
+	struct address_space *i_mapping;
 	struct super_block *i_sb;
 	__u32 i_fsnotify_mask;
 };
@@ -249,6 +272,10 @@ struct path {
 	struct dentry *dentry;
 };
 
+struct fs_struct {
+	struct path pwd;
+};
+
 struct file {
 	unsigned int f_mode, f_flags;
 	struct inode *f_inode;
@@ -276,6 +303,7 @@ struct sched_entity {
 struct task_struct {
 	struct sched_entity se;
 	struct files_struct *files;
+	struct fs_struct *fs;
 	sigset_t blocked;
 	struct thread_info thread_info;
 	unsigned int flags;

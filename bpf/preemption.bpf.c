@@ -9,6 +9,7 @@
 #include "preemption.bpf.h"
 
 #include "files.bpf.h"
+#include "paths.bpf.h"
 #include "shared_tls.bpf.h"
 #include "slots.bpf.h"
 #include "task_exit.bpf.h"
@@ -54,6 +55,7 @@ static void hook_preempted(const struct task_struct *task, __u32 *here)
 	bpf_map_update_elem(&preempted_hooks, &key, &(bool){ true }, BPF_ANY);
 	ordered_increment(&total_preempted);
 	files_end_all_watches();
+	paths_end_all_watches();
 	++*here;
 }
 
@@ -65,6 +67,7 @@ static void hook_resumed(const struct task_struct *task, __u32 *here)
 		return;
 	shared_tls_recheck_existing();
 	files_end_all_watches();
+	paths_end_all_watches();
 	ordered_add(&total_preempted, -1);
 	--*here;
 }
@@ -84,7 +87,7 @@ static bool may_be_in_hook(const struct task_struct *running)
 }
 
 /* Makes up for what a skipped hook would have done. */
-__hidden int preemption_track(bool preempted, const struct task_struct *prev,
+__hidden int preemption_track(bool preempted, struct task_struct *prev,
 			      const struct task_struct *next)
 {
 	bool is_hook_preempted = may_be_in_hook(prev) && preempted;
@@ -96,6 +99,8 @@ __hidden int preemption_track(bool preempted, const struct task_struct *prev,
 	if (!here)
 		return 0;
 
+	if (*here && (settings.groups & GROUP_PATHS))
+		mounter_check(prev);
 	if (is_hook_preempted)
 		hook_preempted(prev, here);
 	else if (*here && (prev->flags & PF_EXITING) && !preempted)

@@ -6,7 +6,7 @@
 #include "control.h"
 #include "kernel.h"
 
-__hidden int preemption_track(bool preempted, const struct task_struct *prev,
+__hidden int preemption_track(bool preempted, struct task_struct *prev,
 			      const struct task_struct *next);
 __hidden bool hooks_may_be_skipped(void);
 

@@ -47,6 +47,15 @@ __hidden struct slot *slot_of(const struct task_struct *task)
 	return index ? slot_at(*index) : NULL;
 }
 
+__hidden bool slot_table(const struct task_struct *task, __u32 *table)
+{
+	__u64 key = (__u64)task;
+	const __u32 *index = bpf_map_lookup_elem(&owners, &key);
+
+	*table = index ? table_of_index(*index) : HOST_TABLE;
+	return index;
+}
+
 static void set_holder(__u32 index, __u32 tgid, __u32 visible_pid)
 {
 	struct holder *holder = bpf_map_lookup_elem(&holders, &index);

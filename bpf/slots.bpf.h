@@ -7,6 +7,8 @@
 #include "layout.h"
 
 __hidden struct slot *slot_of(const struct task_struct *task);
+/* Returns false if the task has no slot. */
+__hidden bool slot_table(const struct task_struct *task, __u32 *table);
 __hidden struct slot *slot_claim(const struct task_struct *task, __u32 table, __u32 *position);
 __hidden int slot_release(const struct task_struct *task);
 __hidden int slots_revoke_all(void);

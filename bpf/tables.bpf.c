@@ -80,5 +80,5 @@ static long wipe_chunk(__u32 index, const __u32 *number)
 
 __hidden int table_wipe(__u32 number)
 {
-	return bpf_loop(TENANT_CHUNKS, wipe_chunk, &number, 0) < 0;
+	return bpf_loop(TENANT_CHUNKS + 1, wipe_chunk, &number, 0) < 0;
 }

@@ -4,6 +4,7 @@
 
 #include "cputime.bpf.h"
 #include "filters.bpf.h"
+#include "paths.bpf.h"
 #include "shared_tls.bpf.h"
 #include "slots.bpf.h"
 #include "tls_owners.bpf.h"
@@ -29,5 +30,6 @@ __hidden int task_release(const struct task_struct *task)
 	tls_owner_release(task);
 	child_waiter_remove(task);
 	filter_forget(task);
+	mounter_remove(task);
 	return shared_tls_leave(task);
 }

@@ -41,6 +41,11 @@
 	X(getrusage,	GROUP_CPUTIME,	USAGE)		\
 	X(times,	GROUP_CPUTIME,	USAGE)
 
+/* The vDSO answers these, with no daemon. The wrappers are in preload/random.c. */
+#define FOR_EACH_RANDOM_CALL(X)				\
+	X(getrandom,	0,		RANDOM)		\
+	X(getentropy,	0,		RANDOM)
+
 /* Wrapped for other reasons: to reach the calls above by number, and to notice seccomp. */
 #define FOR_EACH_GATEWAY(X)				\
 	X(syscall,	0,		GATEWAY)	\
@@ -61,11 +66,13 @@
 
 #define FOR_EACH_IDENTITY_CALL(X) FOR_EACH_ID_CALL(X) FOR_EACH_ID_SET_CALL(X)
 #define FOR_EACH_CALL(X) FOR_EACH_IDENTITY_CALL(X) FOR_EACH_TIME_CALL(X)
-#define FOR_EACH_SYMBOL(X) FOR_EACH_CALL(X) FOR_EACH_GATEWAY(X) FOR_EACH_CONFINING(X)
+#define FOR_EACH_SYMBOL(X) \
+	FOR_EACH_CALL(X) FOR_EACH_RANDOM_CALL(X) FOR_EACH_GATEWAY(X) FOR_EACH_CONFINING(X)
 
 /* These are functions of libc's alone. */
 #define NO_SYSCALL (-1)
 #define SYS_clock NO_SYSCALL
+#define SYS_getentropy NO_SYSCALL
 #define SYS_seteuid NO_SYSCALL
 #define SYS_syscall NO_SYSCALL
 

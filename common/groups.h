@@ -6,17 +6,23 @@
 #ifndef BYSYSCALL_GROUPS_H
 #define BYSYSCALL_GROUPS_H
 
-#include "layout.h"
+#include "inode_watch.h"
 
 /* clang-format off */
 #define FOR_EACH_GROUP(X) \
 	X(pid,		GROUP_PID,	"getpid, gettid and getppid") \
 	X(creds,	GROUP_CREDS,	"getuid, getgid and their kin") \
 	X(cputime,	GROUP_CPUTIME,	"the CPU clocks, getrusage and times") \
-	X(files,	GROUP_FILES,	"what 'run --io read' needs to know of descriptors")
+	X(files,	GROUP_FILES,	"what 'run --io read' needs to know of descriptors") \
+	X(paths,	GROUP_PATHS,	"what 'run --io paths' needs to know of files; never by default")
 /* clang-format on */
 
 #define OR_GROUP(name, bit, help) | (bit)
 #define ALL_GROUPS (0U FOR_EACH_GROUP(OR_GROUP))
+#define DEFAULT_GROUPS (ALL_GROUPS & ~GROUP_PATHS)
+
+/* BYSYSCALL_CALLS can also name this one, in which the daemon has no part. */
+#define GROUP_RANDOM (GROUP_PATHS << 1)
+#define FOR_EACH_LIBRARY_GROUP(X) FOR_EACH_GROUP(X) X(random, GROUP_RANDOM, "")
 
 #endif

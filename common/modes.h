@@ -16,7 +16,9 @@
 					LOSES_QUEUE) \
 	X(udp,		MODE_UDP,	"replies to datagrams are sent together.\n\t\t" LOSES_QUEUE) \
 	X(packets,	MODE_PACKETS,	"a blocking raw socket is read several packets at a time.\n\t\t" \
-					"As with stdio, what was read ahead stays with this process.")
+					"As with stdio, what was read ahead stays with this process.") \
+	X(paths,	MODE_PATHS,	"a repeated stat, access or readlink, or look at the time zone,\n\t\t" \
+					"is answered until the kernel says that it has changed")
 /* clang-format on */
 
 #define MODE_INDEX(name, bit, help) bit##_INDEX,

@@ -7,6 +7,7 @@
 #define NAME_AT_BIT(name, bit, help) [__builtin_ctz(bit)] = #name,
 
 const char *const group_names[] = { FOR_EACH_GROUP(NAME_AT_BIT) NULL };
+const char *const library_group_names[] = { FOR_EACH_LIBRARY_GROUP(NAME_AT_BIT) NULL };
 const char *const mode_names[] = { FOR_EACH_MODE(NAME_AT_BIT) NULL };
 
 static unsigned int bit_named(const char *const *names, const char *word, size_t length)

@@ -12,7 +12,7 @@
 #define SPACED_NAME(name, bit, help) " " #name
 
 /* By bit number, and then NULL. */
-extern const char *const group_names[], *const mode_names[];
+extern const char *const group_names[], *const library_group_names[], *const mode_names[];
 
 /*
  * Reads names in any letter case, between commas or spaces, into a mask. Returns the first word

@@ -30,17 +30,19 @@ enum {
 
 enum need {
 	/* To answer this call. */
-	FOR_EACH_IDENTITY_CALL(NEED_BIT) NEED_CPUTIME = 1 << 16,
+	FOR_EACH_IDENTITY_CALL(NEED_BIT) NEED_CPUTIME = 1 << 14,
+	NEED_RANDOM = 1 << 15,
 	/* To ask. The dynamic loader has made these under any filter that we inherit. */
-	NEED_INQUIRY = 1 << 17,
-	NEED_TABLE = 1 << 18,
+	NEED_INQUIRY = 1 << 16,
+	NEED_TABLE = 1 << 17,
 	/* The two ways to the table's descriptor. */
-	NEED_PINS = 1 << 19,
-	NEED_BROKER = 1 << 20,
-	NEED_SLEEP = 1 << 21,
-	NEED_REPORT = 1 << 22,
+	NEED_PINS = 1 << 18,
+	NEED_BROKER = 1 << 19,
+	NEED_SLEEP = 1 << 20,
+	NEED_REPORT = 1 << 21,
 	/* The I/O modes. */
-	NEED_FILES = 1 << 23,
+	NEED_FILES = 1 << 22,
+	NEED_PATHS = 1 << 23,
 	NEED_SOCKETS = 1 << 24,
 	NEED_FLUSHER = 1 << 25,
 	NEED_RING = 1 << 26,
@@ -51,12 +53,13 @@ enum need {
 	NEED_FREEDOM = 1 << 30,
 };
 
-#define ANSWER_NEEDS ((NEED_CPUTIME << 1) - 1)
+#define ANSWER_NEEDS ((NEED_RANDOM << 1) - 1)
 #define IO_NEEDS (NEED_RAW - NEED_FILES)
-#define ANY_IO (NEED_FILES | NEED_SOCKETS)
+#define ANY_IO (NEED_FILES | NEED_PATHS | NEED_SOCKETS)
 
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
+#define DROPPABLE (0x08 | MAP_ANONYMOUS)
 #define BROKER_SOCKET_TYPE (SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC)
 #define THREAD_FLAGS                                                                        \
 	(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | \
@@ -82,9 +85,9 @@ enum need {
 	ALWAYS(X, NEED_TABLE | ANY_IO | NEED_RAW, rt_sigprocmask) \
 	X(NEED_TABLE | NEED_FILES, mmap, 0, ANY, PROT_READ, MAP_SHARED) \
 	X(NEED_TABLE, mmap, ANY, ANY, PROT_READ, ANONYMOUS | MAP_FIXED) \
-	X(NEED_TABLE, mmap, 0, ANY, READ_WRITE, ANONYMOUS | MAP_POPULATE) \
-	X(NEED_TABLE | NEED_RAW, madvise, ANY, ANY, MADV_WIPEONFORK, 0) \
-	ALWAYS(X, NEED_TABLE | ANY_IO | NEED_RAW, munmap) \
+	X(NEED_TABLE | NEED_RANDOM, mmap, 0, ANY, READ_WRITE, ANONYMOUS | MAP_POPULATE) \
+	X(NEED_TABLE | NEED_RANDOM | NEED_RAW, madvise, ANY, ANY, MADV_WIPEONFORK, 0) \
+	ALWAYS(X, NEED_TABLE | NEED_RANDOM | ANY_IO | NEED_RAW, munmap) \
 	X(NEED_PINS, bpf, BPF_OBJ_GET, ANY, ANY, 0) \
 	X(NEED_PINS, bpf, BPF_PROG_TEST_RUN, ANY, ANY, 0) \
 	X(NEED_BROKER, socket, AF_UNIX, BROKER_SOCKET_TYPE, 0, 0) \
@@ -95,7 +98,9 @@ enum need {
 	X(NEED_REPORT, fcntl, 2, F_DUPFD_CLOEXEC, 3, 0) \
 	ALWAYS(X, NEED_REPORT | NEED_SOCKETS, write) \
 	X(NEED_FREEDOM, prctl, PR_GET_SECCOMP, 0, 0, 0) \
-	ALWAYS(X, NEED_FREEDOM, getrandom) \
+	ALWAYS(X, NEED_FREEDOM | NEED_RANDOM, getrandom) \
+	X(NEED_RANDOM, mmap, 0, ANY, READ_WRITE, DROPPABLE) \
+	X(NEED_RANDOM, mmap, 0, ANY, READ_WRITE, ANONYMOUS) \
 	ALWAYS(X, NEED_FREEDOM | NEED_RAW, wait4)
 
 /* A mode also needs each call that it may hold back, or answer. */
@@ -106,6 +111,15 @@ enum need {
 	ALWAYS(X, ANY_IO, madvise) \
 	X(ANY_IO | NEED_RAW, mmap, ANY, ANY, READ_WRITE, ANONYMOUS) \
 	X(ANY_IO, mmap, ANY, ANY, READ_WRITE, ANONYMOUS | MAP_NORESERVE) \
+	ALWAYS(X, NEED_PATHS, openat) \
+	ALWAYS(X, NEED_PATHS | NEED_RAW, newfstatat) \
+	ALWAYS(X, NEED_PATHS, statx) \
+	ALWAYS(X, NEED_PATHS, faccessat) \
+	ALWAYS(X, NEED_PATHS, faccessat2) \
+	ALWAYS(X, NEED_PATHS, readlinkat) \
+	ALWAYS(X, NEED_PATHS, getcwd) \
+	IF_OLD_CALLS(ALWAYS(X, NEED_PATHS | NEED_RAW, stat) ALWAYS(X, NEED_PATHS, lstat)) \
+	IF_OLD_CALLS(ALWAYS(X, NEED_PATHS | NEED_RAW, access) ALWAYS(X, NEED_PATHS, readlink)) \
 	X(NEED_FILES, mmap, 0, ANY, PROT_NONE, ANONYMOUS) \
 	ALWAYS(X, NEED_FILES | NEED_SOCKETS | NEED_RAW, pread64) \
 	ALWAYS(X, NEED_FILES, preadv) \
@@ -152,7 +166,6 @@ enum need {
 	ALWAYS(X, NEED_RAW, kill) \
 	ALWAYS(X, NEED_RAW, close_range) \
 	ALWAYS(X, NEED_RAW, fgetxattr) \
-	ALWAYS(X, NEED_RAW, newfstatat) \
 	ALWAYS(X, NEED_RAW, set_tid_address) \
 	ALWAYS(X, NEED_RAW, geteuid) \
 	ALWAYS(X, NEED_RAW, shmget) \
@@ -163,7 +176,7 @@ enum need {
 	ALWAYS(X, NEED_RAW, rt_sigpending) \
 	ALWAYS(X, NEED_RAW, rt_sigtimedwait) \
 	ALWAYS(X, NEED_RAW, rt_sigqueueinfo) \
-	IF_OLD_CALLS(ALWAYS(X, NEED_RAW, stat) ALWAYS(X, NEED_RAW, access) ALWAYS(X, NEED_RAW, dup2)) \
+	IF_OLD_CALLS(ALWAYS(X, NEED_RAW, dup2)) \
 	X(NEED_RAW, mprotect, ANY, ANY, READ_WRITE | PROT_EXEC, 0) \
 	X(NEED_RAW, mprotect, ANY, ANY, PROT_READ | PROT_EXEC, 0)
 /* clang-format on */

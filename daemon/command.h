@@ -30,6 +30,9 @@ int profile_command(int argc, char **argv);
 /* run.c: says why, from errno, and returns the exit status. */
 int explain_exec_failure(const char *program);
 
+/* support.c */
+bool kernel_has_vdso_getrandom(void);
+
 /* main.c: calloc(), or exit. */
 void *allocate(size_t count, size_t size);
 

@@ -35,8 +35,8 @@ extern const char *const backend_names[BACKEND_COUNT];
 /* Tells the builds of one version apart. Raise it when the hooks or the pins change. */
 #define REVISION 1
 
-/* This exists if files is off only because nobody has asked for it. */
-#define PUBLIC_FILES_OFF PUBLIC_DIR "/files-off-v" LAYOUT_VERSION
+/* This exists for a group that is off only because nobody has asked for it. */
+#define PUBLIC_OFF_FORMAT PUBLIC_DIR "/%s-off-v" LAYOUT_VERSION
 
 #define EVERY_GROUP ((__u32)-1)
 
@@ -63,6 +63,7 @@ union description {
 		__u32 has_default_groups;
 		__u32 has_light_hooks;
 		__u32 tenants;
+		__u32 declined; /* groups that the operator has left out by name */
 	};
 	char size[1024];
 };
@@ -78,12 +79,12 @@ bool light_hooks_suffice(const struct bysyscall *programs, unsigned int groups);
 /* costs.c: when the hook with this section name runs. */
 const char *event_of_hook(const char *hook);
 
-/* start.c: as `bysyscall --calls +files` does, but silent if it succeeds. */
-int start_with_files(void);
+/* start.c: as `bysyscall --calls +GROUP` does, but silent if it succeeds. */
+int start_with(unsigned int groups);
 
 /* tenants.c: the containers' tables. Each returns -1 with errno set if it fails. */
-int tenants_configure(struct bysyscall *programs, unsigned int count);
-int tenants_fill(const struct bysyscall *programs, unsigned int count);
+int tenants_configure(struct bysyscall *programs, const union description *description);
+int tenants_fill(const struct bysyscall *programs, const union description *description);
 /* The descriptor of a table, after tenants_fill(). */
 int tenants_table(unsigned int number);
 void tenants_close(void);
@@ -111,6 +112,7 @@ void lock_release(void);
 /* support.c */
 int require_root(const char *subcommand);
 int require_kernel_support(void);
+int require_paths_support(void);
 bool users_can_load_programs(void);
 
 #endif

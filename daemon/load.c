@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "command.h"
+#include "groups.h"
 #include "instance.h"
 #include "syscall_classes.h"
 
@@ -33,11 +34,17 @@ static void choose_hooks(struct bysyscall *programs, const union description *de
 		{ programs->progs.on_syscall, description->taxes_syscalls },
 		{ programs->progs.on_filter, description->has_light_hooks },
 		{ programs->progs.on_capable,
-		  description->has_light_hooks && (groups & GROUP_CREDS) },
+		  (description->has_light_hooks && (groups & GROUP_CREDS)) ||
+			  (groups & GROUP_PATHS) },
+		{ programs->progs.on_new_ctime, groups & GROUP_PATHS },
+		{ programs->progs.on_same_ctime, groups & GROUP_PATHS },
+		{ programs->progs.on_set_ctime, groups & GROUP_PATHS },
+		{ programs->progs.watch_inode, groups & GROUP_PATHS },
+		{ programs->progs.after_chdir, by_fentry & GROUP_PATHS },
 		{ programs->progs.on_signal, groups & GROUP_FILES },
 		{ programs->progs.after_prctl, by_fentry },
 		{ programs->progs.after_seccomp, by_fentry },
-		{ programs->progs.after_creds, by_fentry & GROUP_CREDS },
+		{ programs->progs.after_creds, by_fentry & (GROUP_CREDS | GROUP_PATHS) },
 		{ programs->progs.after_setns, by_fentry & GROUP_CPUTIME },
 		{ programs->progs.after_close, by_fentry & GROUP_FILES },
 		{ programs->progs.after_new_fd, by_fentry & GROUP_FILES },
@@ -65,6 +72,8 @@ static int configure(struct bysyscall *programs, const union description *descri
 	settings->has_light_hooks = description->has_light_hooks;
 	settings->sees_filters = description->backend == BACKEND_FENTRY ||
 				 description->has_light_hooks || description->taxes_syscalls;
+	settings->sees_chdir =
+		description->backend == BACKEND_FENTRY || description->taxes_syscalls;
 	settings->tenants = description->tenants;
 	if (getrandom(&settings->doorbell_password, sizeof(settings->doorbell_password), 0) < 0 ||
 	    getrandom(settings->mark_key, sizeof(settings->mark_key), 0) < 0)
@@ -72,13 +81,12 @@ static int configure(struct bysyscall *programs, const union description *descri
 	classify_syscalls(settings->syscall_classes);
 
 	bpf_map__set_max_entries(programs->maps.table,
-				 CHUNK_FIRST_SLOTS +
-					 (request->slots + CHUNK_SLOTS - 1) / CHUNK_SLOTS);
+				 HOST_CHUNKS(request->slots) + !!(request->groups & GROUP_PATHS));
 	bpf_map__set_max_entries(programs->maps.owners, all_slots);
 	bpf_map__set_max_entries(programs->maps.holders, all_slots);
 
 	choose_hooks(programs, description);
-	return tenants_configure(programs, description->tenants);
+	return tenants_configure(programs, description);
 }
 
 static void list_hooks(const struct bpf_object_skeleton *skeleton, union description *description)
@@ -117,7 +125,7 @@ static int attach(struct bysyscall *programs, const union description *descripti
 	sleep_until_switched();
 	calibration->is_done = true;
 	if (description->has_light_hooks && !calibration->own_depth &&
-	    !(description->request.groups & GROUP_CPUTIME)) {
+	    !(description->request.groups & (GROUP_CPUTIME | GROUP_PATHS))) {
 		bpf_link__destroy(programs->links.on_switch);
 		programs->links.on_switch = NULL;
 		bpf_program__set_autoattach(programs->progs.on_switch, false);
@@ -136,8 +144,8 @@ static struct bysyscall *try_backend(union description *description, enum backen
 		return NULL;
 	description->has_light_hooks = backend == BACKEND_LIGHT;
 	description->backend = backend == BACKEND_LIGHT ? BACKEND_TRACEPOINT : backend;
-	description->taxes_syscalls =
-		backend == BACKEND_TRACEPOINT && (groups & (GROUP_CREDS | GROUP_FILES));
+	description->taxes_syscalls = backend == BACKEND_TRACEPOINT &&
+				      (groups & (GROUP_CREDS | GROUP_FILES | GROUP_PATHS));
 
 	/* Once a map is frozen, only BPF programs can write it. */
 	if (!configure(programs, description) && !bysyscall__load(programs) &&
@@ -146,7 +154,7 @@ static struct bysyscall *try_backend(union description *description, enum backen
 	    !attach(programs, description) &&
 	    !run_program(bpf_program__fd(programs->progs.open_instance)) &&
 	    (backend != BACKEND_LIGHT || light_hooks_suffice(programs, groups)) &&
-	    !tenants_fill(programs, description->tenants)) {
+	    !tenants_fill(programs, description)) {
 		list_hooks(programs->skeleton, description);
 		return programs;
 	}
@@ -174,7 +182,8 @@ struct bysyscall *instance_load(union description *description)
 	enum backend wanted = description->request.backend;
 	struct bysyscall *programs = NULL;
 
-	if (require_kernel_support())
+	if (require_kernel_support() ||
+	    ((description->request.groups & GROUP_PATHS) && require_paths_support()))
 		return NULL;
 
 	if (wanted == BACKEND_AUTO || wanted == BACKEND_FENTRY)

@@ -18,7 +18,7 @@ static const struct subcommand {
 	{ "start", start_command,
 	  "[start] [--calls LIST] [--containers N] [--group NAME] [--hooks KIND] [--slots N]",
 	  "Load the BPF programs, pin them and exit. Other options replace a running daemon.\n"
-	  "  --calls LIST  groups of calls to answer (default: all, but files only with fentry):\n"
+	  "  --calls LIST  groups of calls to answer (default: pid,creds,cputime; files with fentry):\n"
 	  FOR_EACH_GROUP(HELP_ROW)
 	  "      +LIST or -LIST adds to or takes from the running daemon's groups\n"
 	  "  --containers N  containers that can be served at once (default: 16)\n"

@@ -15,6 +15,7 @@
 #include "control.h"
 #include "doorbell.h"
 #include "instance.h"
+#include "names.h"
 
 #include "bysyscall.skel.h"
 
@@ -84,6 +85,9 @@ static int publish_confined(const struct bysyscall *programs, const union descri
 			return -1;
 	}
 	tenants_close();
+	if (programs->links.watch_inode && pin_staged(bpf_link__fd(programs->links.watch_inode),
+						      GRANTS_DIR "/staged", WATCH_PIN, request))
+		return -1;
 	return pin_for_broker(bpf_program__fd(programs->progs.find_grant), PIN_FIND_GRANT)
 		       ?: pin_staged(bpf_link__fd(programs->links.inquire), GRANTS_DIR "/staged",
 				     INQUIRY_PIN, request);
@@ -94,6 +98,20 @@ static int publish_sign(const char *path, bool is_so)
 {
 	if (is_so && (mkdir(path, 0) || chmod(path, 0555)))
 		return fail("cannot publish %s: %m; check that the mount is writable", path);
+	return 0;
+}
+
+static int publish_off_signs(const union description *description)
+{
+	const unsigned int offered =
+		(GROUP_FILES | GROUP_PATHS) & ~description->request.groups & ~description->declined;
+	char path[PATH_MAX];
+
+	for (int bit = 0; group_names[bit]; bit++) {
+		snprintf(path, sizeof(path), PUBLIC_OFF_FORMAT, group_names[bit]);
+		if (publish_sign(path, offered & 1U << bit))
+			return -1;
+	}
 	return 0;
 }
 
@@ -129,8 +147,7 @@ int instance_publish(const struct bysyscall *programs, const union description *
 	    pin_description(description) ||
 	    pin_public(bpf_link__fd(programs->links.tell_filtered), PUBLIC_FILTERED, request) ||
 	    publish_sign(PUBLIC_RESTRICTED, request->root_only || request->gid != EVERY_GROUP) ||
-	    publish_sign(PUBLIC_FILES_OFF,
-			 description->has_default_groups && !(request->groups & GROUP_FILES)) ||
+	    publish_off_signs(description) ||
 	    pin_public(bpf_map__fd(programs->maps.doorbell), PUBLIC_DOORBELL, request) ||
 	    pin_public(bpf_map__fd(programs->maps.table), PUBLIC_TABLE, request))
 		return -1;

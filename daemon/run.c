@@ -101,23 +101,34 @@ static int export_modes(unsigned int modes)
 	return setenv("BYSYSCALL_IO", list, 1);
 }
 
+static const struct offer {
+	unsigned int mode, group;
+	const char *name, *calls, *cost;
+} offers[] = {
+	{ MODE_READ, GROUP_FILES, "files", "reads", "now taxes every syscall on this machine" },
+	{ MODE_PATHS, GROUP_PATHS, "paths", "lookups", "now watches every change of a file" },
+};
+
 /* In a child, so that the program inherits nothing of it. */
-static void offer_files(void)
+static void offer_group(const struct offer *offer)
 {
+	char sign[PATH_MAX];
 	pid_t child;
 
-	if (access(PUBLIC_FILES_OFF, F_OK))
+	snprintf(sign, sizeof(sign), PUBLIC_OFF_FORMAT, offer->name);
+	if (access(sign, F_OK))
 		return;
 	if (geteuid()) {
-		fail("reads go through the kernel until you run 'sudo bysyscall --calls +files'");
+		fail("%s go through the kernel until you run 'sudo bysyscall --calls +%s'",
+		     offer->calls, offer->name);
 		return;
 	}
 	child = fork();
 	if (!child) {
-		if (!start_with_files())
-			fail("added the files group to the daemon, which now taxes every syscall "
-			     "on "
-			     "this machine; to undo that, run 'sudo bysyscall --calls -files'");
+		if (!start_with(offer->group))
+			fail("added the %s group to the daemon, which %s; to undo that, run 'sudo "
+			     "bysyscall --calls -%s'",
+			     offer->name, offer->cost, offer->name);
 		exit(EXIT_SUCCESS);
 	}
 	if (child > 0)
@@ -168,8 +179,9 @@ int run_command(int argc, char **argv)
 	if (launch.raw || launch.hook) {
 		launch_raw(&launch, argv + optind);
 	} else {
-		if (launch.io_modes & MODE_READ)
-			offer_files();
+		for (size_t i = 0; i < ARRAY_SIZE(offers); i++)
+			if (launch.io_modes & offers[i].mode)
+				offer_group(&offers[i]);
 		if (launch.stats)
 			setenv("BYSYSCALL_LOG", "info", 1);
 		if (launch.io_modes

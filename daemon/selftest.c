@@ -17,6 +17,7 @@
 
 #include "command.h"
 #include "control.h"
+#include "groups.h"
 #include "instance.h"
 #include "sys.h"
 
@@ -99,7 +100,8 @@ static enum outcome make_change(const struct bysyscall *programs, const struct c
 	slot = enrol(programs, &call);
 	if (!slot)
 		return DISTURBED;
-	if (!is_filter(change) && (!slot->uid.all_known || !slot->gid.all_known))
+	if (!is_filter(change) && (call.groups & GROUP_CREDS) &&
+	    (!slot->uid.all_known || !slot->gid.all_known))
 		return UNSEEN;
 	if (sys(change->number, first, change->args[1], change->args[2]))
 		return UNSEEN;
@@ -107,6 +109,8 @@ static enum outcome make_change(const struct bysyscall *programs, const struct c
 		wait(NULL);
 	if (is_filter(change))
 		return slot->filtered && slot_generation(slot) != call.generation ? SEEN : UNSEEN;
+	if (!(call.groups & GROUP_CREDS))
+		return slot_generation(slot) != call.generation ? SEEN : UNSEEN;
 	if (!table_load(&slot->uid.all_known) && !table_load(&slot->gid.all_known))
 		return SEEN;
 	return slot_generation(slot) == call.generation ? UNSEEN : DISTURBED;
@@ -134,7 +138,8 @@ bool light_hooks_suffice(const struct bysyscall *programs, unsigned int groups)
 	signal(SIGCHLD, SIG_DFL);
 	for (const struct change *change = changes; change < changes + ARRAY_SIZE(changes);
 	     change++) {
-		if ((!is_filter(change) && !(groups & GROUP_CREDS)) || is_seen(programs, change))
+		if ((!is_filter(change) && !(groups & (GROUP_CREDS | GROUP_PATHS))) ||
+		    is_seen(programs, change))
 			continue;
 		if (getenv("BYSYSCALL_DEBUG"))
 			fail("the self-test could not see %s", change->name);

@@ -142,16 +142,21 @@ static union description resolve(const struct wish *wish, const union descriptio
 			request->gid = running->request.gid;
 			wanted.tenants = running->tenants ?: wanted.tenants;
 		}
-		request->groups = running ? running->request.groups : ALL_GROUPS;
+		request->groups = running ? running->request.groups : DEFAULT_GROUPS;
+		wanted.declined =
+			((running ? running->declined : 0) | wish->removed) & ~wish->added;
 		request->groups = (request->groups | wish->added) & ~wish->removed;
 		if (!request->groups)
 			usage_error("--calls would leave no group; use 'bysyscall stop'");
 	} else if (!request->groups && running && !is_this_release(running)) {
 		request->groups = running->request.groups & ALL_GROUPS;
 		wanted.has_default_groups = running->has_default_groups;
+		wanted.declined = running->revision ? running->declined : GROUP_FILES;
 	} else if (!request->groups) {
-		request->groups = ALL_GROUPS;
+		request->groups = DEFAULT_GROUPS;
 		wanted.has_default_groups = true;
+	} else {
+		wanted.declined = ALL_GROUPS & ~request->groups;
 	}
 	return wanted;
 }
@@ -161,15 +166,10 @@ static bool is_running_already(union description wanted, const union description
 	/* The default is all that its back end serves cheaply. */
 	if (wanted.has_default_groups && running->has_default_groups)
 		wanted.request.groups = running->request.groups;
-	else if (wanted.has_default_groups && running->taxes_syscalls &&
-		 wanted.request.backend != BACKEND_TRACEPOINT)
-		return false;
-	/* Once files is left out by choice, run must no longer add it. */
-	if (!wanted.has_default_groups && running->has_default_groups &&
-	    !(running->request.groups & GROUP_FILES))
-		return false;
 	return is_this_release(running) && instance_is_intact() &&
 	       wanted.tenants == running->tenants &&
+	       wanted.has_default_groups == running->has_default_groups &&
+	       wanted.declined == running->declined &&
 	       !memcmp(&running->request, &wanted.request, sizeof(wanted.request));
 }
 
@@ -183,7 +183,7 @@ static const char *why_taxed(const struct request *request)
 		return "files uses a syscall tracepoint, which taxes every syscall on this "
 		       "machine; "
 		       "if nothing uses --io read, run 'bysyscall --calls -files'";
-	return "the light hooks failed their self-test on this kernel, so creds uses a syscall "
+	return "the light hooks cannot follow credentials on this kernel, so creds uses a syscall "
 	       "tracepoint, which taxes every syscall on this machine; --calls pid,cputime has no "
 	       "such cost";
 }
@@ -226,12 +226,12 @@ static const char *start(const struct wish *wish, union description *wanted)
 	return replacing ? "restarted" : "started";
 }
 
-int start_with_files(void)
+int start_with(unsigned int groups)
 {
 	struct wish wish = default_wish();
 	union description description;
 
-	wish.added = GROUP_FILES;
+	wish.added = groups;
 	return start(&wish, &description) ? 0 : -1;
 }
 

@@ -138,6 +138,7 @@ static void add_description(json_object *status, union description *description)
 	json_add(status, "backend", json_object_new_string(backend_names[description->backend]));
 	json_add(status, "taxes_syscalls", json_object_new_boolean(!!description->taxes_syscalls));
 	json_add(status, "light_hooks", json_object_new_boolean(!!description->has_light_hooks));
+	json_add(status, "vdso_getrandom", json_object_new_boolean(kernel_has_vdso_getrandom()));
 	json_add(status, "root_only", json_object_new_boolean(!!request->root_only));
 	json_add(status, "group", unix_group(request->gid));
 
@@ -191,6 +192,14 @@ static void print_text(json_object *status, const union description *description
 	print_costs(status, description);
 	print_list(status, "groups:", "call_groups");
 	print_list(status, "calls:", "calls");
+	printf("paths:     %s\n", !(description->request.groups & GROUP_PATHS)
+					  ? "off; --calls +paths serves 'run --io paths'"
+				  : description->has_light_hooks
+					  ? "absolute ones; --calls +files adds the rest"
+					  : "all");
+	printf("getrandom: %s\n", kernel_has_vdso_getrandom()
+					  ? "from the vDSO, with or without the daemon"
+					  : "not in this kernel's vDSO");
 	if (description->request.root_only)
 		puts("users:     root only, because kernel.unprivileged_bpf_disabled was 0");
 	else if (json_string(status, "group"))

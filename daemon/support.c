@@ -2,12 +2,14 @@
 /* Whether this machine can run the daemon, and what to tell the operator if not. */
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "arch/arch.h"
 #include "command.h"
 #include "instance.h"
 
@@ -56,6 +58,19 @@ int require_kernel_support(void)
 	return 0;
 }
 
+/* It is the later of the tracepoints that the group needs. */
+int require_paths_support(void)
+{
+	struct utsname kernel;
+
+	if (libbpf_find_vmlinux_btf_id("cap_capable", BPF_TRACE_RAW_TP) > 0)
+		return 0;
+	uname(&kernel);
+	return fail("Linux %s lacks the tracepoints for the paths group; upgrade to Linux 6.14 or "
+		    "later, or leave it out",
+		    kernel.release);
+}
+
 /* Such a user could write to the table from a program of their own. When in doubt, they can. */
 bool users_can_load_programs(void)
 {
@@ -67,4 +82,11 @@ bool users_can_load_programs(void)
 	setting = fgetc(sysctl);
 	fclose(sysctl);
 	return setting != '1' && setting != '2';
+}
+
+bool kernel_has_vdso_getrandom(void)
+{
+	void *vdso = dlopen("linux-vdso.so.1", RTLD_NOW | RTLD_NOLOAD);
+
+	return vdso && dlsym(vdso, ARCH_VDSO_GETRANDOM);
 }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "control.h"
+#include "groups.h"
 #include "instance.h"
 
 #include "bysyscall.skel.h"
@@ -11,30 +12,31 @@
 static int tables[MAX_TABLES];
 static unsigned int made;
 
-static int make_table(void)
+static int make_table(const union description *description)
 {
 	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
 
 	return bpf_map_create(BPF_MAP_TYPE_ARRAY, "tenant", sizeof(__u32), sizeof(union chunk),
-			      TENANT_CHUNKS, &options);
+			      TENANT_CHUNKS + !!(description->request.groups & GROUP_PATHS),
+			      &options);
 }
 
-int tenants_configure(struct bysyscall *programs, unsigned int count)
+int tenants_configure(struct bysyscall *programs, const union description *description)
 {
 	/* libbpf closes this one, which only gives the others' shape. */
-	const int pattern = make_table();
+	const int pattern = make_table(description);
 
-	bpf_map__set_max_entries(programs->maps.tenant_tables, count + 1);
+	bpf_map__set_max_entries(programs->maps.tenant_tables, description->tenants + 1);
 	return pattern < 0 || bpf_map__set_inner_map_fd(programs->maps.tenant_tables, pattern) ? -1
 											       : 0;
 }
 
-int tenants_fill(const struct bysyscall *programs, unsigned int count)
+int tenants_fill(const struct bysyscall *programs, const union description *description)
 {
-	__u32 numbers[MAX_TABLES];
+	__u32 numbers[MAX_TABLES], count = description->tenants;
 
 	for (; made < count; made++) {
-		tables[made] = make_table();
+		tables[made] = make_table(description);
 		if (tables[made] < 0 || bpf_map_freeze(tables[made]))
 			return -1;
 	}

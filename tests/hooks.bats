@@ -90,7 +90,7 @@ read_often() {
 		bysyscall stop
 		run -0 strace -f -qq -o /dev/null -e "trace=${fault%%:*}" -e "inject=$fault" \
 			bysyscall --hooks light
-		has "the light hooks failed their self-test"
+		has "the light hooks cannot follow credentials"
 		[[ $(call_groups) == "$CHEAP" && $(status_of .light_hooks) == false && $(taxes_syscalls) == yes ]]
 	done
 	serves_uid

@@ -49,11 +49,11 @@ build() { make -s -j2 O=out CFLAGS=-O0 "$@"; }
 }
 
 @test "a new group or mode is offered by the completion" {
-	add_row FOR_EACH_GROUP 'X(limits, 1 << 4, "getrlimit")'
-	add_row FOR_EACH_MODE 'X(paths, MODE_PATHS, "stat")'
+	add_row FOR_EACH_GROUP 'X(limits, 1 << 6, "getrlimit")'
+	add_row FOR_EACH_MODE 'X(pipes, MODE_PIPES, "splice")'
 	build out/completion.bash
 	grep -e "--calls).*limits pid creds" out/completion.bash
-	grep -e "--io).*paths read coalesce" out/completion.bash
+	grep -e "--io).*pipes read coalesce" out/completion.bash
 }
 
 @test "the help, the errors and the manual page name every group and mode" {

@@ -10,6 +10,13 @@
 #define SAMPLE_PERIOD 251
 #define NOT_IN_SYSCALL (-1U)
 #define SMALL_TRANSFER 16384
+#define SMALL_RANDOM 256
+#define MOST_PATHS 8192
+#define PATH_WORDS 24
+#define ENOENT 2
+
+/* The paths mode leaves this many to the kernel, and learning the answer costs as much again. */
+#define COLD_LOOKUPS 64
 
 /* A wait for events that returns fewer than this leaves nothing to batch. */
 #define BUSY_TURN 3
@@ -55,6 +62,14 @@ struct {
 	__type(key, struct site_key);
 	__type(value, struct totals);
 } sites SEC(".maps");
+
+/* How often a thread has asked about a path, by a hash of the two. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, MOST_PATHS);
+	__type(key, __u64);
+	__type(value, __u32);
+} lookups SEC(".maps");
 
 static struct followed *state_of(struct task_struct *task)
 {
@@ -230,6 +245,32 @@ static enum kind socket_kind(struct followed *state, const struct file *file, en
 	return family == FAMILY_READ ? KIND_STREAM_READ : KIND_STREAM_WRITE;
 }
 
+#define STARTS_WITH(text, prefix) (!bpf_strncmp(text, sizeof(prefix) - 1, prefix))
+
+static enum kind lookup_kind(const struct task_struct *task, __u32 number, __u64 path,
+			     enum kind kind)
+{
+	union {
+		__u64 words[PATH_WORDS];
+		char text[PATH_WORDS * sizeof(__u64)];
+	} name = { { 0 } };
+	__u64 key = (__u64)task->pid << 32 | number;
+	__u32 *count;
+
+	bpf_probe_read_user_str(&name, sizeof(name), (const void *)path);
+	if (*name.text != '/' || STARTS_WITH(name.text, "/proc/") ||
+	    STARTS_WITH(name.text, "/sys/") || STARTS_WITH(name.text, "/dev/"))
+		return KIND_OTHER;
+	for (int i = 0; i < PATH_WORDS; i++)
+		key = mix(key + name.words[i]);
+	count = bpf_map_lookup_elem(&lookups, &key);
+	if (!count)
+		bpf_map_update_elem(&lookups, &key, &(__u32){ 1 }, BPF_NOEXIST);
+	if (!count || ++*count <= COLD_LOOKUPS)
+		return KIND_OTHER;
+	return kind == KIND_LOOKUP && STARTS_WITH(name.text, "/etc/localtime") ? KIND_ZONE : kind;
+}
+
 static enum kind kind_of(struct followed *state, const struct task_struct *task,
 			 const struct pt_regs *regs)
 {
@@ -245,6 +286,18 @@ static enum kind kind_of(struct followed *state, const struct task_struct *task,
 		return clock_kind(state, syscall_argument(regs, 0));
 	if (family == FAMILY_USAGE)
 		return usage_kind(state, syscall_argument(regs, 0));
+
+	if (family == FAMILY_RANDOM)
+		return syscall_argument(regs, 1) <= SMALL_RANDOM ? KIND_RANDOM : KIND_OTHER;
+	if (family >= FAMILY_LOOKUP) {
+		__u64 first = syscall_argument(regs, 0), second = syscall_argument(regs, 1);
+
+		/* Or the compiler picks a field by arithmetic, which the verifier forbids. */
+		barrier_var(first);
+		barrier_var(second);
+		return lookup_kind(task, state->number, family == FAMILY_LOOKUP ? first : second,
+				   family == FAMILY_OPEN_AT ? KIND_FAILED_OPEN : KIND_LOOKUP);
+	}
 
 	file = file_at(task, syscall_argument(regs, 0));
 	type = BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT;
@@ -269,6 +322,9 @@ int BPF_PROG(on_entry, struct pt_regs *regs, long number)
 	state->since = bpf_ktime_get_ns();
 	state->is_close = state->since - state->last_return < CLOSE_NANOSECONDS + overhead;
 	state->kind = kind_of(state, task, regs);
+	/* Reading a path takes longer than the call that we have calibrated with. */
+	if (families[state->number % PROFILED_NUMBERS] >= FAMILY_LOOKUP)
+		state->since = bpf_ktime_get_ns();
 	state->spent = 0;
 	state->has_slept = false;
 	return 0;
@@ -279,7 +335,7 @@ static enum kind kind_after(const struct followed *state, long result)
 {
 	if (state->kind >= KIND_FILE_READ && (state->has_slept || result > SMALL_TRANSFER))
 		return KIND_OTHER;
-	return state->kind;
+	return state->kind == KIND_FAILED_OPEN && result != -ENOENT ? KIND_OTHER : state->kind;
 }
 
 static void count_site(struct task_struct *task, const struct followed *state,

@@ -27,6 +27,11 @@ enum family {
 	FAMILY_SENDFILE,
 	FAMILY_SOCKET_OPTION,
 	FAMILY_WAIT,
+	FAMILY_RANDOM,
+	/* The path is the first argument, or with _AT the second. */
+	FAMILY_LOOKUP,
+	FAMILY_LOOKUP_AT,
+	FAMILY_OPEN_AT,
 };
 
 /* What its arguments and its neighbours say: which of our mechanisms could take it. */
@@ -35,6 +40,10 @@ enum kind {
 	KIND_IDENTITY,
 	KIND_THREAD_CLOCK,
 	KIND_PROCESS_TIME,
+	KIND_RANDOM,
+	KIND_LOOKUP,	  /* of an absolute path that the thread has often asked about */
+	KIND_FAILED_OPEN, /* likewise */
+	KIND_ZONE,
 	KIND_FILE_READ,
 	KIND_STREAM_READ,
 	KIND_STREAM_WRITE,

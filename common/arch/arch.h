@@ -9,6 +9,8 @@
  * arch_resume_at()		makes a signal handler's return call a function instead
  * ARCH_ARGUMENT_WORDS(X)	a name for each register that carries an integer argument
  * ARCH_AUDIT			what a seccomp filter calls this architecture
+ * ARCH_VDSO_GETRANDOM		that function's name
+ * ARCH_LAST_STAT_VERSION	up to which __xstat() gives the kernel's own struct stat
  * ARCH_HAS_RAW			whether --raw is built
  * ARCH_COMPAT_FANOTIFY_MARK	that call's 32-bit number, where BPF takes it for a native one
  * ARCH_OLD_SYMBOLS(X)		the wrapped functions of which glibc has two; see io/wrapped.h

@@ -14,6 +14,8 @@
 #define IDENTITY_COST 3
 #define RAW_IDENTITY_COST 7
 #define CLOCK_COST 45
+#define RANDOM_COST 70
+#define LOOKUP_COST 70
 #define ENROLMENT_COST 100e3
 #define RAW_START_COST 6e6
 
@@ -54,6 +56,19 @@ static struct estimate by_preload(const struct profile *profile)
 	add(&estimate, profile, &profile->kinds[KIND_IDENTITY][true], 1, IDENTITY_COST);
 	add(&estimate, profile, &profile->kinds[KIND_THREAD_CLOCK][true], 1, CLOCK_COST);
 	add(&estimate, profile, &profile->kinds[KIND_PROCESS_TIME][true], 1, CLOCK_COST);
+	if (kernel_has_vdso_getrandom())
+		add(&estimate, profile, &profile->kinds[KIND_RANDOM][true], 1, RANDOM_COST);
+	return estimate;
+}
+
+static struct estimate by_paths(const struct profile *profile)
+{
+	struct estimate estimate = { -ENROLMENT_COST, 0 };
+
+	for (enum kind kind = KIND_LOOKUP; kind <= KIND_ZONE; kind++)
+		add(&estimate, profile, &profile->kinds[kind][true], 1, LOOKUP_COST);
+	/* libc makes these for itself. */
+	add(&estimate, profile, &profile->kinds[KIND_ZONE][false], 1, LOOKUP_COST);
 	return estimate;
 }
 
@@ -134,10 +149,13 @@ static const struct remedy {
 	const char *mode, *options, *removes, *caveat;
 	struct estimate (*estimate)(const struct profile *profile);
 } remedies[] = {
-	{ "preload", "", "identity and CPU-time calls", "needs 'sudo bysyscall'", by_preload },
+	{ "preload", "", "identity, CPU-time and getrandom calls", "needs 'sudo bysyscall'",
+	  by_preload },
 	{ "raw", "--raw ", "identity calls and thread clocks, outside a preload's reach too",
 	  "needs 'sudo bysyscall'", by_raw },
 	{ "read", "--io read ", "preads of cached files", "needs 'sudo bysyscall'", by_read },
+	{ "paths", "--io paths ", "repeated lookups of paths and of the time zone",
+	  "needs 'sudo bysyscall --calls +paths'", by_paths },
 	{ "coalesce", "--io coalesce ", "headers sent apart from their bodies, and corks",
 	  "loses nothing", by_coalesce },
 	{ "batch", "--io coalesce,batch ", "socket reads and writes",

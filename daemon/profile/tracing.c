@@ -38,10 +38,14 @@ static void name_families(__u8 *families)
 		{ FAMILY_WRITE, { N(write), N(writev) } },
 		{ FAMILY_SEND_TO, { N(sendto) } },
 		{ FAMILY_SEND_MESSAGE, { N(sendmsg) } },
+		{ FAMILY_RANDOM, { N(getrandom) } },
+		{ FAMILY_LOOKUP_AT, { N(newfstatat), N(statx), N(faccessat), N(readlinkat) } },
+		{ FAMILY_OPEN_AT, { N(openat) } },
 		{ FAMILY_SENDFILE, { N(sendfile) } },
 		{ FAMILY_SOCKET_OPTION, { N(setsockopt) } },
 		{ FAMILY_WAIT, { N(epoll_pwait), N(epoll_pwait2), N(ppoll), N(pselect6) } },
 #ifdef SYS_epoll_wait
+		{ FAMILY_LOOKUP, { N(stat), N(lstat), N(access), N(readlink) } },
 		{ FAMILY_WAIT, { N(epoll_wait), N(poll), N(select) } },
 #endif
 	};

@@ -12,9 +12,6 @@
 #include "sys.h"
 #include "table.h"
 
-/* Blocking these would not delay them, and a watch must see them as the program has them. */
-#define SYNCHRONOUS_SIGNALS (1ULL << (SIGSYS - 1) | 1ULL << (SIGBUS - 1) | 1ULL << (SIGSEGV - 1))
-
 bool has_asked;
 static bool is_brokered;
 

@@ -3,10 +3,15 @@
 #ifndef BYSYSCALL_ENROL_H
 #define BYSYSCALL_ENROL_H
 
+#include <signal.h>
+
 #include "symbols.h"
 #include "thread.h"
 
 #pragma GCC visibility push(hidden)
+
+/* Blocking these would not delay them, and a watch must see them as the program has them. */
+#define SYNCHRONOUS_SIGNALS (1ULL << (SIGSYS - 1) | 1ULL << (SIGBUS - 1) | 1ULL << (SIGSEGV - 1))
 
 /* gates.c: a reason that no enrolment can cure. */
 enum reason permanent_fallback_reason(enum route route, enum call call);

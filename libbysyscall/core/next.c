@@ -35,11 +35,23 @@ static long clock_from_kernel(void)
 	return time.tv_sec * CLOCKS_PER_SEC + time.tv_nsec / 1000;
 }
 
+/* The kernel never cuts so short a request short, but may be interrupted before it begins. */
+static long entropy_from_kernel(long buffer, size_t size)
+{
+	long result = size > 256 ? -EIO : -EINTR;
+
+	while (result == -EINTR)
+		result = sys_for_program(SYS_getrandom, buffer, size);
+	return with_errno(result < 0 ? result : 0);
+}
+
 static long stand_in(enum call call, long number, long a, long b, long c, long d, long e, long f,
 		     long g)
 {
 	if (call == CALL_clock)
 		return clock_from_kernel();
+	if (call == CALL_getentropy)
+		return entropy_from_kernel(a, b);
 	if (call == CALL_syscall)
 		return with_errno(sys_for_program(a, b, c, d, e, f, g));
 	return with_errno(sys_for_program(number, a, b, c, d, e, f));
@@ -203,6 +215,20 @@ static int mark_libc_functions(struct dl_phdr_info *object, size_t size, void *i
 		return 1;
 	}
 	return 0;
+}
+
+static int holds_both(struct dl_phdr_info *object, size_t size, void *argument)
+{
+	void *const *pair = argument;
+
+	(void)size;
+	return object_holds(object, pair[1]) &&
+	       (object_holds(object, pair[0]) || object_holds(object, next_functions));
+}
+
+bool next_is_libcs(void *function)
+{
+	return dl_iterate_phdr(holds_both, (void *[]){ first_definition(LIBC_LANDMARK), function });
 }
 
 void next_resolve_all(void)

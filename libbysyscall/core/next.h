@@ -19,6 +19,9 @@ void *next_definition(const char *name, const char *version);
 void *next_in_load_order(const char *name, const char *version);
 bool next_stays_loaded(void *function);
 
+/* Or our own stand-in for it. */
+bool next_is_libcs(void *function);
+
 /* Both ABIs let a caller pass more words than the callee takes. */
 typedef long next_function(long, long, long, long, long, long, long);
 extern next_function *next_functions[SYMBOL_COUNT];

@@ -42,7 +42,7 @@ void options_read(bool (*is_everywhere)(void))
 	options.stats = value_is(secure_getenv("BYSYSCALL_LOG"), "info");
 	options.allow_seccomp = value_is(secure_getenv("BYSYSCALL_SECCOMP"), "allow");
 	options.waits_until_hot = waits_until_hot(is_everywhere) && !options.stats;
-	options.groups = ALL_GROUPS;
+	options.groups = ALL_GROUPS | GROUP_RANDOM;
 	if (calls && *calls)
-		options.unknown_group = names_parse(group_names, calls, &options.groups);
+		options.unknown_group = names_parse(library_group_names, calls, &options.groups);
 }

@@ -20,7 +20,9 @@ static const char *const reason_texts[REASON_COUNT] = {
 	[REASON_NEW_BUFFER] = "the kernel had to check the buffer",
 	[REASON_ANCHORING] = "no call came soon enough after the last, with no context switch",
 	[REASON_TOO_EARLY] = "the library's constructor has not run yet",
-	[REASON_NOT_HOT] = "the thread has not asked often enough for enrolment to pay",
+	[REASON_NOT_HOT] = "it has not been asked often enough for setting up to pay",
+	[REASON_NO_VDSO] = "the kernel has no getrandom in its vDSO; that came with Linux 6.11",
+	[REASON_LIBC_DOES_IT] = "this libc uses the vDSO by itself",
 	[REASON_REFUSED] = "a seccomp filter may refuse this call, so the kernel must see it",
 	[REASON_NO_MEANS] = ("a seccomp filter may refuse a call that it takes to get the table, "
 			     "such as socket(AF_UNIX) or madvise()"),

@@ -240,6 +240,56 @@ enum reason seccomp_enter(void)
 	return reason;
 }
 
+/* Whether the thread's status has this line. The loader has made these calls. */
+static bool status_has(const char *line)
+{
+	const long fd = open_as_the_loader_does("/proc/thread-self/status");
+	const char *next = line;
+	char text[1024];
+	long length;
+
+	while (fd >= 0 && *next && (length = sys(SYS_read, fd, text, sizeof(text))) > 0)
+		for (long i = 0; i < length && *next; i++)
+			next = text[i] == *next ? next + 1 : line + (text[i] == *line);
+	if (fd >= 0)
+		sys(SYS_close, fd);
+	return !*next;
+}
+
+static enum reason vet(unsigned int needs)
+{
+	struct inquiry inquiry = inquiry_about(needs);
+	const long fd = open_as_the_loader_does(INQUIRY_PIN);
+	const long result = fd < 0 ? fd : inquire(fd, &inquiry);
+
+	if (fd >= 0)
+		sys(SYS_close, fd);
+	if (result)
+		return result == ENROL_BUSY ? REASON_BUSY : REASON_SECCOMP;
+	return inquiry.refused ? REASON_REFUSED : REASON_NONE;
+}
+
+enum reason seccomp_enter_alone(unsigned int needs)
+{
+	enum reason reason = REASON_SECCOMP;
+
+	count_in();
+	if (__atomic_load_n(&installing, __ATOMIC_SEQ_CST))
+		reason = REASON_BUSY;
+	else if (!is_known_filtered() && !seccomp_refused(NEED_INQUIRY) &&
+		 (LOAD(inheritance) != NO_FILTER || options.allow_seccomp || !has_first_filter()))
+		reason = !seccomp_is_vetted() && status_has("\nSeccomp:\t0\n") ? REASON_NONE
+									       : vet(needs);
+	if (reason)
+		count_out();
+	return reason;
+}
+
+bool seccomp_may_refuse(unsigned int needs)
+{
+	return (LOAD(refused) & needs) || (!options.allow_seccomp && is_known_filtered());
+}
+
 void seccomp_leave(bool enrolled)
 {
 	const struct slot *seen = LOAD(filter_probe_slot);

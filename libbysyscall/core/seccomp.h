@@ -35,6 +35,10 @@ bool seccomp_is_unvetted(void);
 bool seccomp_may_open(const char *path);
 
 enum reason seccomp_enter(void);
+/* The same, for what needs no daemon unless there is a filter to vet. */
+enum reason seccomp_enter_alone(unsigned int needs);
+/* Afterwards, with no syscall: whether a later filter may refuse them. */
+bool seccomp_may_refuse(unsigned int needs);
 void seccomp_leave(bool enrolled);
 /* After a confined enrolment. @cells are those of the table's first chunk. */
 void seccomp_watch_mark(const __u64 *cells, const struct inquiry *reply);

@@ -17,13 +17,14 @@
 #define USUAL_SLOT_CHUNKS 4
 
 static uint64_t instance;
-static const union chunk *chunks[MAX_CHUNKS];
+static const union chunk *chunks[MAX_CHUNKS + 1]; /* the last may be that of the paths group */
+static bool came_by_broker;
 
 /* Zeroes read as a miss, and let the kernel free a stopped daemon's table. */
 static void blank_chunks(void)
 {
 	/* Slots go first: a reader of a blanked counter must find its slot blank as well. */
-	for (int i = MAX_CHUNKS - 1; i >= 0; i--) {
+	for (int i = MAX_CHUNKS; i >= 0; i--) {
 		const union chunk *chunk = chunks[i];
 
 		if (!chunk)
@@ -77,6 +78,7 @@ static enum reason map_chunks(uint64_t wanted_instance, unsigned int slot_chunk,
 	failure = open_table(by_broker, &fd);
 	if (failure)
 		return failure;
+	came_by_broker = by_broker;
 	/* The counters and the first slots in one call, since most clients need no more. */
 	error = map_range(fd, 0, CHUNK_FIRST_SLOTS + 1);
 	if (!error)
@@ -135,4 +137,18 @@ void table_attach_more(void)
 const union chunk *table_start(void)
 {
 	return LOAD(chunks[0]);
+}
+
+const union chunk *table_chunk(uint64_t wanted_instance, unsigned int index)
+{
+	const union chunk *chunk;
+
+	if (index > MAX_CHUNKS || __atomic_load_n(&instance, __ATOMIC_ACQUIRE) != wanted_instance)
+		return NULL;
+	if (!LOAD(chunks[index]) && process_trylock()) {
+		map_chunks(wanted_instance, index, came_by_broker);
+		process_unlock();
+	}
+	chunk = __atomic_load_n(&chunks[index], __ATOMIC_ACQUIRE);
+	return LOAD(instance) == wanted_instance ? chunk : NULL;
 }

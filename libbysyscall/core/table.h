@@ -10,6 +10,8 @@
 /* table.c */
 enum reason table_attach(const struct enrolment *reply, bool by_broker, struct thread *into);
 void table_attach_more(void);
+/* Maps it if need be. NULL unless the table is the one that began at @instance. */
+const union chunk *table_chunk(uint64_t instance, unsigned int index);
 /* NULL until it has been mapped. */
 const union chunk *table_start(void);
 

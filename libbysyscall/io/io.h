@@ -43,6 +43,14 @@ void *io_resolve(enum wrapped which);
 	EXPORT extern __typeof__(function) wrapped_##name __asm__(#name) \
 		__attribute__((alias(#function)))
 
+/* Whether no other library comes between the wrappers of the paths mode and libc. */
+bool io_lookups_reach_libc(void);
+
+static inline bool is_kernels_stat_version(long version)
+{
+	return (unsigned int)version <= ARCH_LAST_STAT_VERSION;
+}
+
 /* stand_ins.c */
 /* NULL, unless a syscall does all that the function would. */
 void *syscall_stand_in(enum wrapped which);
@@ -86,6 +94,8 @@ enum counter {
 	COUNTER_READS,
 	COUNTER_DATAGRAMS_IN,
 	COUNTER_DATAGRAMS_OUT,
+	COUNTER_LOOKUPS,
+	COUNTER_ZONE,
 	COUNTERS
 };
 

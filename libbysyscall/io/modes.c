@@ -16,6 +16,8 @@ static const struct {
 	[COUNTER_READS] = { "socket read", MODE_BATCH },
 	[COUNTER_DATAGRAMS_IN] = { "datagram read", MODE_PACKETS },
 	[COUNTER_DATAGRAMS_OUT] = { "datagram write", MODE_UDP },
+	[COUNTER_LOOKUPS] = { "path lookup", MODE_PATHS },
+	[COUNTER_ZONE] = { "time zone check", MODE_PATHS },
 };
 
 unsigned int io_modes;
@@ -35,6 +37,7 @@ static const struct {
 	unsigned int mode, needs;
 } needs_of_mode[] = {
 	{ MODE_READ, NEED_FILES },
+	{ MODE_PATHS, NEED_PATHS },
 	{ MODE_COALESCE, NEED_SOCKETS },
 	{ MODE_BATCH, NEED_SOCKETS | NEED_FLUSHER | NEED_RING },
 	{ MODE_UDP, NEED_SOCKETS | NEED_FLUSHER | NEED_DATAGRAMS },

@@ -66,3 +66,16 @@ void *io_resolve(enum wrapped which)
 	errno = saved_errno;
 	return found ?: interim_stand_in(which);
 }
+
+#define ROW(name, ...) WRAPPED_##name,
+
+bool io_lookups_reach_libc(void)
+{
+	static const enum wrapped rows[] = { FOR_EACH_LOOKUP(ROW) FOR_EACH_FOLDER_LOOKUP(ROW)
+						     FOR_EACH_ZONE_LOOKUP(ROW) FOR_EACH_OPEN(ROW) };
+
+	for (size_t i = 0; i < sizeof(rows) / sizeof(*rows); i++)
+		if (io_next[rows[i]] && !next_is_libcs(io_next[rows[i]]))
+			return false;
+	return true;
+}

@@ -8,7 +8,7 @@
 
 #include "io.h"
 
-#define FOR_EACH_PLAIN_SYSCALL(X) X(close_range) X(execveat) X(memfd_create) X(tgkill)
+#define FOR_EACH_PLAIN_SYSCALL(X) X(close_range) X(execveat) X(memfd_create) X(statx) X(tgkill)
 
 #define DEFINE_PLAIN(name)                                                     \
 	static long stand_in_##name(long a, long b, long c, long d, long e)    \
@@ -20,6 +20,50 @@
 		return stand_in_##name;
 
 FOR_EACH_PLAIN_SYSCALL(DEFINE_PLAIN)
+
+/* glibc has either stat() and its kin, or __xstat() and its kin, where dlsym() can find them. */
+static long stand_in_fstatat(int fd, const char *path, void *status, int flags)
+{
+	return with_errno(sys_for_program(SYS_newfstatat, fd, path, status, flags));
+}
+
+static long stand_in_stat(const char *path, void *status)
+{
+	return stand_in_fstatat(AT_FDCWD, path, status, 0);
+}
+
+static long stand_in_lstat(const char *path, void *status)
+{
+	return stand_in_fstatat(AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW);
+}
+
+static long stand_in_fstat(int fd, void *status)
+{
+	return with_errno(sys_for_program(SYS_fstat, fd, status));
+}
+
+#define FOR_EACH_STAT(X)                               \
+	X(stat, __xstat, (const char *)a, (void *)b)   \
+	X(lstat, __lxstat, (const char *)a, (void *)b) \
+	X(fstat, __fxstat, (int)a, (void *)b)          \
+		X(fstatat, __fxstatat, (int)a, (const char *)b, (void *)c, (int)d)
+
+#define DEFINE_VERSIONED(name, old, ...)                                                       \
+	static long stand_in##old(int version, long a, long b, __attribute__((unused)) long c, \
+				  __attribute__((unused)) long d)                              \
+	{                                                                                      \
+		return is_kernels_stat_version(version) ? stand_in_##name(__VA_ARGS__)         \
+							: with_errno(-EINVAL);                 \
+	}
+#define STAT_CASES(name, old, ...)      \
+	case WRAPPED_##name:            \
+	case WRAPPED_##name##64:        \
+		return stand_in_##name; \
+	case WRAPPED_##old:             \
+	case WRAPPED_##old##64:         \
+		return stand_in##old;
+
+FOR_EACH_STAT(DEFINE_VERSIONED)
 
 static long stand_in_preadv2(int fd, const struct iovec *parts, int count, off_t offset, int flags)
 {
@@ -71,6 +115,7 @@ void *syscall_stand_in(enum wrapped which)
 {
 	switch (which) {
 		FOR_EACH_PLAIN_SYSCALL(PLAIN_CASE)
+		FOR_EACH_STAT(STAT_CASES)
 	case WRAPPED_preadv2:
 	case WRAPPED_preadv64v2:
 		return stand_in_preadv2;

@@ -22,6 +22,43 @@
 	X(epoll_ctl) X(epoll_wait) X(epoll_pwait) X(epoll_pwait2) \
 	X(poll) X(ppoll) X(__poll_chk) X(__ppoll_chk) X(select) X(pselect)
 
+/* The paths mode may answer these. The expression describes the call; see wrap/lookups.c. */
+#define FOR_EACH_LOOKUP(X) \
+	X(stat,			stat_of(AT_FDCWD, a, b, 0)) \
+	X(stat64,		stat_of(AT_FDCWD, a, b, 0)) \
+	X(lstat,		stat_of(AT_FDCWD, a, b, AT_SYMLINK_NOFOLLOW)) \
+	X(lstat64,		stat_of(AT_FDCWD, a, b, AT_SYMLINK_NOFOLLOW)) \
+	X(fstatat,		stat_of(a, b, c, d)) \
+	X(fstatat64,		stat_of(a, b, c, d)) \
+	X(fstat,		fstat_of(a, b)) \
+	X(fstat64,		fstat_of(a, b)) \
+	X(__xstat,		stat_of(AT_FDCWD, IF_KERNELS(a, b), c, 0)) \
+	X(__xstat64,		stat_of(AT_FDCWD, IF_KERNELS(a, b), c, 0)) \
+	X(__lxstat,		stat_of(AT_FDCWD, IF_KERNELS(a, b), c, AT_SYMLINK_NOFOLLOW)) \
+	X(__lxstat64,		stat_of(AT_FDCWD, IF_KERNELS(a, b), c, AT_SYMLINK_NOFOLLOW)) \
+	X(__fxstatat,		stat_of(b, IF_KERNELS(a, c), d, e)) \
+	X(__fxstatat64,		stat_of(b, IF_KERNELS(a, c), d, e)) \
+	X(__fxstat,		fstat_of(IF_KERNELS_FD(a, b), c)) \
+	X(__fxstat64,		fstat_of(IF_KERNELS_FD(a, b), c)) \
+	X(statx,		statx_of(a, b, c, d, e)) \
+	X(access,		access_of(AT_FDCWD, a, b, 0)) \
+	X(eaccess,		access_of(AT_FDCWD, a, b, 0)) \
+	X(euidaccess,		access_of(AT_FDCWD, a, b, 0)) \
+	X(faccessat,		access_of(a, b, c, d)) \
+	X(readlink,		readlink_of(AT_FDCWD, a, b, c, c)) \
+	X(readlinkat,		readlink_of(a, b, c, d, d)) \
+	X(__readlink_chk,	readlink_of(AT_FDCWD, a, b, c, d)) \
+	X(__readlinkat_chk,	readlink_of(a, b, c, d, e))
+
+/* And these, whose wrappers are in wrap/lookups.c and wrap/zones.c. */
+#define FOR_EACH_FOLDER_LOOKUP(X) X(getcwd) X(__getcwd_chk)
+#define FOR_EACH_ZONE_LOOKUP(X) \
+	X(localtime) X(ctime) X(mktime) X(timelocal) X(tzset) \
+	X(strftime) X(strftime_l) X(__strftime_l)
+
+/* These load the time zone inside libc. */
+#define FOR_EACH_ZONE_USER(X) X(wcsftime) X(wcsftime_l) X(__wcsftime_l) X(getdate) X(getdate_r)
+
 /* These may block, or be seen from outside. The thread first sends what it is holding back. */
 #define FOR_EACH_FLUSHING(X) \
 	X(sleep) X(usleep) X(nanosleep) X(clock_nanosleep) X(pause) \
@@ -113,12 +150,15 @@
 	X(setuid, )	X(seteuid, )	X(setreuid, )	X(setresuid, )	X(setfsuid, ) \
 	X(setgid, )	X(setegid, )	X(setregid, )	X(setresgid, )	X(setfsgid, )
 
+/* Like those below, but the paths mode may know that they fail. A row gives the arguments. */
+#define FOR_EACH_OPEN(X) \
+	X(open, AT_FDCWD, a, b)		X(open64, AT_FDCWD, a, b) \
+	X(__open_2, AT_FDCWD, a, b)	X(__open64_2, AT_FDCWD, a, b) \
+	X(openat, a, b, c)		X(openat64, a, b, c) \
+	X(__openat_2, a, b, c)		X(__openat64_2, a, b, c)
+
 /* The statement follows the call. A new descriptor may have the number of one closed unseen. */
 #define FOR_EACH_OPENING(X) \
-	X(open, opened(result))		X(open64, opened(result)) \
-	X(openat, opened(result))	X(openat64, opened(result)) \
-	X(__open_2, opened(result))	X(__open64_2, opened(result)) \
-	X(__openat_2, opened(result))	X(__openat64_2, opened(result)) \
 	X(creat, opened(result))	X(creat64, opened(result)) \
 	X(mkstemp, opened(result))	X(mkstemp64, opened(result)) \
 	X(mkostemp, opened(result))	X(mkostemp64, opened(result)) \
@@ -141,7 +181,8 @@
 
 #define FOR_EACH_WRAPPED(X) \
 	FOR_EACH_SERVED(X) FOR_EACH_FLUSHING(X) FOR_EACH_PRINTING(X) \
-	FOR_EACH_ANNOUNCED(X) FOR_EACH_PAUSING(X) FOR_EACH_OPENING(X)
+	FOR_EACH_ANNOUNCED(X) FOR_EACH_PAUSING(X) FOR_EACH_OPEN(X) FOR_EACH_OPENING(X) \
+	FOR_EACH_LOOKUP(X) FOR_EACH_FOLDER_LOOKUP(X) FOR_EACH_ZONE_LOOKUP(X) FOR_EACH_ZONE_USER(X)
 
 /* clang-format on */
 

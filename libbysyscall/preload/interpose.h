@@ -14,6 +14,9 @@
 		__attribute__((alias(#function)));                          \
 	EXPORT extern __typeof__(function) __wrap_##name __attribute__((alias(#function)))
 
+/* random.c */
+long answer_random(enum route route, void *buffer, size_t size, unsigned int flags);
+
 /* prctl.c: passes on a prctl() or a syscall() that asks for a filter. */
 long install_filter(enum call gateway, long a, long b, long c, long d, long e, long f, long g);
 

@@ -21,7 +21,7 @@ static long install_trusted(enum call gateway, long a, long b, long c, long d, l
 		(int)args[0] == SYS_seccomp
 			? (int)args[1] == SECCOMP_SET_MODE_FILTER
 			: (int)args[1] == PR_SET_SECCOMP && args[2] == SECCOMP_MODE_FILTER;
-	const unsigned int needs = NEED_INQUIRY | NEED_PINS | NEED_TABLE;
+	const unsigned int needs = NEED_INQUIRY | NEED_PINS | NEED_TABLE | NEED_RANDOM;
 	const long result = pass_on(gateway, a, b, c, d, e, f, g);
 
 	if ((int)result != -1 && has_program)

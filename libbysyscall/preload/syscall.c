@@ -44,6 +44,8 @@ static long wrap_syscall(long number, long a, long b, long c, long d, long e, lo
 	switch (number) {
 		FOR_EACH_ID_CALL(ID_CASE)
 		FOR_EACH_ID_SET_CALL(ID_SET_CASE)
+	case SYS_getrandom:
+		return answer_random(BY_NUMBER, (void *)a, b, c);
 	default:
 		return pass_on(number, a, b, c, d, e, f);
 	}

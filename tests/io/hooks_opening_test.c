@@ -72,6 +72,7 @@ HOOK(fopen64, forgets_the_old_socket, is_on_subject(hook("/dev/null", "w")))
 HOOK(tmpfile, forgets_the_old_socket, is_on_subject(hook()))
 HOOK(tmpfile64, forgets_the_old_socket, is_on_subject(hook()))
 
+FOR_EACH_OPEN(HAS_TEST)
 FOR_EACH_OPENING(HAS_TEST)
 
 /* Here the flusher could get there first and be wrong, so one clean attempt is enough. */

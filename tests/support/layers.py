@@ -30,6 +30,7 @@ LAYER_OF_PREFIX = {
     IO: "io base",
     IO + "socket/": "io socket",
     IO + "file/": "io modes",
+    IO + "paths/": "io modes",
     IO + "tcp/": "io modes",
     IO + "udp/": "io modes",
     IO + "packets/": "io modes",

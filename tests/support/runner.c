@@ -91,6 +91,12 @@ int main(int argc, char **argv)
 
 		if (fnmatch(getenv("CASES") ?: "*", name, 0))
 			continue;
+		if (strstr(options, "paths") &&
+		    system("grep -q btf_trace_cap_capable /sys/kernel/btf/vmlinux")) {
+			printf("ok %d - %s # SKIP the paths group needs Linux 6.14\n", ++count,
+			       name);
+			continue;
+		}
 		prepare_daemon(options);
 		snprintf(command, sizeof(command),
 			 "exec env LD_PRELOAD=$BUILD/libbysyscall.so %s $WRAPPER %s %s",

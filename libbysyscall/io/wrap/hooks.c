@@ -5,6 +5,7 @@
 
 #include "core/confinement.h"
 #include "io/events.h"
+#include "io/paths/paths.h"
 
 static int stream_descriptor(long stream)
 {
@@ -105,6 +106,40 @@ static const enum confinement confinements[WRAPPED_COUNT] = { FOR_EACH_CONFINING
 	}                                      \
 	WRAP(name, hook_##name);
 
+/* Other flags can create the file, or make the kernel refuse before it looks. */
+#define PLAIN_OPEN_FLAGS                                                                       \
+	(O_ACCMODE | O_APPEND | O_CLOEXEC | O_DIRECTORY | O_NOCTTY | O_NOFOLLOW | O_NONBLOCK | \
+	 O_PATH | O_TRUNC)
+
+/* Whether an open is known to fail. If not, the attempt is for paths_note(). */
+static bool open_fails(struct attempt *attempt, long fd, long path, long flags)
+{
+	*attempt = (struct attempt){ { LOOKUP_OPEN, (int)fd, (int)flags, 0 },
+				     .path = (const char *)path };
+	if (!mode_is_on(MODE_PATHS) || ((int)flags & ~PLAIN_OPEN_FLAGS) || !paths_answer(attempt))
+		return false;
+	pthread_testcancel();
+	return true;
+}
+
+#define DEFINE_OPEN(name, fd, path, flags)                 \
+	static long hook_##name(PARAMETERS)                \
+	{                                                  \
+		struct attempt attempt;                    \
+		long result;                               \
+                                                           \
+		if (open_fails(&attempt, fd, path, flags)) \
+			return with_errno(attempt.result); \
+		result = CALL_NEXT(name);                  \
+		if ((int)result < 0 && attempt.hash)       \
+			paths_note(&attempt, -errno);      \
+		opened(result);                            \
+		return result;                             \
+	}                                                  \
+	WRAP(name, hook_##name);
+
+#define DEFINE_ZONE_USER(name) DEFINE_HOOK(name, mode_is_on(MODE_PATHS), zone_hand_over(true))
+
 #define DEFINE_OLD(name, current, old)                             \
 	DEFINE_HOOK(old_##name, LOAD(io_modes), BEFORE_OLD_##name) \
 	__asm__(".symver old_" #name ", " #name "@" #old);
@@ -113,5 +148,7 @@ FOR_EACH_FLUSHING(DEFINE_FLUSHING)
 FOR_EACH_PRINTING(DEFINE_PRINTING)
 FOR_EACH_ANNOUNCED(DEFINE_ANNOUNCED)
 FOR_EACH_PAUSING(DEFINE_PAUSING)
+FOR_EACH_OPEN(DEFINE_OPEN)
 FOR_EACH_OPENING(DEFINE_OPENING)
+FOR_EACH_ZONE_USER(DEFINE_ZONE_USER)
 FOR_EACH_VERSIONED(DEFINE_OLD)

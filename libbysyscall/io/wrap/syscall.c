@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "io/events.h"
+#include "io/paths/paths.h"
 
 /* Threads name themselves and their memory all the time, and neither is a privilege. */
 static bool prctl_is_harmless(int option)
@@ -150,6 +151,8 @@ long pass_on_syscall(long number, long a, long b, long c, long d, long e, long f
 {
 	bool may_filter = !options.allow_seccomp && installs_filter((int)number, a, b, c);
 
+	if ((int)number == SYS_statx && mode_is_on(MODE_PATHS) && !next_is_foreign[CALL_syscall])
+		return statx_by_number(a, b, c, d, e);
 	if (reads_held_packet((int)number, (int)a, d))
 		return read_by_name((int)number, (int)a, (void *)b, c, d, e, f);
 	/* A tail call: a child of clone() must find no frame of ours to return through. */

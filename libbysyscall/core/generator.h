@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* The kernel's random generator in the vDSO, from Linux 6.11. We make no random bytes ourselves. */
+#ifndef BYSYSCALL_GENERATOR_H
+#define BYSYSCALL_GENERATOR_H
+
+#include <stddef.h>
+
+#include "reasons.h"
+#include "symbols.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Fills all of a sound buffer, or says why the kernel must. @call is the function that was called.
+ */
+enum reason generator_fill(enum call call, void *buffer, size_t size, unsigned int flags);
+
+#pragma GCC visibility pop
+
+#endif

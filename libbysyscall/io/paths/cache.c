@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The answers that have been kept, and the count that decides when to keep one. Credentials are a
+ * thread's own, so each thread has its own entries, in one table that any of them may overwrite.
+ */
+#include <signal.h>
+#include <string.h>
+
+#include "core/buffers.h"
+#include "core/enrol.h"
+#include "core/process.h"
+#include "internal.h"
+
+#define ENTRIES 4096
+#define HEATS 4096
+
+/* Learning an answer costs about as much as asking for it this often. */
+#define HOT 32
+/* Each answer that did not pay doubles that, up to this many times. */
+#define MOST_DOUBLINGS 16
+
+struct entry {
+	unsigned int sequence; /* odd while it is written */
+	unsigned int hits;
+	uint64_t hash;
+	struct lookup lookup;
+	struct guards guards;
+	char path[LONGEST_PATH];
+	struct answer answer;
+} __attribute__((aligned(64)));
+
+/* Races lose a count, and nothing else. */
+static struct heat {
+	uint16_t tag;
+	uint8_t doublings;
+	uint32_t count;
+} heats[HEATS];
+
+static struct entry *entries;
+
+static ALWAYS_INLINE uint64_t stir(uint64_t hash, uint64_t word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+	return hash ^ hash >> 32;
+}
+
+/* Reads no page that the kernel would refuse. */
+static size_t length_of(const char *path)
+{
+	const size_t in_page = SMALLEST_PAGE - (uintptr_t)path % SMALLEST_PAGE;
+	size_t length;
+
+	if (!path || !memory_is_readable(path, 1))
+		return LONGEST_PATH;
+	length = strnlen(path, in_page < LONGEST_PATH ? in_page : LONGEST_PATH);
+	if (length < in_page)
+		return length;
+	return memory_is_readable(path + in_page, 1) ? strnlen(path, LONGEST_PATH) : LONGEST_PATH;
+}
+
+static uint64_t hash_of(const struct attempt *attempt)
+{
+	const struct lookup *lookup = &attempt->lookup;
+	uint64_t hash = stir((uintptr_t)&self + attempt->length,
+			     (uint64_t)lookup->fd << 32 ^ lookup->flags);
+	uint64_t word = (uint64_t)lookup->detail << 3 | lookup->kind;
+	size_t at = 0;
+
+	for (; at + sizeof(word) <= attempt->length; at += sizeof(word)) {
+		hash = stir(hash, word);
+		memcpy(&word, attempt->path + at, sizeof(word));
+	}
+	hash = stir(hash, word);
+	for (word = 0; at < attempt->length; at++)
+		word = word << 8 | (uint8_t)attempt->path[at];
+	return stir(hash, word) | 1ULL << 63;
+}
+
+static ALWAYS_INLINE struct heat *heat_of(uint64_t hash)
+{
+	return &heats[hash / ENTRIES % HEATS];
+}
+
+/* The entry may be half written, but each pointer in it leads to memory that stays readable. */
+static ALWAYS_INLINE bool guards_hold(const struct guards *guards)
+{
+	const __u64 *descriptors = LOAD(guards->descriptor_cells);
+	const __u32 *cells = LOAD(guards->cells);
+	const struct watch *watch = &guards->descriptor;
+	const unsigned int count = LOAD(guards->count);
+	const struct slot *slot;
+	const uint64_t key = read_begin(&slot);
+	__u32 changes = 0;
+
+	if (!cells || slot != guards->slot || key != guards->key)
+		return false;
+	for (unsigned int i = 0; i < count; i++)
+		changes |= table_load(&cells[guards->watched[i].index]) ^ guards->watched[i].value;
+	if (descriptors && (LOAD(descriptors[watch->cell % CHUNK_CELLS]) != watch->fingerprint ||
+			    LOAD(descriptors[CELL_WATCH_GENERATION]) != watch->watch_generation ||
+			    table_load(&slot->descriptor_table) != watch->table))
+		return false;
+	return !changes && read_valid(key, slot, &LOAD(process)->epoch);
+}
+
+static bool take_answer(const struct attempt *attempt, struct entry *entry, struct answer *answer)
+{
+	const unsigned int sequence = __atomic_load_n(&entry->sequence, __ATOMIC_ACQUIRE);
+
+	if (entry->hash != attempt->hash || sequence % 2 || !guards_hold(&entry->guards) ||
+	    memcmp(&entry->lookup, &attempt->lookup, sizeof(entry->lookup)) != 0 ||
+	    memcmp(entry->path, attempt->path, attempt->length + 1) != 0)
+		return false;
+	answer->result = entry->answer.result;
+	answer->size = LOAD(entry->answer.size);
+	memcpy(answer->bytes, entry->answer.bytes, answer->size);
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	return LOAD(entry->sequence) == sequence;
+}
+
+static bool give_answer(struct attempt *attempt, struct answer *answer)
+{
+	if (attempt->lookup.kind == LOOKUP_READLINK && answer->size > attempt->room)
+		answer->result = (long)(answer->size = attempt->room);
+	if (answer->size > attempt->room || !memory_is_writable(attempt->buffer, answer->size))
+		return false;
+	if (answer->size)
+		memcpy(attempt->buffer, answer->bytes, answer->size);
+	attempt->result = answer->result;
+	return true;
+}
+
+bool paths_answer(struct attempt *attempt)
+{
+	struct entry *entry = __atomic_load_n(&entries, __ATOMIC_ACQUIRE);
+	struct answer answer;
+
+	attempt->hash = 0;
+	attempt->length = seccomp_forbids() ? LONGEST_PATH : length_of(attempt->path);
+	if (attempt->length == LONGEST_PATH)
+		return false;
+	attempt->hash = hash_of(attempt);
+	if (!entry)
+		return false;
+	entry += attempt->hash % ENTRIES;
+	if (!take_answer(attempt, entry, &answer) || !give_answer(attempt, &answer))
+		return false;
+	if (entry->hits < 4 * HOT && ++entry->hits == 4 * HOT)
+		STORE(heat_of(attempt->hash)->doublings, 0);
+	counter_add(attempt->lookup.kind == LOOKUP_ZONE ? COUNTER_ZONE : COUNTER_LOOKUPS, 1);
+	return true;
+}
+
+static void keep(const struct attempt *attempt, const struct guards *guards,
+		 const struct answer *answer)
+{
+	struct entry *entry = memory_reserve(&entries, ENTRIES * sizeof(*entries));
+	unsigned int sequence;
+
+	if (!entry)
+		return;
+	entry += attempt->hash % ENTRIES;
+	sequence = LOAD(entry->sequence) & ~1U;
+	if (!__atomic_compare_exchange_n(&entry->sequence, &sequence, sequence + 1, false,
+					 __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
+		return;
+	entry->hits = 0;
+	entry->hash = attempt->hash;
+	entry->lookup = attempt->lookup;
+	entry->guards = *guards;
+	entry->answer = *answer;
+	memcpy(entry->path, attempt->path, attempt->length + 1);
+	__atomic_store_n(&entry->sequence, sequence + 2, __ATOMIC_RELEASE);
+}
+
+/* A handler must not jump away while we hold descriptors, or an entry. */
+static NOINLINE struct obstacle learn_and_keep(struct attempt attempt)
+{
+	const uint64_t blocked = ~SYNCHRONOUS_SIGNALS;
+	const enum reason refusal = seccomp_enter();
+	struct obstacle obstacle = { reason_text(refusal), false };
+	struct guards guards = { .count = 0 };
+	struct answer answer = { .size = 0 };
+	char path[LONGEST_PATH];
+	uint64_t mask = 0;
+
+	if (refusal)
+		return obstacle;
+	sys(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &mask, sizeof(mask));
+	/* The answer may have overwritten the path, as in readlink(name, name, size). */
+	attempt.path = memcpy(path, attempt.path, attempt.length);
+	path[attempt.length] = '\0';
+	obstacle = learn(&attempt, &guards, &answer);
+	/* A handler that jumps out of tzset() would leave libc's lock taken natively too. */
+	if (!obstacle.reason && attempt.lookup.kind == LOOKUP_ZONE)
+		NEXT(tzset)();
+	if (!obstacle.reason)
+		keep(&attempt, &guards, &answer);
+	sys(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
+	seccomp_leave(false);
+	return obstacle;
+}
+
+static bool is_worth_keeping(int kind, long result)
+{
+	return result == -ENOENT || result == -ENOTDIR || (result >= 0 && kind != LOOKUP_OPEN) ||
+	       (result == -EINVAL && kind == LOOKUP_READLINK);
+}
+
+void paths_note(const struct attempt *attempt, long result)
+{
+	const enum counter counter =
+		attempt->lookup.kind == LOOKUP_ZONE ? COUNTER_ZONE : COUNTER_LOOKUPS;
+	const uint16_t tag = (uint16_t)(attempt->hash >> 40);
+	struct heat *slot = heat_of(attempt->hash), heat = *slot;
+	struct obstacle obstacle;
+	int saved_errno;
+
+	if (!attempt->hash || !is_worth_keeping(attempt->lookup.kind, result))
+		return;
+	if (heat.tag != tag)
+		heat = (struct heat){ .tag = tag };
+	if (++heat.count < (uint32_t)HOT << heat.doublings) {
+		*slot = heat;
+		if (options.stats && !LOAD(fallback_reasons[counter]))
+			STORE(fallback_reasons[counter], "no call was repeated often enough");
+		return;
+	}
+	saved_errno = errno;
+	obstacle = learn_and_keep(*attempt);
+	errno = saved_errno;
+	if (obstacle.reason)
+		STORE(fallback_reasons[counter], obstacle.reason);
+	heat.doublings += obstacle.is_lasting ? 4 : 1;
+	*slot = (struct heat){ tag,
+			       heat.doublings < MOST_DOUBLINGS ? heat.doublings : MOST_DOUBLINGS,
+			       0 };
+}

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: MIT */
+/* What the files of the paths mode share. */
+#ifndef BYSYSCALL_IO_PATHS_INTERNAL_H
+#define BYSYSCALL_IO_PATHS_INTERNAL_H
+
+#include "core/thread.h"
+#include "inode_watch.h"
+#include "paths.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Longer paths and answers, and paths through more inodes, go to the kernel. */
+#define LONGEST_PATH 256
+#define LONGEST_ANSWER 256
+#define MOST_GUARDS 32
+
+/* An answer is true while none of these has changed. */
+struct guards {
+	/* The thread's enrolment, which ends when its credentials or namespaces change. */
+	const struct slot *slot;
+	uint64_t key;
+	const __u32 *cells;
+	/* If the lookup starts from a descriptor. */
+	const __u64 *descriptor_cells;
+	struct watch descriptor;
+	unsigned int count;
+	struct watched_cell watched[MOST_GUARDS];
+};
+
+struct answer {
+	long result;
+	size_t size;
+	uint64_t bytes[LONGEST_ANSWER / sizeof(uint64_t)];
+};
+
+/* Why an answer cannot be kept. If it is lasting, another try is unlikely to do better. */
+struct obstacle {
+	const char *reason;
+	bool is_lasting;
+};
+
+/* walk.c: guards every inode that the lookup passes, and gives the traits of the last. */
+struct walk_end {
+	unsigned int traits;
+	bool is_missing; /* the lookup fails at the last */
+	uint64_t place;
+};
+
+struct obstacle walk_path(struct guards *guards, int fd, const char *path, bool follows,
+			  struct walk_end *end);
+
+/* learn.c: asks the kernel afresh, under guard. Call it with signals blocked. */
+struct obstacle learn(const struct attempt *attempt, struct guards *guards, struct answer *answer);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: MIT
+/* Sets the guards first, and asks the kernel afterwards. A change in between then shows in them. */
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/enrol.h"
+#include "internal.h"
+
+#define STATX_SIZE_IN_BYTES 256
+
+static const struct obstacle none, changing = { "the path was changing", false };
+
+static bool follows_links(struct lookup lookup)
+{
+	if (lookup.kind == LOOKUP_OPEN)
+		return !(lookup.flags & O_NOFOLLOW);
+	return lookup.kind != LOOKUP_READLINK && !(lookup.flags & AT_SYMLINK_NOFOLLOW);
+}
+
+/* For an open, a stat that fails in the same way. The open itself might block, or succeed. */
+static void ask_kernel(struct lookup lookup, const char *path, struct answer *answer)
+{
+	const int stat_flags = follows_links(lookup) ? 0 : AT_SYMLINK_NOFOLLOW;
+
+	answer->size = 0;
+	switch (lookup.kind) {
+	case LOOKUP_STAT:
+		answer->result = sys(SYS_newfstatat, lookup.fd, path, answer->bytes, lookup.flags);
+		answer->size = sizeof(struct stat);
+		break;
+	case LOOKUP_STATX:
+		answer->result =
+			sys(SYS_statx, lookup.fd, path, lookup.flags, lookup.detail, answer->bytes);
+		answer->size = STATX_SIZE_IN_BYTES;
+		break;
+	case LOOKUP_ACCESS:
+		answer->result = lookup.flags ? sys(SYS_faccessat2, lookup.fd, path, lookup.detail,
+						    lookup.flags)
+					      : sys(SYS_faccessat, lookup.fd, path, lookup.detail);
+		break;
+	case LOOKUP_READLINK:
+		answer->result =
+			sys(SYS_readlinkat, lookup.fd, path, answer->bytes, LONGEST_ANSWER);
+		answer->size = answer->result;
+		break;
+	case LOOKUP_GETCWD:
+		answer->result = sys(SYS_getcwd, answer->bytes, LONGEST_ANSWER);
+		answer->size = answer->result;
+		break;
+	default:
+		answer->result = sys(SYS_newfstatat, lookup.fd, path, answer->bytes, stat_flags);
+	}
+	if (answer->result < 0)
+		answer->size = 0;
+}
+
+static struct obstacle guard_thread(struct guards *guards, const struct attempt *attempt)
+{
+	const bool uses_descriptor = *attempt->path != '/' && attempt->lookup.fd != AT_FDCWD;
+	enum reason failure;
+
+	guards->descriptor = (struct watch){ .is_wanted = true, .fd = attempt->lookup.fd };
+	failure = enrol(uses_descriptor ? &guards->descriptor : NULL);
+	if (failure)
+		return (struct obstacle){ reason_text(failure), false };
+	if (!(self.groups & options.groups & GROUP_PATHS))
+		return (struct obstacle){
+			options.groups & GROUP_PATHS
+				? "the daemon lacks the paths group; run 'sudo "
+				  "bysyscall --calls +paths', on Linux 6.14 or later"
+				: reason_text(REASON_OPTED_OUT),
+			true
+		};
+	guards->key = read_begin(&guards->slot);
+	guards->count = 0;
+	guards->descriptor_cells = uses_descriptor ? self.cells : NULL;
+	if (uses_descriptor && !(self.groups & GROUP_FILES))
+		return (struct obstacle){ "descriptors need the daemon's files group", true };
+	if (uses_descriptor && !guards->descriptor.fingerprint)
+		return (struct obstacle){ "the descriptor cannot be watched", true };
+	return none;
+}
+
+/* The name is right while the folder is the same, and is still what the name leads to. */
+static struct obstacle guard_folder(struct guards *guards, struct answer *answer)
+{
+	struct walk_end folder, named;
+	struct obstacle obstacle = walk_path(guards, AT_FDCWD, "", true, &folder);
+	char name[LONGEST_ANSWER];
+
+	if (obstacle.reason)
+		return obstacle;
+	if (sys(SYS_getcwd, name, sizeof(name)) < 0 || *name != '/')
+		return (struct obstacle){ "the folder's name is too long, or it has none", true };
+	obstacle = walk_path(guards, AT_FDCWD, name, true, &named);
+	if (obstacle.reason)
+		return obstacle;
+	ask_kernel((struct lookup){ .kind = LOOKUP_GETCWD }, "", answer);
+	return !named.is_missing && named.place == folder.place && answer->result > 0 &&
+			       !strcmp(name, (const char *)answer->bytes)
+		       ? none
+		       : changing;
+}
+
+static struct obstacle check_last(struct lookup lookup, struct walk_end end)
+{
+	const bool needs_status = lookup.kind == LOOKUP_STAT || lookup.kind == LOOKUP_STATX ||
+				  lookup.kind == LOOKUP_ZONE;
+
+	if (end.is_missing)
+		return none;
+	if (needs_status && !(end.traits & INODE_HAS_EXACT_STATUS))
+		return end.traits & INODE_NEEDS_QUERY
+			       ? changing
+			       : (struct obstacle){ "the file is on an overlay, or is a device, "
+						    "socket or pipe",
+						    true };
+	if (lookup.kind == LOOKUP_ACCESS && (lookup.detail & W_OK) &&
+	    !(end.traits & INODE_HAS_EXACT_WRITABILITY))
+		return (struct obstacle){ "Btrfs can make a file read-only unseen", true };
+	return none;
+}
+
+static bool can_be_kept(struct lookup lookup, const struct answer *answer)
+{
+	if (answer->result == -ENOENT || answer->result == -ENOTDIR)
+		return true;
+	if (lookup.kind == LOOKUP_READLINK)
+		return answer->result == -EINVAL ||
+		       (answer->result > 0 && answer->result < LONGEST_ANSWER);
+	return !answer->result && lookup.kind != LOOKUP_OPEN;
+}
+
+struct obstacle learn(const struct attempt *attempt, struct guards *guards, struct answer *answer)
+{
+	const struct lookup lookup = attempt->lookup;
+	struct obstacle obstacle = guard_thread(guards, attempt);
+	struct walk_end end;
+
+	if (obstacle.reason)
+		return obstacle;
+	if (lookup.kind == LOOKUP_GETCWD)
+		return guard_folder(guards, answer);
+	/* The program may not have asked for the file's times. See INODE_NEEDS_QUERY. */
+	if (lookup.kind == LOOKUP_STATX)
+		ask_kernel((struct lookup){ LOOKUP_STAT, lookup.fd,
+					    lookup.flags & ~AT_STATX_SYNC_TYPE, 0 },
+			   attempt->path, answer);
+	obstacle = walk_path(guards, lookup.fd, attempt->path, follows_links(lookup), &end);
+	if (!obstacle.reason)
+		obstacle = check_last(lookup, end);
+	if (obstacle.reason)
+		return obstacle;
+	ask_kernel(lookup, attempt->path, answer);
+	return can_be_kept(lookup, answer) ? none : changing;
+}

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Resolves a path one name at a time. Each folder is watched before a name is looked up in it, so
+ * while no guard has changed, the kernel's own lookup passes the same inodes.
+ */
+#include <string.h>
+
+#include "core/table.h"
+#include "internal.h"
+
+#define MOST_LINKS 8
+
+struct walk {
+	struct guards *guards;
+	long pin;
+	long at; /* the descriptor of the last inode, which is ours unless it is the caller's */
+	int callers;
+	struct inode_watch last;
+	int links;
+	char *rest; /* in the buffer, which has room before it for a link's text */
+	char buffer[2 * LONGEST_PATH];
+};
+
+static const struct obstacle none, too_long = { "the path is too long, or too deep", true };
+
+static const struct obstacle obstacles[] = {
+	[WATCH_BUSY] = { "the path or a mount was changing", false },
+	[WATCH_FOREIGN_FILE_SYSTEM] = { "the path is not on ext4, XFS, Btrfs, tmpfs or an overlay, "
+					"or is encrypted",
+					true },
+	[WATCH_MIXED_IDS] = { "the thread's real, effective, saved and file system ids differ, or "
+			      "are unmapped",
+			      false },
+};
+
+/* A cell that is there already has its earlier value, and so guards for longer. */
+static bool add_guard(struct guards *guards, struct watched_cell cell)
+{
+	for (unsigned int i = 0; i < guards->count; i++)
+		if (guards->watched[i].index == cell.index)
+			return true;
+	if (guards->count == MOST_GUARDS || cell.index >= CHUNK_COUNTERS)
+		return false;
+	guards->watched[guards->count++] = cell;
+	return true;
+}
+
+static struct obstacle watch_inode(struct walk *walk, long fd, struct inode_watch *watch)
+{
+	struct guards *guards = walk->guards;
+	const union chunk *chunk;
+
+	*watch = (struct inode_watch){ WATCH_MAGIC, .fd = (int)fd };
+	if (sys(SYS_read, walk->pin, watch, sizeof(*watch)) != sizeof(*watch))
+		return too_long;
+	if (watch->result)
+		return obstacles[watch->result <= WATCH_MIXED_IDS ? watch->result : WATCH_BUSY];
+	chunk = table_chunk(watch->instance, watch->chunk);
+	if (!chunk)
+		return (struct obstacle){ "the daemon's table could not be mapped", false };
+	guards->cells = chunk->counters;
+	if (fd == AT_FDCWD && watch->folder.index == CELL_EVERYTHING)
+		return (struct obstacle){
+			"the light hooks cannot see chdir(), so only absolute paths "
+			"are served; see paths.md",
+			true
+		};
+	return add_guard(guards, watch->everything) && add_guard(guards, watch->folder) &&
+			       add_guard(guards, watch->inode)
+		       ? none
+		       : too_long;
+}
+
+/* Closing a descriptor with O_PATH drops no lock. */
+static long open_name(long folder, const char *name)
+{
+	return sys(SYS_openat, folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+}
+
+static void move_to(struct walk *walk, long fd)
+{
+	if (walk->at != walk->callers)
+		sys(SYS_close, walk->at);
+	walk->at = fd;
+}
+
+static struct obstacle start_at_root(struct walk *walk)
+{
+	const long root = open_name(AT_FDCWD, "/");
+
+	if (root < 0)
+		return (struct obstacle){ reason_text(REASON_NO_RESOURCES), false };
+	move_to(walk, root);
+	return watch_inode(walk, root, &walk->last);
+}
+
+/* Puts the link's text before the rest of the path. */
+static struct obstacle follow_link(struct walk *walk, long link)
+{
+	const long room = walk->rest - walk->buffer;
+	const long length = sys(SYS_readlinkat, link, "", walk->buffer, room);
+
+	sys(SYS_close, link);
+	if (length <= 0 || length == room || ++walk->links > MOST_LINKS)
+		return too_long;
+	walk->rest = memmove(walk->rest - length, walk->buffer, length);
+	return *walk->rest == '/' ? start_at_root(walk) : none;
+}
+
+static struct obstacle take_step(struct walk *walk, bool follows, bool *is_missing)
+{
+	char *name = walk->rest, *end = name + strcspn(name, "/");
+	const char after = *end;
+	struct obstacle obstacle;
+	struct inode_watch watch;
+	bool goes_up;
+	long fd;
+
+	*end = '\0';
+	goes_up = !strcmp(name, "..");
+	fd = open_name(walk->at, name);
+	*end = after;
+	walk->rest = end;
+	*is_missing = fd == -ENOENT || fd == -ENOTDIR;
+	if (fd < 0)
+		return *is_missing
+			       ? none
+			       : (struct obstacle){ "a part of the path cannot be opened", false };
+
+	obstacle = watch_inode(walk, fd, &watch);
+	/* That passes a mount point, which we have not watched. */
+	if (!obstacle.reason && goes_up && watch.mount != walk->last.mount)
+		obstacle = (struct obstacle){ "the path leaves a mount by '..'", true };
+	if (!obstacle.reason && (watch.traits & INODE_IS_LINK) && (follows || after))
+		return follow_link(walk, fd);
+	move_to(walk, fd);
+	walk->last = watch;
+	return obstacle;
+}
+
+struct obstacle walk_path(struct guards *guards, int fd, const char *path, bool follows,
+			  struct walk_end *end)
+{
+	const size_t size = strlen(path) + 1;
+	struct walk walk = { guards, open_as_the_loader_does(WATCH_PIN), fd, .callers = fd };
+	struct obstacle obstacle;
+
+	*end = (struct walk_end){ 0 };
+	if (walk.pin < 0)
+		return (struct obstacle){ reason_text(pin_failure(walk.pin)), false };
+	/* A bad descriptor of the caller's must not pass for one of ours. */
+	if (*path == '/')
+		walk.at = walk.callers = AT_FDCWD;
+	walk.rest = memcpy(walk.buffer + sizeof(walk.buffer) - size, path, size);
+	obstacle = *path == '/' ? start_at_root(&walk) : watch_inode(&walk, fd, &walk.last);
+	while (!obstacle.reason && !end->is_missing && *(walk.rest += strspn(walk.rest, "/")))
+		obstacle = take_step(&walk, follows, &end->is_missing);
+	move_to(&walk, walk.callers);
+	sys(SYS_close, walk.pin);
+	end->traits = walk.last.traits;
+	end->place = walk.last.place;
+	return obstacle;
+}
