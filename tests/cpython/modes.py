@@ -34,6 +34,7 @@ IO_WORKLOADS = {
     "coalesce": Workload("streams", "separate header"),
     "batch": Workload("streams", "socket write"),
     "udp": Workload("datagrams", "datagram write"),
+    "paths": Workload("hot_path", "path lookup"),
     "packets": IDENTITY,  # its own work needs a raw socket, and so a capability
 }
 

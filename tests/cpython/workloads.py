@@ -19,6 +19,11 @@ def identity() -> None:
         os.getpid()
 
 
+def hot_path() -> None:
+    for _ in range(1000):
+        os.access("/usr/bin", os.X_OK)
+
+
 def hot_file() -> None:
     with tempfile.TemporaryFile(buffering=0) as file:
         file.write(b"x" * 65536)
