@@ -108,6 +108,32 @@ static void send_datagram(void)
 		err(1, "sendto");
 }
 
+/* On a disk's file system. The folder and its files are gone at exit. */
+static char scratch[] = "/var/tmp/bysyscall-XXXXXX";
+
+static void leave_scratch(void)
+{
+	unlink("a");
+	unlink("b");
+	rmdir(scratch);
+}
+
+static int scratch_file(void)
+{
+	static int fd;
+
+	if (!fd && (!mkdtemp(scratch) || chdir(scratch) || atexit(leave_scratch) ||
+		    (fd = creat("a", 0600)) < 0))
+		err(1, "%s", scratch);
+	return fd;
+}
+
+static void change_file(int failure)
+{
+	if (failure)
+		err(1, "%s", scratch);
+}
+
 #define FOR_EACH_LOOP(X)                                                                       \
 	X(getpid, KEEP(getpid()))                                                              \
 	X(gettid, KEEP(gettid()))                                                              \
@@ -133,6 +159,9 @@ static void send_datagram(void)
 	X(open, close(open("/etc/passwd", O_RDONLY)))                                          \
 	X(stat, struct stat file; stat("/etc/passwd", &file))                                  \
 	X(readdir, read_folder())                                                              \
+	X(write, change_file(pwrite(scratch_file(), "x", 1, 0) != 1))                          \
+	X(create, scratch_file(); change_file(close(creat("b", 0600)) || unlink("b")))         \
+	X(rename, scratch_file(); change_file(rename("a", "b") || rename("b", "a")))           \
 	X(udp_send, send_datagram())                                                           \
 	X(fork_and_wait, fork_and_wait())
 

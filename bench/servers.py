@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """The servers that the socket suite loads, and how each is configured."""
 
+import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -112,6 +113,26 @@ def lighttpd_command(site: Site) -> tuple[str, ...]:
         mimetype.assign = ("" => "text/html")\n""")
 
 
+def apache_command(site: Site) -> tuple[str, ...]:
+    modules = next(path for path in ("/usr/lib/apache2/modules", "/usr/lib64/httpd/modules")
+                   if Path(path).is_dir())
+    site.folder.chmod(0o755)
+    return shutil.which("apache2") or "httpd", "-X", "-d", str(site.folder), "-f", site.configure(
+        f"""LoadModule mpm_event_module {modules}/mod_mpm_event.so
+        LoadModule authz_core_module {modules}/mod_authz_core.so
+        ServerName localhost
+        Listen 127.0.0.1:{site.port}
+        User #65534
+        Group #65534
+        PidFile apache.pid
+        ErrorLog /dev/null
+        MaxKeepAliveRequests 0
+        DocumentRoot {site.folder}
+        <Directory />
+            AllowOverride All
+        </Directory>\n""")
+
+
 def redis_command(site: Site) -> tuple[str, ...]:
     return ("redis-server", "--bind", "127.0.0.1", "--port", str(site.port),
             "--dir", str(site.folder), "--save", "")
@@ -143,6 +164,7 @@ def udp_echo(*options: str) -> Server:
 
 
 LIGHTTPD = Server(lighttpd_command)
+APACHE = Server(apache_command)
 REDIS = Server(redis_command, on_start=set_key)
 REDIS_AFTER_BGSAVE = Server(redis_command, on_start=set_key, on_connect=save_in_background)
 # It shares the client's CPU, so it is made cheap: a small file leaves in one packet.
