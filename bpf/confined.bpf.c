@@ -32,7 +32,11 @@ static enum enrol_result answer(struct inquiry *inquiry)
 	if (inquiry->enrols)
 		return settings.sees_filters ? enrol_vetted(inquiry) : ENROL_FILTERED;
 	inquiry->filter_count = seccomp_filter_count(task);
-	return !inquiry->filter_count || verdicts_find(inquiry) ? ENROL_OK : ENROL_BUSY;
+	if (!inquiry->filter_count)
+		return ENROL_OK;
+	if (inquiry->is_for_all_threads && !verdicts_suit_all_threads(inquiry))
+		return ENROL_FILTERED;
+	return verdicts_find(inquiry) ? ENROL_OK : ENROL_BUSY;
 }
 
 /* Each read() of exactly one inquiry runs this once. Which map it visits does not matter. */

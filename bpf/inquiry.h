@@ -24,6 +24,7 @@
 
 #define INQUIRY_MAGIC 0xb75ca1101
 #define MOST_QUESTIONS 256
+#define SHARED_CALLS 3
 
 /* An argument that may be anything. So may the fifth and the sixth, and the call's address. */
 #define ANY (-0x7fffffff - 1)
@@ -44,6 +45,8 @@ struct inquiry {
 	__u32 arch;
 	__u32 wanted; /* only questions that have one of these bits are answered */
 	__u32 enrols;
+	/* If so, the reply is ENROL_FILTERED unless every thread may plainly make these calls. */
+	__u16 is_for_all_threads, shared_calls[SHARED_CALLS];
 	/* Reply */
 	__u32 filter_count; /* a request to enrol repeats it, and fails if it has changed */
 	__u32 refused;

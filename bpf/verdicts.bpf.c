@@ -107,3 +107,42 @@ __hidden bool verdicts_find(struct inquiry *inquiry)
 	inquiry->refused = hearing.refused;
 	return !hearing.has_failed;
 }
+
+struct poll_of_threads {
+	const struct list_head *head, *node;
+	const struct seccomp_filter *own;
+	__u16 calls[SHARED_CALLS];
+	bool reached_end;
+};
+
+static long next_thread(__u32 unused, struct poll_of_threads *poll)
+{
+	const struct list_head *node = poll->node;
+	const struct seccomp_filter *filter;
+	const struct task_struct *thread;
+
+	node = BPF_CORE_READ(node, next);
+	poll->node = node;
+	poll->reached_end = node == poll->head;
+	if (!node || poll->reached_end)
+		return 1;
+	thread = (const void *)node - bpf_core_field_offset(struct task_struct, thread_node);
+	filter = BPF_CORE_READ(thread, seccomp.filter);
+	for (int i = 0; i < SHARED_CALLS; i++)
+		if (filter && filter != poll->own && !is_always_allowed(filter, poll->calls[i]))
+			return 1;
+	return 0;
+}
+
+__hidden bool verdicts_suit_all_threads(const struct inquiry *inquiry)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+	const struct signal_struct *process = BPF_CORE_READ(task, signal);
+	const struct list_head *head =
+		(const void *)process + bpf_core_field_offset(process->thread_head);
+	struct poll_of_threads poll = { head, head, .own = BPF_CORE_READ(task, seccomp.filter) };
+
+	__builtin_memcpy(poll.calls, inquiry->shared_calls, sizeof(poll.calls));
+	bpf_loop(MAX_SLOTS, next_thread, &poll, 0);
+	return poll.reached_end;
+}

@@ -22,10 +22,19 @@ static const struct call_pattern questions[] = { FOR_EACH_IDENTITY_CALL(
 /* Null under musl. */
 EXPORT extern const char *gnu_get_libc_version(void) __attribute__((weak));
 
-long open_as_the_loader_does(const char *path)
+static __u16 loaders_open(void)
 {
 #ifdef SYS_open
 	if (!gnu_get_libc_version)
+		return SYS_open;
+#endif
+	return SYS_openat;
+}
+
+long open_as_the_loader_does(const char *path)
+{
+#ifdef SYS_open
+	if (loaders_open() == SYS_open)
 		return sys(SYS_open, path, O_RDONLY | O_CLOEXEC);
 #endif
 	return sys(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
@@ -41,8 +50,12 @@ struct inquiry inquiry_about(unsigned int wanted)
 		(void)*(const volatile __u32 *)&questions[0].needed_by;
 		(void)*(const volatile __s32 *)&questions[count - 1].args[KNOWN_ARGUMENTS - 1];
 	}
-	return (struct inquiry){ INQUIRY_MAGIC, (uintptr_t)questions, count, ARCH_AUDIT,
-				 .wanted = wanted };
+	return (struct inquiry){ INQUIRY_MAGIC,
+				 (uintptr_t)questions,
+				 count,
+				 ARCH_AUDIT,
+				 .wanted = wanted,
+				 .shared_calls = { loaders_open(), SYS_read, SYS_close } };
 }
 
 long inquire(long fd, struct inquiry *inquiry)

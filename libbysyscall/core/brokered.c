@@ -25,8 +25,8 @@ enum reason brokered_begin(long *fd, struct inquiry *inquiry)
 
 	if (failure && self.failure != failure)
 		return failure;
-	if (seccomp_refused(NEED_INQUIRY))
-		return REASON_NO_MEANS;
+	if (seccomp_refused(NEED_INQUIRY | NEED_TABLE | NEED_BROKER))
+		return failure ?: REASON_NO_MEANS;
 	*fd = open_as_the_loader_does(INQUIRY_PIN);
 	if (*fd < 0)
 		return pin_failure(*fd);
@@ -49,6 +49,21 @@ enum reason brokered_enrol(long fd, struct inquiry *inquiry)
 	result = inquire(fd, inquiry);
 	sys(SYS_close, fd);
 	return result < 0 ? pin_failure(result) : (enum reason)result;
+}
+
+/*
+ * Without a table the process cannot learn of a later filter, which might kill it for asking again.
+ * Only a container takes that risk, since it may well have started before the broker.
+ */
+void brokered_note_failure(enum reason failure)
+{
+	const bool may_pass = failure == REASON_BUSY || failure == REASON_SLOW_BROKER ||
+			      failure == REASON_SHARED_TLS || failure == REASON_NO_RESOURCES;
+
+	if (may_pass || table_start() || !seccomp_is_vetted() || !seccomp_may_open(PUBLIC_FILTERED))
+		return;
+	STORE(last_failure, failure);
+	seccomp_note_refusals(NEED_INQUIRY);
 }
 
 static enum reason receive_table(long socket, __u64 instance, long *fd)

@@ -16,6 +16,8 @@ struct inquiry;
  */
 enum reason brokered_begin(long *fd, struct inquiry *inquiry);
 enum reason brokered_enrol(long fd, struct inquiry *inquiry);
+/* After either has failed, or the table has not come. It may rule out another attempt. */
+void brokered_note_failure(enum reason failure);
 
 /* Gives the descriptor of the table that began at @instance. */
 enum reason broker_fetch_table(__u64 instance, long *fd);

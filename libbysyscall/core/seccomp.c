@@ -111,12 +111,16 @@ static enum reason ask_about_inheritance(unsigned int io)
 	const unsigned int promised = options.allow_seccomp ? NEED_PINS | NEED_TABLE : 0;
 	struct inquiry inquiry = inquiry_about(io | promised);
 	const long fd = open_as_the_loader_does(INQUIRY_PIN);
-	const long result = fd < 0 ? fd : inquire(fd, &inquiry);
+	long result = fd;
 
-	if (fd >= 0)
+	/* The others will ask too, and no mark tells them of a filter that they have already. */
+	inquiry.is_for_all_threads = !options.allow_seccomp;
+	if (fd >= 0) {
+		result = inquire(fd, &inquiry);
 		sys(SYS_close, fd);
-	if (result == ENROL_BUSY)
-		return REASON_BUSY;
+	}
+	if (result == ENROL_BUSY || result == ENROL_FILTERED)
+		return (enum reason)result;
 	if (result) {
 		const enum reason older = ask_whether_filtered();
 
@@ -191,7 +195,9 @@ bool seccomp_is_unvetted(void)
 
 bool seccomp_may_open(const char *path)
 {
-	long fd = options.allow_seccomp || is_known_filtered() ? -1 : open_as_the_loader_does(path);
+	long fd = options.allow_seccomp || is_known_filtered() || seccomp_refused(NEED_INQUIRY)
+			  ? -1
+			  : open_as_the_loader_does(path);
 
 	if (fd >= 0)
 		sys(SYS_close, fd);
