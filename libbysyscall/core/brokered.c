@@ -34,7 +34,7 @@ enum reason brokered_begin(long *fd, struct inquiry *inquiry)
 		inquiry_about(ANSWER_NEEDS | NEED_TABLE | NEED_BROKER | NEED_SLEEP | NEED_REPORT);
 	result = inquire(*fd, inquiry);
 	if (!result)
-		seccomp_note_refusals(inquiry->refused);
+		seccomp_note_reply(inquiry);
 	if (!result && !seccomp_refused(NEED_TABLE | NEED_BROKER))
 		return REASON_NONE;
 	sys(SYS_close, *fd);

@@ -23,6 +23,9 @@ static enum {
 	VETTED
 } inheritance;
 
+/* How many filters there were when the daemon vetted the I/O needs. */
+static unsigned int vetted_filters;
+
 /* See inquiry.h. The pointer goes last, and a new table gives a new one. */
 static const __u64 *mark;
 static __u64 mark_value, mark_tag;
@@ -84,6 +87,13 @@ bool seccomp_is_vetted(void)
 	return LOAD(inheritance) == VETTED;
 }
 
+void seccomp_note_reply(const struct inquiry *reply)
+{
+	const bool has_more = seccomp_is_vetted() && reply->filter_count != LOAD(vetted_filters);
+
+	seccomp_note_refusals(reply->refused | (has_more ? IO_NEEDS : 0));
+}
+
 /* An older daemon, or one whose own folder has been mounted, can say only whether there is one. */
 static enum reason ask_whether_filtered(void)
 {
@@ -131,6 +141,7 @@ static enum reason ask_about_inheritance(unsigned int io)
 	if (inquiry.filter_count && !options.allow_seccomp)
 		inquiry.refused |= IO_NEEDS & ~io;
 	seccomp_note_refusals(inquiry.refused);
+	STORE(vetted_filters, inquiry.filter_count);
 	STORE(inheritance, inquiry.filter_count && !options.allow_seccomp ? VETTED : NO_FILTER);
 	return REASON_NONE;
 }
@@ -188,9 +199,26 @@ static bool has_first_filter(void)
 	return mode && mode != -EINVAL;
 }
 
+/* prctl() cannot tell two filters from one, so without a mark only the daemon can. */
+static bool has_further_filter(void)
+{
+	struct inquiry inquiry = inquiry_about(0);
+	long fd, result;
+
+	if (!seccomp_is_vetted() || LOAD(mark))
+		return false;
+	fd = seccomp_refused(NEED_INQUIRY) ? -1 : open_as_the_loader_does(INQUIRY_PIN);
+	if (fd < 0)
+		return true;
+	result = inquire(fd, &inquiry);
+	sys(SYS_close, fd);
+	return result || inquiry.filter_count != LOAD(vetted_filters);
+}
+
 bool seccomp_is_unvetted(void)
 {
-	return !options.allow_seccomp && (is_known_filtered() || has_first_filter());
+	return !options.allow_seccomp && (is_known_filtered() || seccomp_refused(NEED_SOCKETS) ||
+					  has_first_filter() || has_further_filter());
 }
 
 bool seccomp_may_open(const char *path)

@@ -27,6 +27,8 @@ bool seccomp_forbids(void);
 /* Which of these needs a filter of any thread refuses, as far as we know. */
 unsigned int seccomp_refused(unsigned int needs);
 void seccomp_note_refusals(unsigned int needs);
+/* Those of a reply, and the I/O needs if there are filters that nobody has asked about them. */
+void seccomp_note_reply(const struct inquiry *reply);
 /* Whether the process has inherited a filter about which the daemon can tell us. */
 bool seccomp_is_vetted(void);
 /* For the I/O modes: whether a filter has come that nobody has vetted. */

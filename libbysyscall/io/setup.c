@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/enrol.h"
 #include "core/stats.h"
 #include "events.h"
 
@@ -55,6 +56,9 @@ __attribute__((constructor)) static void setup_io(void)
 
 	/* Now, because dlsym() is not async-signal-safe and the wrappers must be. */
 	io_resolve_all();
+	/* Only the table can tell them of a later filter without a syscall. */
+	if ((modes & SOCKET_MODES) && seccomp_is_vetted())
+		enrol_for_good();
 	if (limit && *limit)
 		map_limit = parse_size(limit);
 	if (modes && !gnu_get_libc_version)

@@ -111,6 +111,8 @@ static const char *watch_descriptor(int fd, struct watch *watch)
 
 	*watch = (struct watch){ .is_wanted = true, .fd = fd };
 	failure = seccomp_forbids() ? REASON_SECCOMP : enrol(watch);
+	if (!failure && seccomp_refused(NEED_FILES))
+		failure = REASON_SECCOMP;
 	if (failure || !(self.groups & options.groups & GROUP_FILES))
 		return reason_text(failure
 					   ?: options.groups & GROUP_FILES ? REASON_NOT_SERVED
