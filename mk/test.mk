@@ -5,7 +5,7 @@ TEST_FOLDERS := tests tests/io $(if $(HAS_RAW),tests/raw)
 TEST_PROGRAMS := $(patsubst %.c,$(O)/%,$(wildcard $(TEST_FOLDERS:=/*_test.c)))
 TEST_SUPPORT := $(patsubst %,$(O)/tests/support/%.o,cases ids spy tasks)
 
-FIXTURES := $(addprefix $(O)/tests/fixtures/,ask ask-linked ask-wrapped client crowd early.so nesting.so)
+FIXTURES := $(addprefix $(O)/tests/fixtures/,ask ask-linked ask-wrapped client confine crowd early.so nesting.so)
 FIXTURES += $(addprefix $(O)/tests/released/,answers layout.o)
 FIXTURES += $(if $(HAS_RAW),$(addprefix $(O)/tests/raw/,plugin.so probe.so watch.so sites))
 RAW_PROGRAMS := $(addprefix $(O)/tests/raw/,signal_calls steps sweep)
@@ -64,6 +64,8 @@ $(O)/tests/fixtures/ask-wrapped: $(O)/tests/fixtures/ask.o $(O)/$(SONAME)
 $(O)/%.so: %.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(CFLAGS) $(LDFLAGS) -fPIC -shared -MMD -MP $< -o $@
+
+$(O)/tests/verdicts_test $(O)/tests/tenants_test: $(O)/common/inquire.o
 
 $(O)/tests/io/segment_test: | $(O)/$(IO_SONAME)
 $(O)/tests/io/segment_test: private OWN_LIBS = -L$(O) -lbysyscall-io -Wl,-rpath,'$$ORIGIN/../..'

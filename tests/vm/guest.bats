@@ -3,6 +3,7 @@
 # What needs a machine of its own: sysctls, system files and a known kernel.
 
 load ../support/common
+load ../support/broker
 
 setup() { [[ -n $IN_GUEST ]] || skip "this changes the whole machine"; }
 
@@ -43,6 +44,20 @@ setup() { [[ -n $IN_GUEST ]] || skip "this changes the whole machine"; }
 	start
 	run -0 as_user bysyscall run --stats getpid 100
 	has "getpid: bypassed"
+}
+
+@test "where users may load BPF, the broker serves only root" {
+	confined() { "$@" "$FIXTURES/confine" docker bysyscall run --stats getpid 100000; }
+	sysctl -q kernel.unprivileged_bpf_disabled=0
+	start
+	sysctl -q kernel.unprivileged_bpf_disabled=2
+	start_broker
+	run ! as_user ls /run/bysyscall-broker/bpf/private/tables
+	run -0 confined as_user
+	has "may not open"
+	run -0 confined
+	has "getpid: bypassed"
+	stop_broker
 }
 
 @test "/etc/ld.so.preload reaches every program, setuid ones too" {

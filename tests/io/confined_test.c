@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: MIT
+/* The socket modes, when a filter comes that the constructor has not asked about. */
+#include "../support/broker.h"
+#include "busy.h"
+
+#define BATCH "LD_PRELOAD= bysyscall run --io batch --"
+#define ENOUGH_TURNS 2000
+
+enum setting {
+	WITH_BROKER = 1 << 0,
+	IN_CONTAINER = 1 << 1
+};
+
+static void inherit_a_harmless_filter(unsigned int setting)
+{
+	if (exec_stage())
+		return;
+	if (setting & WITH_BROKER)
+		start_broker();
+	if (setting & IN_CONTAINER)
+		hide_the_hosts_pins();
+	confine();
+	exec_next_stage();
+}
+
+static void expect_plain_service(void)
+{
+	connect_all();
+	CHECK(!gets_queued(ENOUGH_TURNS));
+}
+
+static void forbid_rings(void)
+{
+	CHECK_EQ(install_rule(SYS_io_uring_setup, SECCOMP_RET_KILL_PROCESS), 0);
+}
+
+TEST(batch_works_under_an_inherited_filter, .prefix = BATCH)
+{
+	inherit_a_harmless_filter(WITH_BROKER);
+	start_queued();
+}
+
+TEST(batch_works_in_a_container_without_a_broker, .prefix = BATCH)
+{
+	inherit_a_harmless_filter(IN_CONTAINER);
+	start_queued();
+}
+
+TEST(an_inline_filter_on_top_of_an_inherited_one_is_noticed, .prefix = BATCH)
+{
+	inherit_a_harmless_filter(WITH_BROKER);
+	forbid_rings();
+	expect_plain_service();
+}
+
+TEST(an_inline_filter_is_noticed_without_a_broker, .prefix = BATCH)
+{
+	inherit_a_harmless_filter(IN_CONTAINER);
+	forbid_rings();
+	expect_plain_service();
+}
+
+TEST(an_inline_filter_is_noticed_if_the_table_comes_after_it, .prefix = BATCH)
+{
+	char broker[16];
+
+	if (!exec_stage()) {
+		const pid_t pid = start_broker();
+
+		snprintf(broker, sizeof(broker), "%d", pid);
+		setenv("BROKER", broker, 1);
+		CHECK_OK(kill(pid, SIGSTOP));
+		CHECK_OK(waitpid(pid, NULL, WUNTRACED));
+	}
+	inherit_a_harmless_filter(0);
+	forbid_rings();
+	CHECK_OK(kill((pid_t)strtol(getenv("BROKER") ?: "", NULL, 10), SIGCONT));
+	expect_served();
+	expect_plain_service();
+}
+
+TEST(an_inline_filter_that_kills_for_asking_is_noticed, .prefix = BATCH)
+{
+	inherit_a_harmless_filter(WITH_BROKER);
+	forbid_rings();
+	CHECK_EQ(install_rule(SYS_openat, SECCOMP_RET_KILL_PROCESS), 0);
+	expect_plain_service();
+}
+
+TEST(a_daemon_that_starts_later_vets_no_mode, .start = STOPPED, .prefix = BATCH)
+{
+	if (!exec_stage()) {
+		forbid_rings();
+		exec_next_stage();
+	}
+	daemon_command("--hooks $HOOKS");
+	start_broker();
+	expect_served();
+	expect_plain_service();
+}
