@@ -15,7 +15,7 @@ import sys
 import chart
 import rig
 
-SUITES = ("identity", "others", "cputime", "raw", "files", "sockets")
+SUITES = ("identity", "confined", "others", "cputime", "raw", "files", "sockets")
 
 
 def run(suite: str, only: str) -> None:

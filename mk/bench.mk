@@ -9,7 +9,7 @@ bench:
 	@$(BUILD_AS_USER) bench-programs
 	scripts/sandbox python3 -B bench/run.py $(O) $(SUITES)
 
-bench-programs: all $(BENCH_PRELOADS) $(BENCH_PROGRAMS)
+bench-programs: all $(BENCH_PRELOADS) $(BENCH_PROGRAMS) $(O)/tests/fixtures/confine
 
 # Aligned like the library, so that the floor is as low as it can be.
 $(BENCH_PRELOADS) $(BENCH_PROGRAMS:=.o): private CFLAGS += -O2 -falign-functions=64 -falign-loops=64

@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: MIT
+"""Clients under a seccomp filter of the size and shape of Docker's default, beside free ones."""
+
+import statistics
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import rig
+from rig import COMMAND, LIBRARY, Result, duration, in_turns
+
+CONFINE = str(rig.BUILD / "tests" / "fixtures" / "confine"), "docker"
+CONTAIN = "unshare", "--pid", "--fork", *CONFINE
+CALLS = ("getpid", "getppid", "getuid", "getresuid", "syscall_gettid")
+
+
+@contextmanager
+def broker() -> Iterator[None]:
+    rig.start_daemon()
+    process = subprocess.Popen((COMMAND, "broker"))
+    try:
+        deadline = time.monotonic() + 20
+        while subprocess.run((COMMAND, "broker", "--check"), capture_output=True).returncode:
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError("the broker did not start")
+            time.sleep(0.01)
+        # A first call that fell back would pass for a quick one.
+        report = subprocess.run((*CONTAIN, COMMAND, "run", "--stats", rig.BUILD / "getpid",
+                                 "100000"), capture_output=True, text=True).stderr
+        if "getpid: bypassed" not in report:
+            raise RuntimeError(f"a confined client is not served: {report}")
+        yield
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def run(wrapper: tuple[str, ...], preload: str, name: str, *arguments: str) -> list[float]:
+    """Preloads only the program, so that its wrappers take no slot or table."""
+    return rig.numbers(*wrapper, "env", f"LD_PRELOAD={preload}", rig.program(name), *arguments)
+
+
+def per_call() -> Iterator[Result]:
+    def cost(wrapper: tuple[str, ...], name: str) -> rig.Measurement:
+        return lambda: run(wrapper, LIBRARY, "calls", name, "1")[0]
+
+    with broker():
+        for name in CALLS:
+            free, confined = in_turns(5, cost((), name), cost(CONTAIN, name))
+            label = name.replace("_", "(SYS_") + ")" * ("_" in name)
+            yield Result(f"`{label}`", "", "", confined / free, "x", most=1.1,
+                         columns={"Unconfined": duration(free), "In a container":
+                                  duration(confined)})
+
+
+def first_calls() -> Iterator[Result]:
+    with broker():
+        for where, wrapper in (("under the filter", CONFINE), ("in a new container", CONTAIN)):
+            runs = [[run(wrapper, each, "first_call") for each in ("", LIBRARY)]
+                    for _ in range(301)]
+            for column, whose in enumerate(("process", "thread")):
+                native, ours = (statistics.median(each[side][column] for each in runs)
+                                for side in (0, 1))
+                yield Result(f"a {whose}'s first call, {where}", duration(native), duration(ours),
+                             (ours - native) / 1e3, " µs added", most=150)
+
+
+BENCHMARKS = (per_call, first_calls)
