@@ -67,12 +67,15 @@ static int refresh_slot(const struct task_struct *task)
 	return 0;
 }
 
-/* seccomp() can put its filter on every thread of the process at once. */
-static int after_filter_call(bool is_seccomp)
+/*
+ * seccomp() can put its filter on every thread of the process at once. A probe, which fails, must
+ * not end the service of a process that has inherited a filter.
+ */
+static int after_filter_call(bool is_seccomp, long result)
 {
 	const struct task_struct *task = bpf_get_current_task_btf();
 
-	return has_seccomp_filter(task) ? filter_note(task, is_seccomp) : 0;
+	return result >= 0 && has_seccomp_filter(task) ? filter_note(task, is_seccomp) : 0;
 }
 
 static __always_inline bool asks_for_filter(struct task_struct *task, __u32 class)
@@ -96,15 +99,15 @@ int BPF_PROG(after_setns)
 }
 
 SEC("fexit/prctl_set_seccomp")
-int BPF_PROG(after_prctl)
+int BPF_PROG(after_prctl, unsigned long mode, void *filter, long result)
 {
-	return after_filter_call(false);
+	return after_filter_call(false, result);
 }
 
 SEC("fexit/do_seccomp")
-int BPF_PROG(after_seccomp)
+int BPF_PROG(after_seccomp, unsigned int operation, unsigned int flags, void *args, long result)
 {
-	return after_filter_call(true);
+	return after_filter_call(true, result);
 }
 
 /*
@@ -187,7 +190,7 @@ int BPF_PROG(on_syscall, struct pt_regs *regs, long result)
 	if ((settings.groups & GROUP_FILES) && (class & SYSCALL_CHANGES_MARKS) && !result)
 		files_marks_changed();
 	if (asks_for_filter(task, class))
-		return after_filter_call(class & SYSCALL_FILTERS_THREADS);
+		return after_filter_call(class & SYSCALL_FILTERS_THREADS, result);
 	return class & SYSCALL_CHANGES_CALLER ? refresh_slot(task) : 0;
 }
 
