@@ -21,6 +21,8 @@ enum reason enrol(struct watch *watch);
 enum reason enrol_for_good(void);
 
 /* slow.c */
+/* enrol(), for a caller that counts its own misses. They shorten the wait for a failed broker. */
+enum reason enrol_after_misses(struct watch *watch, unsigned int misses);
 typedef bool reader(enum call call, const uint64_t *gate, void *answer);
 enum reason read_or_enrol(enum route route, enum call call, reader *read, void *answer);
 bool read_slowly(enum route route, enum call call, reader *read, void *answer);

@@ -44,6 +44,22 @@ static void back_off(enum reason failure)
 		self.backoff = self.backoff ? self.backoff * 2 : 1;
 }
 
+enum reason enrol_after_misses(struct watch *watch, unsigned int misses)
+{
+	const unsigned int wait = LOAD(self.wait);
+	enum reason failure = self.failure;
+
+	if (is_brokers_fault(failure)) {
+		STORE(self.wait, wait > misses ? wait - misses : 0);
+		if (wait > misses)
+			return failure;
+	}
+	failure = enrol(watch);
+	if (is_brokers_fault(failure))
+		back_off(failure);
+	return failure;
+}
+
 static bool enrolled_without(enum call call)
 {
 	const struct slot *slot;

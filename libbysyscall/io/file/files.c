@@ -110,7 +110,8 @@ static const char *watch_descriptor(int fd, struct watch *watch)
 	enum reason failure;
 
 	*watch = (struct watch){ .is_wanted = true, .fd = fd };
-	failure = seccomp_forbids() ? REASON_SECCOMP : enrol(watch);
+	failure = seccomp_forbids() ? REASON_SECCOMP
+				    : enrol_after_misses(watch, READS_BEFORE_MAPPING);
 	if (!failure && seccomp_refused(NEED_FILES))
 		failure = REASON_SECCOMP;
 	if (failure || !(self.groups & options.groups & GROUP_FILES))
