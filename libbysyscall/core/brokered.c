@@ -60,7 +60,7 @@ void brokered_note_failure(enum reason failure)
 	const bool may_pass = failure == REASON_BUSY || failure == REASON_SLOW_BROKER ||
 			      failure == REASON_SHARED_TLS || failure == REASON_NO_RESOURCES;
 
-	if (may_pass || table_start() || !seccomp_is_vetted() || !seccomp_may_open(PUBLIC_FILTERED))
+	if (may_pass || !seccomp_is_vetted() || !seccomp_may_open(PUBLIC_FILTERED))
 		return;
 	STORE(last_failure, failure);
 	seccomp_note_refusals(NEED_INQUIRY);

@@ -16,7 +16,7 @@ struct inquiry;
  */
 enum reason brokered_begin(long *fd, struct inquiry *inquiry);
 enum reason brokered_enrol(long fd, struct inquiry *inquiry);
-/* After either has failed, or the table has not come. It may rule out another attempt. */
+/* For a process that has failed to get its first table. It may rule out another attempt. */
 void brokered_note_failure(enum reason failure);
 
 /* Gives the descriptor of the table that began at @instance. */

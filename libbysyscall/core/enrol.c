@@ -161,7 +161,7 @@ static enum reason enrol_safely(struct watch *watch, bool is_for_good)
 	if (failure)
 		return failure;
 	failure = enrol_either_way(watch, is_for_good);
-	if (failure)
+	if (failure && !table_start())
 		brokered_note_failure(failure);
 	seccomp_leave(!failure);
 	return failure;
