@@ -188,6 +188,23 @@ TEST(a_filter_through_libc_ends_the_service)
 	expect_not_bypassed(IDENTITY_GROUPS);
 }
 
+static void probe_in_vain(void)
+{
+	be_served_confined();
+	CHECK_EQ(sys(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, NULL), -EFAULT);
+	CHECK_EQ(sys(SYS_prctl, PR_SET_SECCOMP, SECCOMP_MODE_FILTER, NULL), -EFAULT);
+	expect_bypassed(IDENTITY_GROUPS);
+	finish_thread(start_thread(expect_served));
+}
+
+TEST(a_failed_probe_changes_nothing)
+{
+	start_broker();
+	finish(start_fork(probe_in_vain));
+	daemon_command("--hooks tracepoint");
+	finish(start_fork(probe_in_vain));
+}
+
 TEST(a_childs_filter_leaves_its_parent_served)
 {
 	start_broker();

@@ -49,7 +49,7 @@ setup_file() { start; }
 }
 
 @test "statistics say why nothing was bypassed" {
-	run -0 unshare -m sh -c 'umount /run/bysyscall && bysyscall run --stats getpid'
+	run -0 unshare -m sh -c 'umount /run/bysyscall /run/bysyscall-broker/bpf && bysyscall run --stats getpid'
 	has "run 'sudo bysyscall'"
 	run -0 env BYSYSCALL_CALLS=creds,pdi bysyscall run --stats getpid
 	has "BYSYSCALL_CALLS leaves it out"

@@ -73,6 +73,8 @@ void daemon_command(const char *arguments)
 {
 	char command[256];
 
+	if (getenv("CONFINED"))
+		skip("a confined case cannot command the daemon");
 	snprintf(command, sizeof(command), "bysyscall %s >/dev/null", arguments);
 	CHECK_EQ(system(command), 0);
 }

@@ -1,0 +1,25 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: MIT
+# The tests of exactness again, through the broker. Docker's filter would refuse their namespaces.
+
+load support/common
+load support/broker
+
+setup() {
+	export CONFINED=1
+	start_broker
+}
+
+teardown() { stop_broker; }
+
+@test "ids are as exact under a filter that kills bpf()" {
+	WRAPPER="$CONFINE bpf" suites_pass calls creds fork walk
+}
+
+@test "ids are as exact in a container" {
+	WRAPPER="$CONTAIN $CONFINE bpf" suites_pass calls creds fork walk
+}
+
+@test "CPU time and reads are as exact in a container" {
+	WRAPPER="$CONTAIN $CONFINE bpf" suites_pass cputime io/read
+}
