@@ -15,7 +15,7 @@
 static const struct call_pattern questions[] = { FOR_EACH_IDENTITY_CALL(
 	ANSWER_QUESTION) FOR_EACH_LIBRARY_NEED(QUESTION) FOR_EACH_RAW_NEED(QUESTION) };
 
-#define COUNT_ONE(...) +1
+#define COUNT_ONE(...) +1 /* NOLINT(bugprone-macro-parentheses): a term of a sum */
 #define CORE_QUESTIONS (0 FOR_EACH_IDENTITY_CALL(COUNT_ONE) FOR_EACH_CORE_NEED(COUNT_ONE))
 #define ALL_QUESTIONS (sizeof(questions) / sizeof(*questions))
 

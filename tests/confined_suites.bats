@@ -6,7 +6,7 @@ load support/common
 load support/broker
 
 setup() {
-	export CONFINED=1
+	export CANNOT_COMMAND=1
 	start_broker
 }
 

@@ -254,9 +254,13 @@ static void expect_no_attempt(void)
 static void expect_a_bounded_wait(void)
 {
 	const time_t start = time(NULL);
+	unsigned int attempts;
 
 	confine();
-	CHECK_EQ(attempts_of(expect_true_ids), 1);
+	/* Enrolment comes first, and waits for any hook that has been preempted. */
+	while (!(attempts = attempts_of(expect_true_ids)))
+		CHECK_THAT(time(NULL) - start, <, 5);
+	CHECK_EQ(attempts, 1);
 	CHECK_THAT(time(NULL) - start, <, 5);
 	for (int i = 0; i < THREADS; i++)
 		finish_thread(start_thread(expect_no_attempt));

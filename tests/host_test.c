@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <sys/time.h>
 
+#include "inquiry.h"
 #include "support/test.h"
 
 static void served(void)
@@ -165,21 +166,33 @@ static void read_to_the_end(int signal)
 
 	(void)signal;
 	while (sys(SYS_read, librarys_fd, &byte, 1) == 1)
-		signals++;
+		continue;
+	signals++;
 }
 
-TEST(a_seccomp_check_that_others_have_read_is_made_again)
+static void read_before_the_library(const char *pin)
 {
 	int watcher = inotify_init();
 
 	signal(SIGIO, read_to_the_end);
-	CHECK_OK(inotify_add_watch(watcher, PUBLIC_FILTERED, IN_OPEN));
+	CHECK_OK(inotify_add_watch(watcher, pin, IN_OPEN));
 	CHECK_OK(fcntl(watcher, F_SETOWN, sys(SYS_getpid)) | fcntl(watcher, F_SETFL, O_ASYNC));
 	close(librarys_fd = dup(watcher));
 	getpid();
 	close(watcher);
 	CHECK(signals);
 	served();
+}
+
+TEST(a_seccomp_check_that_others_have_read_is_made_again)
+{
+	read_before_the_library(INQUIRY_PIN);
+}
+
+TEST(an_older_daemons_seccomp_check_that_others_have_read_is_made_again)
+{
+	CHECK_OK(unlink(INQUIRY_PIN));
+	read_before_the_library(PUBLIC_FILTERED);
 }
 
 TEST(failed_enrolment_keeps_errno_descriptors_and_signal_mask, .start = STOPPED)

@@ -7,6 +7,7 @@
 #include <sys/time.h>
 #include <ucontext.h>
 
+#include "inquiry.h"
 #include "support/times.h"
 
 enum reading {
@@ -239,7 +240,7 @@ static void jump_out_of_the_first_enrolment(void)
 	int watcher = inotify_init();
 
 	signal(SIGIO, jump_back);
-	CHECK_OK(inotify_add_watch(watcher, PUBLIC_FILTERED, IN_OPEN));
+	CHECK_OK(inotify_add_watch(watcher, INQUIRY_PIN, IN_OPEN));
 	CHECK_OK(fcntl(watcher, F_SETOWN, sys(SYS_getpid)) | fcntl(watcher, F_SETFL, O_ASYNC));
 	if (!sigsetjmp(way_back, 1))
 		CHECK(!getpid());

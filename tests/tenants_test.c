@@ -88,24 +88,16 @@ static const union chunk *map_table(void)
 	return table;
 }
 
-static int count_nonzero(const union chunk *chunk)
-{
-	int count = 0;
-
-	for (size_t i = 0; i < CHUNK_COUNTERS; i++)
-		count += chunk->counters[i] != 0;
-	return count;
-}
-
 /* For a container's first process, which has had no other thread or child. */
 static void expect_only_itself(const union chunk *table)
 {
 	const struct slot *slots = table[CHUNK_FIRST_SLOTS].slots;
 
-	CHECK_EQ(count_nonzero(&table[CHUNK_EXITS]), 0);
-	CHECK_EQ(count_nonzero(&table[CHUNK_DESCRIPTORS]) > 1, false);
-	CHECK_EQ(table[CHUNK_DESCRIPTORS].cells[CELL_WATCH_GENERATION] != 0,
-		 count_nonzero(&table[CHUNK_DESCRIPTORS]));
+	/* Its own exit is counted whenever a hook might have missed it. */
+	for (size_t i = 0; i < CHUNK_COUNTERS; i++)
+		CHECK(i == 1 || !table[CHUNK_EXITS].counters[i]);
+	for (size_t i = 0; i < CHUNK_CELLS; i++)
+		CHECK(i == CELL_WATCH_GENERATION || !table[CHUNK_DESCRIPTORS].cells[i]);
 	for (size_t i = 0; i < CHUNK_ACTIVITIES; i++)
 		CHECK(i == 1 || !table[CHUNK_ACTIVITY].cells[i]);
 	CHECK_EQ(slots[0].pid, ID_STORE(1));
@@ -246,12 +238,14 @@ TEST(a_container_whose_idle_table_was_taken_gets_it_back, .start = "--containers
 }
 
 static struct event has_asked;
-static unsigned int served_threads;
+static unsigned int threads = 1;
 
 static void ask_and_stay(void)
 {
-	expect_true_ids();
-	served_threads += getpid_is_bypassed();
+	if (++threads <= TENANT_SLOTS)
+		expect_served();
+	else
+		be_left_to_the_kernel();
 	event_post(&has_asked);
 	pause();
 }
@@ -264,7 +258,6 @@ static void take_every_slot(void)
 		start_thread(ask_and_stay);
 		event_wait(&has_asked);
 	}
-	CHECK_EQ(served_threads, TENANT_SLOTS - 1);
 	take_turns();
 }
 

@@ -20,7 +20,7 @@
 
 #define ROW(needs, name, ...) { needs, SYS_##name, { __VA_ARGS__ } },
 #define ANSWER_ROW(name, group, kind) ALWAYS(ROW, NEED_##name, name)
-#define ONE_MORE(...) +1
+#define ONE_MORE(...) +1 /* NOLINT(bugprone-macro-parentheses): a term of a sum */
 
 static const struct call_pattern rows[] = { FOR_EACH_IDENTITY_CALL(
 	ANSWER_ROW) FOR_EACH_LIBRARY_NEED(ROW) FOR_EACH_RAW_NEED(ROW) };

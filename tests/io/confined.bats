@@ -57,10 +57,9 @@ serve_redis() {
 
 # Usage: works RULES SUITE CASE. The case proves that the mode was at work, but stops the daemon.
 works() {
+	# shellcheck disable=SC2016 # for the script
 	printf '%s\n' 'LD_PRELOAD= bysyscall --hooks "$HOOKS" >/dev/null' 'exec "$@"' >with-daemon
-	run -0 env WRAPPER="sh with-daemon $CONFINE $1" CASES="$3" "$BUILD/tests/runner" \
-		"$BUILD/tests/io/$2_test"
-	[[ $output == "ok 1 "* && $output != *"not ok"* ]]
+	WRAPPER="sh with-daemon $CONFINE $1" CASES=$3 suites_pass "io/$2"
 }
 
 @test "a mode works if the filter kills only what the others need" {

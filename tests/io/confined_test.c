@@ -79,9 +79,26 @@ TEST(an_inline_filter_is_noticed_if_the_table_comes_after_it, .prefix = BATCH)
 	expect_plain_service();
 }
 
+static bool has_table(void)
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	bool found = false;
+	char line[512];
+
+	while (!found && fgets(line, sizeof(line), maps))
+		found = strstr(line, "bpf-map");
+	fclose(maps);
+	return found;
+}
+
 TEST(an_inline_filter_that_kills_for_asking_is_noticed, .prefix = BATCH)
 {
 	inherit_a_harmless_filter(WITH_BROKER);
+	/* The broker may have been late for the constructor. */
+	if (!has_table()) {
+		CHECK_THAT(exec_stage(), <, 20);
+		exec_next_stage();
+	}
 	forbid_rings();
 	CHECK_EQ(install_rule(SYS_openat, SECCOMP_RET_KILL_PROCESS), 0);
 	expect_plain_service();

@@ -73,7 +73,7 @@ void daemon_command(const char *arguments)
 {
 	char command[256];
 
-	if (getenv("CONFINED"))
+	if (getenv("CANNOT_COMMAND"))
 		skip("a confined case cannot command the daemon");
 	snprintf(command, sizeof(command), "bysyscall %s >/dev/null", arguments);
 	CHECK_EQ(system(command), 0);

@@ -76,7 +76,7 @@ _Noreturn void skip(const char *why);
 _Noreturn void exec_next_stage(void);
 int exec_stage(void);
 
-/* Runs `bysyscall ARGUMENTS`, which must succeed. Skips the case if CONFINED is set. */
+/* Runs `bysyscall ARGUMENTS`, which must succeed. Skips the case if CANNOT_COMMAND is set. */
 void daemon_command(const char *arguments);
 
 /* From the environment's SEED, or a fixed one. */
