@@ -41,21 +41,23 @@ struct inquiry {
 	/* Request */
 	__u64 magic;
 	__u64 questions; /* their address */
-	__u32 question_count;
 	__u32 arch;
 	__u32 wanted; /* only questions that have one of these bits are answered */
-	__u32 enrols;
+	__u16 question_count;
+	__u16 enrols;
 	/* If so, the reply is ENROL_FILTERED unless every thread may plainly make these calls. */
 	__u16 is_for_all_threads, shared_calls[SHARED_CALLS];
 	/* Reply */
 	__u32 filter_count; /* a request to enrol repeats it, and fails if it has changed */
 	__u32 refused;
-	__u32 result; /* an enum enrol_result */
-	__u32 mark;
+	__u16 result; /* an enum enrol_result */
+	__u16 mark;
 	__u64 mark_value; /* as it is now */
 	__u64 mark_tag;
 	struct enrolment call;
 };
+
+_Static_assert(sizeof(struct inquiry) <= 160, "Linux 6.1 has no more room on the BPF stack");
 
 /*
  * A process and its forked descendants share a mark, until they exec. When one of them adds a

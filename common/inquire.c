@@ -50,12 +50,11 @@ struct inquiry inquiry_about(unsigned int wanted)
 		(void)*(const volatile __u32 *)&questions[0].needed_by;
 		(void)*(const volatile __s32 *)&questions[count - 1].args[KNOWN_ARGUMENTS - 1];
 	}
-	return (struct inquiry){ INQUIRY_MAGIC,
-				 (uintptr_t)questions,
-				 count,
-				 ARCH_AUDIT,
-				 .wanted = wanted,
-				 .shared_calls = { loaders_open(), SYS_read, SYS_close } };
+	return (struct inquiry){
+		INQUIRY_MAGIC, (uintptr_t)questions,
+		ARCH_AUDIT,    wanted,
+		count,	       .shared_calls = { loaders_open(), SYS_read, SYS_close }
+	};
 }
 
 long inquire(long fd, struct inquiry *inquiry)
