@@ -15,17 +15,26 @@
 static const struct call_pattern questions[] = { FOR_EACH_IDENTITY_CALL(
 	ANSWER_QUESTION) FOR_EACH_LIBRARY_NEED(QUESTION) FOR_EACH_RAW_NEED(QUESTION) };
 
-#define COUNT_ONE(...) +1
+#define COUNT_ONE(...) +1 /* NOLINT(bugprone-macro-parentheses): a term of a sum */
 #define CORE_QUESTIONS (0 FOR_EACH_IDENTITY_CALL(COUNT_ONE) FOR_EACH_CORE_NEED(COUNT_ONE))
 #define ALL_QUESTIONS (sizeof(questions) / sizeof(*questions))
 
 /* Null under musl. */
 EXPORT extern const char *gnu_get_libc_version(void) __attribute__((weak));
 
-long open_as_the_loader_does(const char *path)
+static __u16 loaders_open(void)
 {
 #ifdef SYS_open
 	if (!gnu_get_libc_version)
+		return SYS_open;
+#endif
+	return SYS_openat;
+}
+
+long open_as_the_loader_does(const char *path)
+{
+#ifdef SYS_open
+	if (loaders_open() == SYS_open)
 		return sys(SYS_open, path, O_RDONLY | O_CLOEXEC);
 #endif
 	return sys(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
@@ -41,8 +50,11 @@ struct inquiry inquiry_about(unsigned int wanted)
 		(void)*(const volatile __u32 *)&questions[0].needed_by;
 		(void)*(const volatile __s32 *)&questions[count - 1].args[KNOWN_ARGUMENTS - 1];
 	}
-	return (struct inquiry){ INQUIRY_MAGIC, (uintptr_t)questions, count, ARCH_AUDIT,
-				 .wanted = wanted };
+	return (struct inquiry){
+		INQUIRY_MAGIC, (uintptr_t)questions,
+		ARCH_AUDIT,    wanted,
+		count,	       .shared_calls = { loaders_open(), SYS_read, SYS_close }
+	};
 }
 
 long inquire(long fd, struct inquiry *inquiry)

@@ -14,7 +14,7 @@ bench-vm:
 	@$(BUILD_AS_USER) all $(O)/bench/calls
 	BUILD=$(O) tests/vm/bench $(KERNEL)
 
-bench-programs: all $(BENCH_PRELOADS) $(BENCH_PROGRAMS)
+bench-programs: all $(BENCH_PRELOADS) $(BENCH_PROGRAMS) $(O)/tests/fixtures/confine
 
 # Aligned like the library, so that the floor is as low as it can be.
 $(BENCH_PRELOADS) $(BENCH_PROGRAMS:=.o): private CFLAGS += -O2 -falign-functions=64 -falign-loops=64
