@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The definitions that the I/O library's wrappers hide. */
 #include <string.h>
+#include <time.h>
 
 #include "io.h"
 
@@ -77,5 +78,6 @@ bool io_lookups_reach_libc(void)
 	for (size_t i = 0; i < sizeof(rows) / sizeof(*rows); i++)
 		if (io_next[rows[i]] && !next_is_libcs(io_next[rows[i]]))
 			return false;
-	return true;
+	/* The wrappers call these. A program's own might call the wrappers in turn. */
+	return next_is_libcs(timegm) && next_is_libcs(localtime_r) && next_is_libcs(asctime);
 }

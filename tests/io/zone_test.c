@@ -128,6 +128,23 @@ TEST(a_change_of_the_variable_is_followed_and_the_environment_is_untouched, ABSO
 	}
 }
 
+static bool hides_variables;
+
+/* As bash does, whose variables are not always those in environ. */
+__attribute__((visibility("default"))) char *getenv(const char *name)
+{
+	return hides_variables ? NULL : secure_getenv(name);
+}
+
+TEST(the_programs_own_getenv_is_not_asked, ABSOLUTE)
+{
+	prepare();
+	hides_variables = true;
+	EXPECT_SERVED(offset_is(9));
+	setenv("TZ", "EAT-3", 1);
+	CHECK(offset_is(3));
+}
+
 /* Near the changes of the clocks, and in an order on which ambiguous times depend. */
 static void make_random_times(time_t (*make)(struct tm *), struct tm *results, int count)
 {

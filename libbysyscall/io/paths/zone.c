@@ -21,12 +21,18 @@ static struct tm *shared_result;
 static time_t last_made;
 static bool libc_lags;
 
+/* libc reads environ itself. A program may have its own getenv(), as bash does. */
+static bool has_variable(void)
+{
+	return secure_getenv("TZ");
+}
+
 bool zone_is_loaded(void)
 {
 	struct attempt attempt = { { LOOKUP_ZONE, AT_FDCWD, 0, LOAD(spell) },
 				   .path = "/etc/localtime" };
 
-	if (getenv("TZ")) {
+	if (has_variable()) {
 		STORE(spell, LOAD(spell) + 1);
 		return false;
 	}
@@ -48,7 +54,7 @@ static void catch_up(void)
 
 void zone_hand_over(bool may_make_time)
 {
-	if (getenv("TZ"))
+	if (has_variable())
 		STORE(spell, LOAD(spell) + 1);
 	if (may_make_time)
 		catch_up();
