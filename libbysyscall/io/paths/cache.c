@@ -19,6 +19,9 @@
 /* Each answer that did not pay doubles that, up to this many times. */
 #define MOST_DOUBLINGS 16
 
+/* In place of a hash, for a path that we have not read yet. */
+#define UNREAD 1
+
 struct entry {
 	unsigned int sequence; /* odd while it is written */
 	unsigned int hits;
@@ -44,13 +47,18 @@ static ALWAYS_INLINE uint64_t stir(uint64_t hash, uint64_t word)
 	return hash ^ hash >> 32;
 }
 
+static ALWAYS_INLINE size_t rest_of_page(const char *path)
+{
+	return SMALLEST_PAGE - (uintptr_t)path % SMALLEST_PAGE;
+}
+
 /* Reads no page that the kernel would refuse. */
 static size_t length_of(const char *path)
 {
-	const size_t in_page = SMALLEST_PAGE - (uintptr_t)path % SMALLEST_PAGE;
+	const size_t in_page = rest_of_page(path);
 	size_t length;
 
-	if (!path || !memory_is_readable(path, 1))
+	if (!memory_is_readable(path, 1))
 		return LONGEST_PATH;
 	length = strnlen(path, in_page < LONGEST_PATH ? in_page : LONGEST_PATH);
 	if (length < in_page)
@@ -136,12 +144,17 @@ bool paths_answer(struct attempt *attempt)
 	struct answer answer;
 
 	attempt->hash = 0;
-	attempt->length = seccomp_forbids() ? LONGEST_PATH : length_of(attempt->path);
+	if (!attempt->path || seccomp_may_refuse(NEED_PATHS))
+		return false;
+	/* Checking the path takes a syscall. Until we have enrolled, a filter might punish that. */
+	if (!entry) {
+		attempt->hash = UNREAD;
+		return false;
+	}
+	attempt->length = length_of(attempt->path);
 	if (attempt->length == LONGEST_PATH)
 		return false;
 	attempt->hash = hash_of(attempt);
-	if (!entry)
-		return false;
 	entry += attempt->hash % ENTRIES;
 	if (!take_answer(attempt, entry, &answer) || !give_answer(attempt, &answer))
 		return false;
@@ -207,7 +220,20 @@ static bool is_worth_keeping(int kind, long result)
 	       (result == -EINVAL && kind == LOOKUP_READLINK);
 }
 
-void paths_note(const struct attempt *attempt, long result)
+/* The kernel has read the path, but a link's text may have overwritten its end. */
+static bool hash_afterwards(struct attempt *attempt, long result)
+{
+	const size_t in_page = rest_of_page(attempt->path);
+	const size_t most = result > 0 && in_page < LONGEST_PATH ? in_page : LONGEST_PATH;
+
+	attempt->length = strnlen(attempt->path, most);
+	if (attempt->length == most)
+		return false;
+	attempt->hash = hash_of(attempt);
+	return true;
+}
+
+static void count_call(const struct attempt *attempt)
 {
 	const enum counter counter =
 		attempt->lookup.kind == LOOKUP_ZONE ? COUNTER_ZONE : COUNTER_LOOKUPS;
@@ -216,8 +242,6 @@ void paths_note(const struct attempt *attempt, long result)
 	struct obstacle obstacle;
 	int saved_errno;
 
-	if (!attempt->hash || !is_worth_keeping(attempt->lookup.kind, result))
-		return;
 	if (heat.tag != tag)
 		heat = (struct heat){ .tag = tag };
 	if (++heat.count < (uint32_t)HOT << heat.doublings) {
@@ -235,4 +259,11 @@ void paths_note(const struct attempt *attempt, long result)
 	*slot = (struct heat){ tag,
 			       heat.doublings < MOST_DOUBLINGS ? heat.doublings : MOST_DOUBLINGS,
 			       0 };
+}
+
+void paths_note(struct attempt *attempt, long result)
+{
+	if (attempt->hash && is_worth_keeping(attempt->lookup.kind, result) &&
+	    (attempt->hash != UNREAD || hash_afterwards(attempt, result)))
+		count_call(attempt);
 }

@@ -40,7 +40,7 @@ struct attempt {
 
 /* Returns whether it has answered. If not, make the call, and then tell paths_note(). */
 bool paths_answer(struct attempt *attempt);
-void paths_note(const struct attempt *attempt, long result);
+void paths_note(struct attempt *attempt, long result);
 
 /* zone.c: in place of libc's functions. */
 struct tm *zone_localtime(const time_t *time);
