@@ -7,6 +7,7 @@
 #include "files.bpf.h"
 
 #include "fanotify.bpf.h"
+#include "inode_watch.h"
 #include "revisions.h"
 #include "slots.bpf.h"
 #include "tenants.bpf.h"
@@ -40,16 +41,22 @@ static __u32 cell_index(__u64 table, __u32 fd)
 
 /*
  * Returns zero if a mapping must not stand in for reads of the descriptor. The client's mapping
- * holds the inode, so no other inode can get its address.
+ * holds the inode, so no other inode can get its address. The paths mode holds nothing, and its
+ * answers also depend on the mount.
  */
 static __u64 fingerprint(const struct task_struct *task, __u64 table, __u32 fd)
 {
 	const struct file *file = file_at(task, fd);
+	__u64 hash;
 
 	if (!file || !(BPF_CORE_READ(file, f_mode) & FMODE_READ) ||
 	    (BPF_CORE_READ(file, f_flags) & settings.o_direct) || fanotify_may_deny(file))
 		return 0;
-	return mix(mix((__u64)BPF_CORE_READ(file, f_inode) ^ secret) + table + fd) | 1;
+	hash = mix((__u64)BPF_CORE_READ(file, f_inode) ^ secret);
+	if (settings.groups & GROUP_PATHS)
+		hash = mix(hash + (__u64)BPF_CORE_READ(file, f_path.mnt)) +
+		       mix(BPF_CORE_READ(file, f_inode, i_ino) ^ secret);
+	return mix(hash + table + fd) | 1;
 }
 
 /* A descriptor table, and the daemon's table that has its cells. */

@@ -131,7 +131,7 @@ int BPF_PROG(on_capable)
 		return 0;
 	class = current_class(task);
 	if ((settings.groups & GROUP_PATHS) && (class & SYSCALL_MOUNTS))
-		return mounter_check(task);
+		mounter_check(task);
 	if (!(class & (SYSCALL_CHANGES_CALLER | SYSCALL_CHANGES_RIGHTS | SYSCALL_CONTROLS_PROCESS)))
 		return 0;
 	slot = slot_of(task);
@@ -167,6 +167,15 @@ SEC("fexit/set_fs_pwd")
 int BPF_PROG(after_chdir)
 {
 	return paths_folder_changed(bpf_get_current_task_btf());
+}
+
+/* After unshare(CLONE_FS), a chdir() advances another cell than the one that the thread watches. */
+SEC("fexit/copy_fs_struct")
+int BPF_PROG(after_folder_copy)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return current_class(task) & SYSCALL_UNSHARES ? refresh_slot(task) : 0;
 }
 
 /* A new seccomp filter is a BPF program, and each of those has counters for every CPU. */

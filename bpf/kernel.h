@@ -213,6 +213,13 @@ struct super_block {
 	__u32 s_dev;
 	unsigned long s_magic;
 	__u32 s_fsnotify_mask;
+	__u32 s_time_gran;
+	void *s_fs_info;
+};
+
+/* An overlay's s_fs_info. It may be in a module that is not loaded. */
+struct ovl_fs {
+	int xino_mode; /* zero if all layers are on one file system */
 };
 
 struct inode {

@@ -91,10 +91,34 @@ static int advance(__u32 index)
 	return whose ? paths_advance(index, whose) : 0;
 }
 
+/*
+ * In an overlay, a file that has been copied up may come back with another number, and so may a
+ * folder if the layers are on several file systems. These share one cell for each type.
+ */
+static __u64 lasting_number(const struct inode *inode, __u64 number)
+{
+	const struct ovl_fs *overlay = BPF_CORE_READ(inode, i_sb, s_fs_info);
+	const __u32 type = BPF_CORE_READ(inode, i_mode) & S_IFMT;
+
+	if (type == S_IFDIR && bpf_core_field_exists(overlay->xino_mode) &&
+	    !BPF_CORE_READ(overlay, xino_mode))
+		return number;
+	/* An inode that is only being loaded has no number yet. */
+	return number ? type : 0;
+}
+
 /* By number, because an inode that is evicted comes back at another address. */
+static __u32 cell_of_inode(const struct inode *inode, __u64 number, __u32 device, __u64 magic)
+{
+	return cell_for(magic == OVERLAYFS_SUPER_MAGIC ? lasting_number(inode, number) : number,
+			device);
+}
+
 __hidden int paths_inode_changing(const struct inode *inode)
 {
-	return advance(cell_for(inode->i_ino, inode->i_sb->s_dev));
+	const struct super_block *system = inode->i_sb;
+
+	return advance(cell_of_inode(inode, inode->i_ino, system->s_dev, system->s_magic));
 }
 
 static __u32 cell_of_folder(const struct task_struct *task)
@@ -190,6 +214,9 @@ static __u32 traits_of(const struct inode *inode, unsigned long magic)
 	    (type != S_IFREG && type != S_IFDIR && type != S_IFLNK) ||
 	    (BPF_CORE_READ(inode, i_flags) & S_NOCMTIME))
 		return traits;
+	/* With coarse times, as in an ext4 with small inodes, not every write sets one. */
+	if (type == S_IFREG && BPF_CORE_READ(inode, i_sb, s_time_gran) != 1)
+		return traits;
 	/* Until then, a write in the same tick as the last does not set the time. */
 	if (type == S_IFREG && !(BPF_CORE_READ(inode, i_ctime_nsec) & I_CTIME_QUERIED))
 		return traits | INODE_NEEDS_QUERY;
@@ -236,12 +263,16 @@ __hidden enum watch_result paths_watch(struct inode_watch *watch, __u32 table)
 	if (has_mixed_ids(task->cred) || lacks_id_maps(task->cred->user_ns))
 		return WATCH_MIXED_IDS;
 	if (!watch_cell(&watch->inode, table,
-			cell_for(BPF_CORE_READ(inode, i_ino), BPF_CORE_READ(inode, i_sb, s_dev))))
+			cell_of_inode(inode, BPF_CORE_READ(inode, i_ino),
+				      BPF_CORE_READ(inode, i_sb, s_dev), magic)))
 		return WATCH_BUSY;
 
+	mounter_remove(task);
+	if (is_changing(inode) || READ_ONCE(mounter_count))
+		return WATCH_BUSY;
+	/* Only now, since a change that was under way has cleared I_CTIME_QUERIED. */
 	watch->traits = traits_of(inode, magic);
 	watch->mount = keyed_hash((__u64)mount, 0);
 	watch->place = keyed_hash((__u64)mount, (__u64)dentry);
-	mounter_remove(task);
-	return is_changing(inode) || READ_ONCE(mounter_count) ? WATCH_BUSY : WATCH_OK;
+	return WATCH_OK;
 }

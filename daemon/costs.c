@@ -22,6 +22,7 @@ static const struct {
 	  "each change of a file's name or attributes, in the same tick" },
 	{ "tp_btf/inode_set_ctime_to_ts", "each new file, pipe or socket" },
 	{ "fexit/set_fs_pwd", "each chdir" },
+	{ "fexit/copy_fs_struct", "each fork" },
 	{ "fexit/commit_creds", "each exec or change of credentials" },
 	{ "fexit/switch_task_namespaces", "each change of namespace, or exit" },
 	{ "fexit/prctl_set_seccomp", "each new seccomp filter" },

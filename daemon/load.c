@@ -41,6 +41,7 @@ static void choose_hooks(struct bysyscall *programs, const union description *de
 		{ programs->progs.on_set_ctime, groups & GROUP_PATHS },
 		{ programs->progs.watch_inode, groups & GROUP_PATHS },
 		{ programs->progs.after_chdir, by_fentry & GROUP_PATHS },
+		{ programs->progs.after_folder_copy, by_fentry & GROUP_PATHS },
 		{ programs->progs.on_signal, groups & GROUP_FILES },
 		{ programs->progs.after_prctl, by_fentry },
 		{ programs->progs.after_seccomp, by_fentry },

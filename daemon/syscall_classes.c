@@ -5,6 +5,7 @@
 #include "command.h"
 
 #define NONE (-1)
+#define OPEN_TREE_ATTR 467 /* from Linux 6.15, on every architecture */
 
 /*
  * The 32-bit numbers are i386's, which int $0x80 reaches from a 64-bit program. They have a
@@ -34,6 +35,8 @@ static const struct {
 	{ SYSCALL_MOUNTS, SYS_move_mount, 429, NONE },
 	{ SYSCALL_MOUNTS, SYS_fsconfig, 431, NONE },
 	{ SYSCALL_MOUNTS, SYS_mount_setattr, 442, NONE },
+	{ SYSCALL_MOUNTS, OPEN_TREE_ATTR, OPEN_TREE_ATTR, NONE },
+	{ SYSCALL_MOUNTS, SYS_setns, 346, NONE },
 	{ SYSCALL_CHANGES_FOLDER, SYS_chdir, 12, NONE },
 	{ SYSCALL_CHANGES_FOLDER, SYS_fchdir, 133, NONE },
 	{ SYSCALL_CLOSES_FIRST, SYS_close, 6, NONE },

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Each kind of change is seen by the time that its call has returned, whoever made it. */
 #include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 
 #include "paths.h"
 
@@ -142,6 +144,22 @@ TEST(a_read_only_remount_is_seen, ABSOLUTE)
 	CHECK(access_gives(FILE_PATH, W_OK, EROFS));
 }
 
+TEST(a_mount_that_open_tree_attr_makes_read_only_is_seen, ABSOLUTE)
+{
+	const long open_tree_attr = 467;
+	const uint64_t read_only[4] = { 1 };
+	long result;
+
+	mount_tree();
+	plant();
+	EXPECT_SERVED(access_gives(FILE_PATH, W_OK, 0));
+	result = sys(open_tree_attr, AT_FDCWD, TREE, 0, read_only, sizeof(read_only));
+	if (result == -ENOSYS)
+		skip("the kernel has no open_tree_attr()");
+	CHECK_OK(result);
+	CHECK(access_gives(FILE_PATH, W_OK, EROFS));
+}
+
 static long (*lose_rights)(void);
 
 static long by_setresuid(void)
@@ -217,6 +235,27 @@ TEST(a_change_of_mount_namespace_is_seen, ABSOLUTE)
 	CHECK(stat_fails(FILE_PATH, ENOENT));
 }
 
+static void join_parents_namespaces(void)
+{
+	const long parent = sys(SYS_pidfd_open, getppid(), 0);
+	const long result = sys(SYS_setns, parent, CLONE_NEWNS | CLONE_NEWNET);
+
+	if (result == -EINVAL)
+		skip("the kernel refuses to change a root that is shared");
+	CHECK_OK(result);
+}
+
+/* With a second namespace, some kernels allow this even though the root is shared. */
+TEST(another_threads_change_of_mount_namespace_is_seen, ABSOLUTE)
+{
+	mount_tree();
+	plant();
+	expect_stat_served(AT_FDCWD, FILE_PATH);
+	finish_thread(start_thread(join_parents_namespaces));
+	CHECK_EQ(kernels_stat(AT_FDCWD, FILE_PATH, 0).result, -ENOENT);
+	CHECK(stat_fails(FILE_PATH, ENOENT));
+}
+
 static bool folder_is(const char *path)
 {
 	char name[256];
@@ -242,6 +281,22 @@ TEST(relative_paths_follow_the_working_folder, RELATIVE)
 	expect_stat_served(AT_FDCWD, "file");
 	finish_thread(start_thread(change_folder));
 	CHECK(stat_fails("file", ENOENT) && folder_is(TREE "/other"));
+}
+
+static void change_own_folder(void)
+{
+	expect_stat_served(AT_FDCWD, "b");
+	CHECK_OK(sys(SYS_unshare, CLONE_FS));
+	change_folder();
+	CHECK(stat_fails("b", ENOENT));
+}
+
+TEST(a_thread_may_take_a_working_folder_of_its_own, RELATIVE)
+{
+	mount_tree();
+	plant();
+	CHECK_OK(chdir(TREE "/a"));
+	finish_thread(start_thread(change_own_folder));
 }
 
 TEST(an_inline_chdir_gives_no_wrong_answer_with_any_hooks, ABSOLUTE)
@@ -277,6 +332,36 @@ TEST(a_descriptor_is_served_until_it_names_another_file, RELATIVE)
 	CHECK(fstat(file, &(struct stat){ 0 }) && errno == EBADF);
 }
 
+TEST(a_descriptor_for_the_same_folder_in_another_mount_is_another, RELATIVE)
+{
+	int folder;
+
+	mount_tree();
+	plant();
+	CHECK_OK(mount(TREE "/a", TREE "/other", NULL, MS_BIND, NULL));
+	CHECK_OK(mount("over", TREE "/a/b", "tmpfs", 0, NULL));
+	folder = open(TREE "/other", O_RDONLY);
+	expect_stat_served(folder, "b/file");
+	CHECK_OK(dup2(open(TREE "/a", O_RDONLY), folder));
+	expect_stat_served(folder, "b/file");
+}
+
+/* Such a file system does not stamp a second write in the same second. */
+TEST(a_file_system_with_whole_seconds_gives_each_new_size, ABSOLUTE)
+{
+	struct stat status;
+
+	mount_tree();
+	if (system("cd " TREE " && mkdir old && truncate -s 4M image && "
+		   "mkfs.ext4 -q -I 128 image >/dev/null 2>&1 && mount -o loop image old"))
+		skip("cannot mount an ext4 with small inodes");
+	for (int size = 1; size < 5; size++) {
+		put_file(TREE "/old/file", "x");
+		for (int i = 0; i < 10 * STREAK; i++)
+			CHECK(!stat(TREE "/old/file", &status) && status.st_size == size);
+	}
+}
+
 TEST(other_file_systems_and_devices_go_to_the_kernel, ABSOLUTE)
 {
 	struct stat status;
@@ -306,6 +391,24 @@ TEST(an_overlay_serves_all_but_its_own_status, ABSOLUTE)
 	CHECK_OK(unlink(TREE "/other/b/file"));
 	CHECK(access_gives(TREE "/other/b/file", R_OK, ENOENT));
 	EXPECT_UNSERVED(!stat(TREE "/other/b/new", &status));
+}
+
+TEST(an_overlay_of_several_file_systems_shows_changes, ABSOLUTE)
+{
+	mount_tree();
+	plant();
+	CHECK(!mkdir(TREE "/top", 0755) && !mount("top", TREE "/top", "tmpfs", 0, NULL));
+	CHECK(!mkdir(TREE "/top/upper", 0755) && !mkdir(TREE "/top/work", 0755));
+	if (mount("overlay", TREE "/other", "overlay", 0,
+		  "xino=off,lowerdir=" TREE "/a,upperdir=" TREE "/top/upper,workdir=" TREE
+		  "/top/work"))
+		skip("the kernel has no overlayfs");
+	EXPECT_SERVED(stat_fails(TREE "/other/b/new", ENOENT));
+	put_file(TREE "/other/b/new", "");
+	CHECK(!stat_fails(TREE "/other/b/new", ENOENT) && !chmod(TREE "/other/b/file", 0755));
+	EXPECT_SERVED(access_gives(TREE "/other/b/file", X_OK, 0));
+	CHECK_OK(chmod(TREE "/other/b/file", 0644));
+	CHECK(access_gives(TREE "/other/b/file", X_OK, EACCES));
 }
 
 TEST(a_path_that_keeps_changing_is_given_up, ABSOLUTE)
@@ -338,6 +441,32 @@ TEST(bad_pointers_get_the_kernels_error_and_nothing_is_left_open, ABSOLUTE)
 	errno = EDOM;
 	CHECK(!stat(FILE_PATH, &(struct stat){ 0 }) && errno == EDOM);
 	CHECK_EQ(count_descriptors(), descriptors);
+}
+
+static void look_up_under_filter(void)
+{
+	struct sock_filter code[] = { BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+				      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_madvise, 0, 1),
+				      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+				      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW) };
+	char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	CHECK_OK(sys(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0,
+		     &((struct sock_fprog){ ARRAY_SIZE(code), code })));
+	for (int i = 0; i < STREAK; i++)
+		CHECK(stat_fails(memcpy(page, "/none", sizeof("/none")), ENOENT));
+}
+
+TEST(an_inline_filter_before_the_first_answer_does_no_harm, ABSOLUTE)
+{
+	look_up_under_filter();
+}
+
+TEST(an_inline_filter_after_the_first_answer_does_no_harm, ABSOLUTE)
+{
+	mount_tree();
+	expect_stat_served(AT_FDCWD, TREE);
+	look_up_under_filter();
 }
 
 TEST(a_stopped_daemon_leaves_no_stale_answer, ABSOLUTE)

@@ -113,8 +113,8 @@ static struct obstacle check_last(struct lookup lookup, struct walk_end end)
 	if (needs_status && !(end.traits & INODE_HAS_EXACT_STATUS))
 		return end.traits & INODE_NEEDS_QUERY
 			       ? changing
-			       : (struct obstacle){ "the file is on an overlay, or is a device, "
-						    "socket or pipe",
+			       : (struct obstacle){ "the file is on an overlay, has coarse times, "
+						    "or is a device, socket or pipe",
 						    true };
 	if (lookup.kind == LOOKUP_ACCESS && (lookup.detail & W_OK) &&
 	    !(end.traits & INODE_HAS_EXACT_WRITABILITY))
