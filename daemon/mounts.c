@@ -13,6 +13,8 @@
 #include "command.h"
 #include "instance.h"
 
+#define BPFFS_ROOT_INODE 1
+
 static bool mounted_bpf_fs, mounted_broker_fs;
 
 bool is_bpffs(const char *path)
@@ -20,6 +22,14 @@ bool is_bpffs(const char *path)
 	struct statfs fs;
 
 	return !statfs(path, &fs) && (unsigned int)fs.f_type == BPF_FS_MAGIC;
+}
+
+/* A folder from inside a BPF file system, as a container is given. We mount only whole ones. */
+static bool is_volume(const char *path)
+{
+	struct stat folder;
+
+	return is_bpffs(path) && !stat(path, &folder) && folder.st_ino != BPFFS_ROOT_INODE;
 }
 
 static int mount_bpffs(const char *path, const char *options)
@@ -83,6 +93,8 @@ int mounts_prepare(void)
 /* /sys/fs/bpf stays, since others may have pinned things there by now. */
 int mounts_remove(void)
 {
+	if (is_volume(PUBLIC_DIR))
+		return 0;
 	if (is_bpffs(PUBLIC_DIR) && umount2(PUBLIC_DIR, MNT_DETACH | UMOUNT_NOFOLLOW))
 		return fail("cannot unmount " PUBLIC_DIR ": %m; this needs CAP_SYS_ADMIN");
 	rmdir(PUBLIC_DIR);
