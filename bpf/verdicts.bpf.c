@@ -55,7 +55,10 @@ __noinline int trial_step(struct trial *trial)
 
 static long next_step(__u32 unused, struct hearing *hearing)
 {
-	return trial_step(&hearing->trial) != 0;
+	int has_ended = trial_step(&hearing->trial);
+
+	barrier_var(has_ended); /* or the compiler drops the test that the verifier needs */
+	return has_ended != 0;
 }
 
 /* The kernel notes which calls all the filters allow whatever their arguments. */
