@@ -8,7 +8,7 @@ spec:
   automountServiceAccountToken: false
   containers:
     - name: perl
-      image: docker.io/library/debian:bookworm-slim
+      image: docker.io/library/debian:trixie-slim
       # Perl calls getuid() for each use of $<.
       command:
         - perl
