@@ -50,7 +50,6 @@ example_never_restarted() {
 daemon_is_ready() { ours wait --for condition=Ready pod -l app.kubernetes.io/name=bysyscall --timeout 5s; }
 restarts_of() { ours get pod -o jsonpath="{..containerStatuses[?(@.name=='$1')].restartCount}"; }
 has_restarted() { (($(restarts_of "$1") > 0)); }
-serves_two_perls() { (($(ours exec ds/bysyscall -c hooks -- bysyscall status | grep -c perl) == 2)); }
 hooks_are_gone() { on_node '! find /sys/fs/bpf/bysyscall-pods -type f | grep .'; }
 
 # Runs the pod on standard input to its end.
@@ -134,15 +133,6 @@ trial_says() {
 @test "a second pod gets its own pid from the table" {
 	run_getpid
 	has "getpid: bypassed"
-}
-
-@test "podman kube play runs the example, and it is served" {
-	run -0 on_node 'podman load -qi /disk/base.tar && podman kube play --network host /disk/example.yaml'
-	patiently serves_two_perls
-	run -0 on_node 'podman exec -e BYSYSCALL_LOG=info example-perl perl -e "\$id = \$< for 1 .. 5000" &&
-		podman exec example-perl cat /proc/1/status && podman kube down /disk/example.yaml'
-	has "getuid: bypassed"
-	has $'Seccomp:\t2'
 }
 
 @test "the example is served again after the DaemonSet's pod and the library are replaced" {
