@@ -88,7 +88,8 @@ def system_wide() -> Iterator[Result]:
     make = "sh", "-c", 'exec env -u MAKEFLAGS -u MAKELEVEL make -s -C "$0" O="$PWD/build"'
     for label, rounds, argv in (("`make` of this project", 5, (*make, str(SOURCES))),
                                 ("a shell script", 201, ("bash", "-c", SCRIPT, str(SOURCES)))):
-        native, empty, ours = in_turns(rounds, *(timed(each, *argv) for each in ("", EMPTY, LIBRARY)))
+        native, empty, ours = in_turns(rounds,
+                                       *(timed(each, *argv) for each in ("", EMPTY, LIBRARY)))
         yield Result(label, "", "", (ours / native - 1) * 100, "% slower", most=1,
                      columns={"Native": duration(native), "Empty preload": duration(empty),
                               "With bysyscall": duration(ours)})

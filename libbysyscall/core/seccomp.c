@@ -279,7 +279,7 @@ static bool status_has(const char *line)
 {
 	const long fd = open_as_the_loader_does("/proc/thread-self/status");
 	const char *next = line;
-	char text[1024];
+	char text[1024] = "";
 	long length;
 
 	while (fd >= 0 && *next && (length = sys(SYS_read, fd, text, sizeof(text))) > 0)

@@ -42,11 +42,13 @@ static long stand_in_fstat(int fd, void *status)
 	return with_errno(sys_for_program(SYS_fstat, fd, status));
 }
 
+/* clang-format off */
 #define FOR_EACH_STAT(X)                               \
 	X(stat, __xstat, (const char *)a, (void *)b)   \
 	X(lstat, __lxstat, (const char *)a, (void *)b) \
 	X(fstat, __fxstat, (int)a, (void *)b)          \
-		X(fstatat, __fxstatat, (int)a, (const char *)b, (void *)c, (int)d)
+	X(fstatat, __fxstatat, (int)a, (const char *)b, (void *)c, (int)d)
+/* clang-format on */
 
 #define DEFINE_VERSIONED(name, old, ...)                                                       \
 	static long stand_in##old(int version, long a, long b, __attribute__((unused)) long c, \

@@ -69,6 +69,8 @@ static bool put_stub(struct area *area, uint8_t *at, const struct job *job,
 	if (!put_lead(at, job, site))
 		return false;
 	jump = put_relative(tail, "\x48\x8d\x0d", syscall); /* lea syscall(%rip), %rcx */
+	if (!jump)
+		return false;
 	if (!put_relative(jump, "\xe9", raw_entry))
 		put_relative(jump, "\xff\x25", (const uint8_t *)&area->entry);
 	area->stubs[area->count++] = (struct stub){

@@ -40,6 +40,7 @@ applied_or_reported() {
 
 @test "a hook is applied or reported when MDWE is set before the command" {
 	needs_mdwe
+	# shellcheck disable=SC2030 # for this test alone
 	HOOKED=("$STEPS" mdwe exec "${HOOKED[@]}")
 	applied_or_reported
 }
@@ -83,6 +84,7 @@ applied_or_reported() {
 	ulimit -c 0
 	# madvise, shmget, shmat, shmctl, ptrace, rt_sigtimedwait and process_vm_writev
 	for number in 28 29 30 31 101 128 311; do
+		# shellcheck disable=SC2031
 		try_to_remove "$STEPS" forbid $number exec "${HOOKED[@]}"
 		[[ $output == removed && $stderr == *unpatched* ]]
 	done

@@ -87,7 +87,7 @@ static struct obstacle guard_folder(struct guards *guards, struct answer *answer
 {
 	struct walk_end folder, named;
 	struct obstacle obstacle = walk_path(guards, AT_FDCWD, "", true, &folder);
-	char name[LONGEST_ANSWER];
+	char name[LONGEST_ANSWER] = "";
 
 	if (obstacle.reason)
 		return obstacle;

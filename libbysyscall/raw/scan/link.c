@@ -76,7 +76,17 @@ static bool add_relocations(struct draft *draft, const struct image *image)
 	return true;
 }
 
-/* Returns whether it knows every entry. The compiler's own DT_INIT only serves gprof. */
+/* Another library, or something like DT_RELR. The compiler's own DT_INIT only serves gprof. */
+static bool needs_real_loader(const struct image *image, const Elf64_Dyn *entry)
+{
+	if (entry->d_tag == DT_NEEDED)
+		return strcmp(image_dynamic_string(image, entry->d_un.d_val), "libc.so.6") != 0;
+	if (entry->d_tag == DT_INIT)
+		return entry->d_un.d_ptr != image_section(image, ".init");
+	return entry->d_tag > DT_FLAGS && entry->d_tag < DT_LOOS;
+}
+
+/* Returns whether it knows every entry. */
 static bool read_dynamic_section(struct draft *draft, const struct image *image)
 {
 	Elf64_Dyn entry;
@@ -86,13 +96,7 @@ static bool read_dynamic_section(struct draft *draft, const struct image *image)
 			draft->head.constructors.offset = entry.d_un.d_ptr;
 		else if (entry.d_tag == DT_INIT_ARRAYSZ)
 			draft->head.constructors.count = entry.d_un.d_val / sizeof(void *);
-		else if (entry.d_tag == DT_NEEDED
-				 ? strcmp(image_dynamic_string(image, entry.d_un.d_val),
-					  "libc.so.6") != 0
-				 : entry.d_tag > DT_FLAGS && entry.d_tag < DT_LOOS)
-			return false; /* another library, or something like DT_RELR */
-		else if (entry.d_tag == DT_INIT &&
-			 entry.d_un.d_ptr != image_section(image, ".init"))
+		else if (needs_real_loader(image, &entry))
 			return false;
 	}
 	return true;
