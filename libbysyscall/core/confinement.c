@@ -24,6 +24,8 @@ void before_confinement(enum confinement kind, long first)
 	 */
 	if (kind == NEW_USERS && (first & CLONE_NEWUSER))
 		STORE(self.key, 0);
+	if (kind == NEW_ROOT)
+		STORE(has_changed_root, true);
 	if (__atomic_load_n(&options.ready, __ATOMIC_ACQUIRE) && options.groups &&
 	    !seccomp_forbids() && is_worth_preparing(kind) && !enrol_for_good())
 		STORE(self.wait, 0);

@@ -12,7 +12,7 @@
 #include "sys.h"
 #include "table.h"
 
-bool has_asked;
+bool has_asked, has_changed_root;
 static bool is_brokered;
 
 static enum reason run_enrolment(struct enrolment *call)
@@ -75,9 +75,9 @@ static enum reason block_signals(uint64_t *previous)
 		       : REASON_NONE;
 }
 
-static void restore_signals(uint64_t previous)
+static void restore_signals(const uint64_t *previous)
 {
-	sys(SYS_rt_sigprocmask, SIG_SETMASK, &previous, NULL, sizeof(previous));
+	sys(SYS_rt_sigprocmask, SIG_SETMASK, previous, NULL, sizeof(*previous));
 }
 
 static enum reason take_slot_by_pins(struct watch *watch, bool is_for_good)
@@ -109,7 +109,7 @@ static enum reason enrol_by_pins(struct watch *watch, bool is_for_good)
 		return failure;
 	/* A handler may have installed a filter since we looked. */
 	failure = seccomp_forbids() ? REASON_SECCOMP : take_slot_by_pins(watch, is_for_good);
-	restore_signals(previous);
+	restore_signals(&previous);
 	return failure;
 }
 
@@ -133,7 +133,7 @@ static NOINLINE enum reason enrol_by_broker(struct watch *watch)
 		seccomp_watch_mark(table_start()->cells, &inquiry);
 		STORE(is_brokered, true);
 	}
-	restore_signals(previous);
+	restore_signals(&previous);
 	return failure;
 }
 
@@ -168,6 +168,19 @@ enum reason enrol(struct watch *watch)
 {
 	STORE(has_asked, true);
 	return enrol_safely(watch, false);
+}
+
+void reopen_gates(void)
+{
+	uint64_t previous = 0;
+
+	if (seccomp_enter())
+		return;
+	if (!block_signals(&previous)) {
+		process_open_gates();
+		restore_signals(&previous);
+	}
+	seccomp_leave(false);
 }
 
 enum reason enrol_for_good(void)

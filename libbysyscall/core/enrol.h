@@ -15,11 +15,15 @@
 
 /* gates.c: a reason that no enrolment can cure. */
 enum reason permanent_fallback_reason(enum route route, enum call call);
+bool gates_should_open(void);
 void process_open_gates(void);
+/* For a thread that has its slot, once the command has shut them. */
+void reopen_gates(void);
 
 /* enrol.c */
 /* Whether the program has made any call that we could answer. */
 extern bool has_asked;
+extern bool has_changed_root;
 /* With a @watch, it also asks for that. */
 enum reason enrol(struct watch *watch);
 /* Also maps all that later threads and children need to enrol without the pins. */

@@ -22,16 +22,26 @@ enum reason permanent_fallback_reason(enum route route, enum call call)
 	return seccomp_forbids() ? REASON_SECCOMP : REASON_NONE;
 }
 
+bool gates_should_open(void)
+{
+	return !LOAD(process->opened) && !is_counting() && !is_paused();
+}
+
+/* With signals blocked: after a handler's fork, this would open the child's with our epoch. */
 void process_open_gates(void)
 {
-	if (LOAD(process->opened) || options.stats)
+	if (!gates_should_open())
 		return;
+	STORE(process->opened, true);
 	for (enum route route = 0; route < ROUTES; route++)
 		for (enum call call = 0; call < SYMBOL_COUNT; call++)
 			if (!permanent_fallback_reason(route, call))
 				STORE(process->gates[route][call], LOAD(process->epoch));
-	/* Another thread may have learnt of a refusal meanwhile. */
+	/* Another thread may have learnt of a filter meanwhile, or the command may have come. */
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	seccomp_note_refusals(seccomp_refused(ANSWER_NEEDS));
-	STORE(process->opened, true);
+	if (is_counting() || is_paused() || seccomp_forbids()) {
+		process_shut_gates();
+		STORE(process->opened, false);
+	}
 }

@@ -113,7 +113,7 @@ static NOINLINE enum reason set_up(void)
 	if (failure)
 		return failure;
 	/* Statistics are kept on the process's page. */
-	failure = options.stats && !process_epoch() ? REASON_NO_RESOURCES : map_pool();
+	failure = monitor.has_stats && !process_epoch() ? REASON_NO_RESOURCES : map_pool();
 	seccomp_leave(false);
 	return failure;
 }
@@ -121,7 +121,7 @@ static NOINLINE enum reason set_up(void)
 /* Exactly one call sets up. */
 static NOINLINE enum reason wait_until_hot(void)
 {
-	const unsigned int due = options.stats		   ? 1
+	const unsigned int due = monitor.has_stats	   ? 1
 				 : options.waits_until_hot ? CALLS_BEFORE_HOT
 							   : CALLS_BEFORE_SETUP;
 	enum reason outcome;
@@ -169,6 +169,8 @@ enum reason generator_fill(enum call call, void *buffer, size_t size, unsigned i
 
 	if (next_is_foreign[call])
 		return REASON_INTERPOSED;
+	if (is_paused())
+		return REASON_PAUSED;
 	if (!likely(failure != REASON_NOT_HOT))
 		failure = wait_until_hot();
 	if (failure)

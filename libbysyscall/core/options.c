@@ -31,18 +31,33 @@ static bool waits_until_hot(bool (*is_everywhere)(void))
 
 	if (value_is(when, "hot") || value_is(when, "first"))
 		return value_is(when, "hot");
-	options.unknown_enrol = when && !value_is(when, "");
+	if (when && !value_is(when, ""))
+		monitor.mistakes[MISTAKE_ENROL] =
+			"BYSYSCALL_ENROL is neither hot nor first; see libbysyscall(7)";
 	return is_everywhere && is_everywhere();
+}
+
+static bool wants_stats(void)
+{
+	const char *level = secure_getenv("BYSYSCALL_LOG");
+
+	if (level && !value_is(level, "info") && !value_is(level, "off") &&
+	    !value_is(level, "none") && !value_is(level, "0") && !value_is(level, ""))
+		monitor.mistakes[MISTAKE_LOG] =
+			"BYSYSCALL_LOG is neither info nor off; see libbysyscall(7)";
+	return value_is(level, "info");
 }
 
 void options_read(bool (*is_everywhere)(void))
 {
 	const char *calls = secure_getenv("BYSYSCALL_CALLS");
 
-	options.stats = value_is(secure_getenv("BYSYSCALL_LOG"), "info");
+	monitor.has_stats = wants_stats();
 	options.allow_seccomp = value_is(secure_getenv("BYSYSCALL_SECCOMP"), "allow");
-	options.waits_until_hot = waits_until_hot(is_everywhere) && !options.stats;
+	options.waits_until_hot = waits_until_hot(is_everywhere) && !monitor.has_stats;
 	options.groups = ALL_GROUPS | GROUP_RANDOM;
-	if (calls && *calls)
-		options.unknown_group = names_parse(library_group_names, calls, &options.groups);
+	if (calls && *calls && !value_is(calls, "all") &&
+	    names_parse(library_group_names, calls, &options.groups))
+		monitor.mistakes[MISTAKE_CALLS] =
+			"BYSYSCALL_CALLS names an unknown group; see libbysyscall(7)";
 }

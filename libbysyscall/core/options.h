@@ -5,15 +5,14 @@
 
 #include <stdbool.h>
 
+#include "counts.h"
+
 #pragma GCC visibility push(hidden)
 
 struct options {
 	bool ready; /* the constructor has run */
-	bool stats;
 	bool allow_seccomp;
 	bool waits_until_hot;
-	bool unknown_enrol; /* the value of BYSYSCALL_ENROL */
-	bool unknown_group; /* in BYSYSCALL_CALLS */
 	unsigned int groups;
 };
 extern struct options options;

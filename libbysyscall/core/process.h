@@ -22,13 +22,13 @@ struct high_water {
 
 /* Lives on a page that fork wipes, however the fork was made. */
 struct process {
-	/* The epoch where the fast path may answer, else zero. Statistics keep them all shut. */
+	/* The epoch where the fast path may answer, else zero. Counting keeps them all shut. */
 	uint64_t gates[ROUTES][SYMBOL_COUNT];
+	bool opened; /* the command zeroes this with them */
 	/* Greater than in any ancestor. Zero until a thread enrols. */
 	uint64_t epoch;
 	/* Held while chunks are mapped. Nobody waits for it. */
 	bool busy;
-	bool opened;
 	__u32 pid;
 	uint64_t bypassed[SYMBOL_COUNT];
 	/* Written often, so away from the gates. */

@@ -2,6 +2,7 @@
 #include "reasons.h"
 
 #include "inquiry.h"
+#include "monitor.h"
 
 static const char *const reason_texts[REASON_COUNT] = {
 	[REASON_NO_DAEMON] = ("no daemon has published " PUBLIC_ENROL "; run 'sudo bysyscall'"),
@@ -23,6 +24,9 @@ static const char *const reason_texts[REASON_COUNT] = {
 	[REASON_NOT_HOT] = "it has not been asked often enough for setting up to pay",
 	[REASON_NO_VDSO] = "the kernel has no getrandom in its vDSO; that came with Linux 6.11",
 	[REASON_LIBC_DOES_IT] = "this libc uses the vDSO by itself",
+	[REASON_PAUSED] = PAUSED_REASON,
+	[REASON_NEW_ROOT] = ("the process has changed its root, and cannot see " PUBLIC_DIR
+			     " there; restart it, or bind that folder into its root"),
 	[REASON_REFUSED] = "a seccomp filter may refuse this call, so the kernel must see it",
 	[REASON_NO_MEANS] = ("a seccomp filter may refuse a call that it takes to get the table, "
 			     "such as socket(AF_UNIX) or madvise()"),

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* The one way out of every fast path: enrol if that is due, read again, and count. */
 #include "brokered.h"
+#include "counts.h"
 #include "enrol.h"
 #include "options.h"
 #include "process.h"
 #include "seccomp.h"
-#include "stats.h"
 #include "table.h"
 
 /*
@@ -33,7 +33,8 @@ static enum reason begin_waiting(void)
 
 static void back_off(enum reason failure)
 {
-	self.failure = failure;
+	self.failure =
+		failure == REASON_NO_DAEMON && LOAD(has_changed_root) ? REASON_NEW_ROOT : failure;
 	if (failure == REASON_NO_DAEMON || failure == REASON_DENIED || failure == REASON_NO_MEANS ||
 	    is_brokers_fault(failure)) {
 		self.wait = failure == REASON_SLOW_BROKER ? broker_backoff() : ABSENCE_BACKOFF;
@@ -95,16 +96,20 @@ static enum reason enrol_and_read(enum call call, reader *read, void *answer)
 		back_off(failure);
 	else
 		self.backoff = 0;
-	return failure;
+	return failure ? self.failure : REASON_NONE;
 }
 
 enum reason read_or_enrol(enum route route, enum call call, reader *read, void *answer)
 {
 	enum reason failure = permanent_fallback_reason(route, call);
 
-	if (!failure && !read(call, &LOAD(process)->epoch, answer))
-		failure = enrol_and_read(call, read, answer);
-	return failure;
+	if (failure || is_paused())
+		return failure ?: REASON_PAUSED;
+	if (!read(call, &LOAD(process)->epoch, answer))
+		return enrol_and_read(call, read, answer);
+	if (gates_should_open())
+		reopen_gates();
+	return REASON_NONE;
 }
 
 /* Returns false if the caller must ask the next definition. */
@@ -112,6 +117,6 @@ bool read_slowly(enum route route, enum call call, reader *read, void *answer)
 {
 	enum reason failure = read_or_enrol(route, call, read, answer);
 
-	stats_count(call, failure);
+	count_call(call, failure);
 	return !failure;
 }

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* BYSYSCALL_LOG=info. It keeps the gates shut, so only the slow path has to count. */
 #include <fcntl.h>
+#include <limits.h>
 #include <unistd.h>
 
+#include "counts.h"
 #include "options.h"
 #include "process.h"
 #include "seccomp.h"
@@ -13,18 +15,8 @@ extern int __cxa_thread_atexit_impl(void (*)(void *), void *, void *) __attribut
 extern void *__dso_handle __attribute__((visibility("hidden")));
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-static enum reason last_failure[SYMBOL_COUNT];
+const char *stats_program;
 static long report_fd = STDERR_FILENO;
-
-void stats_count(enum call call, enum reason outcome)
-{
-	if (!options.stats)
-		return;
-	if (outcome)
-		STORE(last_failure[call], outcome);
-	else
-		__atomic_add_fetch(&process->bypassed[call], 1, __ATOMIC_RELAXED);
-}
 
 /* Many programs close stderr in an atexit() handler. This runs before those; the report, after. */
 static void keep_stderr(void *unused)
@@ -44,56 +36,90 @@ void stats_start(void)
 		__cxa_thread_atexit_impl(keep_stderr, NULL, &__dso_handle);
 }
 
-/* One write a line, so that the lines of several processes do not mix. */
+/* The report leaves in one write, so that those of several processes do not mix. */
+static char report[PIPE_BUF];
+static size_t report_length;
+
 static void say(const char *subject, const char *verb, const char *object, const char *end)
 {
-	const char *const parts[] = { subject, verb, object, end, "\n" };
-	char line[256];
-	size_t length = 0;
+	const char *const parts[] = { subject, verb, object, end };
+	size_t length = LOAD(report_length);
 
 	for (size_t i = 0; i < sizeof(parts) / sizeof(parts[0]); i++)
-		for (const char *c = parts[i]; *c && length < sizeof(line); c++)
-			line[length++] = *c;
-	sys(SYS_write, report_fd, line, length);
+		for (const char *c = parts[i]; *c && length < sizeof(report) - 1; c++)
+			report[length++] = (char)(*c >= ' ' && *c <= '~' ? *c : '?');
+	if (length < sizeof(report))
+		report[length++] = '\n';
+	STORE(report_length, length);
+}
+
+static void send_report(void)
+{
+	sys(SYS_write, report_fd, report, report_length);
+	report_length = 0;
 }
 
 /* By hand, because a hardened build's snprintf() is a symbol that musl lacks. */
-static void say_bypassed(const char *name, uint64_t count)
+static void say_number(const char *subject, const char *verb, uint64_t number, const char *end)
 {
 	char digits[sizeof("18446744073709551615")] = "";
 	char *first = &digits[sizeof(digits) - 1];
 
-	for (; count; count /= 10)
-		*--first = (char)('0' + count % 10);
-	say(name, ": bypassed ", first, " times");
+	for (; number; number /= 10)
+		*--first = (char)('0' + number % 10);
+	say(subject, verb, first, end);
+}
+
+static void begin_report(void)
+{
+	const bool may_ask = !seccomp_forbids() && !seccomp_refused(NEED_getpid);
+
+	if (report_length)
+		return;
+	say_number("bysyscall", ": process ", may_ask ? sys(SYS_getpid) : LOAD(process->pid), ", ");
+	report_length--; /* the line goes on */
+	say(stats_program ?: "unnamed", ":", "", "");
+}
+
+void stats_warn(void)
+{
+	if (!monitor.mistakes[MISTAKE_LOG])
+		return;
+	say("bysyscall", ": ", monitor.mistakes[MISTAKE_LOG], "");
+	send_report();
 }
 
 static bool has_printed;
 
 void stats_print(const char *name, uint64_t bypassed, const char *fallback_reason)
 {
+	begin_report();
 	if (bypassed)
-		say_bypassed(name, bypassed);
+		say_number(name, ": bypassed ", bypassed, " times");
 	else if (fallback_reason)
 		say(name, ": asked the kernel: ", fallback_reason, "");
 	has_printed |= bypassed || fallback_reason;
 }
 
-/* After any other destructor that prints. */
-__attribute__((destructor(101))) void stats_report(void)
+void stats_report(void)
 {
-	if (!options.stats)
+	if (!monitor.has_stats)
 		return;
-	if (options.unknown_group)
-		say("bysyscall", ": ", "BYSYSCALL_CALLS names an unknown group; ",
-		    "see libbysyscall(7)");
-	if (options.unknown_enrol)
-		say("bysyscall", ": ", "BYSYSCALL_ENROL is neither hot nor first; ",
-		    "see libbysyscall(7)");
+	begin_report();
+	for (enum mistake kind = 0; kind < MISTAKE_LOG; kind++)
+		if (monitor.mistakes[kind])
+			say("bysyscall", ": ", monitor.mistakes[kind], "");
 	for (enum call call = 0; call < SYMBOL_COUNT; call++)
 		stats_print(name_of[call], LOAD(process->bypassed[call]),
-			    reason_text(LOAD(last_failure[call])));
+			    LOAD(counts.reasons[call]));
 	if (!has_printed)
 		say("bysyscall", ": ", "this process made none of the calls that can be bypassed",
 		    "");
+	send_report();
+}
+
+/* After any other destructor that prints. GCC drops the priority of one that a header declares. */
+__attribute__((destructor(101))) static void report_at_exit(void)
+{
+	stats_report();
 }

@@ -5,15 +5,15 @@
 
 #include <stdint.h>
 
-#include "reasons.h"
-#include "symbols.h"
-
 #pragma GCC visibility push(hidden)
 
+extern const char *stats_program; /* its name, for the report */
+
+/* If BYSYSCALL_LOG itself is mistyped, says so at once. */
+void stats_warn(void);
 void stats_start(void);
 void stats_report(void);
 void stats_print(const char *name, uint64_t bypassed, const char *fallback_reason);
-void stats_count(enum call call, enum reason outcome);
 
 #pragma GCC visibility pop
 

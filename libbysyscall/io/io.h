@@ -85,6 +85,8 @@ unsigned int modes_permitted(unsigned int modes);
 /* Whether the socket modes may make syscalls of their own. If not, they now stand aside. */
 bool modes_check_seccomp(void);
 void modes_report(void);
+/* Lets the command find the modes and their counters. */
+void modes_publish(void);
 
 enum counter {
 	COUNTER_PREAD,
@@ -99,12 +101,18 @@ enum counter {
 	COUNTERS
 };
 
-extern uint64_t bypassed_calls[COUNTERS];
+extern uint64_t seen_calls[COUNTERS], bypassed_calls[COUNTERS];
 extern const char *fallback_reasons[COUNTERS];
+
+static inline void counter_see(enum counter which)
+{
+	if (is_counting())
+		count_in_table(&seen_calls[which]);
+}
 
 static inline void counter_add(enum counter which, unsigned int count)
 {
-	if (options.stats)
+	if (is_counting())
 		__atomic_add_fetch(&bypassed_calls[which], count, __ATOMIC_RELAXED);
 }
 

@@ -5,31 +5,33 @@
 
 #define DEFAULT_MAP_LIMIT (4UL << 30)
 
-static const struct {
-	const char *label;
-	unsigned int mode;
-} counters[COUNTERS] = {
-	[COUNTER_PREAD] = { "pread", MODE_READ },
-	[COUNTER_COALESCED] = { "separate header", MODE_COALESCE },
-	[COUNTER_CORKS] = { "cork", MODE_COALESCE },
-	[COUNTER_WRITES] = { "socket write", MODE_BATCH },
-	[COUNTER_READS] = { "socket read", MODE_BATCH },
-	[COUNTER_DATAGRAMS_IN] = { "datagram read", MODE_PACKETS },
-	[COUNTER_DATAGRAMS_OUT] = { "datagram write", MODE_UDP },
-	[COUNTER_LOOKUPS] = { "path lookup", MODE_PATHS },
-	[COUNTER_ZONE] = { "time zone check", MODE_PATHS },
-};
+#define FOR_EACH_COUNTER(X)                                    \
+	X(COUNTER_PREAD, "pread", MODE_READ)                   \
+	X(COUNTER_COALESCED, "separate header", MODE_COALESCE) \
+	X(COUNTER_CORKS, "cork", MODE_COALESCE)                \
+	X(COUNTER_WRITES, "socket write", MODE_BATCH)          \
+	X(COUNTER_READS, "socket read", MODE_BATCH)            \
+	X(COUNTER_DATAGRAMS_IN, "datagram read", MODE_PACKETS) \
+	X(COUNTER_DATAGRAMS_OUT, "datagram write", MODE_UDP)   \
+	X(COUNTER_LOOKUPS, "path lookup", MODE_PATHS)          \
+	X(COUNTER_ZONE, "time zone check", MODE_PATHS)
+
+#define LABEL(counter, label, mode) [counter] = (label),
+#define MODE(counter, label, mode) [counter] = (mode),
+
+static const char *const label_of[COUNTERS] = { FOR_EACH_COUNTER(LABEL) };
+static const unsigned int mode_of[COUNTERS] = { FOR_EACH_COUNTER(MODE) };
 
 unsigned int io_modes;
 size_t map_limit = DEFAULT_MAP_LIMIT;
-uint64_t bypassed_calls[COUNTERS];
+uint64_t seen_calls[COUNTERS], bypassed_calls[COUNTERS];
 const char *fallback_reasons[COUNTERS];
 
 void modes_stand_aside(unsigned int modes, const char *why)
 {
 	modes &= __atomic_fetch_and(&io_modes, ~modes, __ATOMIC_SEQ_CST);
 	for (enum counter which = 0; which < COUNTERS; which++)
-		if (counters[which].mode & modes)
+		if (mode_of[which] & modes)
 			STORE(fallback_reasons[which], why);
 }
 
@@ -59,8 +61,7 @@ unsigned int modes_needs(unsigned int modes)
 unsigned int modes_permitted(unsigned int modes)
 {
 	for (enum counter which = 0; which < COUNTERS; which++) {
-		const unsigned int refused =
-			seccomp_refused(modes_needs(counters[which].mode & modes));
+		const unsigned int refused = seccomp_refused(modes_needs(mode_of[which] & modes));
 
 		if (refused)
 			fallback_reasons[which] =
@@ -83,13 +84,21 @@ bool modes_check_seccomp(void)
 	return false;
 }
 
+void modes_publish(void)
+{
+	monitor.modes = &io_modes;
+	monitor.tables[TABLE_IO] =
+		(struct call_table){ COUNTERS,	 label_of,	 mode_of,
+				     seen_calls, bypassed_calls, fallback_reasons };
+}
+
 void modes_report(void)
 {
 	for (enum counter which = 0; which < COUNTERS; which++) {
 		uint64_t count = LOAD(bypassed_calls[which]);
 
-		stats_print(counters[which].label, count, LOAD(fallback_reasons[which]));
-		if (count && !mode_is_on(counters[which].mode))
-			stats_print(counters[which].label, 0, LOAD(fallback_reasons[which]));
+		stats_print(label_of[which], count, LOAD(fallback_reasons[which]));
+		if (count && !mode_is_on(mode_of[which]))
+			stats_print(label_of[which], 0, LOAD(fallback_reasons[which]));
 	}
 }

@@ -50,7 +50,8 @@ static NOINLINE struct socket *consider(int fd, unsigned int state, bool is_send
 		if (!is_send && socket && !LOAD(socket->type) && !flusher_is_paused() &&
 		    !(state & (SOCKET_FORKED | SOCKET_SHARED)))
 			return adopt(fd, state, &packets_type, packets_start);
-	} else if (socket && (mode_is_on(MODE_UDP) || ((state & SOCKET_OWN) && loop_own())) &&
+	} else if (socket && !is_paused() &&
+		   (mode_is_on(MODE_UDP) || ((state & SOCKET_OWN) && loop_own())) &&
 		   __atomic_add_fetch(&socket->calls, 1, __ATOMIC_RELAXED) >=
 			   CALLS_BEFORE_EXAMINING) {
 		STORE(socket->calls, -CALLS_BEFORE_RETRYING);
@@ -58,6 +59,23 @@ static NOINLINE struct socket *consider(int fd, unsigned int state, bool is_send
 			return examine(fd, state);
 	}
 	return NULL;
+}
+
+static NOINLINE void count_transfer(unsigned int state, bool is_send)
+{
+	if (state & SOCKET_STREAM)
+		counter_see(is_send ? COUNTER_WRITES : COUNTER_READS);
+	else if (state & (SOCKET_OWN | SOCKET_RAW | SOCKET_LOOP))
+		counter_see(is_send ? COUNTER_DATAGRAMS_OUT : COUNTER_DATAGRAMS_IN);
+}
+
+/* The packets mode can take a socket only once, and so pauses by itself. */
+static NOINLINE void release_for_pause(int fd)
+{
+	if (!(socket_state(fd) & SOCKET_LOOP) || (socket_state(fd) & SOCKET_RAW))
+		return;
+	socket_release(fd, 0);
+	STORE(socket_at(fd)->calls, 0);
 }
 
 static bool route(struct transfer *transfer, bool is_send)
@@ -100,23 +118,29 @@ static long late_error(int fd)
 }
 
 /* A call that we may serve is still a cancellation point. */
-static bool begin_transfer(void)
+static bool begin_transfer(int fd, bool is_send)
 {
 	if (!sockets_are_tracked())
 		return false;
+	if (is_counting())
+		count_transfer(socket_state(fd), is_send);
+	if (is_paused())
+		release_for_pause(fd);
 	pthread_testcancel();
 	return true;
 }
 
 bool event_sending(struct transfer *transfer)
 {
-	return begin_transfer() && (by_hand_send(transfer) || route(transfer, true) ||
-				    (transfer->result = late_error(transfer->fd)));
+	return begin_transfer(transfer->fd, true) &&
+	       (by_hand_send(transfer) || route(transfer, true) ||
+		(transfer->result = late_error(transfer->fd)));
 }
 
 bool event_receiving(struct transfer *transfer)
 {
-	return begin_transfer() && (route(transfer, false) || packets_take(transfer));
+	return begin_transfer(transfer->fd, false) &&
+	       (route(transfer, false) || packets_take(transfer));
 }
 
 ssize_t event_transferred(int fd, ssize_t result)

@@ -71,13 +71,15 @@ __attribute__((constructor)) static void setup_io(void)
 		__atomic_or_fetch(&io_modes, modes, __ATOMIC_RELEASE);
 	if (mode_is_on(MODE_PATHS) && !io_lookups_reach_libc())
 		modes_stand_aside(MODE_PATHS, reason_text(REASON_INTERPOSED));
+	monitor.mistakes[MISTAKE_MODES] = mistake;
+	modes_publish();
 	errno = saved_errno;
 }
 
 /* Other destructors may write after this one, so nothing is held back from here on. */
 __attribute__((destructor)) static void finish_io(void)
 {
-	if (options.stats) {
+	if (monitor.has_stats) {
 		stats_print("I/O", 0, mistake);
 		modes_report();
 	}

@@ -35,7 +35,7 @@ static NOINLINE int cpu_clock_slowly(clockid_t clock, struct timespec *time, enu
 	uint64_t total;
 
 	if (!buffer_is_sound(time, sizeof(*time)))
-		stats_count(CALL_clock_gettime, REASON_NEW_BUFFER);
+		count_call(CALL_clock_gettime, REASON_NEW_BUFFER);
 	else if (time_slowly(CALL_clock_gettime, scope, read_total, renew_total, &total))
 		return give_timespec(time, total);
 

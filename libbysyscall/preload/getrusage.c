@@ -106,7 +106,7 @@ static NOINLINE int usage_slowly(int who, struct usage *usage, enum scope scope)
 	struct high_water mark;
 
 	if (!buffer_is_sound(usage, sizeof(*usage)))
-		stats_count(CALL_getrusage, REASON_NEW_BUFFER);
+		count_call(CALL_getrusage, REASON_NEW_BUFFER);
 	else if (time_slowly(CALL_getrusage, scope, read_usage, renew_usage, usage))
 		return 0;
 

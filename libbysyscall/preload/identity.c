@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* getpid() and its kind. */
 #include "answers.h"
+#include "core/counts.h"
 #include "core/enrol.h"
 #include "core/next.h"
-#include "core/stats.h"
 #include "interpose.h"
 
 static bool id_reader(enum call call, const uint64_t *gate, void *id)
@@ -43,7 +43,7 @@ long ids_slowly(__u32 *real, __u32 *effective, __u32 *saved, enum route route, e
 
 	result = (int)forward(route, call, number, (long)real, (long)effective, (long)saved);
 	if (!sound)
-		stats_count(call, REASON_NEW_BUFFER);
+		count_call(call, REASON_NEW_BUFFER);
 	for (int role = 0; role < ID_ROLES && !sound && !result; role++)
 		buffer_was_written(buffers[role], sizeof(__u32));
 	return result;

@@ -4,9 +4,9 @@
 #include <sys/random.h>
 
 #include "core/buffers.h"
+#include "core/counts.h"
 #include "core/generator.h"
 #include "core/next.h"
-#include "core/stats.h"
 #include "interpose.h"
 
 /* Before glibc 2.34 it is in libpthread, without which there is nobody to cancel us. */
@@ -28,7 +28,7 @@ static ALWAYS_INLINE bool draw(enum call call, void *buffer, size_t size, unsign
 
 	if (size - 1 < SMALLEST_PAGE && has_plain_flags(flags) && buffer_is_sound(buffer, size))
 		failure = generator_fill(call, buffer, size, flags);
-	stats_count(call == CALL_syscall ? CALL_getrandom : call, failure);
+	count_call(call == CALL_syscall ? CALL_getrandom : call, failure);
 	return !failure;
 }
 

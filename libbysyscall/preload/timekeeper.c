@@ -50,19 +50,19 @@ bool time_slowly(enum call call, enum scope scope, anchored_reader *read, anchor
 	uint64_t epoch, marks_epoch;
 
 	if (outcome) {
-		stats_count(call, outcome);
+		count_call(call, outcome);
 		return false;
 	}
 	epoch = timekeeper_enter();
 	marks_epoch = LOAD(timekeeper.epoch);
 	if (marks_epoch != epoch)
 		reset_high_water(marks_epoch, epoch);
-	/* Statistics keep the fast path shut, so that the anchor has not been tried yet. */
-	if (!options.stats || !read(scope, &process->epoch, answer)) {
+	/* Counting keeps the fast path shut, so that the anchor has not been tried yet. */
+	if (!is_counting() || !read(scope, &process->epoch, answer)) {
 		renew(scope, answer);
 		outcome = REASON_ANCHORING;
 	}
-	stats_count(call, outcome);
+	count_call(call, outcome);
 	return timekeeper_leave(epoch);
 }
 

@@ -6,7 +6,7 @@
 #include "core/anchor.h"
 #include "core/buffers.h"
 #include "core/clock.h"
-#include "core/stats.h"
+#include "core/counts.h"
 
 #pragma GCC visibility push(hidden)
 

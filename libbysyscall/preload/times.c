@@ -61,7 +61,7 @@ static NOINLINE clock_t times_slowly(struct tms *times)
 	clock_t elapsed;
 
 	if (times && !buffer_is_sound(times, sizeof(*times)))
-		stats_count(CALL_times, REASON_NEW_BUFFER);
+		count_call(CALL_times, REASON_NEW_BUFFER);
 	else if (time_slowly(CALL_times, SCOPE_PROCESS, read_times, renew_times, &reading))
 		return hand_over(&reading, times);
 

@@ -20,6 +20,7 @@ struct state {
 	struct state *next;
 	struct thread thread;
 	unsigned int unserved; /* groups that are not worth a trip to the runtime context */
+	unsigned int served;   /* calls that such a trip has answered */
 	/* The thread's CPU clock, as in anchor.h. */
 	struct timekeeper keeper;
 	struct anchor anchor;
@@ -217,6 +218,7 @@ static void enrol_in_context(struct frame *frame)
 	else if (!self.wait && (permanent_fallback_reason(BY_NUMBER, which) ||
 				(self.groups && !(self.groups & group_of[which]))))
 		state->unserved |= group_of[which];
+	state->served |= (unsigned int)!!frame->resume << which;
 	adopt();
 }
 
@@ -238,10 +240,20 @@ static NOINLINE enum action clock_from_kernel(struct state *state, struct bysysc
 
 static NOINLINE enum action answer_slowly(struct frame *frame, struct state *state, enum call which)
 {
-	unsigned int wait = state && !options.stats ? LOAD(state->thread.wait) : 0;
+	unsigned int wait = state && !is_counting() ? LOAD(state->thread.wait) : 0;
+	const bool is_watched = LOAD(monitor.is_watched);
 
-	if (LOAD(is_sandboxed) || (state && (state->unserved & group_of[which])))
+	if (is_watched && is_paused())
+		count_outcome(which, PAUSED_REASON);
+	if (LOAD(is_sandboxed) || is_paused() ||
+	    (!is_watched && state && (state->unserved & group_of[which])))
 		return ACTION_PASS;
+	/* A trip for each call would slow down what is being measured. */
+	if (is_watched && state && (state->served & 1U << which) &&
+	    read_into(state, which, &LOAD(process)->epoch, &frame->call)) {
+		count_outcome(which, NULL);
+		return ACTION_ANSWER;
+	}
 	if (wait) {
 		STORE(state->thread.wait, wait - 1);
 		return ACTION_PASS;

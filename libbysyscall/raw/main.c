@@ -5,6 +5,7 @@
 
 #include "core/options.h"
 #include "core/seccomp.h"
+#include "core/stats.h"
 #include "runtime.h"
 #include "signals.h"
 
@@ -13,8 +14,9 @@ static void take_over(void)
 	const void *vdso_clock;
 
 	options_read(NULL);
-	options.stats = plan.stats;
+	monitor.has_stats = plan.stats;
 	options.waits_until_hot &= !plan.stats;
+	stats_program = program_name;
 	seccomp_ask_early();
 	options.ready = true;
 	if (*plan.hook && !hook_load() && plan.is_first) {

@@ -181,7 +181,7 @@ void file_missed(int fd)
 	int saved_errno;
 
 	STORE(misses[fd], count);
-	if (count == 1 && options.stats && !LOAD(fallback_reasons[COUNTER_PREAD]))
+	if (count == 1 && is_counting() && !LOAD(fallback_reasons[COUNTER_PREAD]))
 		STORE(fallback_reasons[COUNTER_PREAD], too_cold);
 	if (count % READS_BEFORE_MAPPING)
 		return;

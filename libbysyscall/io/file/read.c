@@ -70,7 +70,8 @@ bool file_read(int fd, const struct iovec *parts, int count, size_t size, size_t
 	struct mapping mapping;
 	const char *from;
 
-	if ((unsigned int)fd >= WATCHABLE_DESCRIPTORS || size - 1 >= LONGEST_READ)
+	counter_see(COUNTER_PREAD);
+	if ((unsigned int)fd >= WATCHABLE_DESCRIPTORS || size - 1 >= LONGEST_READ || is_paused())
 		return false;
 	file = file_at(fd);
 	sequence = file ? __atomic_load_n(&file->sequence, __ATOMIC_ACQUIRE) : 0;

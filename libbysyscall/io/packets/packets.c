@@ -147,7 +147,7 @@ static bool packets_receive(struct socket *socket, struct transfer *transfer)
 		return true;
 	turn_flush();
 	if ((reader->reads_to_skip && reader->reads_to_skip--) || (transfer->flags & ~MSG_TRUNC) ||
-	    transfer->size - 1 >= LONGEST_PACKET || !mode_is_on(MODE_PACKETS))
+	    transfer->size - 1 >= LONGEST_PACKET || !mode_is_on(MODE_PACKETS) || is_paused())
 		return false;
 	transfer->result = reader->is_examined ? 0 : examine(transfer->fd);
 	reader->is_examined = transfer->result >= 0;

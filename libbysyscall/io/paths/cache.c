@@ -138,13 +138,19 @@ static bool give_answer(struct attempt *attempt, struct answer *answer)
 	return true;
 }
 
+static enum counter counter_for(const struct attempt *attempt)
+{
+	return attempt->lookup.kind == LOOKUP_ZONE ? COUNTER_ZONE : COUNTER_LOOKUPS;
+}
+
 bool paths_answer(struct attempt *attempt)
 {
 	struct entry *entry = __atomic_load_n(&entries, __ATOMIC_ACQUIRE);
 	struct answer answer;
 
 	attempt->hash = 0;
-	if (!attempt->path || seccomp_may_refuse(NEED_PATHS))
+	counter_see(counter_for(attempt));
+	if (!attempt->path || seccomp_may_refuse(NEED_PATHS) || is_paused())
 		return false;
 	/* Checking the path takes a syscall. Until we have enrolled, a filter might punish that. */
 	if (!entry) {
@@ -160,7 +166,7 @@ bool paths_answer(struct attempt *attempt)
 		return false;
 	if (entry->hits < 4 * HOT && ++entry->hits == 4 * HOT)
 		STORE(heat_of(attempt->hash)->doublings, 0);
-	counter_add(attempt->lookup.kind == LOOKUP_ZONE ? COUNTER_ZONE : COUNTER_LOOKUPS, 1);
+	counter_add(counter_for(attempt), 1);
 	return true;
 }
 
@@ -233,10 +239,9 @@ static bool hash_afterwards(struct attempt *attempt, long result)
 	return true;
 }
 
-static void count_call(const struct attempt *attempt)
+static void warm_up(const struct attempt *attempt)
 {
-	const enum counter counter =
-		attempt->lookup.kind == LOOKUP_ZONE ? COUNTER_ZONE : COUNTER_LOOKUPS;
+	const enum counter counter = counter_for(attempt);
 	const uint16_t tag = (uint16_t)(attempt->hash >> 40);
 	struct heat *slot = heat_of(attempt->hash), heat = *slot;
 	struct obstacle obstacle;
@@ -246,7 +251,7 @@ static void count_call(const struct attempt *attempt)
 		heat = (struct heat){ .tag = tag };
 	if (++heat.count < (uint32_t)HOT << heat.doublings) {
 		*slot = heat;
-		if (options.stats && !LOAD(fallback_reasons[counter]))
+		if (is_counting() && !LOAD(fallback_reasons[counter]))
 			STORE(fallback_reasons[counter], "no call was repeated often enough");
 		return;
 	}
@@ -265,5 +270,5 @@ void paths_note(struct attempt *attempt, long result)
 {
 	if (attempt->hash && is_worth_keeping(attempt->lookup.kind, result) &&
 	    (attempt->hash != UNREAD || hash_afterwards(attempt, result)))
-		count_call(attempt);
+		warm_up(attempt);
 }

@@ -50,6 +50,11 @@ bool flusher_is_paused(void)
 	return __atomic_load_n(&flusher->pauses, __ATOMIC_SEQ_CST);
 }
 
+static bool is_wanted(void)
+{
+	return !flusher_is_paused() && !is_paused();
+}
+
 static void wait_while(int *word, int value)
 {
 	sys(SYS_futex, word, FUTEX_WAIT, value, &(struct timespec){ .tv_nsec = TICK });
@@ -68,10 +73,10 @@ static int run(void *unused)
 	uint64_t epochs[MOST_LOOPS];
 
 	(void)unused;
-	sys(SYS_prctl, PR_SET_NAME, "bysyscall-io");
+	sys(SYS_prctl, PR_SET_NAME, FLUSHER_NAME);
 	STORE(flusher->last_id, LOAD(flusher->id));
 	for (int tick = 0, idle = 0;
-	     tick < LIFE_IN_TICKS && idle++ < MOST_IDLE_TICKS && !flusher_is_paused(); tick++) {
+	     tick < LIFE_IN_TICKS && idle++ < MOST_IDLE_TICKS && is_wanted(); tick++) {
 		for (int i = 0; i < MOST_LOOPS; i++) {
 			uint64_t tail = LOAD(loops[i].tail);
 
@@ -113,7 +118,7 @@ static bool create_thread(void)
 
 bool flusher_may_start(void)
 {
-	return mode_is_on(QUEUING_MODES) && !LOAD(flusher->id) && !flusher_is_paused() &&
+	return mode_is_on(QUEUING_MODES) && !LOAD(flusher->id) && is_wanted() &&
 	       read_clock(CLOCK_MONOTONIC) >= LOAD(flusher->not_before);
 }
 
@@ -124,7 +129,7 @@ void flusher_start(void)
 
 	if (__atomic_compare_exchange_n(&flusher->id, &none, STARTING, false, __ATOMIC_SEQ_CST,
 					__ATOMIC_RELAXED) &&
-	    (flusher_is_paused() || !mode_is_on(QUEUING_MODES) || !create_thread()))
+	    (!is_wanted() || !mode_is_on(QUEUING_MODES) || !create_thread()))
 		STORE(flusher->id, 0);
 	restore_signals(mask);
 }

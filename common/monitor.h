@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * How the command watches and pauses a running client. It finds this in the library's data by its
+ * first two fields, and reads and writes it through /proc/PID/mem. So the library needs no thread,
+ * signal or descriptor for that.
+ *
+ * Any release's command may meet any library. So add fields only at the end, or change the magic.
+ */
+#ifndef BYSYSCALL_MONITOR_H
+#define BYSYSCALL_MONITOR_H
+
+#include <stdint.h>
+
+#define MONITOR_MAGIC 0xb75ca11f3c9e0a01
+
+/* A process stops counting after so many calls, in case its watcher has been killed. */
+#define MOST_WATCHED_CALLS (1U << 28)
+
+#define PAUSED_REASON "the process is paused; run 'bysyscall resume'"
+#define FLUSHER_NAME "bysyscall-io"
+
+/* Each array has an element for each kind of call. */
+struct call_table {
+	uint64_t size;
+	const char *const *names;
+	const unsigned int *modes; /* NULL if they need none */
+	const uint64_t *calls, *bypassed;
+	const char *const *reasons; /* for the last fallback, or NULL */
+};
+
+enum {
+	TABLE_CORE,
+	TABLE_IO,
+	CALL_TABLES
+};
+
+/* In the environment. */
+enum mistake {
+	MISTAKE_CALLS,
+	MISTAKE_ENROL,
+	MISTAKE_LIBRARY,
+	MISTAKE_LOG,
+	MISTAKE_MODES,
+	MISTAKES
+};
+
+struct monitor {
+	uint64_t magic;
+	const struct monitor *self;
+	/* The command writes these two flags, and then zeroes the gates, to end the fast paths. */
+	union {
+		struct {
+			uint8_t has_stats, is_watched;
+		};
+		uint16_t is_counting;
+	};
+	uint8_t is_paused;
+	const void *gates; /* the address of a pointer to them */
+	uint64_t gates_size;
+	char version[32];
+	const unsigned int *modes; /* that are on */
+	const char *mistakes[MISTAKES];
+	struct call_table tables[CALL_TABLES];
+	uint32_t watched_calls; /* the command zeroes this */
+};
+
+#endif

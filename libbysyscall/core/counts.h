@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: MIT */
+/* The library's side of monitor.h. */
+#ifndef BYSYSCALL_COUNTS_H
+#define BYSYSCALL_COUNTS_H
+
+#include <stdbool.h>
+
+#include "compiler.h"
+#include "monitor.h"
+#include "process.h"
+#include "reasons.h"
+#include "symbols.h"
+
+#pragma GCC visibility push(hidden)
+
+extern struct monitor monitor;
+
+extern struct counts {
+	uint64_t calls[SYMBOL_COUNT], bypassed[SYMBOL_COUNT];
+	const char *reasons[SYMBOL_COUNT];
+} counts;
+
+/* For statistics, or for somebody who is watching. The gates stay shut meanwhile. */
+static ALWAYS_INLINE bool is_counting(void)
+{
+	return LOAD(monitor.is_counting);
+}
+
+static ALWAYS_INLINE bool is_paused(void)
+{
+	return LOAD(monitor.is_paused);
+}
+
+/* These two are for while is_counting(). They are inline for the sake of raw/. */
+static ALWAYS_INLINE void
+count_in_table(uint64_t *count) /* NOLINT(readability-non-const-parameter) */
+{
+	__atomic_add_fetch(count, 1, __ATOMIC_RELAXED);
+	/* A race loses a count, and nothing else. */
+	STORE(monitor.watched_calls, LOAD(monitor.watched_calls) + 1);
+	if (LOAD(monitor.watched_calls) == MOST_WATCHED_CALLS)
+		STORE(monitor.is_watched, false);
+}
+
+/* @reason is NULL if it was bypassed. */
+static ALWAYS_INLINE void count_outcome(enum call call, const char *reason)
+{
+	count_in_table(&counts.calls[call]);
+	if (reason)
+		STORE(counts.reasons[call], reason);
+	else
+		__atomic_add_fetch(&counts.bypassed[call], 1, __ATOMIC_RELAXED);
+	/* A forked child's statistics begin anew. */
+	if (!reason && monitor.has_stats)
+		__atomic_add_fetch(&LOAD(process)->bypassed[call], 1, __ATOMIC_RELAXED);
+}
+
+void count_call(enum call call, enum reason outcome);
+
+#pragma GCC visibility pop
+
+#endif
