@@ -6,6 +6,8 @@
 #include <getopt.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/types.h>
+#include <time.h>
 
 #include "messages.h"
 
@@ -26,15 +28,27 @@ int status_command(int argc, char **argv);
 int broker_command(int argc, char **argv);
 int run_command(int argc, char **argv);
 int profile_command(int argc, char **argv);
+int metrics_command(int argc, char **argv);
+int compare_command(int argc, char **argv);
+int pause_command(int argc, char **argv);
+int resume_command(int argc, char **argv);
 
 /* run.c: says why, from errno, and returns the exit status. */
 int explain_exec_failure(const char *program);
+
+/* futility.c: as an ordinary user, or a container, can tell. */
+bool daemon_is_visible(void);
 
 /* support.c */
 bool kernel_has_vdso_getrandom(void);
 
 /* main.c: calloc(), or exit. */
 void *allocate(size_t count, size_t size);
+
+static inline double seconds_of(struct timespec time)
+{
+	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
 
 /* options.c */
 #define COMMON_OPTIONS                                                             \
@@ -48,6 +62,7 @@ int next_option_of(int argc, char **argv, const char *letters, const struct opti
 #define next_option(argc, argv, options) next_option_of(argc, argv, "+:hV", options)
 void expect_no_operands(int argc, char **argv);
 unsigned long parse_number(const char *option, const char *text, unsigned long most);
+pid_t parse_pid(const char *text);
 void print_help(void);
 
 #endif

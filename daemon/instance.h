@@ -112,6 +112,7 @@ void lock_release(void);
 /* support.c */
 int require_root(const char *subcommand);
 int require_kernel_support(void);
+bool kernel_supports_paths(void);
 int require_paths_support(void);
 bool users_can_load_programs(void);
 

@@ -5,6 +5,7 @@
 
 #include <json.h>
 #include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 
 #include "messages.h"
@@ -35,6 +36,11 @@ static inline json_object *json_text(const char *bytes)
 static inline const char *json_string(json_object *object, const char *key)
 {
 	return json_object_get_string(json_object_object_get(object, key));
+}
+
+static inline bool json_is(json_object *object, const char *key)
+{
+	return json_object_get_boolean(json_object_object_get(object, key));
 }
 
 static inline double json_number(json_object *object, const char *key)

@@ -55,25 +55,6 @@ static int make_plan(const struct launch *launch, struct plan *plan)
 	return find_library(RUNTIME_NAME, plan->runtime);
 }
 
-/* The file that execvp() will choose, since the checks must come before the exec. */
-static const char *search_path(const char *name, char found[PATH_MAX])
-{
-	const char *path = getenv("PATH") ?: "/bin:/usr/bin";
-
-	while (!strchr(name, '/')) {
-		int length = (int)strcspn(path, ":");
-		struct stat file;
-
-		snprintf(found, PATH_MAX, "%.*s%s%s", length, path, length ? "/" : "./", name);
-		if (!stat(found, &file) && S_ISREG(file.st_mode) && !access(found, X_OK))
-			return found;
-		if (!path[length])
-			break;
-		path += length + 1;
-	}
-	return name;
-}
-
 /* Every later exec has the same filters. Without a daemon to ask, the tracer has to try. */
 static bool filters_refuse_runtime(void)
 {

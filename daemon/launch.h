@@ -16,5 +16,23 @@ int launch_raw(const struct launch *launch, char **argv);
 
 /* run.c */
 int find_library(const char *name, char found[PATH_MAX]);
+/* The file that execvp() would run, as far as can be told. */
+const char *search_path(const char *name, char found[PATH_MAX]);
+
+/* The options of run, which compare takes too. */
+#define LAUNCH_OPTIONS                                                                    \
+	{ "hook", required_argument, NULL, 'k' }, { "io", required_argument, NULL, 'i' }, \
+		{ "raw", no_argument, NULL, 'r' }, { "stats", no_argument, NULL, 's' },   \
+	{                                                                                 \
+		"strict", no_argument, NULL, 't'                                          \
+	}
+void launch_take_option(struct launch *launch, int option, int argc, char **argv);
+/* Sets the environment, and says if the program cannot gain. Returns -1 after a message. */
+int launch_prepare(const struct launch *launch, const char *program);
+/* Returns only if the exec fails, with the exit status. */
+int launch_program(const struct launch *launch, char **argv);
+
+/* futility.c: one line on stderr if nothing can come of it. */
+void warn_if_futile(const struct launch *launch, const char *program);
 
 #endif

@@ -17,9 +17,11 @@ static const struct subcommand {
 	/* clang-format off */
 	{ "start", start_command,
 	  "[start] [--calls LIST] [--containers N] [--group NAME] [--hooks KIND] [--slots N]",
-	  "Load the BPF programs, pin them and exit. Other options replace a running daemon.\n"
+	  "Load the BPF programs, pin them and exit. Other options replace a running daemon,\n"
+	  "  but a bare 'bysyscall' leaves its options alone.\n"
 	  "  --calls LIST  groups of calls to answer (default: pid,creds,cputime; files with fentry):\n"
 	  FOR_EACH_GROUP(HELP_ROW)
+	  "      all\tevery group that this kernel supports\n"
 	  "      +LIST or -LIST adds to or takes from the running daemon's groups\n"
 	  "  --containers N  containers that can be served at once (default: 16)\n"
 	  "  --group NAME  serve only the members of this Unix group, and root\n"
@@ -32,8 +34,17 @@ static const struct subcommand {
 	  "Hand the table to programs in containers or under seccomp. Gives up root.\n"
 	  "  --idle SECONDS  exit when nobody has asked for so long\n"
 	  "  --check       only find out whether a broker is listening\n" },
-	{ "status", status_command, "status [--json]",
-	  "Show what is loaded and who is served. Exits 0 if running, 3 if not.\n" },
+	{ "status", status_command, "status [--json] [-p PID]",
+	  "Show what is loaded and who is served. Exits 0 if running, 3 if not.\n"
+	  "  -p PID        instead, watch a process and its workers for a second\n" },
+	{ "metrics", metrics_command, "metrics",
+	  "Print the status and the rates of bypassed calls as Prometheus text.\n" },
+	{ "pause", pause_command, "pause PID",
+	  "Leave all calls of a running process and its workers to the kernel.\n" },
+	{ "resume", resume_command, "resume PID", "Undo a pause.\n" },
+	{ "compare", compare_command,
+	  "compare [--json] [--rounds N] ([OPTION OF run]... -- CMD... | -p PID)",
+	  "Measure CMD, or a running process, with and without, and give a verdict.\n" },
 	{ "run", run_command,
 	  "run [--io LIST] [--raw] [--hook FILE] [--strict] [--stats] [--] CMD...",
 	  "Run CMD with the library preloaded. Needs no privilege.\n"

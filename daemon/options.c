@@ -5,6 +5,8 @@
 
 #include "command.h"
 
+#define LAST_PID (1 << 22)
+
 int next_option_of(int argc, char **argv, const char *letters, const struct option *options)
 {
 	const char *word = argv[optind];
@@ -40,4 +42,9 @@ unsigned long parse_number(const char *option, const char *text, unsigned long m
 	if (end[strspn(end, " \t\r\n")] || number < 1 || (unsigned long)number > most)
 		usage_error("%s takes a whole number from 1 to %lu, not '%s'", option, most, text);
 	return number;
+}
+
+pid_t parse_pid(const char *text)
+{
+	return (pid_t)parse_number("a process id", text, LAST_PID);
 }

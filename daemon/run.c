@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -37,6 +38,24 @@ int find_library(const char *name, char found[PATH_MAX])
 			return 0;
 	}
 	return fail("cannot find %s in %s or %s; reinstall bysyscall", name, directory, candidate);
+}
+
+const char *search_path(const char *name, char found[PATH_MAX])
+{
+	const char *path = getenv("PATH") ?: "/bin:/usr/bin";
+
+	while (!strchr(name, '/')) {
+		int length = (int)strcspn(path, ":");
+		struct stat file;
+
+		snprintf(found, PATH_MAX, "%.*s%s%s", length, path, length ? "/" : "./", name);
+		if (!stat(found, &file) && S_ISREG(file.st_mode) && !access(found, X_OK))
+			return found;
+		if (!path[length])
+			break;
+		path += length + 1;
+	}
+	return name;
 }
 
 static bool list_has(const char *list, const char *path)
@@ -135,32 +154,40 @@ static void offer_group(const struct offer *offer)
 		waitpid(child, NULL, 0);
 }
 
-static void parse_launch(int argc, char **argv, struct launch *launch)
+void launch_take_option(struct launch *launch, int option, int argc, char **argv)
 {
-	static const struct option options[] = {
-		{ "hook", required_argument, NULL, 'k' }, { "io", required_argument, NULL, 'i' },
-		{ "raw", no_argument, NULL, 'r' },	  { "stats", no_argument, NULL, 's' },
-		{ "strict", no_argument, NULL, 't' },	  COMMON_OPTIONS
-	};
-	int option;
+	if (option == 'k' && launch->hook)
+		usage_error("run takes one --hook");
+	if (option == 'k')
+		launch->hook = optarg;
+	if (option == 'i')
+		launch->io_modes |= parse_modes(argc, argv);
+	launch->raw |= option == 'r';
+	launch->stats |= option == 's';
+	launch->strict |= option == 't';
+}
 
-	while ((option = next_option(argc, argv, options)) != -1) {
-		if (option == 'k' && launch->hook)
-			usage_error("run takes one --hook");
-		if (option == 'k')
-			launch->hook = optarg;
-		if (option == 'i')
-			launch->io_modes |= parse_modes(argc, argv);
-		launch->raw |= option == 'r';
-		launch->stats |= option == 's';
-		launch->strict |= option == 't';
-	}
-	if (launch->strict && !launch->raw && !launch->hook)
+int launch_prepare(const struct launch *launch, const char *program)
+{
+	const bool patches = launch->raw || launch->hook;
+
+	if (launch->strict && !patches)
 		usage_error("--strict goes with --raw or --hook");
-	if (launch->io_modes && (launch->raw || launch->hook))
+	if (launch->io_modes && patches)
 		usage_error("--io is a preload, and does not go with --raw or --hook");
-	if (optind == argc)
+	if (!program)
 		usage_error("run needs a command");
+	warn_if_futile(launch, program);
+	if (patches)
+		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(offers); i++)
+		if (launch->io_modes & offers[i].mode)
+			offer_group(&offers[i]);
+	if (launch->stats)
+		setenv("BYSYSCALL_LOG", "info", 1);
+	return launch->io_modes
+		       ? export_modes(launch->io_modes) ?: add_preload("libbysyscall-io.so")
+		       : add_preload("libbysyscall.so");
 }
 
 int explain_exec_failure(const char *program)
@@ -171,24 +198,23 @@ int explain_exec_failure(const char *program)
 	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
 }
 
+int launch_program(const struct launch *launch, char **argv)
+{
+	if (launch->raw || launch->hook)
+		launch_raw(launch, argv);
+	else
+		execvp(*argv, argv);
+	return explain_exec_failure(*argv);
+}
+
 int run_command(int argc, char **argv)
 {
+	static const struct option options[] = { LAUNCH_OPTIONS, COMMON_OPTIONS };
 	struct launch launch = { .hook = NULL };
+	int option;
 
-	parse_launch(argc, argv, &launch);
-	if (launch.raw || launch.hook) {
-		launch_raw(&launch, argv + optind);
-	} else {
-		for (size_t i = 0; i < ARRAY_SIZE(offers); i++)
-			if (launch.io_modes & offers[i].mode)
-				offer_group(&offers[i]);
-		if (launch.stats)
-			setenv("BYSYSCALL_LOG", "info", 1);
-		if (launch.io_modes
-			    ? export_modes(launch.io_modes) || add_preload("libbysyscall-io.so")
-			    : add_preload("libbysyscall.so"))
-			return EXIT_FAILURE;
-		execvp(argv[optind], argv + optind);
-	}
-	return explain_exec_failure(argv[optind]);
+	while ((option = next_option(argc, argv, options)) != -1)
+		launch_take_option(&launch, option, argc, argv);
+	return launch_prepare(&launch, argv[optind]) ? EXIT_FAILURE
+						     : launch_program(&launch, argv + optind);
 }

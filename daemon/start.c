@@ -30,8 +30,11 @@ static unsigned int parse_calls(const char *list)
 	unsigned int groups;
 	const char *unknown = names_parse(group_names, list, &groups);
 
+	if (unknown && !names_parse((const char *const[]){ "all", NULL }, list, &groups))
+		return kernel_supports_paths() ? ALL_GROUPS : DEFAULT_GROUPS;
 	if (unknown)
-		usage_error("--calls has no group '%.*s'; choose from" FOR_EACH_GROUP(SPACED_NAME),
+		usage_error("--calls has no group '%.*s'; choose from" FOR_EACH_GROUP(
+				    SPACED_NAME) ", or all",
 			    (int)strcspn(unknown, NAME_SEPARATORS), unknown);
 	if (!groups)
 		usage_error("--calls needs at least one group");
@@ -63,6 +66,7 @@ struct wish {
 	unsigned int tenants;
 	/* Changes to the running daemon, whose options otherwise stay. */
 	unsigned int added, removed;
+	bool is_bare; /* nothing at all, and so no change either */
 };
 
 static struct wish default_wish(void)
@@ -82,7 +86,7 @@ static void parse_groups(int argc, char **argv, struct wish *wish)
 			       : *list == '-' ? &wish->removed
 					      : &wish->request.groups;
 
-	*groups = parse_calls(list + (groups != &wish->request.groups));
+	*groups |= parse_calls(list + (groups != &wish->request.groups));
 	/* Unquoted, "pid, creds" arrives as two words. */
 	while (optind < argc && argv[optind][0] != '-')
 		*groups |= parse_calls(argv[optind++]);
@@ -135,20 +139,20 @@ static union description resolve(const struct wish *wish, const union descriptio
 	strcpy(wanted.layout, LAYOUT_VERSION);
 	wanted.revision = REVISION;
 	wanted.tenants = wish->tenants;
+	if (running && (wish->added || wish->removed || wish->is_bare)) {
+		request->slots = running->request.slots;
+		request->backend = running->request.backend;
+		request->gid = running->request.gid;
+		wanted.tenants = running->tenants ?: wanted.tenants;
+	}
 	if (wish->added || wish->removed) {
-		if (running) {
-			request->slots = running->request.slots;
-			request->backend = running->request.backend;
-			request->gid = running->request.gid;
-			wanted.tenants = running->tenants ?: wanted.tenants;
-		}
 		request->groups = running ? running->request.groups : DEFAULT_GROUPS;
 		wanted.declined =
 			((running ? running->declined : 0) | wish->removed) & ~wish->added;
 		request->groups = (request->groups | wish->added) & ~wish->removed;
 		if (!request->groups)
 			usage_error("--calls would leave no group; use 'bysyscall stop'");
-	} else if (!request->groups && running && !is_this_release(running)) {
+	} else if (!request->groups && running && (wish->is_bare || !is_this_release(running))) {
 		request->groups = running->request.groups & ALL_GROUPS;
 		wanted.has_default_groups = running->has_default_groups;
 		wanted.declined = running->revision ? running->declined : GROUP_FILES;
@@ -177,12 +181,10 @@ static const char *why_taxed(const struct request *request)
 {
 	if (request->backend == BACKEND_TRACEPOINT)
 		return "creds and files use a syscall tracepoint, which taxes every syscall on "
-		       "this "
-		       "machine; --calls pid,cputime has no such cost";
+		       "this machine; --calls pid,cputime has no such cost";
 	if (request->groups & GROUP_FILES)
 		return "files uses a syscall tracepoint, which taxes every syscall on this "
-		       "machine; "
-		       "if nothing uses --io read, run 'bysyscall --calls -files'";
+		       "machine; if nothing uses --io read, run 'bysyscall --calls -files'";
 	return "the light hooks cannot follow credentials on this kernel, so creds uses a syscall "
 	       "tracepoint, which taxes every syscall on this machine; --calls pid,cputime has no "
 	       "such cost";
@@ -196,6 +198,19 @@ static void announce(const union description *description, const char *state)
 	if (description->request.root_only)
 		puts("bysyscall: serving root only: with kernel.unprivileged_bpf_disabled=0, users "
 		     "could alter the table; set it to 2 and start again");
+}
+
+static void warn_of_wider_access(const struct request *before, const struct request *after)
+{
+	if (after->root_only ||
+	    (!before->root_only && (before->gid == after->gid || before->gid == EVERY_GROUP)))
+		return;
+	if (after->gid == EVERY_GROUP)
+		puts("bysyscall: access is wider than it was: every user is now served, and can "
+		     "read "
+		     "the table; --group limits that");
+	else
+		puts("bysyscall: access has widened to a group that was not served before");
 }
 
 /* Gives what then runs. Returns what has happened, or NULL after a message. */
@@ -223,6 +238,8 @@ static const char *start(const struct wish *wish, union description *wanted)
 		mounts_undo();
 		return NULL;
 	}
+	if (replacing)
+		warn_of_wider_access(&running.request, &wanted->request);
 	return replacing ? "restarted" : "started";
 }
 
@@ -241,6 +258,7 @@ int start_command(int argc, char **argv)
 	union description description;
 	const char *state;
 
+	wish.is_bare = argc == 1 && strcasecmp(argv[0], "start") != 0;
 	parse_wish(argc, argv, &wish);
 	state = start(&wish, &description);
 	if (!state)

@@ -11,7 +11,9 @@
 #include "control.h"
 #include "instance.h"
 #include "json_text.h"
+#include "live/live.h"
 #include "names.h"
+#include "status.h"
 
 #define CALL_ENTRY(name, group, kind) { #name, group },
 
@@ -23,22 +25,6 @@ static const struct {
 static void append_string(json_object *array, const char *text)
 {
 	json_object_array_add(array, json_object_new_string(text));
-}
-
-static json_object *process_name(__u32 pid)
-{
-	char path[32], name[64];
-	size_t length = 0;
-	FILE *comm;
-
-	snprintf(path, sizeof(path), "/proc/%u/comm", pid);
-	comm = fopen(path, "re");
-	if (comm) {
-		length = fread(name, 1, sizeof(name), comm);
-		fclose(comm);
-	}
-	name[length ? length - 1 : 0] = '\0';
-	return json_text(name);
 }
 
 static int compare_holders(const void *a, const void *b)
@@ -58,7 +44,7 @@ static void list_processes(struct holder *holders, __u32 slots, json_object *pro
 			continue;
 		process = json_object_new_object();
 		json_add(process, "pid", json_object_new_int64(holders[first].visible_pid));
-		json_add(process, "name", process_name(holders[first].visible_pid));
+		json_add(process, "name", process_name((pid_t)holders[first].visible_pid));
 		json_add(process, "threads", json_object_new_int64(end - first));
 		json_object_array_add(processes, process);
 	}
@@ -168,16 +154,16 @@ static void print_list(json_object *status, const char *label, const char *key)
 	putchar('\n');
 }
 
-static void print_costs(json_object *status, const union description *description)
+static void print_costs(json_object *status)
 {
 	printf("cost:      %s; any program pays roughly 0.1 us a hook, at\n",
-	       description->taxes_syscalls ? "every syscall is slower"
-					   : "most syscalls run no hook");
+	       json_is(status, "taxes_syscalls") ? "every syscall is slower"
+						 : "most syscalls run no hook");
 	json_object_object_foreach(json_object_object_get(status, "hook_events"), hook, event)
 		printf("             %-30s %s\n", hook, json_object_get_string(event));
 }
 
-static void print_text(json_object *status, const union description *description)
+static void print_text(json_object *status)
 {
 	json_object *slots = json_object_object_get(status, "slots");
 	json_object *containers = json_object_object_get(status, "containers");
@@ -185,22 +171,22 @@ static void print_text(json_object *status, const union description *description
 
 	printf("bysyscall: running (version %s)\n", json_string(status, "version"));
 	printf("back end:  %s%s\n", json_string(status, "backend"),
-	       description->taxes_syscalls    ? ", which taxes every syscall"
-	       : description->has_light_hooks ? ", with the light hooks"
-					      : "");
+	       json_is(status, "taxes_syscalls") ? ", which taxes every syscall"
+	       : json_is(status, "light_hooks")	 ? ", with the light hooks"
+						 : "");
 	print_list(status, "hooks:", "hooks");
-	print_costs(status, description);
+	print_costs(status);
 	print_list(status, "groups:", "call_groups");
 	print_list(status, "calls:", "calls");
-	printf("paths:     %s\n", !(description->request.groups & GROUP_PATHS)
+	printf("paths:     %s\n", !strstr(json_string(status, "call_groups"), "paths")
 					  ? "off; --calls +paths serves 'run --io paths'"
-				  : description->has_light_hooks
+				  : json_is(status, "light_hooks")
 					  ? "absolute ones; --calls +files adds the rest"
 					  : "all");
 	printf("getrandom: %s\n", kernel_has_vdso_getrandom()
 					  ? "from the vDSO, with or without the daemon"
 					  : "not in this kernel's vDSO");
-	if (description->request.root_only)
+	if (json_is(status, "root_only"))
 		puts("users:     root only, because kernel.unprivileged_bpf_disabled was 0");
 	else if (json_string(status, "group"))
 		printf("users:     root, and the group %s\n", json_string(status, "group"));
@@ -221,34 +207,53 @@ static void print_text(json_object *status, const union description *description
 	}
 }
 
-int status_command(int argc, char **argv)
+int status_gather(json_object *status)
 {
-	static const struct option options[] = { { "json", no_argument, NULL, 'j' },
-						 COMMON_OPTIONS };
-	json_object *status = json_object_new_object();
 	union description description;
-	bool as_json = false, running;
 
-	while (next_option(argc, argv, options) != -1)
-		as_json = true;
-	expect_no_operands(argc, argv);
-	if (require_root("status") || lock_acquire())
-		return EXIT_FAILURE;
-
-	running = instance_describe(&description);
-	json_add(status, "running", json_object_new_boolean(running));
-	if (running) {
-		add_description(status, &description);
-		if (add_usage(status, &description))
-			return EXIT_FAILURE;
+	if (lock_acquire())
+		return -1;
+	if (!instance_describe(&description)) {
+		json_add(status, "running", json_object_new_boolean(false));
+		return 0;
 	}
+	json_add(status, "running", json_object_new_boolean(true));
+	add_description(status, &description);
+	return add_usage(status, &description);
+}
 
+static int show_daemon(bool as_json)
+{
+	json_object *status = json_object_new_object();
+	bool is_running;
+
+	if (require_root("status") || status_gather(status))
+		return EXIT_FAILURE;
+	is_running = json_is(status, "running");
 	if (as_json)
 		json_print(stdout, status);
-	else if (running)
-		print_text(status, &description);
+	else if (is_running)
+		print_text(status);
 	else
 		puts("bysyscall: not running");
 	json_object_put(status);
-	return running ? EXIT_SUCCESS : EXIT_NOT_RUNNING;
+	return is_running ? EXIT_SUCCESS : EXIT_NOT_RUNNING;
+}
+
+int status_command(int argc, char **argv)
+{
+	static const struct option options[] = { { "json", no_argument, NULL, 'j' },
+						 { "pid", required_argument, NULL, 'p' },
+						 COMMON_OPTIONS };
+	bool as_json = false;
+	pid_t pid = 0;
+	int option;
+
+	while ((option = next_option_of(argc, argv, "+:hVp:", options)) != -1) {
+		if (option == 'p')
+			pid = parse_pid(optarg);
+		as_json |= option == 'j';
+	}
+	expect_no_operands(argc, argv);
+	return pid ? show_process(pid, as_json) : show_daemon(as_json);
 }

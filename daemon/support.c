@@ -59,11 +59,18 @@ int require_kernel_support(void)
 }
 
 /* It is the later of the tracepoints that the group needs. */
+bool kernel_supports_paths(void)
+{
+	if (!getenv("BYSYSCALL_DEBUG"))
+		libbpf_set_print(NULL);
+	return libbpf_find_vmlinux_btf_id("cap_capable", BPF_TRACE_RAW_TP) > 0;
+}
+
 int require_paths_support(void)
 {
 	struct utsname kernel;
 
-	if (libbpf_find_vmlinux_btf_id("cap_capable", BPF_TRACE_RAW_TP) > 0)
+	if (kernel_supports_paths())
 		return 0;
 	uname(&kernel);
 	return fail("Linux %s lacks the tracepoints for the paths group; upgrade to Linux 6.14 or "

@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: MIT
+/* A client counts its calls only while somebody watches it. */
+#include <signal.h>
+#include <string.h>
+#include <sys/file.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "command.h"
+#include "live.h"
+
+#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789_ "
+
+static sigset_t ending_signals(void)
+{
+	static const int numbers[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE };
+	sigset_t set;
+
+	sigemptyset(&set);
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		sigaddset(&set, numbers[i]);
+	return set;
+}
+
+/* Watchers share a lock, so that only the last to leave stops the counting. */
+void watch_start(const struct clients *clients)
+{
+	const sigset_t held = ending_signals();
+
+	sigprocmask(SIG_BLOCK, &held, NULL);
+	FOR_EACH_CLIENT(client, clients) {
+		if (!client->address)
+			continue;
+		flock(client->memory, LOCK_SH | LOCK_NB);
+		if (pwrite(client->memory, &(uint32_t){ 0 }, sizeof(uint32_t),
+			   (off_t)&client->address->watched_calls) > 0)
+			client_set(client, offsetof(struct monitor, is_watched), true);
+	}
+}
+
+static void stop_counting(const struct clients *clients)
+{
+	FOR_EACH_CLIENT(client, clients)
+		if (client->address && !flock(client->memory, LOCK_EX | LOCK_NB))
+			client_set(client, offsetof(struct monitor, is_watched), false);
+}
+
+void watch_stop(struct clients *clients)
+{
+	const sigset_t held = ending_signals();
+
+	stop_counting(clients);
+	clients_free(clients);
+	/* Children that were forked meanwhile count too. */
+	if ((clients->root == EVERY_PROCESS || process_field(clients->root, "Tgid:") > 0) &&
+	    !clients_find(clients, clients->root))
+		stop_counting(clients);
+	clients_free(clients);
+	sigprocmask(SIG_UNBLOCK, &held, NULL);
+}
+
+bool watch_sleep(double seconds)
+{
+	const sigset_t held = ending_signals();
+	const time_t whole = (time_t)seconds;
+	const int number = sigtimedwait(
+		&held, NULL, &(struct timespec){ whole, (long)((seconds - (double)whole) * 1e9) });
+
+	/* It takes effect in watch_stop(). */
+	return number < 0 || raise(number);
+}
+
+static bool name_row(const struct client *client, const struct call_table *table, size_t index,
+		     struct row *row)
+{
+	char text[LONGEST_TEXT];
+	const char *name;
+
+	if (!client_read(client, table->names + index, &name, sizeof(name)) ||
+	    !client_text(client, name, text) || !*text || strlen(text) >= sizeof(row->name) ||
+	    text[strspn(text, NAME_LETTERS)])
+		return false;
+	strcpy(row->name, text);
+	return !table->modes ||
+	       client_read(client, table->modes + index, &row->mode, sizeof(row->mode));
+}
+
+static double growth(uint64_t *last, uint64_t now)
+{
+	const uint64_t before = *last;
+
+	*last = now;
+	return now > before ? (double)(now - before) : 0;
+}
+
+static void sample_table(struct client *client, const struct call_table *table)
+{
+	uint64_t calls[MOST_ROWS], bypassed[MOST_ROWS];
+	const char *reasons[MOST_ROWS];
+	const size_t size = table->size;
+
+	if (size > MOST_ROWS - client->row_count ||
+	    !client_read(client, table->bypassed, bypassed, size * sizeof(*bypassed)) ||
+	    !client_read(client, table->calls, calls, size * sizeof(*calls)) ||
+	    !client_read(client, table->reasons, reasons, size * sizeof(*reasons)))
+		return;
+	for (size_t i = 0; i < size; i++) {
+		struct row *row = &client->rows[client->row_count];
+
+		if (!*row->name && !name_row(client, table, i, row))
+			return;
+		client->row_count++;
+		row->bypassed = growth(&row->all_bypassed, bypassed[i]);
+		row->passed = growth(&row->all_calls, calls[i]) - row->bypassed;
+		/* The two counts are not read at the same instant. */
+		if (row->passed < 0 || (!row->mode && !reasons[i]))
+			row->passed = 0;
+		row->reason = reasons[i];
+	}
+}
+
+void watch_sample(struct clients *clients)
+{
+	FOR_EACH_CLIENT(client, clients) {
+		client->row_count = 0;
+		for (int i = 0; client->address && i < CALL_TABLES; i++)
+			sample_table(client, &client->monitor.tables[i]);
+	}
+}
+
+void watch_for_a_second(struct clients *clients)
+{
+	struct timespec start, end;
+	double seconds;
+
+	watch_start(clients);
+	clock_gettime(CLOCK_MONOTONIC, &start);
+	watch_sample(clients);
+	watch_sleep(1);
+	clock_gettime(CLOCK_MONOTONIC, &end);
+	watch_sample(clients);
+	seconds = seconds_of(end) - seconds_of(start);
+	FOR_EACH_CLIENT(client, clients)
+		for (struct row *row = client->rows; row < client->rows + client->row_count;
+		     row++) {
+			row->bypassed /= seconds;
+			row->passed /= seconds;
+		}
+}
