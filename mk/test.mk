@@ -6,7 +6,7 @@ TEST_PROGRAMS := $(patsubst %.c,$(O)/%,$(wildcard $(TEST_FOLDERS:=/*_test.c)))
 TEST_SUPPORT := $(patsubst %,$(O)/tests/support/%.o,cases ids spy tasks)
 
 FIXTURES := $(addprefix $(O)/tests/fixtures/,ask ask-linked ask-wrapped client confine crowd \
-	opener reader early.so nesting.so)
+	busy nothing-static opener reader early.so garbled.so nesting.so)
 FIXTURES += $(addprefix $(O)/tests/released/,answers layout.o)
 FIXTURES += $(if $(HAS_RAW),$(addprefix $(O)/tests/raw/,plugin.so probe.so watch.so sites))
 RAW_PROGRAMS := $(addprefix $(O)/tests/raw/,signal_calls steps sweep)
@@ -58,6 +58,11 @@ $(O)/tests/runner: $(O)/tests/support/runner.o
 
 $(O)/tests/fixtures/%: $(O)/tests/fixtures/%.o
 	$(CC) $(CFLAGS) $(LDFLAGS) $< -pthread -o $@
+
+$(O)/tests/fixtures/nothing-static: $(O)/tests/fixtures/nothing.o
+	$(CC) $(CFLAGS) $(LDFLAGS) -static $< -o $@
+
+$(O)/tests/compare_test: $(O)/daemon/compare/interval.o
 
 $(O)/tests/fixtures/ask-linked: $(O)/tests/fixtures/ask.o $(O)/$(SONAME)
 	$(CC) $(CFLAGS) $(LDFLAGS) $< -L$(O) -lbysyscall -Wl,-rpath,'$$ORIGIN/../..' -o $@

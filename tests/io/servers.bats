@@ -30,6 +30,8 @@ serve() {
 
 clients() { python3 "$SOURCE/tests/io/clients.py" "$1" "$port" "$TMPDIR/www"; }
 
+batches() { bysyscall status --json -p "$server" | jq -e ".bypassed_per_second[\"socket write\"] $1"; }
+
 stop_and_expect() {
 	kill $server && wait $server
 	server=
@@ -72,6 +74,25 @@ serve_nginx() {
 	wait $!
 	clients http
 	stop_and_expect "socket write" "socket read"
+}
+
+@test "nginx loses nothing over pauses under load, and batches only when resumed" {
+	serve_nginx coalesce,batch 2 "listen 127.0.0.1:$port;"
+	(until [[ -e enough ]]; do clients http || exit; done) 3>&- &
+	eventually batches '> 0'
+	for _ in {1..10}; do
+		bysyscall pause "$server"
+		run -1 pgrep --lightweight --parent "$server" bysyscall-io
+		bysyscall resume "$server"
+		sleep 0.05
+	done
+	bysyscall pause "$server"
+	batches '== null'
+	bysyscall resume "$server"
+	eventually batches '> 0'
+	touch enough
+	wait $!
+	stop_and_expect
 }
 
 @test "nginx batches under TLS" {
