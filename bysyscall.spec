@@ -10,7 +10,7 @@
 %endif
 
 Name:           bysyscall
-Version:        0.2.0
+Version:        0.3.0
 Release:        1%{?dist}
 Summary:        Make Linux programs faster by not making system calls
 # The BPF programs are the part with a choice.
