@@ -6,7 +6,6 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import rig
 from rig import COMMAND, Result, duration, in_turns, numbers, program, speedup, started, stopped
@@ -74,8 +73,6 @@ def sqlite() -> Iterator[Result]:
                           "cross join t on id = 1 + value * 1299709 % 2000000")
         native, ours = compare(7, lambda prefix: rig.cpu_time(*prefix, *argv))
         yield speedup("sqlite3, a million random lookups", native, ours, 1.5, "sqlite3 lookups")
-        rig.stop_daemon()
-        yield rig.estimate("sqlite3", rig.advice("read", "--", *argv), native, ours)
 
 
 def losing_cases() -> Iterator[Result]:
@@ -105,15 +102,6 @@ def profiler() -> Iterator[Result]:
                             lambda: numbers(COMMAND, "profile", "-o", "/dev/null", *argv)[0])
     yield Result("a syscall under `profile`", duration(native), duration(ours), ours - native,
                  " ns added", most=400)
-    for label, command in (
-            ("yappi", ("/usr/bin/python3", "-BI", str(Path(__file__).with_name("profiled.py")))),
-            ("openssl", ("openssl", "rand", "-out", "/dev/null", "400000000"))):
-        advised = rig.advice("preload", "--", *command)
-        native, ours = in_turns(7, stopped(lambda: rig.cpu_time(*command)),
-                                started(lambda: rig.cpu_time(*command, preload=rig.LIBRARY),
-                                        "--calls", "pid,cputime"))
-        rig.stop_daemon()
-        yield rig.estimate(label, advised, native, ours)
 
 
 BENCHMARKS = (hot_reads, fio, sqlite, losing_cases, profiler)

@@ -182,13 +182,6 @@ def advice(mode: str, *arguments: str) -> float:
     return sum(float(item["cpu_share"]) for item in items if item["mode"] == mode)
 
 
-def estimate(label: str, advised: float, native: float, ours: float) -> Result:
-    """Compares advice with the CPU time that the same work then took."""
-    saved = 1 - ours / native
-    return Result(f"`profile` on {label}", f"estimated {advised:.0%}", f"saved {saved:.0%}",
-                  (advised - saved) * 100, " points off")
-
-
 def cpu_time(*argv: str, preload: str = "") -> float:
     def used() -> float:
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) * 1e9

@@ -15,7 +15,7 @@ import sys
 import chart
 import rig
 
-SUITES = ("identity", "others", "cputime", "raw", "files", "paths", "sockets")
+SUITES = ("identity", "others", "cputime", "raw", "files", "paths", "sockets", "advice")
 
 
 def run(suite: str, only: str) -> None:
