@@ -41,6 +41,7 @@
 #define IPPROTO_TCP 6
 #define TCP_CORK 3
 #define PR_SET_SECCOMP 22
+#define RLIMIT_NPROC 6
 #define SIGBUS 7
 #define SIGSEGV 11
 
@@ -137,7 +138,12 @@ struct wait_queue_head {
 	struct list_head head;
 };
 
+struct rlimit {
+	unsigned long rlim_cur, rlim_max;
+};
+
 struct signal_struct {
+	struct rlimit rlim[RLIMIT_NPROC + 1];
 	atomic_t live;
 	struct wait_queue_head wait_chldexit;
 	struct list_head thread_head;
@@ -145,6 +151,7 @@ struct signal_struct {
 };
 
 struct sock_fprog_kern {
+	__u16 len;
 	struct sock_filter *filter;
 };
 
@@ -181,7 +188,7 @@ struct thread_struct {
 
 struct pt_regs {
 	/* x86-64 */
-	unsigned long orig_ax, di, si, dx, cx, r8, ip;
+	unsigned long orig_ax, di, si, dx, cx, r8, r10, ip;
 	/* arm64 */
 	__s32 syscallno;
 	__u64 orig_x0, regs[31], pc;
@@ -273,7 +280,7 @@ struct path {
 };
 
 struct fs_struct {
-	struct path pwd;
+	struct path root, pwd;
 };
 
 struct file {
@@ -415,6 +422,11 @@ static __always_inline __u64 syscall_argument(const struct pt_regs *regs, int po
 	if (bpf_core_field_exists(regs->orig_ax))
 		return position == 0 ? regs->di : position == 1 ? regs->si : regs->dx;
 	return position == 0 ? regs->orig_x0 : position == 1 ? regs->regs[1] : regs->regs[2];
+}
+
+static __always_inline __u64 fourth_argument(const struct pt_regs *regs)
+{
+	return bpf_core_field_exists(regs->orig_ax) ? regs->r10 : regs->regs[3];
 }
 
 static __always_inline __u64 fifth_argument(const struct pt_regs *regs)

@@ -44,8 +44,9 @@ static const struct subcommand {
 	  "  --strict      with either, also trap the syscalls that were not patched\n"
 	  "  --stats       report the bypassed calls on stderr at exit\n" },
 	{ "profile", profile_command,
-	  "profile [--json] [-o FILE] (-- CMD... | -p PID [-d SECONDS])",
-	  "Rank a program's syscalls and their call sites, and say which mode would help.\n" },
+	  "profile [--json] [-o FILE] [-d SECONDS] ([--sudo-user] -- CMD... | -p PID)",
+	  "Rank a program's syscalls and their call sites, and say which mode would help.\n"
+	  "  --sudo-user   run CMD as the user who ran sudo, not as root\n" },
 	/* clang-format on */
 };
 

@@ -5,7 +5,7 @@ TEST_FOLDERS := tests tests/io $(if $(HAS_RAW),tests/raw)
 TEST_PROGRAMS := $(patsubst %.c,$(O)/%,$(wildcard $(TEST_FOLDERS:=/*_test.c)))
 TEST_SUPPORT := $(patsubst %,$(O)/tests/support/%.o,cases ids spy tasks)
 
-FIXTURES := $(addprefix $(O)/tests/fixtures/,ask ask-linked ask-wrapped client crowd opener reader \
+FIXTURES := $(addprefix $(O)/tests/fixtures/,ask ask-linked ask-wrapped client crowd opener profiled reader \
 	early.so nesting.so)
 FIXTURES += $(addprefix $(O)/tests/released/,answers layout.o)
 FIXTURES += $(if $(HAS_RAW),$(addprefix $(O)/tests/raw/,plugin.so probe.so watch.so sites))

@@ -2,6 +2,7 @@
 /* Counts and times the syscalls of the tasks that are followed. */
 #include "anchor_life.h"
 #include "identity.bpf.h"
+#include "profile/obstacles.h"
 #include "profile/places.h"
 
 #define MOST_SITES 65536
@@ -12,14 +13,12 @@
 #define SMALL_TRANSFER 16384
 #define SMALL_RANDOM 256
 #define MOST_PATHS 8192
-#define PATH_WORDS 24
 #define ENOENT 2
-
-/* The paths mode leaves this many to the kernel, and learning the answer costs as much again. */
-#define COLD_LOOKUPS 64
+#define EAGAIN 11
+#define MSG_MORE 0x8000
 
 /* A wait for events that returns fewer than this leaves nothing to batch. */
-#define BUSY_TURN 3
+#define BUSY_TURN 4
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -37,8 +36,9 @@ struct followed {
 	__u64 image, runtime_at_start;
 	__u64 since, spent; /* on the CPU in this syscall: since when, and before that */
 	__u64 last_return, last_time_call, last_peer;
-	__u64 address;
-	__u32 number, kind, last_written;
+	__u64 address, sorting_time;
+	struct origin origin;
+	__u32 number, kind, obstacles, last_written;
 	bool awaits_exec, is_close, has_slept, is_in_quiet_turn;
 };
 
@@ -68,7 +68,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, MOST_PATHS);
 	__type(key, __u64);
-	__type(value, __u32);
+	__type(value, struct asked_path);
 } lookups SEC(".maps");
 
 static struct followed *state_of(struct task_struct *task)
@@ -76,7 +76,8 @@ static struct followed *state_of(struct task_struct *task)
 	return bpf_task_storage_get(&tasks, task, NULL, 0);
 }
 
-static struct followed *follow(struct task_struct *task, __u64 image, bool awaits_exec)
+static struct followed *follow(struct task_struct *task, __u64 image, struct origin origin,
+			       bool awaits_exec)
 {
 	struct followed *state =
 		bpf_task_storage_get(&tasks, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
@@ -84,6 +85,7 @@ static struct followed *follow(struct task_struct *task, __u64 image, bool await
 	if (state)
 		*state = (struct followed){ .image = image,
 					    .runtime_at_start = task->se.sum_exec_runtime,
+					    .origin = origin,
 					    .number = NOT_IN_SYSCALL,
 					    .awaits_exec = awaits_exec };
 	else
@@ -97,7 +99,8 @@ static void finish(struct task_struct *task)
 
 	if (!state)
 		return;
-	__sync_fetch_and_add(&cpu_nanoseconds, task->se.sum_exec_runtime - state->runtime_at_start);
+	__sync_fetch_and_add(&cpu_nanoseconds, task->se.sum_exec_runtime - state->runtime_at_start -
+						       state->sorting_time);
 	bpf_task_storage_delete(&tasks, task);
 }
 
@@ -106,6 +109,7 @@ int visit_task(struct bpf_iter__task *iterator)
 {
 	struct task_struct *task = iterator->task;
 	const struct task_struct *ancestor = task;
+	bool is_wanted = false;
 	struct pid_ns ours;
 
 	if (!task)
@@ -114,14 +118,25 @@ int visit_task(struct bpf_iter__task *iterator)
 		finish(task);
 		return 0;
 	}
+	if (visit == VISIT_COUNT) {
+		tasks_found += state_of(task) && !(task->flags & PF_EXITING);
+		return 0;
+	}
+	obstacles_note_our_root();
 	pid_ns_of(bpf_get_current_task_btf(), &ours);
 	for (int depth = 0; depth < DEEPEST_TREE; depth++, ancestor = ancestor->real_parent) {
 		if (process_id(ancestor, &ours) != wanted_pid)
 			continue;
 		/* The profiler follows itself only to calibrate. */
 		if (!depth || task->tgid != bpf_get_current_task_btf()->tgid)
-			tasks_found += !!follow(task, task->tgid, visit == VISIT_FOLLOW_FROM_EXEC);
+			is_wanted = true;
 		break;
+	}
+	if (is_wanted) {
+		struct origin origin;
+
+		origin_guess(task, &origin);
+		tasks_found += !!follow(task, task->tgid, origin, visit == VISIT_FOLLOW_FROM_EXEC);
 	}
 	return 0;
 }
@@ -132,7 +147,7 @@ int BPF_PROG(on_new_task, struct task_struct *child)
 	const struct followed *parent = state_of(bpf_get_current_task_btf());
 
 	if (parent)
-		follow(child, parent->image, false);
+		follow(child, parent->image, parent->origin, false);
 	return 0;
 }
 
@@ -144,6 +159,7 @@ int BPF_PROG(on_new_image, struct task_struct *task)
 	if (!state)
 		return 0;
 	state->image = bpf_ktime_get_ns();
+	origin_at_exec(task, &state->origin);
 	if (state->awaits_exec) {
 		state->awaits_exec = false;
 		state->number = execve_number;
@@ -219,6 +235,17 @@ static enum kind datagram_write_kind(struct followed *state, enum family family,
 	return state->last_peer == last_peer ? KIND_DATAGRAM_REPEAT : KIND_DATAGRAM_WRITE;
 }
 
+/* Such a header already waits for its body. */
+static bool promises_more(enum family family, const struct pt_regs *regs)
+{
+	__u64 third = syscall_argument(regs, 2), fourth = fourth_argument(regs);
+
+	barrier_var(third);
+	barrier_var(fourth);
+	return (family == FAMILY_SEND_TO && (fourth & MSG_MORE)) ||
+	       (family == FAMILY_SEND_MESSAGE && (third & MSG_MORE));
+}
+
 static enum kind socket_kind(struct followed *state, const struct file *file, enum family family,
 			     const struct pt_regs *regs)
 {
@@ -226,7 +253,8 @@ static enum kind socket_kind(struct followed *state, const struct file *file, en
 	bool is_write = family >= FAMILY_WRITE && family <= FAMILY_SEND_MESSAGE;
 	bool follows_write = state->last_written == (__u32)syscall_argument(regs, 0) + 1;
 
-	state->last_written = is_write ? syscall_argument(regs, 0) + 1 : 0;
+	state->last_written =
+		is_write && !promises_more(family, regs) ? syscall_argument(regs, 0) + 1 : 0;
 	if (BPF_CORE_READ(socket, sk, __sk_common.skc_family) == AF_UNIX)
 		return KIND_OTHER;
 	if (BPF_CORE_READ(socket, type) != SOCK_STREAM)
@@ -250,25 +278,22 @@ static enum kind socket_kind(struct followed *state, const struct file *file, en
 static enum kind lookup_kind(const struct task_struct *task, __u32 number, __u64 path,
 			     enum kind kind)
 {
-	union {
-		__u64 words[PATH_WORDS];
-		char text[PATH_WORDS * sizeof(__u64)];
-	} name = { { 0 } };
+	struct asked_path first = { .count = 1, .is_open = kind == KIND_FAILED_OPEN }, *asked;
+	union path_name *name = &first.name;
 	__u64 key = (__u64)task->pid << 32 | number;
-	__u32 *count;
 
-	bpf_probe_read_user_str(&name, sizeof(name), (const void *)path);
-	if (*name.text != '/' || STARTS_WITH(name.text, "/proc/") ||
-	    STARTS_WITH(name.text, "/sys/") || STARTS_WITH(name.text, "/dev/"))
+	bpf_probe_read_user_str(name, sizeof(*name), (const void *)path);
+	if (*name->text != '/' || STARTS_WITH(name->text, "/proc/") ||
+	    STARTS_WITH(name->text, "/sys/") || STARTS_WITH(name->text, "/dev/"))
 		return KIND_OTHER;
 	for (int i = 0; i < PATH_WORDS; i++)
-		key = mix(key + name.words[i]);
-	count = bpf_map_lookup_elem(&lookups, &key);
-	if (!count)
-		bpf_map_update_elem(&lookups, &key, &(__u32){ 1 }, BPF_NOEXIST);
-	if (!count || ++*count <= COLD_LOOKUPS)
+		key = mix(key + name->words[i]);
+	asked = bpf_map_lookup_elem(&lookups, &key);
+	if (!asked)
+		bpf_map_update_elem(&lookups, &key, &first, BPF_NOEXIST);
+	if (!asked || ++asked->count <= COLD_LOOKUPS)
 		return KIND_OTHER;
-	return kind == KIND_LOOKUP && STARTS_WITH(name.text, "/etc/localtime") ? KIND_ZONE : kind;
+	return kind == KIND_LOOKUP && STARTS_WITH(name->text, "/etc/localtime") ? KIND_ZONE : kind;
 }
 
 static enum kind kind_of(struct followed *state, const struct task_struct *task,
@@ -278,7 +303,9 @@ static enum kind kind_of(struct followed *state, const struct task_struct *task,
 	const struct file *file;
 	__u32 type;
 
-	if (family == FAMILY_OTHER || family == FAMILY_WAIT)
+	if (family == FAMILY_CLOSE)
+		reads_forget(task, syscall_argument(regs, 0));
+	if (family == FAMILY_OTHER || family == FAMILY_CLOSE || family == FAMILY_WAIT)
 		return KIND_OTHER;
 	if (family == FAMILY_IDENTITY)
 		return KIND_IDENTITY;
@@ -301,8 +328,10 @@ static enum kind kind_of(struct followed *state, const struct task_struct *task,
 
 	file = file_at(task, syscall_argument(regs, 0));
 	type = BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT;
-	if (family == FAMILY_PREAD)
+	if (family == FAMILY_PREAD) {
+		state->obstacles = reads_count(task, file, regs);
 		return type == S_IFREG ? KIND_FILE_READ : KIND_OTHER;
+	}
 	return type == S_IFSOCK ? socket_kind(state, file, family, regs) : KIND_OTHER;
 }
 
@@ -321,10 +350,15 @@ int BPF_PROG(on_entry, struct pt_regs *regs, long number)
 	state->address = user_address(regs);
 	state->since = bpf_ktime_get_ns();
 	state->is_close = state->since - state->last_return < CLOSE_NANOSECONDS + overhead;
+	state->obstacles = 0;
 	state->kind = kind_of(state, task, regs);
-	/* Reading a path takes longer than the call that we have calibrated with. */
-	if (families[state->number % PROFILED_NUMBERS] >= FAMILY_LOOKUP)
-		state->since = bpf_ktime_get_ns();
+	/* The call that we have calibrated with has no file or path to examine. */
+	if (families[state->number % PROFILED_NUMBERS] >= FAMILY_PREAD) {
+		__u64 now = bpf_ktime_get_ns();
+
+		state->sorting_time += now - state->since;
+		state->since = now;
+	}
 	state->spent = 0;
 	state->has_slept = false;
 	return 0;
@@ -335,18 +369,26 @@ static enum kind kind_after(const struct followed *state, long result)
 {
 	if (state->kind >= KIND_FILE_READ && (state->has_slept || result > SMALL_TRANSFER))
 		return KIND_OTHER;
+	if (state->kind == KIND_STREAM_READ && result == -EAGAIN)
+		return KIND_EMPTY_READ;
 	return state->kind == KIND_FAILED_OPEN && result != -ENOENT ? KIND_OTHER : state->kind;
 }
 
 static void count_site(struct task_struct *task, const struct followed *state,
 		       const struct pt_regs *regs, long result)
 {
-	struct site_key key = { state->image, state->address, state->number,
-				kind_after(state, result) };
+	struct site_key key = { .image = state->image,
+				.address = state->address,
+				.filter = newest_filter(task),
+				.number = state->number,
+				.kind = kind_after(state, result),
+				.obstacles =
+					state->obstacles | obstacles_of(task, &state->origin) };
 	struct totals *site = bpf_map_lookup_elem(&sites, &key);
 	__u64 before;
 
 	if (!site) {
+		filters_copy(key.filter);
 		bpf_map_update_elem(&sites, &key, &(struct totals){ 0 }, BPF_NOEXIST);
 		site = bpf_map_lookup_elem(&sites, &key);
 	}

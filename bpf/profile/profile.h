@@ -3,12 +3,17 @@
 #ifndef BYSYSCALL_PROFILE_H
 #define BYSYSCALL_PROFILE_H
 
+#include <linux/filter.h>
 #include <linux/types.h>
 
 #define PROFILED_NUMBERS 1024
 #define STACK_WORDS 32
 #define PATH_PARTS 24
 #define PART_SIZE 128
+#define PATH_WORDS 24
+
+/* The paths mode leaves this many to the kernel, and learning the answer costs as much again. */
+#define COLD_LOOKUPS 64
 
 /* A call comes close after another if the thread ran for less than this between them. */
 #define CLOSE_NANOSECONDS 5000
@@ -19,6 +24,9 @@ enum family {
 	FAMILY_IDENTITY,
 	FAMILY_CLOCK,
 	FAMILY_USAGE,
+	FAMILY_CLOSE,
+	FAMILY_WAIT,
+	/* From here on, finding the kind takes long enough to matter. */
 	FAMILY_PREAD,
 	FAMILY_READ,
 	FAMILY_WRITE,
@@ -26,7 +34,6 @@ enum family {
 	FAMILY_SEND_MESSAGE,
 	FAMILY_SENDFILE,
 	FAMILY_SOCKET_OPTION,
-	FAMILY_WAIT,
 	FAMILY_RANDOM,
 	/* The path is the first argument, or with _AT the second. */
 	FAMILY_LOOKUP,
@@ -46,6 +53,7 @@ enum kind {
 	KIND_ZONE,
 	KIND_FILE_READ,
 	KIND_STREAM_READ,
+	KIND_EMPTY_READ, /* of a stream, which ended in EAGAIN */
 	KIND_STREAM_WRITE,
 	KIND_BODY, /* a small sendfile, just after a write to the same socket */
 	KIND_CORK,
@@ -55,6 +63,23 @@ enum kind {
 	KIND_COUNT
 };
 
+/* What would keep some modes from taking a call. The command finds those from OBSTACLE_FILTER on.
+ */
+enum obstacle {
+	OBSTACLE_OWN_FILTER = 1 << 0,
+	OBSTACLE_NO_THREADS = 1 << 1,
+	OBSTACLE_STARTED_IN_ROOT = 1 << 2,
+	OBSTACLE_CHROOT = 1 << 3,
+	OBSTACLE_FILE_SYSTEM = 1 << 4,
+	OBSTACLE_COLD_FILE = 1 << 5,
+	OBSTACLE_FILTER = 1 << 6,
+	OBSTACLE_NO_LIBC = 1 << 7,
+	OBSTACLE_MUSL = 1 << 8,
+	OBSTACLE_OWN_RING = 1 << 9,
+	OBSTACLE_RING_DISABLED = 1 << 10,
+	OBSTACLE_ALREADY_ON = 1 << 11,
+};
+
 struct totals {
 	__u64 count, nanoseconds, close;
 };
@@ -62,7 +87,25 @@ struct totals {
 struct site_key {
 	__u64 image; /* when the process last exec'd. Forks share it, as they do addresses. */
 	__u64 address;
-	__u32 number, kind;
+	__u64 filter; /* the thread's newest seccomp filter, or 0 */
+	__u32 number;
+	__u16 kind, obstacles;
+};
+
+/* The length is 0 if the kernel has not kept the code. */
+struct filter_copy {
+	__u64 older;
+	__u32 length;
+	struct sock_filter code[BPF_MAXINSNS];
+};
+
+/* A path that one thread asks about. */
+struct asked_path {
+	__u32 count, is_open;
+	union path_name {
+		__u64 words[PATH_WORDS];
+		char text[PATH_WORDS * sizeof(__u64)];
+	} name;
 };
 
 /* An address, as an offset in a file. The file is 0 if there is none. */
@@ -88,6 +131,7 @@ struct file_path {
 enum visit {
 	VISIT_FOLLOW,
 	VISIT_FOLLOW_FROM_EXEC,
+	VISIT_COUNT,
 	VISIT_FINISH,
 };
 

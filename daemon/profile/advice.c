@@ -1,209 +1,149 @@
 // SPDX-License-Identifier: MIT
-/* What each mode would save. docs/performance.md compares these estimates with measurements. */
-#include <stdlib.h>
-#include <string.h>
-
-#include "arch/arch.h"
+/* Which modes to advise, and why not the others that the calls would suggest. */
 #include "command.h"
+#include "estimates.h"
 #include "json_text.h"
-#include "report.h"
+#include "modes.h"
+#include "needs.h"
 
 #define WORTHWHILE 0.02
 
-/* Nanoseconds that a bypassed call still takes, and that a process pays to begin with. */
-#define IDENTITY_COST 3
-#define RAW_IDENTITY_COST 7
-#define CLOCK_COST 45
-#define RANDOM_COST 70
-#define LOOKUP_COST 70
-#define ENROLMENT_COST 100e3
-#define RAW_START_COST 6e6
+/* An idle program uses less of a CPU than this, and makes either few calls or rare ones. */
+#define IDLE_CPU_SHARE 0.05
+#define IDLE_CALLS 2000
+#define IDLE_CALLS_A_SECOND 200
+/* A command that ends sooner was not waiting for work. */
+#define BRIEF_SECONDS 0.5
 
-/* Shares of a call's cost that go: a copy remains of a read, and a packet of a write. */
-#define FILE_READ_SAVING 0.65
-#define MERGED_WRITE_SAVING 0.7
-#define FOLDED_BODY_SAVING 0.25
-#define SEGMENTED_SAVING 0.7
-#define READS_BEFORE_GAIN 8192
-
-/* Batching alone saves the way into the kernel, and none of the work there. */
-#define BATCHED_ENTRY_SAVING 0.5
-
-struct estimate {
-	double nanoseconds, calls;
-};
-
-static void add(struct estimate *estimate, const struct profile *profile,
-		const struct totals *totals, double share, double remaining)
-{
-	estimate->nanoseconds +=
-		true_cost(profile, totals) * share - (double)totals->count * remaining;
-	estimate->calls += (double)totals->count;
-}
-
-static void add_batched(struct estimate *estimate, const struct profile *profile, enum kind kind)
-{
-	double calls = (double)profile->kinds[kind][true].count;
-
-	estimate->nanoseconds += calls * profile->null_cost * BATCHED_ENTRY_SAVING;
-	estimate->calls += calls;
-}
-
-static struct estimate by_preload(const struct profile *profile)
-{
-	struct estimate estimate = { -ENROLMENT_COST, 0 };
-
-	add(&estimate, profile, &profile->kinds[KIND_IDENTITY][true], 1, IDENTITY_COST);
-	add(&estimate, profile, &profile->kinds[KIND_THREAD_CLOCK][true], 1, CLOCK_COST);
-	add(&estimate, profile, &profile->kinds[KIND_PROCESS_TIME][true], 1, CLOCK_COST);
-	if (kernel_has_vdso_getrandom())
-		add(&estimate, profile, &profile->kinds[KIND_RANDOM][true], 1, RANDOM_COST);
-	return estimate;
-}
-
-static struct estimate by_paths(const struct profile *profile)
-{
-	struct estimate estimate = { -ENROLMENT_COST, 0 };
-
-	for (enum kind kind = KIND_LOOKUP; kind <= KIND_ZONE; kind++)
-		add(&estimate, profile, &profile->kinds[kind][true], 1, LOOKUP_COST);
-	/* libc makes these for itself. */
-	add(&estimate, profile, &profile->kinds[KIND_ZONE][false], 1, LOOKUP_COST);
-	return estimate;
-}
-
-static struct estimate by_raw(const struct profile *profile)
-{
-	struct estimate estimate = { -RAW_START_COST, 0 };
-
-	for (int in_libc = 0; ARCH_HAS_RAW && in_libc < 2; in_libc++) {
-		add(&estimate, profile, &profile->kinds[KIND_IDENTITY][in_libc], 1,
-		    RAW_IDENTITY_COST);
-		add(&estimate, profile, &profile->kinds[KIND_THREAD_CLOCK][in_libc], 1, CLOCK_COST);
-	}
-	/* Where the preload reaches as much, it is the simpler. */
-	if (estimate.nanoseconds <
-	    by_preload(profile).nanoseconds + WORTHWHILE * profile->cpu_nanoseconds)
-		estimate.nanoseconds = 0;
-	return estimate;
-}
-
-static struct estimate by_read(const struct profile *profile)
-{
-	const struct totals *reads = &profile->kinds[KIND_FILE_READ][true];
-	struct estimate estimate = { 0, 0 };
-
-	if (reads->count > READS_BEFORE_GAIN)
-		add(&estimate, profile, reads,
-		    FILE_READ_SAVING * (1 - READS_BEFORE_GAIN / (double)reads->count), 0);
-	return estimate;
-}
-
-/* A header that waits for its body costs little, unless a cork was holding it already. */
-static struct estimate by_coalesce(const struct profile *profile)
-{
-	const struct totals *writes = &profile->kinds[KIND_STREAM_WRITE][true],
-			    *corks = &profile->kinds[KIND_CORK][true];
-	double bodies = (double)profile->kinds[KIND_BODY][true].count;
-	struct estimate estimate = { 0, 0 };
-
-	if (corks->count) {
-		estimate.nanoseconds = (double)corks->count * profile->null_cost * 2;
-		estimate.calls = (double)corks->count;
-	} else if (writes->count && bodies) {
-		add(&estimate, profile, writes,
-		    MERGED_WRITE_SAVING *
-			    (bodies < (double)writes->count ? bodies / (double)writes->count : 1),
-		    0);
-	}
-	return estimate;
-}
-
-static struct estimate by_batch(const struct profile *profile)
-{
-	struct estimate estimate = by_coalesce(profile);
-
-	if (!profile->kinds[KIND_STREAM_WRITE][true].count)
-		return (struct estimate){ 0, 0 };
-	estimate.calls = (double)profile->kinds[KIND_CORK][true].count;
-	add_batched(&estimate, profile, KIND_STREAM_READ);
-	add_batched(&estimate, profile, KIND_STREAM_WRITE);
-	add(&estimate, profile, &profile->kinds[KIND_BODY][true], FOLDED_BODY_SAVING, 0);
-	return estimate;
-}
-
-static struct estimate by_udp(const struct profile *profile)
-{
-	struct estimate estimate = { 0, 0 };
-
-	/* Only replies are queued. */
-	if (profile->kinds[KIND_DATAGRAM_READ][true].count) {
-		add_batched(&estimate, profile, KIND_DATAGRAM_WRITE);
-		add(&estimate, profile, &profile->kinds[KIND_DATAGRAM_REPEAT][true],
-		    SEGMENTED_SAVING, 0);
-	}
-	return estimate;
-}
+#define STOPS_ALL (OBSTACLE_OWN_FILTER | OBSTACLE_FILTER | OBSTACLE_STARTED_IN_ROOT)
+#define STOPS_PRELOAD (STOPS_ALL | OBSTACLE_NO_LIBC | OBSTACLE_ALREADY_ON)
+#define STOPS_IO (STOPS_PRELOAD | OBSTACLE_MUSL)
+#define STOPS_QUEUES (STOPS_IO | OBSTACLE_NO_THREADS | OBSTACLE_OWN_RING)
+#define NEED_DAEMON (NEED_TABLE | NEED_BROKER)
 
 static const struct remedy {
-	const char *mode, *options, *removes, *caveat;
-	struct estimate (*estimate)(const struct profile *profile);
+	const char *mode, *removes, *caveat;
+	estimator *estimate;
+	unsigned int io_modes, obstacles, needs;
 } remedies[] = {
-	{ "preload", "", "identity, CPU-time and getrandom calls", "needs 'sudo bysyscall'",
-	  by_preload },
-	{ "raw", "--raw ", "identity calls and thread clocks, outside a preload's reach too",
-	  "needs 'sudo bysyscall'", by_raw },
-	{ "read", "--io read ", "preads of cached files", "needs 'sudo bysyscall'", by_read },
-	{ "paths", "--io paths ", "repeated lookups of paths and of the time zone",
-	  "needs 'sudo bysyscall --calls +paths'", by_paths },
-	{ "coalesce", "--io coalesce ", "headers sent apart from their bodies, and corks",
-	  "loses nothing", by_coalesce },
-	{ "batch", "--io coalesce,batch ", "socket reads and writes",
-	  "a kill loses one turn's writes", by_batch },
-	{ "udp", "--io udp ", "datagram writes", "a kill loses one turn's datagrams", by_udp },
+	{ "preload", "identity, CPU-time and getrandom calls", "needs 'sudo bysyscall'",
+	  estimate_preload, 0, STOPS_PRELOAD, NEED_DAEMON },
+	{ "raw", "identity calls and thread clocks, outside a preload's reach too",
+	  "needs 'sudo bysyscall'", estimate_raw, 0, STOPS_ALL, NEED_DAEMON | NEED_RAW },
+	{ "read", "preads of cached files", "needs 'sudo bysyscall'", estimate_read, MODE_READ,
+	  STOPS_IO | OBSTACLE_FILE_SYSTEM | OBSTACLE_COLD_FILE, NEED_DAEMON | NEED_FILES },
+	{ "paths", "repeated lookups of paths and of the time zone",
+	  "needs 'sudo bysyscall --calls +paths'", estimate_paths, MODE_PATHS,
+	  STOPS_IO | OBSTACLE_FILE_SYSTEM | OBSTACLE_CHROOT, NEED_DAEMON | NEED_PATHS },
+	{ "coalesce", "headers sent apart from their bodies, and corks", "loses nothing",
+	  estimate_coalesce, MODE_COALESCE, STOPS_IO, NEED_SOCKETS },
+	{ "batch", "socket reads and writes", "a kill loses one turn's writes", estimate_batch,
+	  MODE_COALESCE | MODE_BATCH, STOPS_QUEUES | OBSTACLE_RING_DISABLED,
+	  NEED_SOCKETS | NEED_FLUSHER | NEED_RING },
+	{ "udp", "datagram writes", "a kill loses one turn's datagrams", estimate_udp, MODE_UDP,
+	  STOPS_QUEUES, NEED_SOCKETS | NEED_FLUSHER | NEED_DATAGRAMS },
 };
 
-/* For bash. Single quotes cannot carry a control character, or a byte that is not text. */
-static void quote(FILE *out, const char *word)
-{
-	static const char plain[] =
-		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-";
-	json_object *shown = json_text(word);
-	bool is_text = !strcmp(json_object_get_string(shown), word);
+struct trial {
+	const struct profile *profile;
+	const struct target *target;
+	const struct remedy *remedy;
+};
 
-	json_object_put(shown);
-	if (*word && !word[strspn(word, plain)]) {
-		fputs(word, out);
-		return;
-	}
-	fputs(is_text ? "'" : "$'", out);
-	for (; *word; word++) {
-		if (is_text && *word == '\'')
-			fputs("'\\''", out);
-		else
-			fprintf(out,
-				is_text || *word == ' ' || strchr(plain, *word) ? "%c" : "\\x%02x",
-				(unsigned char)*word);
-	}
-	fputc('\'', out);
+static unsigned int obstacles_to(const struct trial *trial, const struct call_class *class)
+{
+	const struct remedy *remedy = trial->remedy;
+	bool is_on = trial->target->has_library && !(remedy->io_modes & ~trial->target->modes);
+
+	return class->obstacles | (class->refused & remedy->needs ? OBSTACLE_FILTER : 0) |
+	       (is_on ? OBSTACLE_ALREADY_ON : 0);
 }
 
-static json_object *command_line(const struct remedy *remedy, char **command)
+/* The saving on the calls that none of these obstacles stops. */
+static struct cost saving_despite(const struct trial *trial, unsigned int obstacles)
 {
-	char *text = NULL;
-	size_t size;
-	FILE *out = open_memstream(&text, &size);
-	json_object *line;
+	const struct profile *profile = trial->profile;
+	struct cost kinds[KIND_COUNT] = { 0 };
 
-	fprintf(out, "bysyscall run %s--", remedy->options);
-	for (; *command; command++) {
-		fputc(' ', out);
-		quote(out, *command);
+	for (const struct call_class *class = profile->classes;
+	     class < profile->classes + profile->class_count; class ++) {
+		/* --raw is only for what the simpler preload cannot reach. */
+		if ((obstacles_to(trial, class) & obstacles) ||
+		    (trial->remedy->estimate == estimate_raw &&
+		     !(class->obstacles & OBSTACLE_NO_LIBC)))
+			continue;
+		kinds[class->kind].calls += class->calls;
+		kinds[class->kind].nanoseconds += class->nanoseconds;
 	}
-	fclose(out);
-	line = json_object_new_string(text);
-	free(text);
-	return line;
+	return trial->remedy->estimate(profile, kinds);
+}
+
+static double share_of(const struct trial *trial, struct cost saving)
+{
+	return saving.nanoseconds / trial->profile->cpu_nanoseconds;
+}
+
+static json_object *add_item(json_object *list, const struct trial *trial, double calls)
+{
+	json_object *item = json_append_object(list);
+
+	json_add(item, "mode", json_text(trial->remedy->mode));
+	json_add(item, "removes", json_text(trial->remedy->removes));
+	json_add(item, "calls", json_object_new_int64((int64_t)calls));
+	return item;
+}
+
+static bool is_filtered(const struct profile *profile)
+{
+	for (size_t i = 0; i < profile->class_count; i++)
+		if (profile->classes[i].is_filtered)
+			return true;
+	return false;
+}
+
+static void add_advice(json_object *list, const struct trial *trial, struct cost saving)
+{
+	const struct remedy *remedy = trial->remedy;
+	json_object *item = add_item(list, trial, saving.calls);
+	char caveat[256];
+
+	snprintf(caveat, sizeof(caveat), "%s%s", remedy->caveat,
+		 !is_filtered(trial->profile)  ? ""
+		 : remedy->needs & NEED_BROKER ? "; under its seccomp filter, also the broker"
+					       : "; under its seccomp filter, needs the daemon");
+	json_add(item, "cpu_share", json_object_new_double(share_of(trial, saving)));
+	json_add(item, "caveat", json_text(caveat));
+	recipe_add(item, trial->target, remedy->io_modes, remedy->estimate == estimate_raw);
+}
+
+/* Names each obstacle that would alone take most of the gain. */
+static void add_obstacles(json_object *list, const struct trial *trial)
+{
+	struct cost ideal = saving_despite(trial, 0);
+
+	for (unsigned int bit = 1;
+	     share_of(trial, ideal) >= WORTHWHILE && bit <= trial->remedy->obstacles; bit <<= 1) {
+		const char *name, *reason = obstacle_explain(bit, &name);
+		json_object *item;
+
+		if (!(bit & trial->remedy->obstacles) ||
+		    saving_despite(trial, bit).nanoseconds > ideal.nanoseconds / 2)
+			continue;
+		item = add_item(list, trial, ideal.calls);
+		json_add(item, "obstacle", json_text(name));
+		json_add(item, "reason", json_text(reason));
+	}
+}
+
+static bool is_idle(const struct profile *profile, const struct target *target)
+{
+	double calls = 0;
+
+	for (int number = 0; number < PROFILED_NUMBERS; number++)
+		calls += (double)profile->calls[number].count;
+	return (target->was_running || profile->seconds >= BRIEF_SECONDS) &&
+	       profile->cpu_nanoseconds < IDLE_CPU_SHARE * profile->seconds * 1e9 &&
+	       (calls < IDLE_CALLS || calls < IDLE_CALLS_A_SECOND * profile->seconds);
 }
 
 static int best_first(const void *a, const void *b)
@@ -214,25 +154,21 @@ static int best_first(const void *a, const void *b)
 	return (first < second) - (first > second);
 }
 
-json_object *advice_for(const struct profile *profile, char **command)
+void advice_add(json_object *report, const struct profile *profile, const struct target *target)
 {
-	json_object *list = json_object_new_array();
+	json_object *advice = json_add(report, "advice", json_object_new_array());
+	json_object *obstacles = json_add(report, "obstacles", json_object_new_array());
+	bool idle = is_idle(profile, target);
 
-	for (const struct remedy *remedy = remedies; remedy < remedies + ARRAY_SIZE(remedies);
-	     remedy++) {
-		struct estimate estimate = remedy->estimate(profile);
-		double share = estimate.nanoseconds / profile->cpu_nanoseconds;
-		json_object *item = share >= WORTHWHILE ? json_append_object(list) : NULL;
+	json_add(report, "idle", json_object_new_boolean(idle));
+	for (size_t i = 0; !idle && i < ARRAY_SIZE(remedies); i++) {
+		const struct trial trial = { profile, target, &remedies[i] };
+		struct cost saving = saving_despite(&trial, remedies[i].obstacles);
 
-		if (!item)
-			continue;
-		json_add(item, "mode", json_text(remedy->mode));
-		json_add(item, "removes", json_text(remedy->removes));
-		json_add(item, "calls", json_object_new_int64((int64_t)estimate.calls));
-		json_add(item, "cpu_share", json_object_new_double(share));
-		json_add(item, "caveat", json_text(remedy->caveat));
-		json_add(item, "command", command_line(remedy, command));
+		if (share_of(&trial, saving) >= WORTHWHILE)
+			add_advice(advice, &trial, saving);
+		else
+			add_obstacles(obstacles, &trial);
 	}
-	json_object_array_sort(list, best_first);
-	return list;
+	json_object_array_sort(advice, best_first);
 }

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* bysyscall profile: runs or finds the program, and waits. */
 #include <fcntl.h>
+#include <grp.h>
 #include <limits.h>
 #include <math.h>
 #include <poll.h>
+#include <pwd.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,14 +21,14 @@
 
 #define POLL_MILLISECONDS 100
 #define LONGEST_SECONDS 86400
-#define MOST_WORDS 256
 
 struct session {
 	pid_t pid;
 	double seconds;
 	bool as_json, is_ours;
 	const char *output;
-	char **command;
+	const struct passwd *user;
+	struct target target;
 };
 
 static double parse_seconds(const char *text)
@@ -40,12 +42,23 @@ static double parse_seconds(const char *text)
 	return seconds;
 }
 
+static const struct passwd *sudo_user(void)
+{
+	const char *name = getenv("SUDO_USER");
+	const struct passwd *user = name ? getpwnam(name) : NULL;
+
+	if (!user)
+		usage_error("--sudo-user needs SUDO_USER to name a user; run it with sudo");
+	return user;
+}
+
 static void parse_session(int argc, char **argv, struct session *session)
 {
 	static const struct option options[] = { { "duration", required_argument, NULL, 'd' },
 						 { "json", no_argument, NULL, 'j' },
 						 { "output", required_argument, NULL, 'o' },
 						 { "pid", required_argument, NULL, 'p' },
+						 { "sudo-user", no_argument, NULL, 'u' },
 						 COMMON_OPTIONS };
 	int option;
 
@@ -56,37 +69,31 @@ static void parse_session(int argc, char **argv, struct session *session)
 			session->output = optarg;
 		else if (option == 'p')
 			session->pid = (pid_t)parse_number("-p", optarg, INT_MAX);
+		else if (option == 'u')
+			session->user = sudo_user();
 		else
 			session->as_json = true;
 	}
 	session->is_ours = optind < argc;
 	if (session->is_ours == !!session->pid)
 		usage_error("profile needs either a command or -p PID");
-	if (session->is_ours && isfinite(session->seconds))
-		usage_error("-d goes with -p; for a command, use timeout(1)");
-	session->command = argv + optind;
+	if (session->user && !session->is_ours)
+		usage_error("--sudo-user goes with a command, not with -p");
 }
 
-static char **command_of(pid_t pid)
+static int become(const struct passwd *user)
 {
-	static char *words[MOST_WORDS + 1] = { "CMD" };
-	char path[32], *word = NULL;
-	size_t size = 0;
-	FILE *file;
-
-	snprintf(path, sizeof(path), "/proc/%d/cmdline", pid);
-	file = fopen(path, "re");
-	for (int i = 0; file && i < MOST_WORDS && getdelim(&word, &size, '\0', file) > 1; i++)
-		words[i] = strdup(word);
-	free(word);
-	if (file)
-		fclose(file);
-	return words;
+	if (initgroups(user->pw_name, user->pw_gid) || setgid(user->pw_gid) ||
+	    setuid(user->pw_uid) || setenv("HOME", user->pw_dir, 1) ||
+	    setenv("USER", user->pw_name, 1) || setenv("LOGNAME", user->pw_name, 1))
+		return fail("cannot become %s: %m; leave out --sudo-user", user->pw_name);
+	return 0;
 }
 
 /* The child waits until it is followed. If we die first, it does not run. */
 static int start_command_followed(struct session *session, const sigset_t *mask)
 {
+	char **command = session->target.words;
 	int gate[2];
 	char go;
 
@@ -95,11 +102,14 @@ static int start_command_followed(struct session *session, const sigset_t *mask)
 	if (!session->pid) {
 		close(gate[1]);
 		sigprocmask(SIG_SETMASK, mask, NULL);
+		if (session->user && become(session->user))
+			_exit(EXIT_CANNOT_EXECUTE);
 		if (read(gate[0], &go, 1) == 1)
-			execvp(session->command[0], session->command);
-		_exit(explain_exec_failure(session->command[0]));
+			execvp(command[0], command);
+		_exit(explain_exec_failure(command[0]));
 	}
-	return tracing_follow(session->pid, VISIT_FOLLOW_FROM_EXEC) || write(gate[1], "", 1) != 1;
+	return tracing_follow(session->pid, VISIT_FOLLOW_FROM_EXEC, session->target.root) ||
+	       write(gate[1], "", 1) != 1;
 }
 
 static double now(void)
@@ -110,8 +120,24 @@ static double now(void)
 	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-/* Until the process ends, the time is up, or a signal comes. */
-static void watch(const struct session *session, struct profile *profile, const sigset_t *signals,
+/* A daemon's first process ends at once, and leaves the work to its descendants. */
+static bool is_over(const struct session *session, struct pollfd *process)
+{
+	bool has_just_ended = process->revents;
+
+	if (process->fd >= 0 && !has_just_ended)
+		return false;
+	process->fd = -1;
+	if (!tracing_has_tasks())
+		return true;
+	if (has_just_ended)
+		fail("process %d has ended; following what it left running, until %s", session->pid,
+		     isfinite(session->seconds) ? "the time is up" : "Ctrl-C");
+	return false;
+}
+
+/* Until every process has ended, the time is up, or a signal comes. */
+static void watch(struct session *session, struct profile *profile, const sigset_t *signals,
 		  double start)
 {
 	struct pollfd ends[] = { { (int)syscall(SYS_pidfd_open, session->pid, 0), POLLIN, 0 },
@@ -120,10 +146,15 @@ static void watch(const struct session *session, struct profile *profile, const 
 	struct signalfd_siginfo info = { 0 };
 	double left;
 
-	while (ends[0].fd >= 0 && (left = (start + session->seconds - now()) * 1e3) > 0 &&
-	       poll(ends, 2, left < POLL_MILLISECONDS ? (int)left + 1 : POLL_MILLISECONDS) <= 0) {
-		__u64 calls = tracing_poll(shows_progress ? profile : NULL);
+	while ((left = (start + session->seconds - now()) * 1e3) > 0) {
+		__u64 calls;
 
+		poll(ends, 2, left < POLL_MILLISECONDS ? (int)left + 1 : POLL_MILLISECONDS);
+		if (ends[1].revents || is_over(session, &ends[0]))
+			break;
+		if (session->is_ours && ends[0].fd >= 0)
+			target_note_modes(&session->target, session->pid);
+		calls = tracing_poll(shows_progress ? profile : NULL);
 		if (shows_progress)
 			fprintf(stderr,
 				"\rprofiling: %.1f s, %llu syscalls; Ctrl-C ends it\033[K\r",
@@ -159,20 +190,22 @@ int profile_command(int argc, char **argv)
 	sigprocmask(SIG_BLOCK, &signals, &mask);
 	if (tracing_start(&profile))
 		return EXIT_FAILURE;
+	if (session.is_ours)
+		target_from_command(&session.target, argv + optind);
+	else
+		target_from_process(&session.target, session.pid);
 	/* A short command may be over before we run again. */
 	start = now();
 	if (session.is_ours ? start_command_followed(&session, &mask)
-			    : tracing_follow(session.pid, VISIT_FOLLOW))
+			    : tracing_follow(session.pid, VISIT_FOLLOW, session.target.root))
 		return EXIT_FAILURE;
-	if (!session.is_ours)
-		session.command = command_of(session.pid);
 
 	watch(&session, &profile, &signals, start);
-	if (tracing_finish(&profile))
+	if (tracing_finish(&profile, &session.target))
 		return EXIT_FAILURE;
 	/* A command that could not be run has said so. */
 	if (!session.is_ours || profile.calls[SYS_execve].count)
-		report_print(out, &profile, session.command, session.as_json);
+		report_print(out, &profile, &session.target, session.as_json);
 	if (fflush(out))
 		return -fail("cannot write the report: %m");
 

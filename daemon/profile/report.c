@@ -33,7 +33,7 @@ static int dearest_first(const void *a, const void *b)
 	return (first < second) - (first > second);
 }
 
-static json_object *gather(const struct profile *profile, char **command)
+static json_object *gather(const struct profile *profile, const struct target *target)
 {
 	json_object *report = json_object_new_object(), *list;
 
@@ -65,7 +65,7 @@ static json_object *gather(const struct profile *profile, char **command)
 	json_add(list, "tasks", json_object_new_uint64(profile->lost_tasks));
 	json_add(list, "calls_without_site", json_object_new_uint64(profile->lost_calls));
 	json_add(list, "samples", json_object_new_uint64(profile->lost_samples));
-	json_add(report, "advice", advice_for(profile, command));
+	advice_add(report, profile, target);
 	return report;
 }
 
@@ -102,24 +102,59 @@ static void print_rows(FILE *out, json_object *list, const char *title)
 	}
 }
 
-static void print_advice(FILE *out, json_object *list)
+static void print_indented(FILE *out, const char *text)
 {
-	if (!json_object_array_length(list))
-		fputs("\nNothing that bysyscall does would help this program.\n", out);
-	for (size_t i = 0; i < json_object_array_length(list); i++) {
-		json_object *item = json_object_array_get_idx(list, i);
+	while (*text) {
+		int length = (int)strcspn(text, "\n");
 
-		fprintf(out,
-			"\nThis could save about %.0f%% of the CPU time, on %s %s\n(%s):\n    %s\n",
-			json_number(item, "cpu_share") * 100, json_string(item, "calls"),
-			json_string(item, "removes"), json_string(item, "caveat"),
-			json_string(item, "command"));
+		fprintf(out, "    %.*s\n", length, text);
+		text += length + !!text[length];
 	}
 }
 
-void report_print(FILE *out, const struct profile *profile, char **command, bool as_json)
+static void print_remedy(FILE *out, json_object *item)
 {
-	json_object *report = gather(profile, command);
+	const char *drop_in = json_string(item, "drop_in");
+	bool lacks_arguments = json_number(item, "lacks_arguments");
+
+	fprintf(out, "\nThis could save about %.0f%% of the CPU time, on %s %s\n(%s):\n",
+		json_number(item, "cpu_share") * 100, json_string(item, "calls"),
+		json_string(item, "removes"), json_string(item, "caveat"));
+	if (drop_in) {
+		fprintf(out, "    # Add this with 'sudo systemctl edit', and restart: %s\n",
+			json_string(item, "unit"));
+		print_indented(out, drop_in);
+		return;
+	}
+	if (lacks_arguments)
+		print_indented(out, "# Add its arguments: the process has overwritten them.");
+	print_indented(out, json_string(item, "command"));
+}
+
+static void print_advice(FILE *out, json_object *report)
+{
+	json_object *advice = json_object_object_get(report, "advice"),
+		    *obstacles = json_object_object_get(report, "obstacles");
+
+	if (json_number(report, "idle"))
+		fputs("\nThere was too little activity to judge; profile it under load.\n", out);
+	else if (!json_object_array_length(advice) && !json_object_array_length(obstacles))
+		fputs("\nNothing that bysyscall does would help this program.\n", out);
+	for (size_t i = 0; i < json_object_array_length(obstacles); i++) {
+		json_object *item = json_object_array_get_idx(obstacles, i);
+
+		fprintf(out, "\nNot advised: %s, for %s %s,\nbecause %s.\n",
+			json_string(item, "mode"), json_string(item, "calls"),
+			json_string(item, "removes"), json_string(item, "reason"));
+	}
+	for (size_t i = 0; i < json_object_array_length(advice); i++)
+		print_remedy(out, json_object_array_get_idx(advice, i));
+}
+
+void report_print(FILE *out, const struct profile *profile, const struct target *target,
+		  bool as_json)
+{
+	json_object *report = gather(profile, target);
 
 	if (as_json) {
 		json_print(out, report);
@@ -137,7 +172,7 @@ void report_print(FILE *out, const struct profile *profile, char **command, bool
 				"\nDropped: %llu tasks, the sites of %llu calls, and %llu samples "
 				"of callers.\n",
 				profile->lost_tasks, profile->lost_calls, profile->lost_samples);
-		print_advice(out, json_object_object_get(report, "advice"));
+		print_advice(out, report);
 	}
 	json_object_put(report);
 }

@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #include "profile/profile.h"
+#include "target.h"
 
 #define CALLERS_KEPT 4
 
@@ -25,12 +26,22 @@ struct site {
 	bool is_below_libc;
 };
 
+/* Calls of one kind, with the same things in their way. */
+struct call_class {
+	enum kind kind;
+	unsigned int obstacles;
+	unsigned int refused; /* the needs that their seccomp filters refuse */
+	bool is_filtered;
+	double calls, nanoseconds;
+};
+
 struct profile {
 	double seconds, cpu_nanoseconds;
+	double between_calls; /* the mean, in nanoseconds on the CPU */
 	struct totals calls[PROFILED_NUMBERS];
-	struct totals kinds[KIND_COUNT][2]; /* by whether a preload would see them */
+	struct call_class *classes;
 	struct site *sites;
-	size_t site_count;
+	size_t class_count, site_count;
 	__u64 lost_calls, lost_tasks, lost_samples;
 	/* Nanoseconds: of a null syscall, of what we add to one, and of what we measure it as. */
 	double null_cost, overhead, null_measured;
@@ -46,28 +57,39 @@ static inline double true_cost(const struct profile *profile, const struct total
 
 /* tracing.c: each returns -1 after a message. */
 int tracing_start(struct profile *profile);
-int tracing_follow(pid_t pid, enum visit how);
+int tracing_follow(pid_t pid, enum visit how, int root);
+bool tracing_has_tasks(void);
 /* Takes the samples that have arrived. With a profile, returns how many calls there have been. */
 __u64 tracing_poll(struct profile *profile);
-int tracing_finish(struct profile *profile);
+int tracing_finish(struct profile *profile, const struct target *target);
 
 /* sites.c */
 void sites_add_sample(const struct sample *sample);
 struct site *sites_find(const struct site_key *key);
-/* Merges those that are one place in several processes, and puts the dearest first. */
 void sites_collect(struct profile *profile);
+bool site_is_preloadable(const struct site *site);
+/* Merges those that are one place in several processes, and puts the dearest first. */
+void sites_merge(struct profile *profile);
 
 /* symbols.c */
-void symbols_start(int path_map, pid_t root_of);
+void symbols_start(int path_map, int root_folder);
 /* Which word of a sample's stack is the return address, or -1. */
 int return_address_index(const struct place *site);
+bool is_musl(const struct place *place);
 bool is_shared_libc(const struct place *place);
 json_object *place_describe(const struct place *place);
 
-/* advice.c */
-json_object *advice_for(const struct profile *profile, char **command);
+/* obstacles.c: sorts the calls of the unmerged sites into classes. */
+void obstacles_find(struct profile *profile, const struct target *target, int filter_map,
+		    int lookup_map);
+/* In words, with what to do about it. */
+const char *obstacle_explain(enum obstacle obstacle, const char **name);
+
+/* advice.c: adds "idle", "advice" and "obstacles". */
+void advice_add(json_object *report, const struct profile *profile, const struct target *target);
 
 /* report.c */
-void report_print(FILE *out, const struct profile *profile, char **command, bool as_json);
+void report_print(FILE *out, const struct profile *profile, const struct target *target,
+		  bool as_json);
 
 #endif

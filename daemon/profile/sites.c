@@ -102,7 +102,7 @@ static void add_totals(struct totals *sum, const struct totals *more)
 }
 
 /* A preload sees a call only on its way into a shared libc from outside. */
-static bool is_preloadable(const struct site *site)
+bool site_is_preloadable(const struct site *site)
 {
 	const struct caller *heaviest = site->callers;
 
@@ -112,18 +112,20 @@ static bool is_preloadable(const struct site *site)
 	if (!site->place.file)
 		return site->is_below_libc;
 	return is_shared_libc(&site->place) &&
-	       (site->key.kind != KIND_IDENTITY || heaviest->place.file != site->place.file);
+	       ((site->key.kind != KIND_IDENTITY && site->key.kind != KIND_LOOKUP) ||
+		heaviest->place.file != site->place.file);
 }
 
 void sites_collect(struct profile *profile)
 {
-	struct site *sites = profile->sites = allocate(count + 1, sizeof(*sites));
-	size_t kept = 0;
-
+	profile->sites = allocate(count + 1, sizeof(*profile->sites));
 	twalk_r(tree, append, profile);
-	for (const struct site *site = sites; site < sites + profile->site_count; site++)
-		add_totals(&profile->kinds[site->key.kind % KIND_COUNT][is_preloadable(site)],
-			   &site->totals);
+}
+
+void sites_merge(struct profile *profile)
+{
+	struct site *sites = profile->sites;
+	size_t kept = 0;
 
 	qsort(sites, profile->site_count, sizeof(*sites), compare_places);
 	for (size_t i = 0; i < profile->site_count; i++) {

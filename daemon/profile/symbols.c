@@ -4,6 +4,7 @@
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <search.h>
 #include <stdlib.h>
@@ -28,13 +29,10 @@ struct object {
 static void *objects;
 static int paths, root = -1;
 
-void symbols_start(int path_map, pid_t root_of)
+void symbols_start(int path_map, int root_folder)
 {
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/%d/root", root_of);
 	paths = path_map;
-	root = open(path, O_PATH | O_CLOEXEC);
+	root = root_folder;
 }
 
 static Dwfl_Module *open_module(const char *path, __u64 inode)
@@ -93,11 +91,23 @@ static GElf_Addr address_in(const struct object *object, __u64 offset)
 	return offset;
 }
 
-bool is_shared_libc(const struct place *place)
+static bool is_in(const struct place *place, const char *pattern)
 {
 	const struct object *object = object_of(place);
 
-	return object && (strstr(object->path, "/libc.so") || strstr(object->path, "/ld-musl-"));
+	return object && !fnmatch(pattern, basename(object->path), FNM_EXTMATCH);
+}
+
+bool is_musl(const struct place *place)
+{
+	return is_in(place, "@(libc.so|ld-musl-*)");
+}
+
+/* Our own wrappers stand where libc's did. */
+bool is_shared_libc(const struct place *place)
+{
+	return is_musl(place) ||
+	       is_in(place, "@(libc.so.*|libc-2.*|libpthread[-.]*|libbysyscall?(-io).so*)");
 }
 
 static int index_in_frame(Dwarf_Frame *frame)

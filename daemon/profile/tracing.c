@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -17,6 +18,9 @@
 
 #define CALIBRATION_BATCHES 15
 #define CALIBRATION_CALLS 200
+
+/* The hooks cost this much more than in our tight loop, once other code shares the caches. */
+#define COLD_HOOK_EXCESS 0.5
 
 static struct profiler *programs;
 static struct ring_buffer *samples;
@@ -33,6 +37,7 @@ static void name_families(__u8 *families)
 #define TIME_ROW(name, group, kind) { FAMILY_##kind, { N(name) } },
 		FOR_EACH_IDENTITY_CALL(IDENTITY_ROW)
 		FOR_EACH_TIME_CALL(TIME_ROW)
+		{ FAMILY_CLOSE, { N(close) } },
 		{ FAMILY_PREAD, { N(pread64), N(preadv) } },
 		{ FAMILY_READ, { N(read), N(readv), N(recvfrom), N(recvmsg) } },
 		{ FAMILY_WRITE, { N(write), N(writev) } },
@@ -80,13 +85,18 @@ static int visit_tasks(pid_t pid, enum visit how)
 	return close(fd);
 }
 
-int tracing_follow(pid_t pid, enum visit how)
+int tracing_follow(pid_t pid, enum visit how, int root)
 {
 	if (visit_tasks(pid, how))
 		return -1;
-	symbols_start(bpf_map__fd(programs->maps.paths), how == VISIT_FOLLOW ? pid : getpid());
+	symbols_start(bpf_map__fd(programs->maps.paths), root);
 	return programs->bss->tasks_found ? 0
 					  : fail("there is no process %d; check the number", pid);
+}
+
+bool tracing_has_tasks(void)
+{
+	return !visit_tasks(0, VISIT_COUNT) && programs->bss->tasks_found;
 }
 
 static struct totals read_call(__u32 number)
@@ -198,19 +208,24 @@ __u64 tracing_poll(struct profile *profile)
 	return count;
 }
 
-static double cpu_time_without_us(const struct profile *profile)
+/* Takes our own hooks out of the CPU time, and divides the rest. */
+static void account_cpu_time(struct profile *profile)
 {
-	double total = (double)programs->bss->cpu_nanoseconds, in_syscalls = 1;
+	double calls = 0, in_syscalls = 1, between;
 
 	for (int number = 0; number < PROFILED_NUMBERS; number++) {
-		total -= (double)profile->calls[number].count * profile->overhead;
+		calls += (double)profile->calls[number].count;
 		in_syscalls += true_cost(profile, &profile->calls[number]);
 	}
+	between = (double)programs->bss->cpu_nanoseconds - calls * profile->overhead - in_syscalls;
 	/* The calibration is rough. */
-	return total > in_syscalls ? total : in_syscalls;
+	between = MAX(between, 0);
+	between -= MIN(calls * profile->overhead * COLD_HOOK_EXCESS, between / 3);
+	profile->cpu_nanoseconds = in_syscalls + between;
+	profile->between_calls = between / MAX(calls, 1);
 }
 
-int tracing_finish(struct profile *profile)
+int tracing_finish(struct profile *profile, const struct target *target)
 {
 	int sites = bpf_map__fd(programs->maps.sites);
 	struct site_key key;
@@ -223,8 +238,11 @@ int tracing_finish(struct profile *profile)
 	     end = bpf_map_get_next_key(sites, &key, &key))
 		bpf_map_lookup_elem(sites, &key, &sites_find(&key)->totals);
 	sites_collect(profile);
+	obstacles_find(profile, target, bpf_map__fd(programs->maps.filters),
+		       bpf_map__fd(programs->maps.lookups));
+	sites_merge(profile);
 
-	profile->cpu_nanoseconds = cpu_time_without_us(profile);
+	account_cpu_time(profile);
 	profile->lost_calls = programs->bss->lost_calls;
 	profile->lost_tasks = programs->bss->lost_tasks;
 	profile->lost_samples = programs->bss->lost_samples;

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+#ifndef BYSYSCALL_OBSTACLES_H
+#define BYSYSCALL_OBSTACLES_H
+
+#include "kernel.h"
+
+#include "profile/profile.h"
+
+/* What the library would have found when the program started. */
+struct origin {
+	__u32 filter_count, obstacles;
+};
+
+/* confinement.bpf.c */
+__hidden int obstacles_note_our_root(void);
+__hidden int origin_at_exec(const struct task_struct *task, struct origin *origin);
+__hidden int origin_guess(const struct task_struct *task, struct origin *origin);
+__hidden __u32 obstacles_of(const struct task_struct *task, const struct origin *origin);
+__hidden __u64 newest_filter(const struct task_struct *task);
+__hidden int filters_copy(__u64 newest);
+
+/* reads.bpf.c. The first returns what would keep this pread from a mapping. */
+__hidden __u32 reads_count(const struct task_struct *task, const struct file *file,
+			   const struct pt_regs *regs);
+__hidden int reads_forget(const struct task_struct *task, __u32 fd);
+
+#endif

@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: MIT
+/* What stands between each call and the modes. */
+#include <bpf/bpf.h>
+#include <libgen.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "command.h"
+#include "inquire.h"
+#include "report.h"
+
+#define LONGEST_FILTER_CHAIN 64
+
+static const struct {
+	enum obstacle obstacle;
+	const char *name, *reason;
+} explanations[] = {
+	{ OBSTACLE_OWN_FILTER, "own_seccomp_filter",
+	  "the program installs a seccomp filter of its own, and the library then stands aside" },
+	{ OBSTACLE_NO_THREADS, "thread_limit",
+	  "RLIMIT_NPROC allows no thread for flushing; raise it (in haproxy, with "
+	  "'insecure-fork-wanted')" },
+	{ OBSTACLE_STARTED_IN_ROOT, "other_root",
+	  "the program starts in a chroot or container; mount bysyscall there, as containers.md "
+	  "says" },
+	{ OBSTACLE_CHROOT, "chroot", "the program calls chroot, and cannot then reach the daemon" },
+	{ OBSTACLE_FILE_SYSTEM, "file_system",
+	  "the mode does not serve the file system of these files; use ext4, XFS, Btrfs or tmpfs" },
+	{ OBSTACLE_COLD_FILE, "read_once",
+	  "the program reads its files once, or too seldom for a mapping to pay" },
+	{ OBSTACLE_FILTER, "seccomp_filter",
+	  "a seccomp filter may refuse a call that the mode needs; operating.md lists them" },
+	{ OBSTACLE_NO_LIBC, "no_libc",
+	  "the calls do not go into a shared libc, as in a static or Go program" },
+	{ OBSTACLE_MUSL, "musl", "the program uses musl, and the I/O modes need glibc" },
+	{ OBSTACLE_OWN_RING, "own_io_uring", "the program has an io_uring of its own" },
+	{ OBSTACLE_RING_DISABLED, "io_uring_disabled",
+	  "the sysctl kernel.io_uring_disabled forbids io_uring" },
+	{ OBSTACLE_ALREADY_ON, "already_on",
+	  "it is already on, and passes these calls to the kernel; 'bysyscall run --stats' says "
+	  "why" },
+};
+
+const char *obstacle_explain(enum obstacle obstacle, const char **name)
+{
+	size_t i = 0;
+
+	while (i < ARRAY_SIZE(explanations) - 1 && explanations[i].obstacle != obstacle)
+		i++;
+	*name = explanations[i].name;
+	return explanations[i].reason;
+}
+
+/* As for the library, any doubt is a refusal. */
+static unsigned int refused_by(int filter_map, __u64 filter)
+{
+	static struct filter_copy copy;
+	unsigned int refused = 0;
+
+	for (int i = 0; filter; filter = copy.older) {
+		if (i++ == LONGEST_FILTER_CHAIN || bpf_map_lookup_elem(filter_map, &filter, &copy))
+			return ~0U;
+		refused |= refusals_of(&(struct sock_fprog){ copy.length, copy.code }, ~0U);
+	}
+	return refused;
+}
+
+/* A path that is missing belongs to the file system of its nearest folder. */
+static bool is_served(const struct target *target, char *path)
+{
+	struct statfs system = { 0 };
+	int fd = target_open(target, path);
+	bool exists = fd >= 0;
+
+	while (fd < 0 && strlen(path) > 1)
+		fd = target_open(target, path = dirname(path));
+	fstatfs(fd, &system);
+	close(fd);
+	return system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC ||
+	       system.f_type == BTRFS_SUPER_MAGIC || system.f_type == TMPFS_MAGIC ||
+	       (system.f_type == OVERLAYFS_SUPER_MAGIC && !exists);
+}
+
+/* Of the repeated lookups. The hook sees only their text, and so cannot tell. */
+static double unserved_share(const struct target *target, int lookup_map)
+{
+	double all = 0, unserved = 0;
+	struct asked_path asked;
+	__u64 key;
+
+	for (int end = bpf_map_get_next_key(lookup_map, NULL, &key); !end;
+	     end = bpf_map_get_next_key(lookup_map, &key, &key)) {
+		if (bpf_map_lookup_elem(lookup_map, &key, &asked) || asked.is_open ||
+		    asked.count <= COLD_LOOKUPS || !strcmp(asked.name.text, "/etc/localtime"))
+			continue;
+		all += asked.count;
+		unserved += is_served(target, asked.name.text) ? 0 : asked.count;
+	}
+	return all ? unserved / all : 0;
+}
+
+static bool is_ring_disabled(void)
+{
+	FILE *setting = fopen("/proc/sys/kernel/io_uring_disabled", "re");
+	bool is_disabled = setting && fgetc(setting) == '2';
+
+	if (setting)
+		fclose(setting);
+	return is_disabled;
+}
+
+/* As a container is that has been set up for us. */
+static bool is_root_prepared(const struct target *target)
+{
+	int fd = target_open(target, INQUIRY_DIR);
+	struct stat theirs, ours;
+
+	return fd >= 0 && !close(fd) && !fstat(target->root, &theirs) && !stat("/", &ours) &&
+	       (theirs.st_dev != ours.st_dev || theirs.st_ino != ours.st_ino);
+}
+
+static void add_class(struct profile *profile, struct call_class class, double share)
+{
+	class.calls *= share;
+	class.nanoseconds *= share;
+	if (class.calls)
+		profile->classes[profile->class_count++] = class;
+}
+
+void obstacles_find(struct profile *profile, const struct target *target, int filter_map,
+		    int lookup_map)
+{
+	double unserved_lookups = unserved_share(target, lookup_map);
+	unsigned int everywhere = is_ring_disabled() ? OBSTACLE_RING_DISABLED : 0;
+	unsigned int nowhere =
+		is_root_prepared(target) ? OBSTACLE_STARTED_IN_ROOT | OBSTACLE_CHROOT : 0;
+
+	profile->classes = allocate(2 * profile->site_count + 1, sizeof(*profile->classes));
+	/* With the library loaded, the ring may be its own. */
+	if (profile->calls[SYS_io_uring_enter].count && !target->has_library)
+		everywhere |= OBSTACLE_OWN_RING;
+	for (const struct site *site = profile->sites; site < profile->sites + profile->site_count;
+	     site++) {
+		double unserved = site->key.kind == KIND_LOOKUP ? unserved_lookups : 0;
+		struct call_class class = { .kind = site->key.kind % KIND_COUNT,
+					    .obstacles =
+						    (site->key.obstacles | everywhere) & ~nowhere,
+					    .is_filtered = site->key.filter,
+					    .calls = (double)site->totals.count,
+					    .nanoseconds = true_cost(profile, &site->totals) };
+
+		if (class.kind == KIND_OTHER)
+			continue;
+		class.refused = refused_by(filter_map, site->key.filter);
+		class.obstacles |= site_is_preloadable(site) ? 0 : OBSTACLE_NO_LIBC;
+		class.obstacles |= is_musl(&site->place) ? OBSTACLE_MUSL : 0;
+		add_class(profile, class, 1 - unserved);
+		class.obstacles |= OBSTACLE_FILE_SYSTEM;
+		add_class(profile, class, unserved);
+	}
+}

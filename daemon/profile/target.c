@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: MIT
+/* What /proc says of a process. The process can write most of it. */
+#include "target.h"
+
+#include <argz.h>
+#include <envz.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "cgroup.h"
+#include "command.h"
+#include "names.h"
+
+#define LONGEST_FILE (2 << 20)
+
+static const char *in_proc(pid_t pid, const char *name)
+{
+	static char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+	return path;
+}
+
+/* Ends with a NUL, and lasts until the next call. */
+static const char *read_proc(pid_t pid, const char *name, size_t *size)
+{
+	static char text[LONGEST_FILE + 1];
+	FILE *file = fopen(in_proc(pid, name), "re");
+
+	*size = file ? fread(text, 1, LONGEST_FILE, file) : 0;
+	text[*size] = '\0';
+	if (file)
+		fclose(file);
+	return text;
+}
+
+static char *read_link(pid_t pid, const char *name)
+{
+	char *text = allocate(PATH_MAX, 1), *deleted;
+
+	if (readlink(in_proc(pid, name), text, PATH_MAX - 1) < 0)
+		return text;
+	/* After an upgrade, the name is still the one to run. */
+	deleted = strrchr(text, ' ');
+	if (deleted && !strcmp(deleted, " (deleted)"))
+		*deleted = '\0';
+	return text;
+}
+
+static pid_t parent_of(pid_t pid)
+{
+	size_t size;
+	const char *line = strstr(read_proc(pid, "status", &size), "\nPPid:");
+
+	return line ? atoi(line + strlen("\nPPid:")) : 0;
+}
+
+int target_open(const struct target *target, const char *path)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+
+	return (int)syscall(SYS_openat2, target->root, path, &how, sizeof(how));
+}
+
+void target_note_modes(struct target *target, pid_t pid)
+{
+	size_t size;
+	const char *text = read_proc(pid, "maps", &size), *list;
+	bool has_io = strstr(text, "/libbysyscall-io.so");
+	unsigned int modes = 0;
+
+	target->has_library |= has_io || strstr(text, "/libbysyscall.so");
+	text = read_proc(pid, "environ", &size);
+	list = envz_get(text, size + 1, "BYSYSCALL_IO");
+	if (has_io && list && !names_parse(mode_names, list, &modes))
+		target->modes |= modes;
+}
+
+void target_from_command(struct target *target, char **words)
+{
+	target->root = open("/", O_PATH | O_CLOEXEC);
+	target->words = words;
+}
+
+static bool is_same_file(int folder, const char *path, const struct stat *wanted)
+{
+	struct stat file;
+
+	return !fstatat(folder, path, &file, 0) && file.st_dev == wanted->st_dev &&
+	       file.st_ino == wanted->st_ino;
+}
+
+static bool is_found_by_shell(const char *name, int folder, const struct stat *program)
+{
+	char *list = NULL, path[PATH_MAX];
+	bool is_found = false;
+	size_t size = 0;
+
+	if (strchr(name, '/'))
+		return is_same_file(folder, name, program);
+	argz_create_sep(getenv("PATH") ?: "", ':', &list, &size);
+	for (const char *place = NULL; (place = argz_next(list, size, place));) {
+		snprintf(path, sizeof(path), "%s/%s", place, name);
+		if (!access(path, X_OK)) {
+			is_found = is_same_file(AT_FDCWD, path, program);
+			break;
+		}
+	}
+	free(list);
+	return is_found;
+}
+
+/* A title is written over the arguments, and what is left of them is padded. */
+static void find_words(struct target *target, pid_t pid, int folder)
+{
+	char *program = read_link(pid, "exe"), *copy;
+	size_t size;
+	const char *text = read_proc(pid, "cmdline", &size);
+	bool is_whole =
+		size > 1 && !text[size - 1] && (size < 4 || memcmp(text + size - 4, "\0\0\0", 4));
+	struct stat file = { 0 };
+
+	stat(program, &file);
+	target->words = allocate(argz_count(text, size) + 2, sizeof(char *));
+	if (is_whole && (is_found_by_shell(text, folder, &file) ||
+			 !strcmp(basename(text), basename(program)))) {
+		copy = memcpy(allocate(size, 1), text, size);
+		argz_extract(copy, size, target->words);
+	} else {
+		target->lacks_arguments = true;
+	}
+	if (target->lacks_arguments || !is_found_by_shell(text, folder, &file))
+		target->words[0] = program;
+	else
+		free(program);
+}
+
+static bool needs_folder(char **words, int folder)
+{
+	struct stat here;
+
+	if (!stat(".", &here) && is_same_file(folder, ".", &here))
+		return false;
+	for (; *words; words++)
+		if (**words != '/' && !faccessat(folder, *words, F_OK, 0))
+			return true;
+	return false;
+}
+
+/* A job of cron or sshd is in that service's cgroup too, but is another program. */
+static void find_unit(struct target *target, pid_t pid)
+{
+	char unit[sizeof(target->unit)], parents[sizeof(unit)];
+	const char *suffix = cgroup_unit(pid, unit, sizeof(unit)) ? strrchr(unit, '.') : NULL;
+	struct stat program;
+
+	if (!suffix || strcmp(suffix, ".service") || stat(in_proc(pid, "exe"), &program))
+		return;
+	while ((pid = parent_of(pid)) && cgroup_unit(pid, parents, sizeof(parents)) &&
+	       !strcmp(parents, unit))
+		if (!is_same_file(AT_FDCWD, in_proc(pid, "exe"), &program))
+			return;
+	strcpy(target->unit, unit);
+}
+
+void target_from_process(struct target *target, pid_t pid)
+{
+	int folder = open(in_proc(pid, "cwd"), O_PATH | O_CLOEXEC);
+
+	target->was_running = true;
+	target->root = open(in_proc(pid, "root"), O_PATH | O_CLOEXEC);
+	target_note_modes(target, pid);
+	find_words(target, pid, folder);
+	if (needs_folder(target->words, folder))
+		target->folder = read_link(pid, "cwd");
+	find_unit(target, pid);
+	close(folder);
+}
