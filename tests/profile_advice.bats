@@ -8,7 +8,7 @@ PROFILED=$FIXTURES/profiled
 
 setup() {
 	cd "$BATS_TEST_TMPDIR" || return
-	echo text >file
+	head -c 9000 /dev/zero >file
 }
 
 teardown() {
@@ -87,11 +87,14 @@ in_background() {
 	blames read:file_system paths:file_system
 }
 
-@test "a file that is read once does not get read" {
+@test "a file that is read once, or a tiny one, does not get read" {
 	truncate -s 100M file
 	profile "$PROFILED" scan file
 	advises
 	blames read:read_once
+	truncate -s 100 file
+	profile "$PROFILED" reread file
+	blames read:last_page
 }
 
 @test "static programs and musl get no I/O mode" {

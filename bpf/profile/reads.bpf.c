@@ -54,16 +54,17 @@ __hidden __u32 reads_count(const struct task_struct *task, const struct file *fi
 			   const struct pt_regs *regs)
 {
 	__u32 fd = syscall_argument(regs, 0);
+	__u64 page = fourth_argument(regs) / ZONE_PAGE_SIZE;
 	__u16 *reads = reads_of(task, fd);
 
 	if (!can_be_mapped(BPF_CORE_READ(file, f_inode, i_sb, s_magic)))
 		return OBSTACLE_FILE_SYSTEM;
+	if ((page + 1) * ZONE_PAGE_SIZE >= (__u64)BPF_CORE_READ(file, f_inode, i_size))
+		return OBSTACLE_LAST_PAGE;
 	if (*reads < READS_BEFORE_MAPPING) {
 		++*reads;
 		return OBSTACLE_COLD_FILE;
 	}
-	return fd < MOST_DESCRIPTORS && is_hot((__u64)file + task->tgid,
-					       fourth_argument(regs) / ZONE_PAGE_SIZE)
-		       ? 0
-		       : OBSTACLE_COLD_FILE;
+	return fd < MOST_DESCRIPTORS && is_hot((__u64)file + task->tgid, page) ? 0
+									       : OBSTACLE_COLD_FILE;
 }

@@ -32,6 +32,8 @@ static const struct {
 	  "the mode does not serve the file system of these files; use ext4, XFS, Btrfs or tmpfs" },
 	{ OBSTACLE_COLD_FILE, "read_once",
 	  "the program reads its files once, or too seldom for a mapping to pay" },
+	{ OBSTACLE_LAST_PAGE, "last_page",
+	  "the reads are of a file's last page, which the mode leaves to the kernel" },
 	{ OBSTACLE_FILTER, "seccomp_filter",
 	  "a seccomp filter may refuse a call that the mode needs; operating.md lists them" },
 	{ OBSTACLE_NO_LIBC, "no_libc",
