@@ -18,7 +18,9 @@ teardown() {
 
 profile() { bysyscall profile --json -o json "$@" 3>&-; }
 report() { jq -e "$@" json || ! jq '{ idle, advice, obstacles }' json; }
+# shellcheck disable=SC2016 # jq's variable
 advises() { report --arg modes "$*" '[.advice[].mode] | sort | join(" ") == $modes'; }
+# shellcheck disable=SC2016 # jq's variable
 blames() { report --arg all "$*" '[.obstacles[] | "\(.mode):\(.obstacle)"] | join(" ") == $all'; }
 holds_pidfd() { find "/proc/$1/fd" -lname '*pidfd*' | grep -q .; }
 
@@ -139,10 +141,8 @@ in_background() {
 	# shellcheck disable=SC2016 # Perl's variables
 	echo 'print join "|", @ARGV; exit if -e "ready"; mkdir "ready"; getppid while 1' >script
 	in_background perl script "" "it's"
-	cd /
-	bysyscall profile --json -o "$OLDPWD/json" -p "$(<"$OLDPWD/pid")" -d 0.3
-	run -0 bash -c "$(jq -r '.advice[0].command' "$OLDPWD/json") 2>/dev/null"
-	cd -
+	env -C / bysyscall profile --json -p "$(<pid)" -d 0.3 >json
+	run -0 env -C / bash -c "$(report -r '.advice[0].command') 2>/dev/null"
 	[[ $output == "|it's" ]]
 }
 

@@ -18,7 +18,7 @@
 #define RAW_START_COST 6e6
 
 /* What a syscall costs the code that follows it, in null syscalls. */
-#define AFTERMATH 0.45
+#define AFTERMATH 0.4
 
 /* Shares of a call's cost that go: a copy remains of a read, and a packet of a write. */
 #define FILE_READ_SAVING 0.75

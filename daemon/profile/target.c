@@ -122,8 +122,8 @@ static void find_words(struct target *target, pid_t pid, int folder)
 	char *program = read_link(pid, "exe"), *copy;
 	size_t size;
 	const char *text = read_proc(pid, "cmdline", &size);
-	bool is_whole =
-		size > 1 && !text[size - 1] && (size < 4 || memcmp(text + size - 4, "\0\0\0", 4));
+	bool is_whole = size > 1 && !text[size - 1] &&
+			(size < 4 || memcmp(text + size - 4, "\0\0\0", 4) != 0);
 	struct stat file = { 0 };
 
 	stat(program, &file);
@@ -160,7 +160,7 @@ static void find_unit(struct target *target, pid_t pid)
 	const char *suffix = cgroup_unit(pid, unit, sizeof(unit)) ? strrchr(unit, '.') : NULL;
 	struct stat program;
 
-	if (!suffix || strcmp(suffix, ".service") || stat(in_proc(pid, "exe"), &program))
+	if (!suffix || strcmp(suffix, ".service") != 0 || stat(in_proc(pid, "exe"), &program))
 		return;
 	while ((pid = parent_of(pid)) && cgroup_unit(pid, parents, sizeof(parents)) &&
 	       !strcmp(parents, unit))

@@ -162,19 +162,22 @@ static void forget_everything(void)
 	programs->bss->cpu_nanoseconds = 0;
 }
 
-/* We profile ourselves for a moment, to learn what to take off the program's figures. */
+/*
+ * We profile ourselves for a moment, to learn what to take off the program's figures. A busy
+ * neighbour can double that, so we try before the run and after it, and keep the lower.
+ */
 static int calibrate(struct profile *profile)
 {
+	double overhead;
+
 	if (visit_tasks(getpid(), VISIT_FOLLOW))
 		return -1;
-	profile->overhead = median_of(null_syscall_from_outside) - profile->null_cost;
-	profile->null_measured = median_of(null_syscall_between_hooks);
-	if (visit_tasks(0, VISIT_FINISH))
-		return -1;
-
-	programs->bss->overhead = profile->overhead > 0 ? (__u64)profile->overhead : 0;
-	forget_everything();
-	return 0;
+	overhead = median_of(null_syscall_from_outside) - profile->null_cost;
+	if (!profile->null_measured || (overhead > 0 && overhead < profile->overhead)) {
+		profile->overhead = overhead;
+		profile->null_measured = median_of(null_syscall_between_hooks);
+	}
+	return visit_tasks(0, VISIT_FINISH);
 }
 
 int tracing_start(struct profile *profile)
@@ -193,7 +196,11 @@ int tracing_start(struct profile *profile)
 					 NULL)))
 		return fail(
 			"the kernel refused the profiler: %m; set BYSYSCALL_DEBUG=1 to see why");
-	return calibrate(profile);
+	if (calibrate(profile))
+		return -1;
+	programs->bss->overhead = profile->overhead > 0 ? (__u64)profile->overhead : 0;
+	forget_everything();
+	return 0;
 }
 
 __u64 tracing_poll(struct profile *profile)
@@ -217,7 +224,7 @@ static void account_cpu_time(struct profile *profile)
 		calls += (double)profile->calls[number].count;
 		in_syscalls += true_cost(profile, &profile->calls[number]);
 	}
-	between = (double)programs->bss->cpu_nanoseconds - calls * profile->overhead - in_syscalls;
+	between = profile->cpu_nanoseconds - calls * profile->overhead - in_syscalls;
 	/* The calibration is rough. */
 	between = MAX(between, 0);
 	between -= MIN(calls * profile->overhead * COLD_HOOK_EXCESS, between / 3);
@@ -232,19 +239,22 @@ int tracing_finish(struct profile *profile, const struct target *target)
 
 	if (visit_tasks(0, VISIT_FINISH))
 		return -1;
-	profiler__detach(programs);
 	tracing_poll(profile);
 	for (int end = bpf_map_get_next_key(sites, NULL, &key); !end;
 	     end = bpf_map_get_next_key(sites, &key, &key))
 		bpf_map_lookup_elem(sites, &key, &sites_find(&key)->totals);
+	profile->cpu_nanoseconds = (double)programs->bss->cpu_nanoseconds;
+	profile->lost_calls = programs->bss->lost_calls;
+	profile->lost_tasks = programs->bss->lost_tasks;
+	profile->lost_samples = programs->bss->lost_samples;
+	if (calibrate(profile))
+		return -1;
+	profiler__detach(programs);
+
+	account_cpu_time(profile);
 	sites_collect(profile);
 	obstacles_find(profile, target, bpf_map__fd(programs->maps.filters),
 		       bpf_map__fd(programs->maps.lookups));
 	sites_merge(profile);
-
-	account_cpu_time(profile);
-	profile->lost_calls = programs->bss->lost_calls;
-	profile->lost_tasks = programs->bss->lost_tasks;
-	profile->lost_samples = programs->bss->lost_samples;
 	return 0;
 }
