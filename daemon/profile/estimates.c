@@ -45,23 +45,20 @@ static void add(struct cost *saving, struct cost calls, double share, double rem
 }
 
 /* The code after a syscall runs slower for a while, having lost cache lines and predictions. */
-static void add_bypassed(struct cost *saving, const struct profile *profile, struct cost calls,
-			 double share, double remaining)
+static double aftermath(const struct profile *profile)
 {
-	double aftermath = MIN(profile->null_cost * AFTERMATH, profile->between_calls / 2);
-
-	add(saving, calls, share, remaining - aftermath);
+	return MIN(profile->null_cost * AFTERMATH, profile->between_calls / 2);
 }
 
 struct cost estimate_preload(const struct profile *profile, const struct cost kinds[KIND_COUNT])
 {
 	struct cost saving = { -ENROLMENT_COST, 0 };
 
-	add_bypassed(&saving, profile, kinds[KIND_IDENTITY], 1, IDENTITY_COST);
-	add_bypassed(&saving, profile, kinds[KIND_THREAD_CLOCK], 1, CLOCK_COST);
-	add_bypassed(&saving, profile, kinds[KIND_PROCESS_TIME], 1, CLOCK_COST);
+	add(&saving, kinds[KIND_IDENTITY], 1, IDENTITY_COST - aftermath(profile));
+	add(&saving, kinds[KIND_THREAD_CLOCK], 1, CLOCK_COST - aftermath(profile));
+	add(&saving, kinds[KIND_PROCESS_TIME], 1, CLOCK_COST - aftermath(profile));
 	if (kernel_has_vdso_getrandom())
-		add_bypassed(&saving, profile, kinds[KIND_RANDOM], 1, RANDOM_COST);
+		add(&saving, kinds[KIND_RANDOM], 1, RANDOM_COST - aftermath(profile));
 	return saving;
 }
 
@@ -70,8 +67,8 @@ struct cost estimate_raw(const struct profile *profile, const struct cost kinds[
 	struct cost saving = { -RAW_START_COST, 0 };
 
 	if (ARCH_HAS_RAW) {
-		add_bypassed(&saving, profile, kinds[KIND_IDENTITY], 1, RAW_IDENTITY_COST);
-		add_bypassed(&saving, profile, kinds[KIND_THREAD_CLOCK], 1, CLOCK_COST);
+		add(&saving, kinds[KIND_IDENTITY], 1, RAW_IDENTITY_COST - aftermath(profile));
+		add(&saving, kinds[KIND_THREAD_CLOCK], 1, CLOCK_COST - aftermath(profile));
 	}
 	return saving;
 }
@@ -80,7 +77,7 @@ struct cost estimate_read(const struct profile *profile, const struct cost kinds
 {
 	struct cost saving = { -ENROLMENT_COST, 0 };
 
-	add_bypassed(&saving, profile, kinds[KIND_FILE_READ], FILE_READ_SAVING, 0);
+	add(&saving, kinds[KIND_FILE_READ], FILE_READ_SAVING, -aftermath(profile));
 	return saving;
 }
 
@@ -88,8 +85,9 @@ struct cost estimate_paths(const struct profile *profile, const struct cost kind
 {
 	struct cost saving = { -ENROLMENT_COST, 0 };
 
+	/* An answer touches many cache lines too. */
 	for (enum kind kind = KIND_LOOKUP; kind <= KIND_ZONE; kind++)
-		add_bypassed(&saving, profile, kinds[kind], 1, LOOKUP_COST);
+		add(&saving, kinds[kind], 1, LOOKUP_COST - aftermath(profile) / 2);
 	return saving;
 }
 
