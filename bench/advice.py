@@ -9,12 +9,12 @@ from pathlib import Path
 
 import comparison
 import rig
-from clients import get
+from clients import Wrk, get
 from comparison import Setup, cpu_per_request, ratio
 from paths import SELECTS, STAMPS
 from rig import COMMAND, Result
-from servers import APACHE, LARGE, LIGHTTPD, REDIS, haproxy, nginx, nginx_proxy, udp_echo
-from sockets import BOTH, DATAGRAM, GET_KEY
+from servers import APACHE, LARGE, LIGHTTPD, NGINX_TLS, REDIS, haproxy, nginx, nginx_proxy, udp_echo
+from sockets import BOTH, DATAGRAM, GET_KEY, has_wrk
 
 MOST_POINTS_OFF = 8
 ROUNDS = 5
@@ -44,9 +44,9 @@ def command(label: str, mode: str, *argv: str) -> Result:
     return row(label, mode, rig.advice(mode, "--", *argv), 1 - ours / native)
 
 
-def server(label: str, setup: Setup) -> Result:
+def server(label: str, setup: Setup, seconds: float = SERVER_SECONDS) -> Result:
     with comparison.fresh_servers(setup) as servers:
-        slices = comparison.load(setup, servers[:2], SERVER_SECONDS)
+        slices = comparison.load(setup, servers[:2], seconds)
         advice = comparison.profile(setup, servers[0]).advice
     return row(label, setup.modes, advice.get(setup.modes.split(",")[-1], 0),
                1 - ratio(cpu_per_request, slices[0::2], slices[1::2]))
@@ -105,6 +105,9 @@ def sockets() -> Iterator[Result]:
     yield server("nginx, a connection for each request", Setup(nginx(), BOTH, get(close=True)))
     yield server("nginx proxy, keep-alive", Setup(nginx_proxy(keep_alive=True), BOTH, get()))
     yield server("nginx proxy, no keep-alive", Setup(nginx_proxy(keep_alive=False), BOTH, get()))
+    if has_wrk():
+        # The handshakes can take most of a second.
+        yield server("nginx with TLS, under wrk", Setup(NGINX_TLS, BOTH, Wrk("https", 3)), 12)
     yield server("lighttpd", Setup(LIGHTTPD, BOTH, get()))
     yield server("redis GET", Setup(REDIS, "batch", GET_KEY))
     yield server("haproxy", Setup(haproxy(), "batch", get()))

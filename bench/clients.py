@@ -64,16 +64,22 @@ def get(size: int = SMALL, connections: int = 50, close: bool = False) -> Load:
                 "tcp-close" if close else "tcp")
 
 
+@dataclass(frozen=True)
 class Wrk:
     """A new wrk for each slice, with one thread and 50 connections, that gets the small file."""
-    round_seconds = 1.1
+    scheme: str = "http"
+    seconds: int = 1
+
+    @property
+    def round_seconds(self) -> float:
+        return self.seconds + 0.1
 
     def run(self, prefix: tuple[str, ...], servers: Sequence[Instance], rounds: int,
             before_timing: Callable[[], None]) -> list[Slice]:
-        for server in servers:
+        for server in servers if self.scheme == "http" else ():
             check_status(server)
         before_timing()
-        return [wrk_slice(prefix, server) for _ in range(rounds) for server in servers]
+        return [wrk_slice(prefix, self, server) for _ in range(rounds) for server in servers]
 
 
 def check_status(server: Instance) -> None:
@@ -85,9 +91,10 @@ def check_status(server: Instance) -> None:
             raise RuntimeError(f"the server did not send the file: status {response.status}")
 
 
-def wrk_slice(prefix: tuple[str, ...], server: Instance) -> Slice:
-    argv = (*prefix, "wrk", "-t1", "-c50", "-d1s", "-s", str(Path(__file__).with_name("wrk.lua")),
-            f"http://127.0.0.1:{server.port}/{SMALL}")
+def wrk_slice(prefix: tuple[str, ...], wrk: Wrk, server: Instance) -> Slice:
+    argv = (*prefix, "wrk", "-t1", "-c50", f"-d{wrk.seconds}s",
+            "-s", str(Path(__file__).with_name("wrk.lua")),
+            f"{wrk.scheme}://127.0.0.1:{server.port}/{SMALL}")
     server_cpu, client_cpu = cpu_time_of(server.pid), cpu_time_of_children()
     report = subprocess.check_output(argv, text=True)
     responses, size, microseconds, p99, bad_statuses, socket_errors = map(

@@ -60,18 +60,26 @@ def running(server: Server, prefix: tuple[str, ...],
         yield Instance(site.port, pid)
 
 
-def nginx_command(site: Site, http: str, server: str) -> tuple[str, ...]:
+def nginx_command(site: Site, http: str, server: str, listen: str = "") -> tuple[str, ...]:
     temporary = " ".join(f"{name}_temp_path .;"
                          for name in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     path = site.configure(
         "daemon off; master_process off; pid nginx.pid; events { worker_connections 1000; } "
         f"http {{ {temporary} access_log off; sendfile on; keepalive_requests 1000000000; {http} "
-        f"server {{ listen 127.0.0.1:{site.port}; root {site.folder}; {server} }} }}")
+        f"server {{ listen 127.0.0.1:{site.port} {listen}; root {site.folder}; {server} }} }}")
     return "nginx", "-p", str(site.folder), "-c", path, "-e", "stderr"
 
 
 def nginx(directives: str = "") -> Server:
     return Server(lambda site: nginx_command(site, "", directives))
+
+
+def nginx_tls_command(site: Site) -> tuple[str, ...]:
+    key, certificate = site.folder / "key", site.folder / "certificate"
+    rig.output("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+               "-nodes", "-subj", "/CN=localhost", "-keyout", str(key), "-out", str(certificate))
+    return nginx_command(site, "", f"ssl_certificate {certificate}; ssl_certificate_key {key};",
+                         "ssl")
 
 
 def nginx_proxy(keep_alive: bool) -> Server:
@@ -127,6 +135,11 @@ def apache_command(site: Site) -> tuple[str, ...]:
         PidFile apache.pid
         ErrorLog /dev/null
         MaxKeepAliveRequests 0
+        # A new file's tag is marked as weak for a second, which changes the length.
+        FileETag None
+        # With every worker busy, it would close connections that are kept alive.
+        ThreadsPerChild 64
+        MaxRequestWorkers 64
         DocumentRoot {site.folder}
         <Directory />
             AllowOverride All
@@ -163,6 +176,7 @@ def udp_echo(*options: str) -> Server:
     return Server(lambda site: (rig.program("datagrams"), str(site.port), *options))
 
 
+NGINX_TLS = Server(nginx_tls_command)
 LIGHTTPD = Server(lighttpd_command)
 APACHE = Server(apache_command)
 REDIS = Server(redis_command, on_start=set_key)
