@@ -44,10 +44,11 @@ def command(label: str, mode: str, *argv: str) -> Result:
     return row(label, mode, rig.advice(mode, "--", *argv), 1 - ours / native)
 
 
-def server(label: str, setup: Setup, seconds: float = SERVER_SECONDS) -> Result:
+def server(label: str, setup: Setup, seconds: float = SERVER_SECONDS,
+           profile_seconds: float = 0.4) -> Result:
     with comparison.fresh_servers(setup) as servers:
         slices = comparison.load(setup, servers[:2], seconds)
-        advice = comparison.profile(setup, servers[0]).advice
+        advice = comparison.profile(setup, servers[0], profile_seconds).advice
     return row(label, setup.modes, advice.get(setup.modes.split(",")[-1], 0),
                1 - ratio(cpu_per_request, slices[0::2], slices[1::2]))
 
@@ -93,7 +94,8 @@ def lookups() -> Iterator[Result]:
         yield command("SQLite in autocommit", "paths", *PYTHON, "-c", SELECTS, f"{folder}/db")
     tries = nginx("location / { try_files /maintenance $uri.html $uri/index.html $uri =404; }")
     yield server("nginx with `try_files`", Setup(tries, "paths", get()))
-    yield server("Apache with `AllowOverride`", Setup(APACHE, "paths", get()))
+    # Each of its many threads has to ask often before its lookups count.
+    yield server("Apache with `AllowOverride`", Setup(APACHE, "paths", get()), profile_seconds=4)
 
 
 def sockets() -> Iterator[Result]:

@@ -105,7 +105,7 @@ def time_run(setup: Setup, servers: Sequence[Instance], seconds: float) -> Run:
     return Run(slices[0::3], slices[1::3], slices[2::3], stolen / ticks)
 
 
-def profile(setup: Setup, server: Instance) -> Profile:
+def profile(setup: Setup, server: Instance, seconds: float = 0.4) -> Profile:
     """The profiler slows the server down, so this load is not timed."""
     path = Path("/run/profile.json")
     with ExitStack() as stack:
@@ -115,7 +115,7 @@ def profile(setup: Setup, server: Instance) -> Profile:
             stack.callback(profiler.terminate)
             rig.wait_until_profiling(profiler.pid)
 
-        slices = load(setup, [server], 0.4, attach)
+        slices = load(setup, [server], seconds, attach)
     report = json.loads(path.read_text())
     path.unlink()
     requests = sum(part.responses + part.untimed_responses for part in slices)
