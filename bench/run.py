@@ -15,7 +15,8 @@ import sys
 import chart
 import rig
 
-SUITES = ("identity", "confined", "others", "cputime", "raw", "files", "paths", "sockets")
+SUITES = ("identity", "confined", "others", "cputime", "raw", "files", "paths", "sockets",
+          "advice")
 
 
 def run(suite: str, only: str) -> None:
