@@ -12,6 +12,9 @@ DATADIR ?= $(PREFIX)/share
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 OPTIONS_FILE ?= /etc/$(if $(wildcard /etc/sysconfig),sysconfig,default)/bysyscall
 LIBEXECDIR ?= $(PREFIX)/libexec
+# Outside LIBDIR, so that the flags that mount it are the same on every distribution.
+CONTAINER_LIBDIR ?= $(PREFIX)/lib/bysyscall/lib
+CDIDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),,$(PREFIX))/etc/cdi
 
 # Where the linker looks elsewhere than lib64, a link keeps the documented preload path working.
 ifndef LIBDIR

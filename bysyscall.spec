@@ -52,23 +52,25 @@ build/bysyscall run build/getpid 1000
 
 %post
 %{?ldconfig}
-%systemd_post %{name}.service
+%systemd_post %{name}.service %{name}-broker.socket
 
 %preun
-%systemd_preun %{name}.service
+%systemd_preun %{name}.service %{name}-broker.socket %{name}-folders.service
 # It may have been started by hand.
 if [ $1 -eq 0 ]; then
-    %{_bindir}/%{name} stop >/dev/null || :
+    %{_bindir}/%{name} stop --unmount >/dev/null || :
 fi
 
 %postun
 %{?ldconfig}
-%systemd_postun_with_reload %{name}.service
+%systemd_postun_with_reload %{name}.service %{name}-broker.service
 
 %files
 %license LICENSE
 %doc README.md CONTRIBUTING.md docs/*.md docs/*.svg examples
 %config(noreplace) %{_sysconfdir}/sysconfig/%{name}
+%dir %{_sysconfdir}/cdi
+%config(noreplace) %{_sysconfdir}/cdi/%{name}.yaml
 %{_bindir}/%{name}
 %{_datadir}/bash-completion/
 %{_includedir}/%{name}/
@@ -83,6 +85,11 @@ fi
 %{_libexecdir}/%{name}/
 %{_mandir}/man7/lib%{name}.7*
 %{_mandir}/man8/%{name}.8*
+%{_prefix}/lib/%{name}/
+%{_unitdir}/%{name}-broker.service
+%{_unitdir}/%{name}-broker.socket
+%{_unitdir}/%{name}-folders.service
 %{_unitdir}/%{name}.service
+%{_unitdir}/sysinit.target.wants/%{name}-folders.service
 
 %changelog

@@ -119,16 +119,20 @@ int broker_command(int argc, char **argv)
 {
 	static const struct option options[] = { { "check", no_argument, NULL, 'c' },
 						 { "idle", required_argument, NULL, 'i' },
+						 { "prepare", no_argument, NULL, 'p' },
 						 COMMON_OPTIONS };
 	int idle = is_activated() ? IDLE_SECONDS : 0, option, listener;
-	bool only_checks = false;
+	bool only_checks = false, only_prepares = false;
 
 	while ((option = next_option(argc, argv, options)) != -1) {
 		if (option == 'i')
 			idle = (int)parse_number("--idle", optarg, LONGEST_IDLE_SECONDS);
 		only_checks |= option == 'c';
+		only_prepares |= option == 'p';
 	}
 	expect_no_operands(argc, argv);
+	if (only_prepares)
+		return require_root("broker --prepare") || lock_acquire() || mounts_prepare_broker();
 	if (only_checks)
 		return is_answering()
 			       ? EXIT_SUCCESS

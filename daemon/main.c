@@ -28,10 +28,11 @@ static const struct subcommand {
 	{ "stop", stop_command, "stop [--unmount]",
 	  "Unload everything. Running programs ask the kernel again.\n"
 	  "  --unmount     also remove the folders that containers mount\n" },
-	{ "broker", broker_command, "broker [--idle SECONDS] [--check]",
+	{ "broker", broker_command, "broker [--idle SECONDS] [--check] [--prepare]",
 	  "Hand the table to programs in containers or under seccomp. Gives up root.\n"
 	  "  --idle SECONDS  exit when nobody has asked for so long\n"
-	  "  --check       only find out whether a broker is listening\n" },
+	  "  --check       only find out whether a broker is listening\n"
+	  "  --prepare     only make the folders that containers mount\n" },
 	{ "status", status_command, "status [--json]",
 	  "Show what is loaded and who is served. Exits 0 if running, 3 if not.\n" },
 	{ "run", run_command,

@@ -2,6 +2,7 @@
 # install and uninstall. Both work from the one list that the rules below add to.
 
 INSTALLED :=
+UNITS := bysyscall.service bysyscall-broker.service bysyscall-broker.socket bysyscall-folders.service
 
 # $(call installs,MODE,SOURCE,DESTINATION)
 define installs
@@ -28,7 +29,12 @@ $(if $(PRELOAD_LINK),$(eval $(call links,$(LIBDIR)/$(IO_SONAME),$(PRELOAD_LINK:.
 $(eval $(call installs,644,$(O)/bysyscall.pc,$(LIBDIR)/pkgconfig/bysyscall.pc))
 $(foreach header,$(wildcard libbysyscall/include/bysyscall/*.h), \
 	$(eval $(call installs,644,$(header),$(INCLUDEDIR)/bysyscall/$(notdir $(header)))))
-$(eval $(call installs,644,$(O)/bysyscall.service,$(UNITDIR)/bysyscall.service))
+$(foreach unit,$(UNITS),$(eval $(call installs,644,$(O)/$(unit),$(UNITDIR)/$(unit))))
+$(eval $(call links,$(UNITDIR)/bysyscall-folders.service,$(UNITDIR)/sysinit.target.wants/bysyscall-folders.service))
+# Copies, in a folder that holds nothing else. Running containers would not see a new folder.
+$(foreach library,libbysyscall.so libbysyscall-io.so, \
+	$(eval $(call installs,755,$(O)/$(library),$(CONTAINER_LIBDIR)/$(library))))
+$(eval $(call installs,644,$(O)/cdi.yaml,$(CDIDIR)/bysyscall.yaml))
 $(foreach file,$(RAW_HELPERS) $(EXAMPLE_HOOKS), \
 	$(eval $(call installs,755,$(file),$(LIBDIR)/bysyscall/$(notdir $(file)))))
 $(eval $(call installs,644,docs/bysyscall.8,$(DATADIR)/man/man8/bysyscall.8))
@@ -40,9 +46,11 @@ names_in = $(strip $(shell echo '$(1)(NAME)' | \
 	$(CC) -E -P -Ibpf -imacros common/names.h '-DNAME(name, ...)=name' -x c -))
 GROUP_NAMES = $(call names_in,FOR_EACH_GROUP)
 MODE_NAMES = $(call names_in,FOR_EACH_MODE)
+LAYOUT_VERSION = $(shell sed -n 's/^.define LAYOUT_VERSION "\(.*\)".*/\1/p' bpf/layout.h)
 
-TEMPLATE_VARIABLES := VERSION BINDIR LIBDIR INCLUDEDIR OPTIONS_FILE GROUP_NAMES MODE_NAMES
-$(O)/bysyscall.pc $(O)/bysyscall.service $(O)/completion.bash: $(O)/%: packaging/%.in FORCE
+TEMPLATE_VARIABLES := VERSION BINDIR LIBDIR CONTAINER_LIBDIR INCLUDEDIR OPTIONS_FILE GROUP_NAMES \
+	MODE_NAMES LAYOUT_VERSION
+$(addprefix $(O)/,bysyscall.pc cdi.yaml completion.bash $(UNITS)): $(O)/%: packaging/%.in FORCE
 	@mkdir -p $(@D)
 	sed $(foreach name,$(TEMPLATE_VARIABLES),-e 's|@$(name)@|$($(name))|') $< >$@.new
 	mv -f $@.new $@
@@ -59,6 +67,6 @@ install: $(addprefix $(DESTDIR),$(INSTALLED) $(OPTIONS_FILE))
 
 uninstall:
 	rm -f $(addprefix $(DESTDIR),$(INSTALLED))
-	rm -df $(DESTDIR)$(INCLUDEDIR)/bysyscall $(DESTDIR)$(LIBEXECDIR)/bysyscall \
-		$(DESTDIR)$(LIBDIR)/bysyscall
+	rm -df $(addprefix $(DESTDIR),$(CONTAINER_LIBDIR) $(PREFIX)/lib/bysyscall $(LIBDIR)/bysyscall \
+		$(INCLUDEDIR)/bysyscall $(LIBEXECDIR)/bysyscall)
 	$(REFRESH_LOADER)

@@ -18,7 +18,15 @@ setup() { needs cc; }
 	has "getpid: bypassed"
 	run -0 "$root/usr/bin/bysyscall" run printenv LD_PRELOAD
 	has "$root/usr/lib"
-	echo edited >"$(find "$root/etc" -type f)"
+	[[ $(cd "$root/usr/lib/bysyscall/lib" && echo *) == "libbysyscall-io.so libbysyscall.so" ]]
+	grep -q 'hostPath: /usr/lib/bysyscall/lib$' "$root/etc/cdi/bysyscall.yaml"
+	run -1 grep -r '@[A-Z_]*@' "$root/etc" "$root/usr/lib/systemd"
+	folder=$(stat -c %i "$root/usr/lib/bysyscall/lib")
+	exec {library}<"$root/usr/lib/bysyscall/lib/libbysyscall.so"
+	build install DESTDIR="$root"
+	[[ $(stat -c %i "$root/usr/lib/bysyscall/lib") == "$folder" ]]
+	[[ ! /dev/fd/$library -ef $root/usr/lib/bysyscall/lib/libbysyscall.so ]]
+	echo edited >"$(find "$root/etc" -type f -name bysyscall)"
 	build install uninstall DESTDIR="$root" -j1
 	grep -rq edited "$root/etc"
 	rm -r "${root:?}/etc"
