@@ -132,7 +132,8 @@ int broker_command(int argc, char **argv)
 	}
 	expect_no_operands(argc, argv);
 	if (only_prepares)
-		return require_root("broker --prepare") || lock_acquire() || mounts_prepare_broker();
+		return require_root("broker --prepare") || lock_acquire() ||
+		       mounts_prepare_broker();
 	if (only_checks)
 		return is_answering()
 			       ? EXIT_SUCCESS

@@ -26,7 +26,7 @@ setup() { needs cc; }
 	build install DESTDIR="$root"
 	[[ $(stat -c %i "$root/usr/lib/bysyscall/lib") == "$folder" ]]
 	[[ ! /dev/fd/$library -ef $root/usr/lib/bysyscall/lib/libbysyscall.so ]]
-	echo edited >"$(find "$root/etc" -type f -name bysyscall)"
+	echo edited >"$(echo "$root"/etc/*/bysyscall)"
 	build install uninstall DESTDIR="$root" -j1
 	grep -rq edited "$root/etc"
 	rm -r "${root:?}/etc"

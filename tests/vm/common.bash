@@ -119,3 +119,27 @@ new_overlay() {
 	cp -r "$VM/../.."/{tests,scripts,docs,bysyscall.spec} "$overlay/src"
 	install -D -m 644 {"$VM/../..","$overlay/src"}/libbysyscall/imports
 }
+
+# A root that boots, with what the tests of the packages and of containers need.
+fetch_systemd_root() {
+	local packages=systemd,systemd-sysv,udev,dbus,rpm,perl,bats,jq,man-db,bash-completion
+	packages+=,libbpf1,libjson-c5,libzydis-dev,libdw1
+	packages+=,podman,crun,uidmap,apparmor,redis-server,strace,selinux-policy-default
+
+	fetch_root systemd --variant=essential --dpkgopt=force-unsafe-io --include="$packages"
+}
+
+# Usage: boot_systemd ARCH BATS_FILE WORD... Runs the file once the guest has booted.
+boot_systemd() {
+	echo "prove -v --exec 'bats --tap --print-output-on-failure' $2" >"$overlay/src/plan"
+	install -D -m 644 /dev/stdin "$overlay/etc/systemd/system/tests.service" <<-'END'
+		[Unit]
+		Requires=multi-user.target
+		After=multi-user.target
+		[Service]
+		ExecStart=/src/tests/vm/main
+		StandardOutput=file:/dev/console
+	END
+	boot "$1" "$overlay" init_program=/lib/systemd/systemd systemd.unit=tests.service \
+		systemd.show_status=0 systemd.getty_auto=0 systemd.mask=getty.target "${@:3}"
+}

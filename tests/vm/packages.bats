@@ -27,23 +27,32 @@ under_a_client() {
 	} | LD_PRELOAD=/usr/lib64/libbysyscall.so /src/client
 }
 
+container_folders() {
+	stat -c %d:%i /usr/lib/bysyscall/lib /run/bysyscall-broker/{bpf/public,socket,socket/*}
+}
+
 upgrade_keeps_the_mount() {
 	mount_id=$(findmnt -no ID /run/bysyscall)
+	folders=$(container_folders)
 	under_a_client "$@"
 	[[ $(status_of .version) == "$VERSION.1" && $(findmnt -no ID /run/bysyscall) == "$mount_id" ]]
+	[[ $(container_folders) == "$folders" ]]
 	ordinary_user_is_served
 }
 
 nothing_is_left() {
 	run -0 our_files
 	[[ -z $output && ! -e /run/bysyscall && ! -e /sys/fs/bpf/bysyscall ]]
-	run ! systemctl is-active bysyscall
+	[[ ! -e /run/bysyscall-broker ]]
+	run ! systemctl is-active bysyscall bysyscall-{broker.socket,broker,folders}
 }
 
 @test "deb: installing starts the unit, and serves an ordinary user" {
 	dpkg -i /src/dist/*.deb
 	systemctl is-active bysyscall
 	systemctl is-enabled bysyscall
+	systemctl is-enabled bysyscall-broker.socket
+	bysyscall broker --check
 	ordinary_user_is_served
 }
 
@@ -103,8 +112,10 @@ nothing_is_left() {
 	# Debian's rpm does not know what dpkg has installed.
 	rpm -i --nodeps /src/dist/*.rpm
 	systemctl is-enabled bysyscall
+	systemctl is-enabled bysyscall-broker.socket
 	systemctl start bysyscall
-	[[ -e /etc/sysconfig/bysyscall ]]
+	bysyscall broker --check
+	[[ -e /etc/sysconfig/bysyscall && -e /etc/cdi/bysyscall.yaml ]]
 	ordinary_user_is_served
 }
 
