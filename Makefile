@@ -14,7 +14,7 @@ OPTIONS_FILE ?= /etc/$(if $(wildcard /etc/sysconfig),sysconfig,default)/bysyscal
 LIBEXECDIR ?= $(PREFIX)/libexec
 # Outside LIBDIR, so that the flags that mount it are the same on every distribution.
 CONTAINER_LIBDIR ?= $(PREFIX)/lib/bysyscall/lib
-CDIDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),,$(PREFIX))/etc/cdi
+SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),,$(PREFIX))/etc
 
 # Where the linker looks elsewhere than lib64, a link keeps the documented preload path working.
 ifndef LIBDIR

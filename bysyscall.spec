@@ -45,6 +45,7 @@ asks the kernel whenever it is in doubt.
 
 %install
 %make_install %{paths}
+rm -r %{buildroot}%{_sysconfdir}/apparmor.d
 
 %check
 # Without a daemon this tests the fallback. The full suite needs root.
@@ -73,6 +74,7 @@ fi
 %config(noreplace) %{_sysconfdir}/cdi/%{name}.yaml
 %{_bindir}/%{name}
 %{_datadir}/bash-completion/
+%{_datadir}/selinux/
 %{_includedir}/%{name}/
 %ifarch x86_64
 %{_libdir}/%{name}/

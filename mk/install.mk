@@ -34,7 +34,9 @@ $(eval $(call links,$(UNITDIR)/bysyscall-folders.service,$(UNITDIR)/sysinit.targ
 # Copies, in a folder that holds nothing else. Running containers would not see a new folder.
 $(foreach library,libbysyscall.so libbysyscall-io.so, \
 	$(eval $(call installs,755,$(O)/$(library),$(CONTAINER_LIBDIR)/$(library))))
-$(eval $(call installs,644,$(O)/cdi.yaml,$(CDIDIR)/bysyscall.yaml))
+$(eval $(call installs,644,packaging/selinux/bysyscall.cil,$(DATADIR)/selinux/packages/bysyscall.cil))
+$(eval $(call installs,644,$(O)/cdi.yaml,$(SYSCONFDIR)/cdi/bysyscall.yaml))
+$(eval $(call installs,644,packaging/apparmor/bysyscall,$(SYSCONFDIR)/apparmor.d/abstractions/bysyscall))
 $(foreach file,$(RAW_HELPERS) $(EXAMPLE_HOOKS), \
 	$(eval $(call installs,755,$(file),$(LIBDIR)/bysyscall/$(notdir $(file)))))
 $(eval $(call installs,644,docs/bysyscall.8,$(DATADIR)/man/man8/bysyscall.8))
