@@ -14,7 +14,7 @@ RAW_LIBRARIES := $(addprefix $(O)/tests/raw/,announce.so demanding.so guard.so r
 LIMITED := $(addprefix $(O)/tests/raw/limited-,static static-large dynamic dynamic-large)
 FIXTURES += $(if $(HAS_RAW),$(RAW_PROGRAMS) $(RAW_LIBRARIES) $(LIMITED))
 
-.PHONY: demo test test-vm test-packages test-programs released
+.PHONY: demo test test-vm test-packages test-containers test-programs released
 demo:
 	@scripts/install-deps build
 	@$(BUILD_AS_USER) all
@@ -40,6 +40,12 @@ test-packages:
 	lintian --fail-on warning --tag-display-limit 0 $(DIST)/*.changes
 	rpmlint --strict --rpmlintrc packaging/bysyscall.rpmlintrc $(DIST)/*.rpm
 	BUILD=$(O) tests/vm/packages
+
+test-containers:
+	@scripts/install-deps build vm deb userlands
+	@$(BUILD_AS_USER) deb contained-programs
+	@$(BUILD_AS_USER) deb VERSION=$(VERSION).1 DIST=$(O)/upgrade
+	BUILD=$(O) tests/vm/containers $(SECURITY)
 
 test-programs: all $(O)/tests/runner $(TEST_PROGRAMS) $(FIXTURES)
 

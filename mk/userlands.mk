@@ -9,7 +9,8 @@ MACHINE = $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 FETCHED := $(USERLANDS:=/lib/Scrt1.o)
 TRY_USERLANDS = $(BUILD_AS_USER) -k userlands || echo "some userlands could not be fetched" >&2
 
-.PHONY: userlands
+.PHONY: userlands contained-programs
+contained-programs: $(addprefix $(O)/tests/userlands/,musl/contained $(addprefix glibc-2.28/,ask contained coalescing))
 userlands: $(FETCHED)
 test-programs: $(foreach userland,$(patsubst %/lib/Scrt1.o,%,$(wildcard $(FETCHED))), \
 	$(addprefix $(userland)/,$(USERLAND_PROGRAMS) $(if $(findstring glibc,$(notdir $(userland))),modes)))
@@ -45,6 +46,11 @@ $(O)/tests/userlands/%/host: $(USERLAND_CASES) tests/userlands/host.c
 	$(USERLAND_LINK) $(call libc_with,libdl.so.2)
 $(O)/tests/userlands/%/modes: $(USERLAND_SUPPORT) $(wildcard tests/io/*.h) tests/support/tasks.c \
 		tests/userlands/modes.c
+	$(USERLAND_LINK) $(call libc_with,libpthread.so.0)
+CONTAINED_SUPPORT := $(filter-out %/spy.c,$(USERLAND_SUPPORT)) tests/support/tasks.c tests/userlands/tripwire.c
+$(O)/tests/userlands/%/contained: $(CONTAINED_SUPPORT) tests/userlands/contained.c
+	$(USERLAND_LINK) $(call libc_with,libpthread.so.0)
+$(O)/tests/userlands/%/coalescing: $(CONTAINED_SUPPORT) $(wildcard tests/io/*.h) tests/io/coalesce_test.c
 	$(USERLAND_LINK) $(call libc_with,libpthread.so.0)
 $(O)/tests/userlands/%/lib/plugin.so: $(O)/tests/userlands/%/lib/Scrt1.o tests/userlands/plugin.c
 	$(USERLAND_CC) -shared $(call libc_with,libpthread.so.0)

@@ -3,6 +3,7 @@
 #ifndef BYSYSCALL_PROBED_H
 #define BYSYSCALL_PROBED_H
 
+#include <errno.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/uio.h>
@@ -10,6 +11,16 @@
 
 #ifndef CLONE_NEWTIME
 #define CLONE_NEWTIME 0x80
+#endif
+
+#ifndef TEMP_FAILURE_RETRY
+#define TEMP_FAILURE_RETRY(call)                                   \
+	({                                                         \
+		long outcome;                                      \
+		while ((outcome = (call)) == -1 && errno == EINTR) \
+			;                                          \
+		outcome;                                           \
+	})
 #endif
 
 #define PROBED __attribute__((weak))

@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash disable=SC2034 # the tests use them
+# Containers and services in a guest.
+
+CDI=(--device bysyscall.local/preload=default)
+UNITS=/run/systemd/system
+
+# The guest has neither overlayfs nor a network. Security options stay as they are by default.
+configure_podman() {
+	printf '%s\n' '[storage]' 'driver = "vfs"' 'runroot = "/run/containers/storage"' \
+		'graphroot = "/var/lib/containers/storage"' >/etc/containers/storage.conf
+	printf '%s\n' '[containers]' 'netns = "none"' >/etc/containers/containers.conf
+}
+
+# Usage: contain LIBC 'COMMAND' FLAG...
+contain() {
+	# shellcheck disable=SC2086 # several words
+	podman run --rm --network none "${@:3}" --rootfs "/srv/$1" $2
+}
+
+# Prints the first block of this language under a heading of docs/containers.md.
+documented() {
+	sed -n "/^## $1/,\$p" "$SOURCE/docs/containers.md" | sed "0,/^\`\`\`$2/d" | sed '/^```/Q'
+}
+
+# Usage: set_broker OPTION...
+set_broker() {
+	mkdir -p $UNITS/bysyscall-broker.service.d
+	printf '%s\n' '[Service]' ExecStart= "ExecStart=/usr/bin/bysyscall broker $*" \
+		>$UNITS/bysyscall-broker.service.d/options.conf
+	systemctl daemon-reload
+	systemctl restart bysyscall-broker
+}
+
+opt_in_redis() {
+	mkdir -p $UNITS/redis-server.service.d
+	documented 'A hardened service' ini >$UNITS/redis-server.service.d/bysyscall.conf
+	systemctl daemon-reload
+	systemctl restart redis-server
+}
+
+# INFO calls getpid().
+redis_is_served() {
+	local pid log=$BATS_TEST_TMPDIR/calls
+	pid=$(systemctl show -P MainPID redis-server)
+
+	ask_redis 500
+	grep -q bpf-map "/proc/$pid/maps" || return
+	strace -qq -e trace=getpid,write -o "$log" -p "$pid" 3>&- &
+	eventually grep -q '^TracerPid:.[1-9]' "/proc/$pid/status"
+	ask_redis 100
+	kill $! && wait $!
+	grep -q ^write "$log" && ! grep -q ^getpid "$log" &&
+		[[ $(redis-cli info server) == *"process_id:$pid"* ]]
+}
+
+ask_redis() { yes 'info server' | head -n "$1" | redis-cli --pipe >/dev/null; }

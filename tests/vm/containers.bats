@@ -1,0 +1,152 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: MIT
+# podman with its default profiles, and hardened units. Each test builds on the one before.
+
+load ../support/common
+load containers
+
+setup() { [[ -n $IN_GUEST ]] || skip "this changes the whole machine"; }
+
+# Usage: is_served_as UID FLAG...
+is_served_as() {
+	local plain
+	mapfile -t plain < <(documented 'Without CDI' sh | grep -oE -- '-[ve] [^ ]+' | tr ' ' '\n')
+	for libc in glibc-2.28 musl; do
+		run -0 contain $libc '/bin/contained is_served' "${CDI[@]}" "${@:2}"
+		has "served as $1 under seccomp"
+		run -0 contain $libc '/bin/contained is_served' "${plain[@]}" "${@:2}"
+		has "served as $1 under seccomp"
+	done
+}
+
+order() {
+	echo "$1" >&"$orders"
+	eventually grep -qx "$1" "$BATS_TEST_TMPDIR/log" || { cat "$BATS_TEST_TMPDIR/log" && false; }
+}
+
+# Usage: ask_under APPARMOR_RULE...
+ask_under() {
+	printf '%s\n' 'include <tunables/global>' 'profile asker {' '/usr/libexec/bysyscall/getpid mr,' "$@" '}' |
+		apparmor_parser --replace
+	run -0 systemd-run -q --wait -p AppArmorProfile=asker -p SystemCallFilter=@system-service \
+		-p StandardOutput=truncate:/run/asker.log -E LD_PRELOAD=/usr/lib64/libbysyscall.so \
+		-E BYSYSCALL_LOG=info /usr/libexec/bysyscall/getpid 100000
+	run -0 cat /run/asker.log
+}
+
+broker_is_gone() { ! systemctl -q is-active bysyscall-broker; }
+
+@test "the package starts the socket, and no broker" {
+	configure_podman
+	dpkg -i /src/dist/*.deb
+	systemctl is-active bysyscall-broker.socket
+	broker_is_gone
+}
+
+@test "redis-server's unit is served with its hardening untouched" {
+	opt_in_redis
+	pid=$(systemctl show -P MainPID redis-server)
+	grep -q '^Seccomp:.2' "/proc/$pid/status"
+	eventually redis_is_served
+}
+
+@test "the broker has no privilege, and is gone when idle" {
+	systemctl start bysyscall-broker
+	pid=$(systemctl show -P MainPID bysyscall-broker)
+	eventually grep -qx bysyscall "/proc/$pid/comm"
+	run -0 cat "/proc/$pid/status"
+	[[ $output != *$'Uid:\t0'* && $output == *$'CapBnd:\t0000000000000000'* ]]
+	eventually broker_is_gone
+	[[ $(systemctl show -P Result bysyscall-broker) == success ]]
+	redis_is_served
+}
+
+@test "under --group, the broker serves a member, and a stranger learns the cause" {
+	systemctl stop bysyscall-broker
+	bysyscall --group redis
+	eventually redis_is_served
+	run -0 contain glibc-2.28 /bin/ask "${CDI[@]}" --user 65534 -e BYSYSCALL_LOG=info
+	has "may not open"
+	systemctl stop redis-server
+	systemctl reload bysyscall
+}
+
+@test "root in a container is served" {
+	# An emulated broker takes seconds to start.
+	set_broker --idle 3600
+	is_served_as 0
+}
+
+@test "a service's own AppArmor profile needs the abstraction, and the reason says so" {
+	ask_under 'include <abstractions/base>'
+	has "AppArmor forbids it"
+	ask_under 'include <abstractions/base>' 'include <abstractions/bysyscall>'
+	has "getpid: bypassed"
+}
+
+@test "an ordinary user in a container is served" { is_served_as 65534 --user 65534:65534; }
+
+@test "root in a user namespace is served" {
+	chown -R 100000:100000 /srv/*
+	is_served_as 0 --uidmap 0:100000:65536 --gidmap 0:100000:65536
+}
+
+@test "an ordinary user of rootless podman is served" {
+	useradd -m tester
+	chown -R tester: /srv/*
+	install -d -o tester -m 700 /run/tester
+	podman() {
+		(cd / && setpriv --reuid tester --regid tester --init-groups env HOME=/home/tester \
+			XDG_RUNTIME_DIR=/run/tester podman --storage-driver vfs "$@" 3>&-)
+	}
+	is_served_as 1000 --user 1000:1000
+	chown -R 0:0 /srv/*
+}
+
+@test "coalesce works in a default container" {
+	run -0 contain glibc-2.28 \
+		'/bin/coalescing a_header_waits_for_its_body_and_a_wrong_guess_is_pushed' \
+		--device bysyscall.local/preload=io -e BYSYSCALL_IO=coalesce -e BYSYSCALL_LOG=info
+	has "separate header: bypassed"
+}
+
+@test "a running container recovers after stop, start, reload and upgrade" {
+	mkfifo "$BATS_TEST_TMPDIR/orders"
+	contain glibc-2.28 '/bin/contained follows_orders' "${CDI[@]}" -i --name running \
+		<"$BATS_TEST_TMPDIR/orders" &>"$BATS_TEST_TMPDIR/log" 3>&- &
+	exec {orders}>"$BATS_TEST_TMPDIR/orders"
+	order "be served at first"
+	pid=$(podman inspect -f '{{.State.Pid}}' running)
+	grep '^containers-default.*(enforce)' "/proc/$pid/attr/current"
+
+	systemctl stop bysyscall
+	order "fall back after stop"
+	systemctl start bysyscall
+	order "be served after start"
+	echo 'BYSYSCALL_OPTIONS="--slots 2000"' >/etc/default/bysyscall
+	systemctl reload bysyscall
+	[[ $(status_of .slots.total) == 2000 ]]
+	order "be served after reload"
+	systemctl restart bysyscall-broker.socket bysyscall-folders
+	order "exec after the socket's restart"
+
+	dpkg -i /src/upgrade/*.deb
+	[[ $(status_of .version) == "$VERSION.1" ]]
+	order "be served after upgrade"
+	[[ /proc/$pid/root/run/bysyscall-broker/lib/libbysyscall.so -ef /usr/lib/bysyscall/lib/libbysyscall.so ]]
+	order "exec the new library"
+	exec {orders}>&-
+	wait $!
+}
+
+@test "a container starts when the daemon and the socket are disabled, and learns the cause" {
+	systemctl disable --now bysyscall bysyscall-broker.socket
+	systemctl stop bysyscall-folders
+	bysyscall stop --unmount
+	systemctl start sysinit.target
+	run -0 contain glibc-2.28 /bin/ask "${CDI[@]}" -e BYSYSCALL_LOG=info
+	has "no daemon"
+	bysyscall
+	run -0 contain glibc-2.28 /bin/ask "${CDI[@]}" -e BYSYSCALL_LOG=info
+	has "no broker listens"
+}
