@@ -20,12 +20,14 @@ domain_of() { cut -d : -f 3 "/proc/$(systemctl show -P MainPID "$1")/attr/curren
 	systemctl reload bysyscall
 }
 
-@test "without the module, the mounts are refused, and a service's preload is ignored" {
+@test "without the module, the mounts are refused, and a service falls back" {
 	run ! contain glibc-2.28 /bin/ask "${CDI[@]}"
 	has "/run/bysyscall-broker/socket\`: Permission denied"
 	opt_in_redis
 	[[ $(domain_of redis-server) == redis_t ]]
-	run -1 grep libbysyscall "/proc/$(systemctl show -P MainPID redis-server)/maps"
+	grep -q libbysyscall "/proc/$(systemctl show -P MainPID redis-server)/maps"
+	systemctl start bysyscall-broker
+	run ! redis_is_served
 }
 
 @test "the module installs as documented" {
@@ -45,8 +47,10 @@ domain_of() { cut -d : -f 3 "/proc/$(systemctl show -P MainPID "$1")/attr/curren
 }
 
 @test "a confined container is served, with a seccomp filter or without" {
+	# As root it would call setgid(), which this policy denies to containers.
+	CDI+=(--user 65534)
 	run -0 contain musl '/bin/contained is_served' "${CDI[@]}"
-	has "served as 0 under seccomp in system_u:system_r:container_t:"
+	has "served as 65534 under seccomp in system_u:system_r:container_t:"
 	run -0 contain musl '/bin/contained is_served' "${CDI[@]}" --security-opt seccomp=unconfined
 	has "without seccomp"
 }
