@@ -15,7 +15,8 @@ RAW_LIBRARIES := $(addprefix $(O)/tests/raw/,announce.so demanding.so guard.so r
 LIMITED := $(addprefix $(O)/tests/raw/limited-,static static-large dynamic dynamic-large)
 FIXTURES += $(if $(HAS_RAW),$(RAW_PROGRAMS) $(RAW_LIBRARIES) $(LIMITED))
 
-.PHONY: demo test test-vm test-packages test-kubernetes test-programs released
+.PHONY: demo test test-vm test-packages test-containers test-kubernetes test-recipes test-programs \
+	released
 demo:
 	@scripts/install-deps build
 	@$(BUILD_AS_USER) all
@@ -42,9 +43,20 @@ test-packages:
 	rpmlint --strict --rpmlintrc packaging/bysyscall.rpmlintrc $(DIST)/*.rpm
 	BUILD=$(O) tests/vm/packages
 
+test-containers:
+	@scripts/install-deps build vm deb userlands
+	@$(BUILD_AS_USER) deb contained-programs
+	@$(BUILD_AS_USER) deb VERSION=$(VERSION).1 DIST=$(O)/upgrade
+	BUILD=$(O) tests/vm/containers $(SECURITY)
+
 test-kubernetes:
 	@scripts/install-deps vm kubernetes
 	BUILD=$(O) tests/vm/kubernetes
+
+test-recipes:
+	@scripts/install-deps build vm
+	@$(BUILD_AS_USER) all
+	BUILD=$(O) tests/vm/recipes
 
 test-programs: all $(O)/tests/runner $(TEST_PROGRAMS) $(FIXTURES)
 
