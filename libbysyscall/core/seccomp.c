@@ -9,6 +9,7 @@
 #include <time.h>
 
 #include "options.h"
+#include "proc_files.h"
 #include "process.h"
 #include "table.h"
 
@@ -274,22 +275,6 @@ enum reason seccomp_enter(void)
 	return reason;
 }
 
-/* Whether the thread's status has this line. The loader has made these calls. */
-static bool status_has(const char *line)
-{
-	const long fd = open_as_the_loader_does("/proc/thread-self/status");
-	const char *next = line;
-	char text[1024] = "";
-	long length;
-
-	while (fd >= 0 && *next && (length = sys(SYS_read, fd, text, sizeof(text))) > 0)
-		for (long i = 0; i < length && *next; i++)
-			next = text[i] == *next ? next + 1 : line + (text[i] == *line);
-	if (fd >= 0)
-		sys(SYS_close, fd);
-	return !*next;
-}
-
 static enum reason vet(unsigned int needs)
 {
 	struct inquiry inquiry = inquiry_about(needs);
@@ -312,8 +297,10 @@ enum reason seccomp_enter_alone(unsigned int needs)
 		reason = REASON_BUSY;
 	else if (!is_known_filtered() && !seccomp_refused(NEED_INQUIRY) &&
 		 (LOAD(inheritance) != NO_FILTER || options.allow_seccomp || !has_first_filter()))
-		reason = !seccomp_is_vetted() && status_has("\nSeccomp:\t0\n") ? REASON_NONE
-									       : vet(needs);
+		reason = !seccomp_is_vetted() &&
+					 file_has("/proc/thread-self/status", "\nSeccomp:\t0\n")
+				 ? REASON_NONE
+				 : vet(needs);
 	if (reason)
 		count_out();
 	return reason;

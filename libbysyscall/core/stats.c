@@ -6,6 +6,7 @@
 
 #include "counts.h"
 #include "options.h"
+#include "proc_files.h"
 #include "process.h"
 #include "seccomp.h"
 #include "stats.h"
@@ -39,6 +40,7 @@ void stats_start(void)
 /* The report leaves in one write, so that those of several processes do not mix. */
 static char report[PIPE_BUF];
 static size_t report_length;
+static bool has_begun;
 
 static void say(const char *subject, const char *verb, const char *object, const char *end)
 {
@@ -57,28 +59,31 @@ static void send_report(void)
 {
 	sys(SYS_write, report_fd, report, report_length);
 	report_length = 0;
+	has_begun = false;
 }
 
 /* By hand, because a hardened build's snprintf() is a symbol that musl lacks. */
-static void say_number(const char *subject, const char *verb, uint64_t number, const char *end)
+static void say_bypassed(const char *name, uint64_t number)
 {
 	char digits[sizeof("18446744073709551615")] = "";
 	char *first = &digits[sizeof(digits) - 1];
 
 	for (; number; number /= 10)
 		*--first = (char)('0' + number % 10);
-	say(subject, verb, first, end);
+	say(name, ": bypassed ", first, " times");
 }
 
+/* Scripts expect a lone process's report to have no heading. */
 static void begin_report(void)
 {
-	const bool may_ask = !seccomp_forbids() && !seccomp_refused(NEED_getpid);
+	char pid[LONGEST_PID + 1];
 
-	if (report_length)
-		return;
-	say_number("bysyscall", ": process ", may_ask ? sys(SYS_getpid) : LOAD(process->pid), ", ");
-	report_length--; /* the line goes on */
-	say(stats_program ?: "unnamed", ":", "", "");
+	if (!has_begun && !seccomp_may_refuse(NEED_INQUIRY) && has_client_relatives(pid)) {
+		say("bysyscall: process ", pid, ", ", "");
+		report_length--; /* the line goes on */
+		say(stats_program, ":", "", "");
+	}
+	has_begun = true;
 }
 
 void stats_warn(void)
@@ -95,7 +100,7 @@ void stats_print(const char *name, uint64_t bypassed, const char *fallback_reaso
 {
 	begin_report();
 	if (bypassed)
-		say_number(name, ": bypassed ", bypassed, " times");
+		say_bypassed(name, bypassed);
 	else if (fallback_reason)
 		say(name, ": asked the kernel: ", fallback_reason, "");
 	has_printed |= bypassed || fallback_reason;
