@@ -121,6 +121,19 @@ static void examine(struct clients *clients, pid_t pid)
 		append(clients, pid)->error = error;
 }
 
+unsigned int process_modes(pid_t pid)
+{
+	struct clients clients = { .root = pid };
+	unsigned int all = 0, modes;
+
+	examine(&clients, pid);
+	FOR_EACH_CLIENT(client, &clients)
+		if (client_read(client, client->monitor.modes, &modes, sizeof(modes)))
+			all |= modes;
+	clients_free(&clients);
+	return all;
+}
+
 int clients_find(struct clients *clients, pid_t root)
 {
 	struct rlimit descriptors;

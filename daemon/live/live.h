@@ -54,6 +54,8 @@ struct clients {
 int clients_find(struct clients *clients, pid_t root);
 /* The same, but it also fails unless some library can be controlled. */
 int clients_require(struct clients *clients, pid_t root);
+/* The I/O modes that are on in this one process. */
+unsigned int process_modes(pid_t pid);
 void clients_free(struct clients *clients);
 bool client_read(const struct client *client, const void *address, void *into, size_t size);
 /* Printable, or NULL. */

@@ -15,6 +15,7 @@
 
 #include "cgroup.h"
 #include "command.h"
+#include "live/live.h"
 #include "names.h"
 
 #define LONGEST_FILE (2 << 20)
@@ -80,6 +81,8 @@ void target_note_modes(struct target *target, pid_t pid)
 	list = envz_get(text, size + 1, "BYSYSCALL_IO");
 	if (has_io && list && !names_parse(mode_names, list, &modes))
 		target->modes |= modes;
+	/* A process title may have overwritten the environment. */
+	target->modes |= process_modes(pid);
 }
 
 void target_from_command(struct target *target, char **words)
