@@ -67,7 +67,13 @@ REFRESH_LOADER = $(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || ldconfig)
 install: $(addprefix $(DESTDIR),$(INSTALLED) $(OPTIONS_FILE))
 	$(REFRESH_LOADER)
 
+# The daemon would outlive its files, and no command would be left to stop it.
+UNLOAD = $(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || [ ! -x $(BINDIR)/bysyscall ] || { \
+	[ ! -d /run/systemd/system ] || systemctl disable --now $(UNITS); \
+	$(BINDIR)/bysyscall stop --unmount; })
+
 uninstall:
+	$(UNLOAD)
 	rm -f $(addprefix $(DESTDIR),$(INSTALLED))
 	rm -df $(addprefix $(DESTDIR),$(CONTAINER_LIBDIR) $(PREFIX)/lib/bysyscall $(LIBDIR)/bysyscall \
 		$(INCLUDEDIR)/bysyscall $(LIBEXECDIR)/bysyscall)

@@ -74,3 +74,13 @@ setup() { needs cc; }
 		LD_PRELOAD=/usr/lib64/libbysyscall.so BYSYSCALL_LOG=info /usr/libexec/bysyscall/getpid 99'
 	has "getpid: bypassed"
 }
+
+@test "uninstall unloads the daemon first" {
+	prefix=$BATS_TEST_TMPDIR/opt
+	places=(PREFIX="$prefix" SYSCONFDIR="$prefix/etc" OPTIONS_FILE="$prefix/options" REFRESH_LOADER=)
+	build install "${places[@]}"
+	start
+	build uninstall "${places[@]}"
+	run -3 bysyscall status
+	[[ ! -e $prefix/bin/bysyscall && ! -e /run/bysyscall-broker ]]
+}
