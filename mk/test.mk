@@ -26,7 +26,7 @@ test:
 	@scripts/install-deps build test userlands
 	@$(TRY_USERLANDS)
 	@$(BUILD_AS_USER) WERROR=1 test-programs released
-	BUILD=$(O) prove --timer --failures --directives --comments --exec tests/run \
+	BUILD=$(O) prove --jobs 2 --timer --failures --directives --comments --exec tests/run \
 		$(or $(TESTS),$(TEST_FOLDERS:=/*_test.c) $(TEST_FOLDERS:=/*.bats))
 
 test-vm:
