@@ -48,10 +48,9 @@ domain_of() { cut -d : -f 3 "/proc/$(systemctl show -P MainPID "$1")/attr/curren
 
 @test "a confined container is served, with a seccomp filter or without" {
 	# As root it would call setgid(), which this policy denies to containers.
-	CDI+=(--user 65534)
-	run -0 contain musl '/bin/contained is_served' "${CDI[@]}"
+	run -0 contain musl '/bin/contained is_served' "${CDI[@]}" --user 65534
 	has "served as 65534 under seccomp in system_u:system_r:container_t:"
-	run -0 contain musl '/bin/contained is_served' "${CDI[@]}" --security-opt seccomp=unconfined
+	run -0 contain musl '/bin/contained is_served' "${CDI[@]}" --user 65534 --security-opt seccomp=unconfined
 	has "without seccomp"
 }
 
