@@ -36,7 +36,8 @@ static void discard_tracers_signal(const struct plan *plan)
 	for (int i = 0; i < count; i++) {
 		long pid = sys(SYS_getpid);
 
-		if (i + 1 < count)
+		/* A child that ends between the waits makes two as well, both the process's. */
+		if (i + 1 < count && taken[i].si_code <= SI_USER)
 			sys(SYS_rt_tgsigqueueinfo, pid, pid, SIGCHLD, &taken[i]);
 		else if (taken[i].si_pid != plan->tracer || find_changed_child(&taken[i]))
 			sys(SYS_rt_sigqueueinfo, pid, SIGCHLD, &taken[i]);
