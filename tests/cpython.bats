@@ -11,7 +11,7 @@ setup() {
 	/usr/bin/python3 -c 'import test.libregrtest' || skip "Python's regrtest is not installed"
 	# An ordinary user runs it, and may not reach the checkout.
 	rm -rf "$CODE" && cp -r "$BATS_TEST_DIRNAME/cpython" "$CODE" && chmod -R a+rX "$CODE"
-	start_with_files
+	start --calls all
 }
 
 teardown() { bysyscall stop >/dev/null; }
@@ -25,6 +25,7 @@ with_mishap() { MISHAP=$1 compare --modes preload --suites mishap "${@:2}"; }
 needs_raw() { [[ -e $BUILD/examples/fail.so ]] || skip "this architecture has no --hook"; }
 
 @test "every mode is active, and a case that fails natively is not counted against it" {
+	[[ $(status_of .call_groups) == *paths* ]] || skip "the paths mode needs Linux 6.14"
 	run -0 compare --suites calls
 	for mode in preload $(sed -n 's/^\tX(\([a-z]*\),.*/\1/p' "$SOURCE/common/modes.h" | xargs); do
 		has "$mode calls: 5 cases: 4 same (0 skipped), 1 fail natively, 0 flaky, 0 documented, 0 different"
