@@ -85,7 +85,7 @@ def system_wide() -> Iterator[Result]:
         return measure
 
     rig.start_daemon()
-    make = "sh", "-c", 'exec env -u MAKEFLAGS -u MAKELEVEL make -s -C "$0" O="$PWD/build"'
+    make = "sh", "-c", 'exec env -u MAKEFLAGS -u MAKELEVEL make -sj2 -C "$0" O="$PWD/build"'
     for label, rounds, argv in (("`make` of this project", 5, (*make, str(SOURCES))),
                                 ("a shell script", 201, ("bash", "-c", SCRIPT, str(SOURCES)))):
         native, empty, ours = in_turns(rounds,

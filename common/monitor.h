@@ -19,12 +19,20 @@
 #define PAUSED_REASON "the process is paused; run 'bysyscall resume'"
 #define FLUSHER_NAME "bysyscall-io"
 
+/* Side by side, to be read at one instant. The I/O modes count each call that they see. */
+struct call_count {
+	uint64_t bypassed;
+	union {
+		uint64_t passed, seen;
+	};
+};
+
 /* Each array has an element for each kind of call. */
 struct call_table {
 	uint64_t size;
 	const char *const *names;
 	const unsigned int *modes; /* NULL if they need none */
-	const uint64_t *calls, *bypassed;
+	const struct call_count *counts;
 	const char *const *reasons; /* for the last fallback, or NULL */
 };
 

@@ -25,7 +25,7 @@ struct row {
 	unsigned int mode;
 	double bypassed, passed;
 	const char *reason; /* in the process */
-	uint64_t all_calls, all_bypassed;
+	struct call_count last;
 };
 
 /* A process has one of these for each of our libraries, or else one without a library. */

@@ -95,13 +95,12 @@ static double growth(uint64_t *last, uint64_t now)
 
 static void sample_table(struct client *client, const struct call_table *table)
 {
-	uint64_t calls[MOST_ROWS], bypassed[MOST_ROWS];
+	struct call_count counts[MOST_ROWS];
 	const char *reasons[MOST_ROWS];
 	const size_t size = table->size;
 
 	if (size > MOST_ROWS - client->row_count ||
-	    !client_read(client, table->bypassed, bypassed, size * sizeof(*bypassed)) ||
-	    !client_read(client, table->calls, calls, size * sizeof(*calls)) ||
+	    !client_read(client, table->counts, counts, size * sizeof(*counts)) ||
 	    !client_read(client, table->reasons, reasons, size * sizeof(*reasons)))
 		return;
 	for (size_t i = 0; i < size; i++) {
@@ -110,11 +109,10 @@ static void sample_table(struct client *client, const struct call_table *table)
 		if (!*row->name && !name_row(client, table, i, row))
 			return;
 		client->row_count++;
-		row->bypassed = growth(&row->all_bypassed, bypassed[i]);
-		row->passed = growth(&row->all_calls, calls[i]) - row->bypassed;
-		/* The two counts are not read at the same instant. */
-		if (row->passed < 0 || (!row->mode && !reasons[i]))
-			row->passed = 0;
+		row->bypassed = growth(&row->last.bypassed, counts[i].bypassed);
+		row->passed = growth(&row->last.passed, counts[i].passed);
+		if (row->mode)
+			row->passed -= row->passed < row->bypassed ? row->passed : row->bypassed;
 		row->reason = reasons[i];
 	}
 }

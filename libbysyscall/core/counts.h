@@ -16,7 +16,7 @@
 extern struct monitor monitor;
 
 extern struct counts {
-	uint64_t calls[SYMBOL_COUNT], bypassed[SYMBOL_COUNT];
+	struct call_count calls[SYMBOL_COUNT];
 	const char *reasons[SYMBOL_COUNT];
 } counts;
 
@@ -45,11 +45,9 @@ count_in_table(uint64_t *count) /* NOLINT(readability-non-const-parameter) */
 /* @reason is NULL if it was bypassed. */
 static ALWAYS_INLINE void count_outcome(enum call call, const char *reason)
 {
-	count_in_table(&counts.calls[call]);
 	if (reason)
 		STORE(counts.reasons[call], reason);
-	else
-		__atomic_add_fetch(&counts.bypassed[call], 1, __ATOMIC_RELAXED);
+	count_in_table(reason ? &counts.calls[call].passed : &counts.calls[call].bypassed);
 	/* A forked child's statistics begin anew. */
 	if (!reason && monitor.has_stats)
 		__atomic_add_fetch(&LOAD(process)->bypassed[call], 1, __ATOMIC_RELAXED);

@@ -101,19 +101,19 @@ enum counter {
 	COUNTERS
 };
 
-extern uint64_t seen_calls[COUNTERS], bypassed_calls[COUNTERS];
+extern struct call_count io_counts[COUNTERS];
 extern const char *fallback_reasons[COUNTERS];
 
 static inline void counter_see(enum counter which)
 {
 	if (is_counting())
-		count_in_table(&seen_calls[which]);
+		count_in_table(&io_counts[which].seen);
 }
 
 static inline void counter_add(enum counter which, unsigned int count)
 {
 	if (is_counting())
-		__atomic_add_fetch(&bypassed_calls[which], count, __ATOMIC_RELAXED);
+		__atomic_add_fetch(&io_counts[which].bypassed, count, __ATOMIC_RELAXED);
 }
 
 /* memory.c */

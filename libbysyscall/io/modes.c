@@ -24,7 +24,7 @@ static const unsigned int mode_of[COUNTERS] = { FOR_EACH_COUNTER(MODE) };
 
 unsigned int io_modes;
 size_t map_limit = DEFAULT_MAP_LIMIT;
-uint64_t seen_calls[COUNTERS], bypassed_calls[COUNTERS];
+struct call_count io_counts[COUNTERS];
 const char *fallback_reasons[COUNTERS];
 
 void modes_stand_aside(unsigned int modes, const char *why)
@@ -88,14 +88,13 @@ void modes_publish(void)
 {
 	monitor.modes = &io_modes;
 	monitor.tables[TABLE_IO] =
-		(struct call_table){ COUNTERS,	 label_of,	 mode_of,
-				     seen_calls, bypassed_calls, fallback_reasons };
+		(struct call_table){ COUNTERS, label_of, mode_of, io_counts, fallback_reasons };
 }
 
 void modes_report(void)
 {
 	for (enum counter which = 0; which < COUNTERS; which++) {
-		uint64_t count = LOAD(bypassed_calls[which]);
+		uint64_t count = LOAD(io_counts[which].bypassed);
 
 		stats_print(label_of[which], count, LOAD(fallback_reasons[which]));
 		if (count && !mode_is_on(mode_of[which]))
