@@ -123,3 +123,10 @@ print(len({after_some_work() for _ in range(1000)}))'
 	run -2 bysyscall run --raw true
 	refused "x86-64"
 }
+
+# A second page would cost every program that loads the library one more mmap.
+@test "the plain library's variables fit in one page" {
+	needs size
+	bytes=$(size -A "$LIBRARY" | awk '$1 == ".data" { start = $3 } $1 == ".bss" { print $3 + $2 - start }')
+	((bytes > 0 && bytes <= 4096))
+}

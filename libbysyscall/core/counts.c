@@ -11,7 +11,7 @@ struct monitor monitor = {
 	.gates = &process,
 	.gates_size = offsetof(struct process, epoch),
 	.version = BYSYSCALL_VERSION,
-	.tables[TABLE_CORE] = { SYMBOL_COUNT, name_of, NULL, counts.calls, counts.reasons },
+	.tables[TABLE_CORE] = { COUNTED_CALLS, name_of, NULL, counts.calls, counts.reasons },
 };
 
 void count_call(enum call call, enum reason outcome)

@@ -16,8 +16,8 @@
 extern struct monitor monitor;
 
 extern struct counts {
-	struct call_count calls[SYMBOL_COUNT];
-	const char *reasons[SYMBOL_COUNT];
+	struct call_count calls[COUNTED_CALLS];
+	const char *reasons[COUNTED_CALLS];
 } counts;
 
 /* For statistics, or for somebody who is watching. The gates stay shut meanwhile. */

@@ -43,8 +43,7 @@ static bool wants_stats(void)
 
 	if (level && !value_is(level, "info") && !value_is(level, "off") &&
 	    !value_is(level, "none") && !value_is(level, "0") && !value_is(level, ""))
-		monitor.mistakes[MISTAKE_LOG] =
-			"BYSYSCALL_LOG is neither info nor off; see libbysyscall(7)";
+		monitor.mistakes[MISTAKE_LOG] = LOG_MISTAKE;
 	return value_is(level, "info");
 }
 

@@ -9,6 +9,8 @@
 
 #pragma GCC visibility push(hidden)
 
+#define LOG_MISTAKE "BYSYSCALL_LOG is neither info nor off; see libbysyscall(7)"
+
 struct options {
 	bool ready; /* the constructor has run */
 	bool allow_seccomp;

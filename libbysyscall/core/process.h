@@ -30,7 +30,7 @@ struct process {
 	/* Held while chunks are mapped. Nobody waits for it. */
 	bool busy;
 	__u32 pid;
-	uint64_t bypassed[SYMBOL_COUNT];
+	uint64_t bypassed[COUNTED_CALLS];
 	/* Written often, so away from the gates. */
 	struct high_water high_water __attribute__((aligned(64)));
 	uint64_t user_ticks, system_ticks, elapsed_ticks;

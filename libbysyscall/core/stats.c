@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* BYSYSCALL_LOG=info. It keeps the gates shut, so only the slow path has to count. */
 #include <fcntl.h>
-#include <limits.h>
 #include <unistd.h>
 
 #include "counts.h"
@@ -37,94 +36,85 @@ void stats_start(void)
 		__cxa_thread_atexit_impl(keep_stderr, NULL, &__dso_handle);
 }
 
-/* The report leaves in one write, so that those of several processes do not mix. */
-static char report[PIPE_BUF];
-static size_t report_length;
-static bool has_begun;
-
-static void say(const char *subject, const char *verb, const char *object, const char *end)
+static void say(struct report *report, const char *subject, const char *verb, const char *object,
+		const char *end)
 {
 	const char *const parts[] = { subject, verb, object, end };
-	size_t length = LOAD(report_length);
 
 	for (size_t i = 0; i < sizeof(parts) / sizeof(parts[0]); i++)
-		for (const char *c = parts[i]; *c && length < sizeof(report) - 1; c++)
-			report[length++] = (char)(*c >= ' ' && *c <= '~' ? *c : '?');
-	if (length < sizeof(report))
-		report[length++] = '\n';
-	STORE(report_length, length);
-}
-
-static void send_report(void)
-{
-	sys(SYS_write, report_fd, report, report_length);
-	report_length = 0;
-	has_begun = false;
+		for (const char *c = parts[i]; *c && report->length < sizeof(report->text) - 1; c++)
+			report->text[report->length++] = (char)(*c >= ' ' && *c <= '~' ? *c : '?');
+	if (report->length < sizeof(report->text))
+		report->text[report->length++] = '\n';
 }
 
 /* By hand, because a hardened build's snprintf() is a symbol that musl lacks. */
-static void say_bypassed(const char *name, uint64_t number)
+static void say_bypassed(struct report *report, const char *name, uint64_t count)
 {
 	char digits[sizeof("18446744073709551615")] = "";
 	char *first = &digits[sizeof(digits) - 1];
 
-	for (; number; number /= 10)
-		*--first = (char)('0' + number % 10);
-	say(name, ": bypassed ", first, " times");
+	for (; count; count /= 10)
+		*--first = (char)('0' + count % 10);
+	say(report, name, ": bypassed ", first, " times");
 }
 
-/* Scripts expect a lone process's report to have no heading. */
-static void begin_report(void)
+/* Scripts expect a lone process's report to have none. */
+static void say_heading(struct report *report)
 {
 	char pid[LONGEST_PID + 1];
 
-	if (!has_begun && !seccomp_may_refuse(NEED_INQUIRY) && has_client_relatives(pid)) {
-		say("bysyscall: process ", pid, ", ", "");
-		report_length--; /* the line goes on */
-		say(stats_program, ":", "", "");
-	}
-	has_begun = true;
+	if (seccomp_may_refuse(NEED_INQUIRY) || !has_client_relatives(pid))
+		return;
+	say(report, "bysyscall: process ", pid, ", ", "");
+	report->length--; /* the line goes on */
+	say(report, stats_program, ":", "", "");
 }
 
 void stats_warn(void)
 {
-	if (!monitor.mistakes[MISTAKE_LOG])
-		return;
-	say("bysyscall", ": ", monitor.mistakes[MISTAKE_LOG], "");
-	send_report();
+	static const char line[] = "bysyscall: " LOG_MISTAKE "\n";
+
+	if (monitor.mistakes[MISTAKE_LOG])
+		sys(SYS_write, STDERR_FILENO, line, sizeof(line) - 1);
 }
 
-static bool has_printed;
-
-void stats_print(const char *name, uint64_t bypassed, const char *fallback_reason)
+void stats_print(struct report *report, const char *name, uint64_t bypassed,
+		 const char *fallback_reason)
 {
-	begin_report();
 	if (bypassed)
-		say_bypassed(name, bypassed);
+		say_bypassed(report, name, bypassed);
 	else if (fallback_reason)
-		say(name, ": asked the kernel: ", fallback_reason, "");
-	has_printed |= bypassed || fallback_reason;
+		say(report, name, ": asked the kernel: ", fallback_reason, "");
+	report->has_calls |= bypassed || fallback_reason;
 }
 
-void stats_report(void)
+__attribute__((weak)) void io_report(struct report *report)
 {
-	if (!monitor.has_stats)
-		return;
-	begin_report();
+	(void)report;
+}
+
+NOINLINE void stats_report(void)
+{
+	struct report report = { .length = 0 };
+
+	say_heading(&report);
 	for (enum mistake kind = 0; kind < MISTAKE_LOG; kind++)
 		if (monitor.mistakes[kind])
-			say("bysyscall", ": ", monitor.mistakes[kind], "");
-	for (enum call call = 0; call < SYMBOL_COUNT; call++)
-		stats_print(name_of[call], LOAD(process->bypassed[call]),
+			say(&report, "bysyscall", ": ", monitor.mistakes[kind], "");
+	for (enum call call = 0; call < COUNTED_CALLS; call++)
+		stats_print(&report, name_of[call], LOAD(process->bypassed[call]),
 			    LOAD(counts.reasons[call]));
-	if (!has_printed)
-		say("bysyscall", ": ", "this process made none of the calls that can be bypassed",
-		    "");
-	send_report();
+	io_report(&report);
+	if (!report.has_calls)
+		say(&report, "bysyscall", ": ",
+		    "this process made none of the calls that can be bypassed", "");
+	sys(SYS_write, report_fd, report.text, report.length);
 }
 
-/* After any other destructor that prints. GCC drops the priority of one that a header declares. */
+/* After any other destructor of ours. GCC would drop the priority of one that a header declares. */
 __attribute__((destructor(101))) static void report_at_exit(void)
 {
-	stats_report();
+	if (monitor.has_stats)
+		stats_report();
 }

@@ -13,6 +13,9 @@ enum call {
 	FOR_EACH_SYMBOL(CALL_ENUMERATOR) SYMBOL_COUNT
 };
 
+/* The rest are never answered. */
+#define COUNTED_CALLS (CALL_getentropy + 1)
+
 /* How a call reached us: by its own name, or through syscall(). */
 enum route {
 	BY_NUMBER, /* first, so that one byte reaches its gates in raw/entry.S */

@@ -84,7 +84,6 @@ unsigned int modes_needs(unsigned int modes);
 unsigned int modes_permitted(unsigned int modes);
 /* Whether the socket modes may make syscalls of their own. If not, they now stand aside. */
 bool modes_check_seccomp(void);
-void modes_report(void);
 /* Lets the command find the modes and their counters. */
 void modes_publish(void);
 

@@ -31,7 +31,7 @@ void modes_stand_aside(unsigned int modes, const char *why)
 {
 	modes &= __atomic_fetch_and(&io_modes, ~modes, __ATOMIC_SEQ_CST);
 	for (enum counter which = 0; which < COUNTERS; which++)
-		if (mode_of[which] & modes)
+		if ((mode_of[which] & modes) && why)
 			STORE(fallback_reasons[which], why);
 }
 
@@ -91,13 +91,14 @@ void modes_publish(void)
 		(struct call_table){ COUNTERS, label_of, mode_of, io_counts, fallback_reasons };
 }
 
-void modes_report(void)
+void io_report(struct report *report)
 {
+	stats_print(report, "I/O", 0, monitor.mistakes[MISTAKE_MODES]);
 	for (enum counter which = 0; which < COUNTERS; which++) {
 		uint64_t count = LOAD(io_counts[which].bypassed);
 
-		stats_print(label_of[which], count, LOAD(fallback_reasons[which]));
+		stats_print(report, label_of[which], count, LOAD(fallback_reasons[which]));
 		if (count && !mode_is_on(mode_of[which]))
-			stats_print(label_of[which], 0, LOAD(fallback_reasons[which]));
+			stats_print(report, label_of[which], 0, LOAD(fallback_reasons[which]));
 	}
 }

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "core/enrol.h"
-#include "core/stats.h"
 #include "events.h"
 
 static const char *mistake;
@@ -79,9 +78,5 @@ __attribute__((constructor)) static void setup_io(void)
 /* Other destructors may write after this one, so nothing is held back from here on. */
 __attribute__((destructor)) static void finish_io(void)
 {
-	if (monitor.has_stats) {
-		stats_print("I/O", 0, mistake);
-		modes_report();
-	}
 	event_exiting();
 }

@@ -140,7 +140,7 @@ static void report(struct frame *frame)
 {
 	(void)frame;
 	patch_report();
-	if (plan.answers)
+	if (plan.answers && plan.stats)
 		stats_report();
 }
 
