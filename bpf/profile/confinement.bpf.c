@@ -104,6 +104,7 @@ static long copy_filter(__u32 unused, __u64 *address)
 {
 	const struct seccomp_filter *filter = (const void *)*address;
 	struct filter_copy *copy;
+	const struct sock_filter *code;
 	__u64 length;
 
 	if (!filter || bpf_map_update_elem(&filters, address, &no_filter, BPF_NOEXIST))
@@ -111,10 +112,11 @@ static long copy_filter(__u32 unused, __u64 *address)
 	copy = bpf_map_lookup_elem(&filters, address);
 	if (!copy)
 		return 1;
+	code = BPF_CORE_READ(filter, prog, orig_prog, filter);
 	length = BPF_CORE_READ(filter, prog, orig_prog, len);
+	barrier_var(length); /* or the compiler checks a copy, and Linux 6.1 loses the bound */
 	if (length <= BPF_MAXINSNS &&
-	    !bpf_probe_read_kernel(copy->code, length * sizeof(*copy->code),
-				   BPF_CORE_READ(filter, prog, orig_prog, filter)))
+	    !bpf_probe_read_kernel(copy->code, length * sizeof(*copy->code), code))
 		copy->length = length;
 	*address = copy->older = (__u64)BPF_CORE_READ(filter, prev);
 	return 0;
