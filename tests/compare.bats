@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
+# shellcheck disable=SC2030,SC2031,SC2154 # support/service.bash sets $service and $worker
 # The verdicts here rest on differences that are far beyond any noise. compare_test.c has the statistics.
 
 load support/common
@@ -13,7 +14,6 @@ SLEEPS_IF='[ "${LD_PRELOAD:+with}" != "$0" ] || sleep 0.3'
 	run -0 --separate-stderr bysyscall compare --json --rounds 6 -- sh -c "$SLEEPS_IF" ""
 	jq -e '.verdict == "faster" and .rounds == 6 and .cpu.ratio > 0' <<<"$output"
 	jq -e '.wall | 1 < .low and .low <= .ratio and .ratio <= .high and .seconds_without >= 0.3' <<<"$output"
-	# shellcheck disable=SC2154 # bats sets it
 	[[ $stderr == *"round 6 of 6" ]]
 	run -0 bysyscall compare --rounds 6 -- sh -c "$SLEEPS_IF" with
 	has "verdict:   slower, after 6 rounds"

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
+# shellcheck disable=SC2154 # support/service.bash sets $service and $worker
 # status -p, metrics, pause and resume, on running processes.
 
 load support/common
@@ -117,7 +118,7 @@ load support/service
 
 @test "metrics labels a process by its unit or its container" {
 	serve bysyscall run -- "$BUSY"
-	echo '0::/system.slice/a"b\x2d.service/sub' >"$BATS_TEST_TMPDIR/unit"
+	printf '%s\n' '0::/system.slice/a"b\x2d.service/sub' >"$BATS_TEST_TMPDIR/unit"
 	printf '0::/machine.slice/libpod-%064d.scope/container\n' 0 >"$BATS_TEST_TMPDIR/container"
 	mount --bind "$BATS_TEST_TMPDIR/unit" "/proc/$service/cgroup"
 	mount --bind "$BATS_TEST_TMPDIR/container" "/proc/$worker/cgroup"
