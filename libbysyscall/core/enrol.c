@@ -2,6 +2,7 @@
 /* A thread gets its slot by making the daemon's enrolment code run in its own context. */
 #include <linux/bpf.h>
 #include <signal.h>
+#include <time.h>
 
 #include "brokered.h"
 #include "enrol.h"
@@ -11,6 +12,8 @@
 #include "seccomp.h"
 #include "sys.h"
 #include "table.h"
+
+#define BUSY_MILLISECONDS 10
 
 bool has_asked, has_changed_root;
 static bool is_brokered;
@@ -183,7 +186,16 @@ void reopen_gates(void)
 	seccomp_leave(false);
 }
 
+/* There may be no later chance, so it waits for a task that has been preempted inside a hook. */
 enum reason enrol_for_good(void)
 {
-	return enrol_safely(NULL, true);
+	enum reason failure = enrol_safely(NULL, true);
+
+	for (int i = 0; i < BUSY_MILLISECONDS && failure == REASON_BUSY && !seccomp_enter(); i++) {
+		if (!seccomp_refused(NEED_SLEEP) && !options.allow_seccomp)
+			sys(SYS_nanosleep, &(struct timespec){ .tv_nsec = 1000000 }, NULL);
+		seccomp_leave(false);
+		failure = enrol_safely(NULL, true);
+	}
+	return failure;
 }

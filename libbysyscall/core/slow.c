@@ -35,6 +35,9 @@ static void back_off(enum reason failure)
 {
 	self.failure =
 		failure == REASON_NO_DAEMON && LOAD(has_changed_root) ? REASON_NEW_ROOT : failure;
+	/* With the pins out of reach, a ring that the kernel has skipped looks the same. */
+	if (self.failure == REASON_NEW_ROOT && table_start())
+		failure = REASON_BUSY;
 	if (failure == REASON_NO_DAEMON || failure == REASON_DENIED || failure == REASON_NO_MEANS ||
 	    is_brokers_fault(failure)) {
 		self.wait = failure == REASON_SLOW_BROKER ? broker_backoff() : ABSENCE_BACKOFF;
