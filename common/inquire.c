@@ -68,6 +68,16 @@ long inquire(long fd, struct inquiry *inquiry)
 									   : ENROL_BUSY;
 }
 
+long inquire_once(struct inquiry *inquiry)
+{
+	const long fd = open_as_the_loader_does(INQUIRY_PIN);
+	const long result = fd < 0 ? fd : inquire(fd, inquiry);
+
+	if (fd >= 0)
+		sys(SYS_close, fd);
+	return result;
+}
+
 static bool allows(const struct sock_fprog *filter, const struct call_pattern *question)
 {
 	struct machine machine = { *question, .arch = ARCH_AUDIT };

@@ -15,6 +15,8 @@ long open_as_the_loader_does(const char *path);
 struct inquiry inquiry_about(unsigned int wanted);
 /* Turns a request into its reply, from an open INQUIRY_PIN. Returns an error, or the result. */
 long inquire(long fd, struct inquiry *inquiry);
+/* The same, opening and closing the pin itself. */
+long inquire_once(struct inquiry *inquiry);
 /* For a filter that the program has just installed. */
 unsigned int refusals_of(const struct sock_fprog *filter, unsigned int wanted);
 

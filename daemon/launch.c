@@ -59,12 +59,8 @@ static int make_plan(const struct launch *launch, struct plan *plan)
 static bool filters_refuse_runtime(void)
 {
 	struct inquiry inquiry = inquiry_about(NEED_RAW);
-	const long fd = open_as_the_loader_does(INQUIRY_PIN);
-	const bool refuse = fd >= 0 && !inquire(fd, &inquiry) && inquiry.refused;
 
-	if (fd >= 0)
-		close((int)fd);
-	return refuse;
+	return !inquire_once(&inquiry) && inquiry.refused;
 }
 
 int launch_raw(const struct launch *launch, char **argv)

@@ -121,15 +121,11 @@ static enum reason ask_about_inheritance(unsigned int io)
 {
 	const unsigned int promised = options.allow_seccomp ? NEED_PINS | NEED_TABLE : 0;
 	struct inquiry inquiry = inquiry_about(io | promised);
-	const long fd = open_as_the_loader_does(INQUIRY_PIN);
-	long result = fd;
+	long result;
 
 	/* The others will ask too, and no mark tells them of a filter that they have already. */
 	inquiry.is_for_all_threads = !options.allow_seccomp;
-	if (fd >= 0) {
-		result = inquire(fd, &inquiry);
-		sys(SYS_close, fd);
-	}
+	result = inquire_once(&inquiry);
 	if (result == ENROL_BUSY || result == ENROL_FILTERED)
 		return (enum reason)result;
 	if (result) {
@@ -204,16 +200,11 @@ static bool has_first_filter(void)
 static bool has_further_filter(void)
 {
 	struct inquiry inquiry = inquiry_about(0);
-	long fd, result;
 
 	if (!seccomp_is_vetted() || LOAD(mark))
 		return false;
-	fd = seccomp_refused(NEED_INQUIRY) ? -1 : open_as_the_loader_does(INQUIRY_PIN);
-	if (fd < 0)
-		return true;
-	result = inquire(fd, &inquiry);
-	sys(SYS_close, fd);
-	return result || inquiry.filter_count != LOAD(vetted_filters);
+	return seccomp_refused(NEED_INQUIRY) || inquire_once(&inquiry) ||
+	       inquiry.filter_count != LOAD(vetted_filters);
 }
 
 bool seccomp_is_unvetted(void)
@@ -278,11 +269,8 @@ enum reason seccomp_enter(void)
 static enum reason vet(unsigned int needs)
 {
 	struct inquiry inquiry = inquiry_about(needs);
-	const long fd = open_as_the_loader_does(INQUIRY_PIN);
-	const long result = fd < 0 ? fd : inquire(fd, &inquiry);
+	const long result = inquire_once(&inquiry);
 
-	if (fd >= 0)
-		sys(SYS_close, fd);
 	if (result)
 		return result == ENROL_BUSY ? REASON_BUSY : REASON_SECCOMP;
 	return inquiry.refused ? REASON_REFUSED : REASON_NONE;
