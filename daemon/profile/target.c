@@ -54,14 +54,6 @@ static char *read_link(pid_t pid, const char *name)
 	return text;
 }
 
-static pid_t parent_of(pid_t pid)
-{
-	size_t size;
-	const char *line = strstr(read_proc(pid, "status", &size), "\nPPid:");
-
-	return line ? atoi(line + strlen("\nPPid:")) : 0;
-}
-
 int target_open(const struct target *target, const char *path)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
@@ -165,8 +157,8 @@ static void find_unit(struct target *target, pid_t pid)
 
 	if (!suffix || strcmp(suffix, ".service") != 0 || stat(in_proc(pid, "exe"), &program))
 		return;
-	while ((pid = parent_of(pid)) && cgroup_unit(pid, parents, sizeof(parents)) &&
-	       !strcmp(parents, unit))
+	while ((pid = (pid_t)process_field(pid, "PPid:")) > 0 &&
+	       cgroup_unit(pid, parents, sizeof(parents)) && !strcmp(parents, unit))
 		if (!is_same_file(AT_FDCWD, in_proc(pid, "exe"), &program))
 			return;
 	strcpy(target->unit, unit);
