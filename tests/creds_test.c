@@ -3,6 +3,7 @@
 #include <sys/fsuid.h>
 #include <sys/stat.h>
 
+#include "support/int80.h"
 #include "support/test.h"
 
 static struct event ready, go;
@@ -77,21 +78,6 @@ TEST(libc_setters_change_every_thread)
 }
 
 #ifdef __x86_64__
-static long int80(long number, long a, long b, long c)
-{
-	__asm__ volatile("int $0x80"
-			 : "+a"(number)
-			 : "b"(a), "c"(b), "d"(c)
-			 : "r8", "r9", "r10", "r11", "memory");
-	return number;
-}
-
-static void skip_on_fault(int signal)
-{
-	(void)signal;
-	skip("the kernel has no 32-bit syscall table");
-}
-
 TEST(setters_through_int_0x80_are_followed)
 {
 	/* setgid, setregid and setresgid, then the same for uids; each for 32-bit and 16-bit ids.

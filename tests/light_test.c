@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <time.h>
 
+#include "support/int80.h"
 #include "support/test.h"
 
 #define USER 1234 /* not NOBODY, which is also what an unmapped id reads as */
@@ -260,21 +261,6 @@ TEST(filter_is_seen_with_and_without_privilege)
 }
 
 #ifdef __x86_64__
-static long int80(long number, long a, long b, long c)
-{
-	__asm__ volatile("int $0x80"
-			 : "+a"(number)
-			 : "b"(a), "c"(b), "d"(c)
-			 : "r8", "r9", "r10", "r11", "memory");
-	return number;
-}
-
-static void skip_on_fault(int signal)
-{
-	(void)signal;
-	skip("the kernel has no 32-bit syscall table");
-}
-
 static void require_int80(void)
 {
 	signal(SIGSEGV, skip_on_fault);
