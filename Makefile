@@ -84,7 +84,7 @@ $(O)/%.o: %.c bysyscall.spec
 	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(OWN_FLAGS) -MMD -MP -c $< -o $@
 
 $(O)/daemon/%.o: private OWN_FLAGS = $(DAEMON_FLAGS)
-$(patsubst %,$(O)/daemon/%.o,load pins selftest tenants): $(O)/bpf/bysyscall.skel.h
+$(patsubst %,$(O)/daemon/%.o,formers load pins selftest tenants): $(O)/bpf/bysyscall.skel.h
 $(O)/daemon/profile/tracing.o: $(O)/bpf/profiler.skel.h
 $(O)/daemon/run.o: $(O)/settings
 $(O)/bysyscall: $(DAEMON_OBJECTS)

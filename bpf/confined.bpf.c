@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /* The programs that confined clients and their broker run. inquiry.h has the protocol. */
 #include "enrolment.bpf.h"
-#include "filters.bpf.h"
+#include "marks.bpf.h"
 #include "paths.bpf.h"
 #include "preemption.bpf.h"
 #include "settings.bpf.h"
@@ -13,13 +13,19 @@ static __noinline enum enrol_result enrol_vetted(struct inquiry *inquiry)
 {
 	const struct task_struct *task = bpf_get_current_task_btf();
 	struct admission admission = { .is_vetted = true, .filter_count = inquiry->filter_count };
+	const __u64 known_instance = inquiry->call.instance;
 	enum enrol_result result = tenant_get(task, &admission.table);
 
+	inquiry->call.instance = 0;
 	if (result != ENROL_OK)
 		return result;
-	/* First, so that a filter which the enrolment does not see changes the mark afterwards. */
-	filter_describe_mark(task, admission.table, inquiry);
-	result = enrol_current(&inquiry->call, &admission);
+	/* First, so that a filter which the checks do not see changes the mark afterwards. */
+	marks_describe(task, admission.table, inquiry);
+	if (inquiry->filter_count && known_instance != enrolment_instance(admission.table) &&
+	    !verdicts_suit_all_threads(inquiry))
+		result = ENROL_FILTERED;
+	else
+		result = enrol_current(&inquiry->call, &admission);
 	tenant_put(admission.table);
 	return result;
 }
@@ -28,11 +34,13 @@ static enum enrol_result answer(struct inquiry *inquiry)
 {
 	const struct task_struct *task = bpf_get_current_task_btf();
 
-	if (enrolment_is_closed())
-		return ENROL_STOPPED;
 	/* Without a hook for the next filter, nothing that we say would stay true. */
+	if (enrolment_is_closed() || (inquiry->enrols && !settings.sees_filters)) {
+		inquiry->call.instance = 0;
+		return enrolment_is_closed() ? ENROL_STOPPED : ENROL_FILTERED;
+	}
 	if (inquiry->enrols)
-		return settings.sees_filters ? enrol_vetted(inquiry) : ENROL_FILTERED;
+		return enrol_vetted(inquiry);
 	inquiry->filter_count = seccomp_filter_count(task);
 	if (!inquiry->filter_count)
 		return ENROL_OK;
@@ -78,6 +86,13 @@ int watch_inode(struct bpf_iter__bpf_map *iterator)
 		watch.result = WATCH_BUSY;
 	bpf_seq_write(iterator->meta->seq, &watch, sizeof(watch));
 	return 0;
+}
+
+/* The command reads this once, after it has handed over the former tables. */
+SEC("iter/task")
+int take_census(struct bpf_iter__task *iterator)
+{
+	return marks_take_census(iterator->task);
 }
 
 static const struct pid *peer_of(__u32 fd)

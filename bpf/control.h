@@ -8,6 +8,8 @@
 /* The other tables are those of tenants, and have one chunk of slots each. */
 #define HOST_TABLE 0
 #define MAX_TABLES 256
+#define MAX_FORMER_TABLES 512
+#define TABLE_FLAGS (BPF_F_MMAPABLE | BPF_F_INNER_MAP) /* the former ones differ in size */
 #define TENANT_CHUNKS (CHUNK_FIRST_SLOTS + 1)
 #define TENANT_SLOTS ((__u32)CHUNK_SLOTS)
 #define HOST_CHUNKS(slots) (CHUNK_FIRST_SLOTS + FIRST_TENANT_INDEX(slots) / TENANT_SLOTS)
@@ -55,6 +57,10 @@ struct calibration {
 	__u32 is_done; /* set by the command */
 };
 
+struct mark_key {
+	__u64 words[2];
+};
+
 /* Fixed before the programs are loaded. */
 struct settings {
 	__u32 groups;
@@ -65,7 +71,7 @@ struct settings {
 	__u32 sees_filters, sees_chdir;
 	__u32 tenants;
 	__u64 doorbell_password;
-	__u64 mark_key[2];
+	struct mark_key mark_key;
 	__u32 syscall_classes[SYSCALL_CLASSES];
 };
 

@@ -5,6 +5,7 @@
 #include "files.bpf.h"
 #include "filters.bpf.h"
 #include "identity.bpf.h"
+#include "marks.bpf.h"
 #include "preemption.bpf.h"
 #include "settings.bpf.h"
 #include "shared_tls.bpf.h"
@@ -28,7 +29,7 @@ __hidden int enrolment_close(void)
 {
 	/* Pairs with the barrier in enrol_current(): it sees this flag, or we see its slot. */
 	ordered_increment(&retired);
-	return slots_revoke_all();
+	return slots_revoke_all() ?: marks_retire();
 }
 
 __hidden bool enrolment_is_closed(void)
@@ -93,7 +94,13 @@ __hidden enum enrol_result enrol_current(struct enrolment *call, const struct ad
 	call->generation = ordered_add(&slot->generation, 0);
 
 	result = result ?: fallback_reason(task, call, admission);
+	/* With a slot it gets the table, and without the table it could not safely try again. */
+	if (admission->is_vetted && (result == ENROL_BUSY || result == ENROL_SHARED_TLS)) {
+		slot_revoke(slot);
+		return result;
+	}
 	if (result != ENROL_OK) {
+		call->instance = 0;
 		slot_release(task);
 		return result;
 	}

@@ -2,9 +2,8 @@
 /* Telling clients of a new seccomp filter, before they make a syscall that it might punish. */
 #include "filters.bpf.h"
 
-#include "settings.bpf.h"
+#include "marks.bpf.h"
 #include "slots.bpf.h"
-#include "tenants.bpf.h"
 
 #define MAX_ANNOUNCED 8192
 
@@ -22,46 +21,11 @@ struct {
 /* If a mark does not fit, no process with threads can enrol again: slow, but right. */
 static __u32 announced_count, overflows;
 
-/* An exec opens its file anew, and a fork shares it. */
-static __u64 family_of(const struct task_struct *task)
-{
-	return mix(mix((__u64)BPF_CORE_READ(task, mm, exe_file) + settings.mark_key[0]) ^
-		   settings.mark_key[1]);
-}
-
-#define MARK_INDEX(family) ((__u32)(family) >> 16)
-#define MARK_TAG(family) ((family) >> 32 | 1)
-
-static int change_mark(__u32 table, __u64 family)
-{
-	__u64 *mark = filter_mark(table, MARK_INDEX(family));
-
-	if (mark)
-		__sync_lock_test_and_set(mark, MARK_TAG(family) << 32 | bpf_get_prandom_u32());
-	return 0;
-}
-
-__hidden int filter_describe_mark(const struct task_struct *task, __u32 table,
-				  struct inquiry *reply)
-{
-	const __u64 family = family_of(task);
-	__u64 *mark = filter_mark(table, MARK_INDEX(family));
-
-	reply->mark = MARK_INDEX(family) % FILTER_MARKS;
-	reply->mark_tag = MARK_TAG(family);
-	reply->mark_value = mark ? READ_ONCE(*mark) : 0;
-	return 0;
-}
-
 __hidden int filter_note(const struct task_struct *task, bool may_be_for_all_threads)
 {
-	const __u64 family = family_of(task);
 	struct slot *slot = slot_of(task);
-	struct place place;
 
-	change_mark(HOST_TABLE, family);
-	if (tenant_place(task, &place))
-		change_mark(place.table, family);
+	marks_change(task);
 	if (may_be_for_all_threads && task->signal->live.counter > 1)
 		return slots_mark_filtered(task->tgid);
 	if (slot)

@@ -2,13 +2,10 @@
 #ifndef BYSYSCALL_FILTERS_BPF_H
 #define BYSYSCALL_FILTERS_BPF_H
 
-#include "inquiry.h"
 #include "kernel.h"
 
 /* The task is adding a filter, or has just added one. */
 __hidden int filter_note(const struct task_struct *task, bool may_be_for_all_threads);
-__hidden int filter_describe_mark(const struct task_struct *task, __u32 table,
-				  struct inquiry *reply);
 
 /* For the light hooks, before a filter for all threads takes effect. */
 __hidden int filter_announce(const struct task_struct *task);

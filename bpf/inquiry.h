@@ -4,14 +4,15 @@
  *
  * It reads a struct inquiry from INQUIRY_PIN, into a buffer that already holds its request. Any
  * filter that lets a dynamic program start permits that much. The reply says which of its own calls
- * its filters refuse. A second read enrols it, and the broker then hands it its table.
+ * its filters refuse. A second read enrols it, and the broker then hands it its table. A reply
+ * with an instance means that the broker will, even if the thread cannot use its slot just now.
  *
  * Any change here needs a new name for the pin and the socket.
  */
 #ifndef BYSYSCALL_INQUIRY_H
 #define BYSYSCALL_INQUIRY_H
 
-#include "layout.h"
+#include "marks.h"
 
 /* Containers mount these two folders, which outlive every daemon. */
 #define BROKER_DIR "/run/bysyscall-broker"
@@ -49,24 +50,19 @@ struct inquiry {
 	__u16 is_for_all_threads, shared_calls[SHARED_CALLS];
 	/* Reply */
 	__u32 filter_count; /* a request to enrol repeats it, and fails if it has changed */
-	__u32 refused;
+	union {
+		__u32 refused;
+		__u32 fewest_filters; /* after an enrolment, of any thread */
+	};
 	__u16 result; /* an enum enrol_result */
-	__u16 mark;
-	__u64 mark_value; /* as it is now */
-	__u64 mark_tag;
+	__u16 mark_cell;
+	union mark mark; /* as it is now */
+	__u64 family;
+	/* A request gives as its instance that of the table in which the process has a mark. */
 	struct enrolment call;
 };
 
 _Static_assert(sizeof(struct inquiry) <= 160, "Linux 6.1 has no more room on the BPF stack");
-
-/*
- * A process and its forked descendants share a mark, until they exec. When one of them adds a
- * filter, its mark gets a new value with their tag in the upper half. So a thread without a slot
- * can tell, with no syscall, that what it has learnt of its filters may no longer hold.
- */
-#define FILTER_MARKS (CHUNK_CELLS / 2)
-#define FIRST_FILTER_MARK (CHUNK_CELLS - FILTER_MARKS) /* a cell of CHUNK_EXITS */
-#define EXIT_COUNTERS (CHUNK_COUNTERS / 2)	       /* which leaves this many counters */
 
 /* What the broker sends, with the table's descriptor. */
 struct grant {

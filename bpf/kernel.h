@@ -132,6 +132,7 @@ struct cred {
 struct mm_struct {
 	atomic_t mm_users;
 	struct file *exe_file;
+	unsigned long start_stack;
 };
 
 struct wait_queue_head {

@@ -53,11 +53,6 @@ static __u32 *cell_at(__u32 table, __u32 cell)
 	return chunk ? &chunk->counters[cell % CHUNK_COUNTERS] : NULL;
 }
 
-static __u64 keyed_hash(__u64 first, __u64 second)
-{
-	return mix(mix(first + settings.mark_key[1]) ^ (second + settings.mark_key[0]));
-}
-
 static __u32 cell_for(__u64 first, __u64 second)
 {
 	return (__u32)(keyed_hash(first, second) >> 32) % CHUNK_COUNTERS ?: 1;

@@ -8,6 +8,13 @@
 
 extern const volatile struct settings settings;
 
+/* It hides its arguments, and stays the same from one daemon to the next. */
+static __always_inline __u64 keyed_hash(__u64 first, __u64 second)
+{
+	return mix(mix(mix(first + settings.mark_key.words[0]) ^ second) ^
+		   settings.mark_key.words[1]);
+}
+
 /*
  * The syscall's classes in both the 64-bit and the 32-bit table. Most syscalls have none in either,
  * so the caller rarely has to ask which table the task used.

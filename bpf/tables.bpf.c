@@ -4,7 +4,7 @@
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(map_flags, TABLE_FLAGS);
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(union chunk));
 } table SEC(".maps");
@@ -16,6 +16,14 @@ struct {
 	__type(value, __u32);
 } tenant_tables SEC(".maps");
 
+/* Those of earlier daemons that confined clients still map. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, MAX_FORMER_TABLES);
+	__type(key, __u32);
+	__type(value, __u32);
+} former_tables SEC(".maps");
+
 __hidden union chunk *chunk_of(__u32 number, __u32 index)
 {
 	void *map;
@@ -23,6 +31,13 @@ __hidden union chunk *chunk_of(__u32 number, __u32 index)
 	if (number == HOST_TABLE)
 		return bpf_map_lookup_elem(&table, &index);
 	map = bpf_map_lookup_elem(&tenant_tables, &number);
+	return map ? bpf_map_lookup_elem(map, &index) : NULL;
+}
+
+__hidden union chunk *former_chunk_of(__u32 number, __u32 index)
+{
+	void *map = bpf_map_lookup_elem(&former_tables, &number);
+
 	return map ? bpf_map_lookup_elem(map, &index) : NULL;
 }
 
@@ -52,20 +67,24 @@ __hidden __u64 *descriptor_cell(__u32 number, __u32 index)
 	return found ? &found->cells[index % CHUNK_CELLS] : NULL;
 }
 
-__hidden __u64 *filter_mark(__u32 number, __u32 index)
+static bool has_only_pins(const void *handle, __u32 pins)
 {
-	union chunk *found = chunk_of(number, CHUNK_EXITS);
+	const struct bpf_map *map = (const void *)address_of(handle);
 
-	barrier_var(index);
-	return found ? &found->cells[FIRST_FILTER_MARK + index % FILTER_MARKS] : NULL;
+	return map && BPF_CORE_READ(map, usercnt.counter) <= pins;
 }
 
 __hidden bool table_is_unused(__u32 number)
 {
-	const struct bpf_map *map =
-		(const void *)address_of(bpf_map_lookup_elem(&tenant_tables, &number));
+	/* The host's is pinned for the broker, and for the clients that need none. */
+	return number == HOST_TABLE
+		       ? has_only_pins(&table, 2)
+		       : has_only_pins(bpf_map_lookup_elem(&tenant_tables, &number), 1);
+}
 
-	return map && BPF_CORE_READ(map, usercnt.counter) == 1;
+__hidden bool former_is_unused(__u32 number)
+{
+	return has_only_pins(bpf_map_lookup_elem(&former_tables, &number), 1);
 }
 
 static long wipe_chunk(__u32 index, const __u32 *number)

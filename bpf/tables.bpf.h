@@ -8,15 +8,16 @@
 #include "kernel.h"
 
 __hidden union chunk *chunk_of(__u32 table, __u32 index);
+__hidden union chunk *former_chunk_of(__u32 table, __u32 index);
 /* A process has the id that the table's pid namespace gives it. The host's table uses global ids.
  */
 __hidden __u32 *exit_counter(__u32 table, __u32 tgid);
 __hidden struct activity *activity_of(__u32 table, __u32 tgid);
 __hidden __u64 *descriptor_cell(__u32 table, __u32 index);
-__hidden __u64 *filter_mark(__u32 table, __u32 index);
 
-/* Whether nothing but its pin keeps a container's table: no descriptor, and no mapping. */
+/* Whether nothing but its pins keep a table: no descriptor, and no mapping. */
 __hidden bool table_is_unused(__u32 table);
+__hidden bool former_is_unused(__u32 table);
 __hidden int table_wipe(__u32 table);
 
 #endif

@@ -120,23 +120,39 @@ static enum enrol_result hold_known(const struct claim *claim, __u32 table)
 	return ENROL_BUSY;
 }
 
+/* For a task below the daemon's namespace. */
+static __always_inline struct claim claim_of(const struct task_struct *task)
+{
+	const struct pid_namespace *ns;
+	struct pid_ns top;
+
+	pid_ns_at(task->thread_pid, daemon_pid_ns.level + 1, &top);
+	ns = top.ns;
+	return (struct claim){ (__u64)ns, BPF_CORE_READ(ns, child_reaper, group_leader, start_time),
+			       HOST_TABLE };
+}
+
+__hidden __u64 tenant_hash(const struct task_struct *task)
+{
+	struct claim claim;
+
+	if (task->thread_pid->level <= daemon_pid_ns.level)
+		return 0;
+	claim = claim_of(task);
+	return keyed_hash(claim.ns, claim.birth) | 1;
+}
+
 __hidden enum enrol_result tenant_get(const struct task_struct *task, __u32 *table)
 {
-	struct claim claim = { .table = HOST_TABLE };
-	const struct pid_namespace *ns;
+	struct claim claim;
 	const __u32 *known;
-	struct pid_ns top;
 
 	*table = HOST_TABLE;
 	if (!process_id(task, &daemon_pid_ns))
 		return ENROL_STOPPED;
 	if (task->thread_pid->level == daemon_pid_ns.level)
 		return ENROL_OK;
-	pid_ns_at(task->thread_pid, daemon_pid_ns.level + 1, &top);
-	ns = top.ns;
-	claim.ns = (__u64)ns;
-	claim.birth = BPF_CORE_READ(ns, child_reaper, group_leader, start_time);
-
+	claim = claim_of(task);
 	known = bpf_map_lookup_elem(&tenant_of_ns, &claim.ns);
 	if (known) {
 		*table = *known;

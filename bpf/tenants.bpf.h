@@ -24,6 +24,8 @@ static __always_inline bool tenant_place(const struct task_struct *task, struct 
 	       tenant_place_of(task->signal->pids[PIDTYPE_TGID], place);
 }
 
+/* Tells the task's tenant from every other, under any daemon. Zero if it is in none. */
+__hidden __u64 tenant_hash(const struct task_struct *task);
 /* When the table was given to its tenant. */
 __hidden __u64 tenant_instance(__u32 table);
 /* The process's id in the table of a tenant that holds @member, or 0 if it is outside that. */

@@ -11,7 +11,8 @@ struct trial {
 	struct machine machine;
 	const struct seccomp_filter *filter;
 	const struct sock_filter *code;
-	__u32 steps_left, verdict;
+	__u32 steps_left;
+	__u16 length, verdict;
 };
 
 struct hearing {
@@ -21,10 +22,61 @@ struct hearing {
 	__u32 wanted, refused, has_failed;
 };
 
+#define WINDOW_LENGTH 64
+#define JUMP_IF_EQUAL (BPF_JMP | BPF_JEQ | BPF_K)
+
+/* Part of a filter. The stack has no room for it. */
+struct window {
+	__u32 is_taken; /* by a task that may have been preempted */
+	struct sock_filter code[WINDOW_LENGTH];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct window);
+} windows SEC(".maps");
+
+/* Global, so that the verifier walks it once. */
+__noinline __u32 window_skip(const struct window *window, __u32 length, __u32 value)
+{
+	__u64 next = 0;
+
+	for (int i = 0; window && i < WINDOW_LENGTH && next < length; i++) {
+		const struct sock_filter *it = &window->code[next % WINDOW_LENGTH];
+
+		if (it->code != JUMP_IF_EQUAL || it->k == value)
+			break;
+		next += 1 + it->jf;
+	}
+	return next;
+}
+
+/* Most of a filter compares the number with one call after another. This is only a short cut. */
+static __always_inline void skip_mismatches(struct trial *trial)
+{
+	struct window *window = bpf_map_lookup_elem(&windows, &(__u32){ 0 });
+	struct machine *machine = &trial->machine;
+	__u64 length = trial->length - machine->next;
+
+	if (!window || __sync_lock_test_and_set(&window->is_taken, true))
+		return;
+	if (length > WINDOW_LENGTH)
+		length = WINDOW_LENGTH;
+	if (!bpf_probe_read_kernel(window->code, length * sizeof(*window->code),
+				   trial->code + machine->next))
+		machine->next += window_skip(window, length, machine->words[ACCUMULATOR]);
+	WRITE_ONCE(window->is_taken, false);
+}
+
 static void begin_filter(struct trial *trial, const struct seccomp_filter *filter)
 {
+	const struct sock_fprog_kern *program = BPF_CORE_READ(filter, prog, orig_prog);
+
 	trial->filter = filter;
-	trial->code = BPF_CORE_READ(filter, prog, orig_prog, filter);
+	trial->code = BPF_CORE_READ(program, filter);
+	trial->length = BPF_CORE_READ(program, len);
 	trial->machine.next = 0;
 	trial->machine.words[ACCUMULATOR] = trial->machine.words[INDEX] = 0;
 }
@@ -43,6 +95,9 @@ __noinline int trial_step(struct trial *trial)
 		trial->verdict = VERDICT_REFUSE;
 	else
 		trial->verdict = machine_step(&trial->machine);
+	/* That step has shown the accumulator to be known. */
+	if (trial->verdict == VERDICT_PENDING && trial->machine.instruction.code == JUMP_IF_EQUAL)
+		skip_mismatches(trial);
 	if (trial->verdict != VERDICT_ALLOW)
 		return trial->verdict != VERDICT_PENDING;
 	older = trial->filter;
@@ -114,6 +169,7 @@ __hidden bool verdicts_find(struct inquiry *inquiry)
 struct poll_of_threads {
 	const struct list_head *head, *node;
 	const struct seccomp_filter *own;
+	__u32 fewest_filters;
 	__u16 calls[SHARED_CALLS];
 	bool reached_end;
 };
@@ -123,6 +179,7 @@ static long next_thread(__u32 unused, struct poll_of_threads *poll)
 	const struct list_head *node = poll->node;
 	const struct seccomp_filter *filter;
 	const struct task_struct *thread;
+	__u32 count;
 
 	node = BPF_CORE_READ(node, next);
 	poll->node = node;
@@ -131,21 +188,27 @@ static long next_thread(__u32 unused, struct poll_of_threads *poll)
 		return 1;
 	thread = (const void *)node - bpf_core_field_offset(struct task_struct, thread_node);
 	filter = BPF_CORE_READ(thread, seccomp.filter);
+	/* An exiting thread may have dropped its filters, but it keeps their count. */
+	count = BPF_CORE_READ(thread, seccomp.filter_count.counter);
+	if (count < poll->fewest_filters)
+		poll->fewest_filters = count;
 	for (int i = 0; i < SHARED_CALLS; i++)
 		if (filter && filter != poll->own && !is_always_allowed(filter, poll->calls[i]))
 			return 1;
 	return 0;
 }
 
-__hidden bool verdicts_suit_all_threads(const struct inquiry *inquiry)
+__hidden bool verdicts_suit_all_threads(struct inquiry *inquiry)
 {
 	const struct task_struct *task = bpf_get_current_task_btf();
 	const struct signal_struct *process = BPF_CORE_READ(task, signal);
 	const struct list_head *head =
 		(const void *)process + bpf_core_field_offset(process->thread_head);
-	struct poll_of_threads poll = { head, head, .own = BPF_CORE_READ(task, seccomp.filter) };
+	struct poll_of_threads poll = { head, head, .own = BPF_CORE_READ(task, seccomp.filter),
+					.fewest_filters = inquiry->filter_count };
 
 	__builtin_memcpy(poll.calls, inquiry->shared_calls, sizeof(poll.calls));
 	bpf_loop(MAX_SLOTS, next_thread, &poll, 0);
+	inquiry->fewest_filters = poll.fewest_filters;
 	return poll.reached_end;
 }

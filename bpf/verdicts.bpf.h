@@ -7,7 +7,10 @@
 
 /* Fills in what the current task's filters refuse. Fails if the questions cannot be read. */
 __hidden bool verdicts_find(struct inquiry *inquiry);
-/* Whether each thread whose filters differ from this one's is sure to allow the shared calls. */
-__hidden bool verdicts_suit_all_threads(const struct inquiry *inquiry);
+/*
+ * Whether each thread whose filters differ from this one's is sure to allow the shared calls. It
+ * fills in the fewest filters.
+ */
+__hidden bool verdicts_suit_all_threads(struct inquiry *inquiry);
 
 #endif

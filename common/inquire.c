@@ -68,13 +68,31 @@ long inquire(long fd, struct inquiry *inquiry)
 									   : ENROL_BUSY;
 }
 
+void inquiry_close(struct open_inquiry *inquiry)
+{
+	if (inquiry->fd >= 0)
+		sys(SYS_close, inquiry->fd);
+	inquiry->fd = -1;
+}
+
+long inquiry_open(struct open_inquiry *inquiry)
+{
+	long result = inquiry->fd = open_as_the_loader_does(INQUIRY_PIN);
+
+	if (inquiry->fd >= 0)
+		result = inquire(inquiry->fd, &inquiry->content);
+	if (result)
+		inquiry_close(inquiry);
+	return result;
+}
+
 long inquire_once(struct inquiry *inquiry)
 {
-	const long fd = open_as_the_loader_does(INQUIRY_PIN);
-	const long result = fd < 0 ? fd : inquire(fd, inquiry);
+	struct open_inquiry once = { .content = *inquiry };
+	const long result = inquiry_open(&once);
 
-	if (fd >= 0)
-		sys(SYS_close, fd);
+	inquiry_close(&once);
+	*inquiry = once.content;
 	return result;
 }
 

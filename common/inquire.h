@@ -17,6 +17,17 @@ struct inquiry inquiry_about(unsigned int wanted);
 long inquire(long fd, struct inquiry *inquiry);
 /* The same, opening and closing the pin itself. */
 long inquire_once(struct inquiry *inquiry);
+
+/* An inquiry, and the pin on which the next can follow it. */
+struct open_inquiry {
+	long fd; /* negative while it is closed */
+	struct inquiry content;
+};
+
+/* As inquire_once(), but the pin stays open if the result is ENROL_OK. */
+long inquiry_open(struct open_inquiry *inquiry);
+void inquiry_close(struct open_inquiry *inquiry);
+
 /* For a filter that the program has just installed. */
 unsigned int refusals_of(const struct sock_fprog *filter, unsigned int wanted);
 

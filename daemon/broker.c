@@ -5,8 +5,8 @@
  */
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <grp.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -101,13 +101,19 @@ static void serve(int client)
 	close(table);
 }
 
-static void serve_until_idle(int listener, int seconds)
+/* Unlike poll(), accept() makes the next socket before it sleeps, and so before a client waits. */
+static int serve_until_idle(int listener, int seconds)
 {
-	struct pollfd ready = { listener, POLLIN, 0 };
+	const struct timeval idle = { .tv_sec = seconds };
 
-	while (poll(&ready, 1, seconds ? seconds * 1000 : -1)) {
+	if (fcntl(listener, F_SETFL, 0) ||
+	    setsockopt(listener, SOL_SOCKET, SO_RCVTIMEO, &idle, sizeof(idle)))
+		return fail("cannot wait on " BROKER_SOCKET ": %m; it must be a listening socket");
+	for (;;) {
 		const int client = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
 
+		if (client < 0 && errno == EAGAIN)
+			return 0;
 		if (client >= 0) {
 			serve(client);
 			close(client);
@@ -147,8 +153,7 @@ int broker_command(int argc, char **argv)
 		return -fail("cannot enter " GRANTS_DIR ": %m; start the broker as root, which it "
 			     "then gives up");
 	listener = is_activated() ? ACTIVATED_SOCKET : listen_by_ourselves();
-	if (listener < 0 || give_up_root())
+	if (listener < 0 || give_up_root() || serve_until_idle(listener, idle))
 		return EXIT_FAILURE;
-	serve_until_idle(listener, idle);
 	return EXIT_SUCCESS;
 }

@@ -5,6 +5,7 @@
 
 #include <linux/types.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 #include "inquiry.h"
 
@@ -33,7 +34,7 @@ enum backend {
 extern const char *const backend_names[BACKEND_COUNT];
 
 /* Tells the builds of one version apart. Raise it when the hooks or the pins change. */
-#define REVISION 1
+#define REVISION 2
 
 /* This exists for a group that is off only because nobody has asked for it. */
 #define PUBLIC_OFF_FORMAT PUBLIC_DIR "/%s-off-v" LAYOUT_VERSION
@@ -69,6 +70,7 @@ union description {
 };
 
 struct bysyscall;
+struct mark_key;
 
 /* load.c: returns the attached programs, or NULL after a message. */
 struct bysyscall *instance_load(union description *description);
@@ -95,7 +97,24 @@ int instance_open_pin(const char *name);
 bool instance_describe(union description *description);
 bool instance_is_intact(void);
 int instance_withdraw(void);
+
+/* formers.c: the tables that confined clients still map. The first fails with errno alone. */
+int formers_find_key(struct mark_key *key);
+/* After the daemon has been retired. */
+int formers_keep(void);
+/* After the next has been published. */
+int formers_adopt(const struct bysyscall *programs);
+int formers_remove(void);
+
+/* objects.c */
+/* Gives the descriptor of a map of one value. */
+int value_create(const char *name, const void *value, size_t size);
+/* Reads a map's first value, and closes it. @fd may be an error. */
+bool value_read(int fd, void *value);
 int run_program(int fd);
+size_t count_matches(const char *pattern);
+/* Returns -1 after a message if @dispose fails. */
+int for_each_match(const char *pattern, int (*dispose)(const char *path));
 
 /* mounts.c */
 bool is_bpffs(const char *path);

@@ -77,7 +77,7 @@ static int configure(struct bysyscall *programs, const union description *descri
 		description->backend == BACKEND_FENTRY || description->taxes_syscalls;
 	settings->tenants = description->tenants;
 	if (getrandom(&settings->doorbell_password, sizeof(settings->doorbell_password), 0) < 0 ||
-	    getrandom(settings->mark_key, sizeof(settings->mark_key), 0) < 0)
+	    formers_find_key(&settings->mark_key))
 		return -1;
 	classify_syscalls(settings->syscall_classes);
 
@@ -87,6 +87,7 @@ static int configure(struct bysyscall *programs, const union description *descri
 	bpf_map__set_max_entries(programs->maps.holders, all_slots);
 
 	choose_hooks(programs, description);
+	bpf_program__set_autoattach(programs->progs.take_census, false);
 	return tenants_configure(programs, description);
 }
 

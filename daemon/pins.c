@@ -5,7 +5,6 @@
  */
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <glob.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -128,11 +127,9 @@ static int pin_hooks(const struct bpf_object_skeleton *skeleton)
 
 static int pin_description(const union description *description)
 {
-	__u32 key = 0;
-	int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, PIN_DESCRIPTION, sizeof(key),
-				sizeof(*description), 1, NULL);
+	const int fd = value_create(PIN_DESCRIPTION, description, sizeof(*description));
 
-	if (fd < 0 || bpf_map_update_elem(fd, &key, description, BPF_ANY))
+	if (fd < 0)
 		return fail("cannot create a map: %m; free some memory");
 	return pin_private(fd, PIN_DESCRIPTION);
 }
@@ -152,7 +149,7 @@ int instance_publish(const struct bysyscall *programs, const union description *
 	    pin_public(bpf_map__fd(programs->maps.table), PUBLIC_TABLE, request))
 		return -1;
 	return pin_public(bpf_program__fd(programs->progs.enrol), PUBLIC_ENROL, request)
-		       ?: publish_confined(programs, description);
+		       ?: publish_confined(programs, description) ?: formers_adopt(programs);
 }
 
 static int open_in(const char *directory, const char *name)
@@ -170,25 +167,11 @@ int instance_open_pin(const char *name)
 	return fd >= 0 ? fd : open_in(PIN_DIR, name);
 }
 
-static size_t count_matches(const char *pattern)
-{
-	glob_t found;
-	size_t count = glob(pattern, 0, NULL, &found) ? 0 : found.gl_pathc;
-
-	globfree(&found);
-	return count;
-}
-
 /* Returns false if no daemon is running, of this release or another. */
 bool instance_describe(union description *description)
 {
-	int fd = count_matches(ANY_ENROL) ? instance_open_pin(PIN_DESCRIPTION) : -1;
-	__u32 key = 0;
-	bool found = fd >= 0 && !bpf_map_lookup_elem(fd, &key, description);
-
-	if (fd >= 0)
-		close(fd);
-	return found;
+	return count_matches(ANY_ENROL) &&
+	       value_read(instance_open_pin(PIN_DESCRIPTION), description);
 }
 
 bool instance_is_intact(void)
@@ -198,29 +181,9 @@ bool instance_is_intact(void)
 	       count_matches(PIN_DIR "/*") == count_matches(SPARE_DIR "/*");
 }
 
-int run_program(int fd)
-{
-	LIBBPF_OPTS(bpf_test_run_opts, run);
-
-	if (bpf_prog_test_run_opts(fd, &run))
-		return -1;
-	errno = EIO;
-	return run.retval ? -1 : 0;
-}
-
 static int remove_matches(const char *pattern)
 {
-	glob_t found;
-	int error = 0;
-
-	if (!glob(pattern, 0, NULL, &found))
-		for (size_t i = 0; i < found.gl_pathc && !error; i++)
-			if (remove(found.gl_pathv[i]))
-				error = fail(
-					"cannot remove %s: %m; check that the mount is writable",
-					found.gl_pathv[i]);
-	globfree(&found);
-	return error;
+	return for_each_match(pattern, remove);
 }
 
 static int retire(const char *directory)
@@ -241,7 +204,7 @@ int instance_withdraw(void)
 	if (remove_matches(INQUIRY_DIR "/*") || remove_matches(ANY_ENROL) || retire(PIN_DIR) ||
 	    retire(SPARE_DIR) || remove_matches(PIN_DIR "/*") || remove_matches(PIN_DIR) ||
 	    remove_matches(SPARE_DIR "/*") || remove_matches(SPARE_DIR) ||
-	    remove_matches(ANY_PUBLIC) || remove_matches(GRANTS_DIR "/*"))
+	    remove_matches(ANY_PUBLIC) || formers_keep() || remove_matches(GRANTS_DIR "/*"))
 		return -1;
 	return 0;
 }

@@ -19,7 +19,8 @@ int stop_command(int argc, char **argv)
 		return EXIT_FAILURE;
 
 	was_running = instance_describe(&description);
-	if (instance_withdraw() || mounts_remove() || (unmounts && mounts_remove_broker()))
+	if (instance_withdraw() || mounts_remove() ||
+	    (unmounts && (formers_remove() || mounts_remove_broker())))
 		return EXIT_FAILURE;
 	puts(was_running ? "bysyscall: stopped" : "bysyscall: not running");
 	return EXIT_SUCCESS;

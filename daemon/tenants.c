@@ -14,21 +14,26 @@ static unsigned int made;
 
 static int make_table(const union description *description)
 {
-	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = TABLE_FLAGS);
 
 	return bpf_map_create(BPF_MAP_TYPE_ARRAY, "tenant", sizeof(__u32), sizeof(union chunk),
 			      TENANT_CHUNKS + !!(description->request.groups & GROUP_PATHS),
 			      &options);
 }
 
-int tenants_configure(struct bysyscall *programs, const union description *description)
+static int set_shape(struct bpf_map *map, const union description *description)
 {
 	/* libbpf closes this one, which only gives the others' shape. */
 	const int pattern = make_table(description);
 
+	return pattern < 0 || bpf_map__set_inner_map_fd(map, pattern) ? -1 : 0;
+}
+
+int tenants_configure(struct bysyscall *programs, const union description *description)
+{
 	bpf_map__set_max_entries(programs->maps.tenant_tables, description->tenants + 1);
-	return pattern < 0 || bpf_map__set_inner_map_fd(programs->maps.tenant_tables, pattern) ? -1
-											       : 0;
+	return set_shape(programs->maps.tenant_tables, description)
+		       ?: set_shape(programs->maps.former_tables, description);
 }
 
 int tenants_fill(const struct bysyscall *programs, const union description *description)

@@ -89,6 +89,8 @@ $(O)/%.so: %.c
 
 $(O)/tests/verdicts_test $(O)/tests/tenants_test: $(O)/common/inquire.o
 
+$(O)/tests/mark_test: $(O)/libbysyscall/core/mark.o
+
 $(O)/tests/io/segment_test: | $(O)/$(IO_SONAME)
 $(O)/tests/io/segment_test: private OWN_LIBS = -L$(O) -lbysyscall-io -Wl,-rpath,'$$ORIGIN/../..'
 

@@ -128,6 +128,25 @@ needs_release() {
 	[[ ! -e $BROKER_DIR ]]
 }
 
+@test "stop keeps a table only while a confined client maps it" {
+	tables() { find "$BROKER_DIR/bpf" -type f -name 'table*' | wc -l; }
+	start
+	start_broker
+	is_bypassed "$LIBRARY" "$CONFINE" docker
+	mkfifo "$BATS_TEST_TMPDIR/input"
+	"$CONTAIN" "$CONFINE" docker bysyscall run "$FIXTURES/client" <"$BATS_TEST_TMPDIR/input" 3>&- &
+	exec {writer}>"$BATS_TEST_TMPDIR/input"
+	is_mapped() { grep -qs bpf-map "/proc/$(pgrep -nx client)/maps"; }
+	eventually is_mapped
+	bysyscall stop
+	[[ $(tables) == 1 ]]
+	start
+	exec {writer}>&-
+	wait $!
+	bysyscall stop
+	[[ -z $(find "$BROKER_DIR"/bpf/{public,private} ! -type d) ]]
+}
+
 @test "--raw works under a filter that permits it" {
 	[[ -x $BUILD/bysyscall-runtime ]] || skip "this architecture has no --raw"
 	start

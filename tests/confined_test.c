@@ -1,34 +1,13 @@
 // SPDX-License-Identifier: MIT
-/* A confined client, with filters that come later and brokers that fail it. */
+/* A confined client, with filters that refuse it and brokers that fail it. */
 #include <sys/resource.h>
 #include <time.h>
 
 #include "support/broker.h"
 
-#define FAKE_ERROR 99
 #define THREADS 20
 
-static struct event ready, go;
 static pid_t broker;
-
-static void init_events(void)
-{
-	event_init(&ready);
-	event_init(&go);
-}
-
-/* Lets the other side do something. */
-static void take_turns(void)
-{
-	event_post(&ready);
-	event_wait(&go);
-}
-
-static void be_served_confined(void)
-{
-	confine();
-	expect_served();
-}
 
 TEST(a_filter_that_came_through_exec_is_served_without_bpf)
 {
@@ -53,129 +32,6 @@ TEST(only_the_refused_call_goes_to_the_kernel)
 	for (int i = 0; !getpid_is_bypassed(); i++)
 		CHECK_THAT(i, <, LONG_ABSENCE);
 	CHECK_EQ((int)getuid(), -FAKE_ERROR);
-}
-
-static void forbid_opening(void)
-{
-	CHECK_EQ(install_rule(SYS_openat, SECCOMP_RET_KILL_PROCESS), 0);
-	CHECK_EQ(install_rule(SYS_getppid, SECCOMP_RET_ERRNO | FAKE_ERROR), 0);
-}
-
-static void survive(void)
-{
-	CHECK_EQ(getppid(), -FAKE_ERROR);
-	ask_for_long();
-	CHECK_OK(setuid(0));
-	CHECK_EQ(getppid(), -FAKE_ERROR);
-}
-
-static void survive_a_later_filter(void)
-{
-	forbid_opening();
-	survive();
-}
-
-static void in_a_child(void)
-{
-	finish(start_fork(survive_a_later_filter));
-}
-
-static void in_a_thread(void)
-{
-	finish_thread(start_thread(survive_a_later_filter));
-}
-
-static void in_a_grandchild(void)
-{
-	forbid_opening();
-	finish(start_fork(survive));
-}
-
-static void below_a_child(void)
-{
-	finish(start_fork(in_a_grandchild));
-}
-
-static task_body *first_call, *trap;
-
-static void call_and_spring_the_trap(void)
-{
-	confine();
-	first_call();
-	trap();
-}
-
-static void expect_survival_after(task_body *call)
-{
-	static task_body *const traps[] = { in_a_child, in_a_thread, below_a_child,
-					    survive_a_later_filter };
-
-	first_call = call;
-	for (size_t i = 0; i < ARRAY_SIZE(traps); i++) {
-		trap = traps[i];
-		finish(start_fork(call_and_spring_the_trap));
-	}
-}
-
-TEST(a_later_inline_filter_kills_nobody_who_is_served)
-{
-	start_broker();
-	expect_survival_after(expect_served);
-}
-
-TEST(a_later_inline_filter_kills_nobody_without_a_broker)
-{
-	expect_survival_after(expect_true_ids);
-}
-
-TEST(a_later_inline_filter_kills_nobody_who_may_not_reach_the_broker)
-{
-	start_broker();
-	CHECK_EQ(install_rule(SYS_socket, SECCOMP_RET_KILL_PROCESS), 0);
-	expect_survival_after(expect_true_ids);
-}
-
-static void hold_the_only_slot(void)
-{
-	expect_bypassed(IDENTITY_GROUPS);
-	take_turns();
-}
-
-TEST(a_later_inline_filter_kills_nobody_when_the_table_is_full, .start = "--slots 1")
-{
-	init_events();
-	start_broker();
-	start_fork(hold_the_only_slot);
-	event_wait(&ready);
-	expect_survival_after(expect_true_ids);
-}
-
-TEST(a_later_inline_filter_kills_nobody_when_no_hook_would_see_it, .start = STOPPED)
-{
-	daemon_command("--calls pid --hooks tracepoint");
-	start_broker();
-	expect_survival_after(expect_true_ids);
-}
-
-static void forbid_opening_and_wait(void)
-{
-	forbid_opening();
-	take_turns();
-	survive();
-}
-
-TEST(a_threads_filter_from_before_the_processs_first_call_does_not_kill_it)
-{
-	pthread_t thread;
-
-	init_events();
-	start_broker();
-	confine();
-	thread = start_thread(forbid_opening_and_wait);
-	event_wait(&ready);
-	expect_true_ids();
-	event_post(&go);
-	finish_thread(thread);
 }
 
 TEST(a_filter_through_libc_ends_the_service)
@@ -203,14 +59,6 @@ TEST(a_failed_probe_changes_nothing)
 	finish(start_fork(probe_in_vain));
 	daemon_command("--hooks tracepoint");
 	finish(start_fork(probe_in_vain));
-}
-
-TEST(a_childs_filter_leaves_its_parent_served)
-{
-	start_broker();
-	be_served_confined();
-	in_a_child();
-	expect_bypassed(IDENTITY_GROUPS);
 }
 
 TEST(a_promise_is_not_believed_of_an_inherited_filter, .prefix = "BYSYSCALL_SECCOMP=allow")
@@ -273,27 +121,46 @@ TEST(an_absent_broker_costs_one_attempt)
 	expect_a_bounded_wait();
 }
 
-static void signal_broker(int signal, int state)
-{
-	CHECK_OK(kill(broker, signal));
-	CHECK_OK(waitid(P_PID, broker, &(siginfo_t){ 0 }, state));
-}
-
-TEST(a_stopped_broker_costs_a_few_waits_and_serves_when_it_continues)
+TEST(a_stopped_broker_costs_a_container_a_few_waits_and_serves_when_it_continues)
 {
 	broker = start_broker();
-	signal_broker(SIGSTOP, WSTOPPED);
+	signal_broker(broker, SIGSTOP);
+	finish(start_fork(expect_a_bounded_wait));
+	hide_the_hosts_pins();
 	expect_a_bounded_wait();
-	signal_broker(SIGCONT, WCONTINUED);
+	signal_broker(broker, SIGCONT);
 	expect_served();
 	finish_thread(start_thread(expect_served));
+}
+
+static void outlast_a_slow_broker(void)
+{
+	be_served_confined();
+	take_turns();
+	CHECK_THAT(attempts_of(ask_for_long), >, 1);
+	CHECK_OK(kill(broker, SIGCONT));
+	expect_served();
+}
+
+TEST(a_service_that_has_once_been_served_outlasts_a_slow_broker)
+{
+	pid_t client;
+
+	init_turns();
+	broker = start_broker();
+	client = start_fork(outlast_a_slow_broker);
+	event_wait(&ready);
+	signal_broker(broker, SIGSTOP);
+	daemon_command("--hooks $HOOKS --slots 64");
+	event_post(&go);
+	finish(client);
 }
 
 TEST(a_killed_broker_is_not_missed_by_those_whom_it_has_served)
 {
 	broker = start_broker();
 	be_served_confined();
-	signal_broker(SIGKILL, WEXITED);
+	signal_broker(broker, SIGKILL);
 	expect_bypassed(IDENTITY_GROUPS);
 	finish_thread(start_thread(expect_served));
 	finish(start_fork(expect_served));
@@ -311,9 +178,9 @@ TEST(a_container_finds_a_restarted_broker)
 {
 	pid_t client;
 
-	init_events();
+	init_turns();
 	broker = start_broker();
-	signal_broker(SIGKILL, WEXITED);
+	signal_broker(broker, SIGKILL);
 	client = start_fork(outlast_the_broker);
 	event_wait(&ready);
 	start_broker();
@@ -337,10 +204,10 @@ static void fill_the_queue(void)
 TEST(a_full_queue_costs_no_answer_and_the_broker_works_it_off)
 {
 	broker = start_broker();
-	signal_broker(SIGSTOP, WSTOPPED);
+	signal_broker(broker, SIGSTOP);
 	fill_the_queue();
 	finish(start_fork(expect_a_bounded_wait));
-	signal_broker(SIGCONT, WCONTINUED);
+	signal_broker(broker, SIGCONT);
 	CHECK_EQ(sys(SYS_read, connect_to_broker(0), &(char){ 0 }, 1), 0);
 	be_served_confined();
 }
@@ -355,7 +222,7 @@ static void ask_and_never_read(void)
 
 TEST(clients_that_never_read_do_not_hold_the_broker_up)
 {
-	init_events();
+	init_turns();
 	start_broker();
 	start_fork(ask_and_never_read);
 	event_wait(&ready);
@@ -373,48 +240,6 @@ TEST(a_client_without_a_spare_descriptor_stays_right)
 	/* There is room for the socket, but not for the table. */
 	CHECK_OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ lowest + 1, lowest + 1 }));
 	expect_not_bypassed(IDENTITY_GROUPS);
-}
-
-static void follow_the_daemon(void)
-{
-	be_served_confined();
-	take_turns();
-	CHECK_OK(sys(SYS_setresgid, 1, 1, 1));
-	expect_not_bypassed(IDENTITY_GROUPS);
-	for (int gid = 2; gid < 4; gid++) {
-		take_turns();
-		CHECK_OK(sys(SYS_setresgid, gid, gid, gid));
-		expect_served();
-		finish_thread(start_thread(expect_served));
-	}
-	in_a_child();
-}
-
-static void follow_the_daemon_in_a_container(void)
-{
-	hide_the_hosts_pins();
-	follow_the_daemon();
-}
-
-static void stop_start_and_reload(pid_t client)
-{
-	static const char *const commands[] = { "stop", "--hooks $HOOKS",
-						"--hooks $HOOKS --slots 64" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-		event_wait(&ready);
-		daemon_command(commands[i]);
-		event_post(&go);
-	}
-	finish(client);
-}
-
-TEST(a_running_client_recovers_after_stop_start_and_reload)
-{
-	init_events();
-	start_broker();
-	stop_start_and_reload(start_fork(follow_the_daemon));
-	stop_start_and_reload(start_inline_fork(follow_the_daemon_in_a_container, CLONE_NEWPID));
 }
 
 static void be_a_member(void)

@@ -8,20 +8,12 @@
 #define SECRET_ID 54321
 #define TABLE_SIZE ((size_t)TENANT_CHUNKS * CHUNK_SIZE)
 
-static struct event ready, go;
 static task_body *containers_body;
 
 static void prepare(void)
 {
-	event_init(&ready);
-	event_init(&go);
+	init_turns();
 	start_broker();
-}
-
-static void take_turns(void)
-{
-	event_post(&ready);
-	event_wait(&go);
 }
 
 static void enter_and_run(void)
@@ -88,14 +80,23 @@ static const union chunk *map_table(void)
 	return table;
 }
 
+static void expect_no_marks(const union chunk *table)
+{
+	const struct marks *marks = (const void *)&table[CHUNK_EXITS];
+
+	for (size_t i = FIRST_MARK; i < MARK_CELLS; i++)
+		CHECK_EQ(marks->cells[i].whole, 0);
+}
+
 /* For a container's first process, which has had no other thread or child. */
 static void expect_only_itself(const union chunk *table)
 {
 	const struct slot *slots = table[CHUNK_FIRST_SLOTS].slots;
 
 	/* Its own exit is counted whenever a hook might have missed it. */
-	for (size_t i = 0; i < CHUNK_COUNTERS; i++)
+	for (size_t i = 0; i < EXIT_COUNTERS; i++)
 		CHECK(i == 1 || !table[CHUNK_EXITS].counters[i]);
+	expect_no_marks(table);
 	for (size_t i = 0; i < CHUNK_CELLS; i++)
 		CHECK(i == CELL_WATCH_GENERATION || !table[CHUNK_DESCRIPTORS].cells[i]);
 	for (size_t i = 0; i < CHUNK_ACTIVITIES; i++)
@@ -140,6 +141,42 @@ TEST(a_table_shows_nothing_of_the_host_or_of_another_container)
 	prepare();
 	watcher = start_container(watch_the_table);
 	event_wait(&ready);
+	finish(start_fork(be_busy));
+	finish(start_container(be_busy));
+	event_post(&go);
+	finish(watcher);
+}
+
+static void watch_the_former_table(void)
+{
+	const union chunk *table = map_table();
+	const struct marks *marks = (const void *)&table[CHUNK_EXITS];
+	unsigned int families = 0;
+
+	take_turns();
+	CHECK_EQ(marks->state, MARKS_FORMER);
+	expect_no_marks(table);
+	/* The old exit hook may have counted its own exit once more. */
+	for (size_t i = 2 * sizeof(__u32); i < CENSUS_ENTRIES; i++)
+		families += marks->census[i] != 0;
+	CHECK_THAT(families, <=, 1);
+}
+
+static void be_another_family(void)
+{
+	CHECK_OK(execlp("sleep", "sleep", "600", NULL));
+}
+
+TEST(a_former_table_shows_nothing_of_another_container_either)
+{
+	pid_t watcher;
+
+	prepare();
+	watcher = start_container(watch_the_former_table);
+	event_wait(&ready);
+	for (int i = 0; i < 3; i++)
+		start_container(be_another_family);
+	daemon_command("--hooks $HOOKS --slots 64");
 	finish(start_fork(be_busy));
 	finish(start_container(be_busy));
 	event_post(&go);

@@ -6,11 +6,16 @@
 #include <sys/un.h>
 #include <time.h>
 
+#include "mark.h"
 #include "seccomp.h"
 #include "table.h"
 
-/* A broker that systemd has to start first usually answers in a third of this. */
 #define PATIENCE_NANOSECONDS 25000000
+/* Enough for systemd to start a broker, since a hardened service has no second chance. */
+#define FIRST_PATIENCE_NANOSECONDS 200000000
+/* About as long as a broker takes that is running. To sleep would add half as much again. */
+#define EAGER_TRIES 128
+#define BUSY_TRIES 3
 #define FIRST_BACKOFF (1U << 10)
 #define LONGEST_BACKOFF (1U << 24)
 
@@ -18,52 +23,76 @@
 static enum reason last_failure;
 static unsigned int backoff;
 
-enum reason brokered_begin(long *fd, struct inquiry *inquiry)
+static bool is_container, may_retry;
+
+enum reason brokered_begin(struct open_inquiry *inquiry)
 {
 	const enum reason failure = LOAD(last_failure);
-	long result;
 
 	if (failure && self.failure != failure)
 		return failure;
-	if (seccomp_refused(NEED_INQUIRY | NEED_TABLE | NEED_BROKER))
-		return failure ?: REASON_NO_MEANS;
-	*fd = open_as_the_loader_does(INQUIRY_PIN);
-	if (*fd < 0)
-		return pin_failure(*fd);
-	*inquiry =
-		inquiry_about(ANSWER_NEEDS | NEED_TABLE | NEED_BROKER | NEED_SLEEP | NEED_REPORT);
-	result = inquire(*fd, inquiry);
-	if (!result)
-		seccomp_note_reply(inquiry);
-	if (!result && !seccomp_refused(NEED_TABLE | NEED_BROKER))
-		return REASON_NONE;
-	sys(SYS_close, *fd);
-	return result < 0 ? pin_failure(result) : (enum reason)result ?: REASON_NO_MEANS;
+	if (inquiry->fd < 0 && !seccomp_refused(NEED_INQUIRY | NEED_TABLE | NEED_BROKER)) {
+		long result;
+
+		inquiry->content = inquiry_about(BROKERED_NEEDS);
+		result = inquiry_open(inquiry);
+		if (result)
+			return result < 0 ? pin_failure(result) : (enum reason)result;
+		seccomp_note_reply(&inquiry->content);
+	}
+	return seccomp_refused(NEED_INQUIRY | NEED_TABLE | NEED_BROKER) ? REASON_NO_MEANS
+									: REASON_NONE;
 }
 
-enum reason brokered_enrol(long fd, struct inquiry *inquiry)
+/* A container's table may be changing hands, which takes a moment. */
+enum reason brokered_enrol(struct open_inquiry *inquiry, const struct enrolment *request)
 {
+	struct inquiry *content = &inquiry->content;
 	long result;
+	int tries = 0;
 
-	inquiry->enrols = true;
-	result = inquire(fd, inquiry);
-	sys(SYS_close, fd);
+	content->enrols = true;
+	do {
+		content->call = *request;
+		content->call.instance = mark_instance();
+		result = inquire(inquiry->fd, content);
+	} while (result == ENROL_BUSY && !content->call.instance && ++tries < BUSY_TRIES);
 	return result < 0 ? pin_failure(result) : (enum reason)result;
 }
 
 /*
- * Without a table the process cannot learn of a later filter, which might kill it for asking again.
- * Only a container takes that risk, since it may well have started before the broker.
+ * Without a mark, the process cannot learn of a later filter, which might kill it for asking again.
+ * A container may well start before the broker, so it does ask, but only as seldom as any process
+ * that sees no daemon.
  */
 void brokered_note_failure(enum reason failure)
 {
-	const bool may_pass = failure == REASON_BUSY || failure == REASON_SLOW_BROKER ||
-			      failure == REASON_SHARED_TLS || failure == REASON_NO_RESOURCES;
+	if (failure != REASON_SECCOMP && !LOAD(is_container) && !can_open(PUBLIC_FILTERED))
+		STORE(is_container, true);
+	seccomp_set_lockout(failure);
+	STORE(may_retry, LOAD(is_container) && failure != REASON_SECCOMP);
+}
 
-	if (may_pass || !seccomp_is_vetted() || !seccomp_may_open(PUBLIC_FILTERED))
-		return;
-	STORE(last_failure, failure);
-	seccomp_note_refusals(NEED_INQUIRY);
+void brokered_allow_retry(void)
+{
+	if (LOAD(may_retry) && self.failure == seccomp_lockout() &&
+	    __atomic_exchange_n(&may_retry, false, __ATOMIC_ACQUIRE))
+		seccomp_set_lockout(REASON_NONE);
+}
+
+static long receive_patiently(long socket, struct msghdr *message)
+{
+	const bool is_first = !mark_instance() && !LOAD(backoff);
+	struct timespec patience = { 0,
+				     is_first ? FIRST_PATIENCE_NANOSECONDS : PATIENCE_NANOSECONDS };
+	long length = -EAGAIN;
+
+	for (int tries = 0; length == -EAGAIN && tries <= EAGER_TRIES; tries++) {
+		if (tries == EAGER_TRIES)
+			sys(SYS_ppoll, &((struct pollfd){ (int)socket, POLLIN, 0 }), 1, &patience);
+		length = sys(SYS_recvmsg, socket, message, MSG_CMSG_CLOEXEC);
+	}
+	return length;
 }
 
 static enum reason receive_table(long socket, __u64 instance, long *fd)
@@ -77,9 +106,7 @@ static enum reason receive_table(long socket, __u64 instance, long *fd)
 	const struct cmsghdr *rights = (const void *)control;
 	int table;
 
-	sys(SYS_ppoll, &((struct pollfd){ (int)socket, POLLIN, 0 }), 1,
-	    &(struct timespec){ .tv_nsec = PATIENCE_NANOSECONDS });
-	if (sys(SYS_recvmsg, socket, &message, MSG_CMSG_CLOEXEC) <= 0)
+	if (receive_patiently(socket, &message) <= 0)
 		return REASON_SLOW_BROKER;
 	/* A security module drops a descriptor just as a full table does. */
 	if (rights->cmsg_len != CMSG_LEN(sizeof(table)) || rights->cmsg_type != SCM_RIGHTS)
@@ -92,31 +119,40 @@ static enum reason receive_table(long socket, __u64 instance, long *fd)
 	return REASON_SLOW_BROKER;
 }
 
-static enum reason ask_broker(__u64 instance, long *fd)
+void broker_dial(struct broker_call *call)
 {
 	static const struct sockaddr_un address = { AF_UNIX, BROKER_SOCKET };
-	const long socket = sys(SYS_socket, AF_UNIX, BROKER_SOCKET_TYPE);
-	enum reason failure;
 	long error;
 
-	if (socket < 0)
-		return pin_failure(socket);
-	error = sys(SYS_connect, socket, &address, sizeof(address));
-	if (!error)
-		failure = receive_table(socket, instance, fd);
-	else if (error == -EAGAIN)
-		failure = REASON_SLOW_BROKER;
-	else
-		failure = error == -EACCES || error == -EPERM ? REASON_NO_GRANT : REASON_NO_BROKER;
-	sys(SYS_close, socket);
-	return failure;
+	if (call->socket >= 0 || call->failure)
+		return;
+	call->socket = sys(SYS_socket, AF_UNIX, BROKER_SOCKET_TYPE);
+	if (call->socket < 0) {
+		call->failure = pin_failure(call->socket);
+		return;
+	}
+	error = sys(SYS_connect, call->socket, &address, sizeof(address));
+	if (error == -EAGAIN)
+		call->failure = REASON_SLOW_BROKER;
+	else if (error == -EACCES || error == -EPERM)
+		call->failure = REASON_NO_GRANT;
+	else if (error)
+		call->failure = REASON_NO_BROKER;
 }
 
-enum reason broker_fetch_table(__u64 instance, long *fd)
+void broker_hang_up(const struct broker_call *call)
 {
-	const enum reason failure = ask_broker(instance, fd);
-	const unsigned int last = LOAD(backoff);
+	if (call->socket >= 0)
+		sys(SYS_close, call->socket);
+}
 
+enum reason broker_fetch_table(struct broker_call *call, __u64 instance, long *fd)
+{
+	const unsigned int last = LOAD(backoff);
+	enum reason failure;
+
+	broker_dial(call);
+	failure = call->failure ?: receive_table(call->socket, instance, fd);
 	STORE(last_failure, is_brokers_fault(failure) ? failure : REASON_NONE);
 	if (failure != REASON_SLOW_BROKER)
 		STORE(backoff, 0);

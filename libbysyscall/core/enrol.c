@@ -6,6 +6,7 @@
 
 #include "brokered.h"
 #include "enrol.h"
+#include "mark.h"
 #include "options.h"
 #include "process.h"
 #include "ring.h"
@@ -16,7 +17,6 @@
 #define BUSY_MILLISECONDS 10
 
 bool has_asked, has_changed_root;
-static bool is_brokered;
 
 static enum reason run_enrolment(struct enrolment *call)
 {
@@ -46,11 +46,12 @@ static struct enrolment request(const struct watch *watch)
 				   .watch = watch ? *watch : (struct watch){ 0 } };
 }
 
-static enum reason take_slot(const struct enrolment *reply, bool by_broker, struct watch *watch)
+static enum reason take_slot(const struct enrolment *reply, struct broker_call *broker,
+			     struct watch *watch)
 {
 	const uint64_t epoch = process_epoch();
 	const enum reason failure =
-		epoch ? table_attach(reply, by_broker, &self) : REASON_NO_RESOURCES;
+		epoch ? table_attach(reply, broker, &self) : REASON_NO_RESOURCES;
 
 	if (failure)
 		return failure;
@@ -91,7 +92,7 @@ static enum reason take_slot_by_pins(struct watch *watch, bool is_for_good)
 
 	if (!doorbell_ring(&call, &failure))
 		failure = run_enrolment(&call);
-	failure = failure ?: take_slot(&call, false, watch);
+	failure = failure ?: take_slot(&call, NULL, watch);
 	if (!failure && is_for_good)
 		table_attach_more();
 	/*
@@ -116,53 +117,82 @@ static enum reason enrol_by_pins(struct watch *watch, bool is_for_good)
 	return failure;
 }
 
-static NOINLINE enum reason enrol_by_broker(struct watch *watch)
+/* A thread that cannot use its slot just now still gets the process its first table. */
+static enum reason take_slot_by_broker(struct open_inquiry *inquiry, struct watch *watch)
 {
-	struct inquiry inquiry;
+	const struct enrolment call = request(watch), *reply = &inquiry->content.call;
+	struct broker_call broker = NEW_BROKER_CALL;
+	enum reason failure = brokered_enrol(inquiry, &call), trouble;
+	const bool needs_table = !table_start() && reply->instance;
+
+	if (failure && !needs_table)
+		return failure;
+	if (needs_table)
+		broker_dial(&broker);
+	inquiry_close(inquiry);
+	if (!failure)
+		trouble = take_slot(reply, &broker, watch);
+	else
+		trouble = process_epoch() ? table_attach(reply, &broker, &(struct thread){ 0 })
+					  : REASON_NO_RESOURCES;
+	broker_hang_up(&broker);
+	if (!trouble)
+		mark_follow(table_chunk(reply->instance, CHUNK_EXITS), &inquiry->content);
+	return trouble ?: failure;
+}
+
+static enum reason enrol_by_broker(struct open_inquiry *inquiry, struct watch *watch)
+{
 	uint64_t previous = 0;
-	long fd;
-	enum reason failure = brokered_begin(&fd, &inquiry);
+	enum reason failure = brokered_begin(inquiry) ?: block_signals(&previous);
 
 	if (failure)
 		return failure;
-	failure = block_signals(&previous);
-	if (failure) {
-		sys(SYS_close, fd);
-		return failure;
-	}
-	inquiry.call = request(watch);
-	failure = brokered_enrol(fd, &inquiry) ?: take_slot(&inquiry.call, true, watch);
-	if (!failure && table_start()) {
-		seccomp_watch_mark(table_start()->cells, &inquiry);
-		STORE(is_brokered, true);
-	}
+	failure = take_slot_by_broker(inquiry, watch);
 	restore_signals(&previous);
 	return failure;
 }
 
-static enum reason enrol_either_way(struct watch *watch, bool is_for_good)
+static NOINLINE enum reason enrol_confined(struct open_inquiry *inquiry, struct watch *watch)
+{
+	enum reason failure;
+
+	if (mark_instance())
+		return enrol_by_broker(inquiry, watch);
+	if (!seccomp_begin_lockout())
+		return REASON_BUSY;
+	failure = enrol_by_broker(inquiry, watch);
+	inquiry_close(inquiry);
+	if (!mark_instance())
+		brokered_note_failure(failure);
+	return failure;
+}
+
+static enum reason enrol_unconfined(struct open_inquiry *inquiry, struct watch *watch,
+				    bool is_for_good)
 {
 	enum reason failure, other;
 
-	if (LOAD(is_brokered) || seccomp_is_vetted())
-		return enrol_by_broker(watch);
+	if (table_is_brokered())
+		return enrol_by_broker(inquiry, watch);
 	failure = enrol_by_pins(watch, is_for_good);
 	if ((failure != REASON_NO_DAEMON && failure != REASON_DENIED) || table_start())
 		return failure;
 	/* A container without a filter has only the broker's folders too. */
-	other = enrol_by_broker(watch);
+	other = enrol_by_broker(inquiry, watch);
 	return other == REASON_NO_DAEMON ? failure : other;
 }
 
 static enum reason enrol_safely(struct watch *watch, bool is_for_good)
 {
-	enum reason failure = seccomp_enter();
+	struct open_inquiry inquiry = { .fd = -1 };
+	enum reason failure = seccomp_enter_to_enrol(&inquiry);
 
 	if (failure)
 		return failure;
-	failure = enrol_either_way(watch, is_for_good);
-	if (failure && !table_start())
-		brokered_note_failure(failure);
+	failure = seccomp_is_vetted() ? enrol_confined(&inquiry, watch)
+				      : enrol_unconfined(&inquiry, watch, is_for_good);
+	inquiry_close(&inquiry);
 	seccomp_leave(!failure);
 	return failure;
 }
@@ -170,6 +200,7 @@ static enum reason enrol_safely(struct watch *watch, bool is_for_good)
 enum reason enrol(struct watch *watch)
 {
 	STORE(has_asked, true);
+	brokered_allow_retry();
 	return enrol_safely(watch, false);
 }
 
@@ -198,4 +229,10 @@ enum reason enrol_for_good(void)
 		failure = enrol_safely(NULL, true);
 	}
 	return failure;
+}
+
+void enrol_for_the_mark(void)
+{
+	if (seccomp_is_vetted() && !mark_instance())
+		enrol_safely(NULL, false);
 }

@@ -28,10 +28,14 @@ extern bool has_changed_root;
 enum reason enrol(struct watch *watch);
 /* Also maps all that later threads and children need to enrol without the pins. */
 enum reason enrol_for_good(void);
+/* For code that needs no slot, but must learn of a filter on top of an inherited one. */
+void enrol_for_the_mark(void);
 
 /* slow.c */
 /* enrol(), for a caller that counts its own misses. They shorten the wait for a failed broker. */
 enum reason enrol_after_misses(struct watch *watch, unsigned int misses);
+/* Only an enrolment ends a lockout, so code that waits for that gives its misses here. */
+void enrol_if_locked_out(unsigned int misses);
 typedef bool reader(enum call call, const uint64_t *gate, void *answer);
 enum reason read_or_enrol(enum route route, enum call call, reader *read, void *answer);
 bool read_slowly(enum route route, enum call call, reader *read, void *answer);

@@ -30,9 +30,11 @@ static const char *const reason_texts[REASON_COUNT] = {
 	[REASON_REFUSED] = "a seccomp filter may refuse this call, so the kernel must see it",
 	[REASON_NO_MEANS] = ("a seccomp filter may refuse a call that it takes to get the table, "
 			     "such as socket(AF_UNIX) or madvise()"),
+	[REASON_UNWATCHED] = "no daemon is watching for new seccomp filters; run 'sudo bysyscall'",
 	[REASON_NO_BROKER] = ("no broker listens on " BROKER_SOCKET "; start "
 			      "bysyscall-broker.socket, or run 'sudo bysyscall broker'"),
-	[REASON_SLOW_BROKER] = "the broker did not answer in time; a later call will try again",
+	[REASON_SLOW_BROKER] = ("the broker did not answer in time; a service that has never been "
+				"served must be restarted, and others will try again"),
 	[REASON_NO_GRANT] = ("SELinux or AppArmor kept the broker's table from this process, or it "
 			     "has no descriptor to spare; see the audit log"),
 };

@@ -8,6 +8,7 @@
 
 #include <time.h>
 
+#include "mark.h"
 #include "options.h"
 #include "proc_files.h"
 #include "process.h"
@@ -27,9 +28,8 @@ static enum {
 /* How many filters there were when the daemon vetted the I/O needs. */
 static unsigned int vetted_filters;
 
-/* See inquiry.h. The pointer goes last, and a new table gives a new one. */
-static const __u64 *mark;
-static __u64 mark_value, mark_tag;
+/* Why a confined process that has no mark makes no more syscalls. */
+static enum reason lockout;
 
 /* A slot of this process. It tells threads that have none about filters that BPF has seen. */
 static const struct slot *filter_probe_slot;
@@ -117,15 +117,18 @@ static enum reason ask_whether_filtered(void)
 	return REASON_NONE;
 }
 
-static enum reason ask_about_inheritance(unsigned int io)
+/* If there is a filter, @inquiry stays open. */
+static enum reason ask_about_inheritance(struct open_inquiry *inquiry, unsigned int needs)
 {
 	const unsigned int promised = options.allow_seccomp ? NEED_PINS | NEED_TABLE : 0;
-	struct inquiry inquiry = inquiry_about(io | promised);
+	const struct inquiry *reply = &inquiry->content;
 	long result;
+	bool is_vetted;
 
+	inquiry->content = inquiry_about(needs | promised);
 	/* The others will ask too, and no mark tells them of a filter that they have already. */
-	inquiry.is_for_all_threads = !options.allow_seccomp;
-	result = inquire_once(&inquiry);
+	inquiry->content.is_for_all_threads = !options.allow_seccomp;
+	result = inquiry_open(inquiry);
 	if (result == ENROL_BUSY || result == ENROL_FILTERED)
 		return (enum reason)result;
 	if (result) {
@@ -133,14 +136,24 @@ static enum reason ask_about_inheritance(unsigned int io)
 
 		return older == REASON_NO_DAEMON && result < 0 ? pin_failure(result) : older;
 	}
-	if (inquiry.refused & promised)
+	if (reply->refused & promised)
 		options.allow_seccomp = false; /* the user was wrong */
-	if (inquiry.filter_count && !options.allow_seccomp)
-		inquiry.refused |= IO_NEEDS & ~io;
-	seccomp_note_refusals(inquiry.refused);
-	STORE(vetted_filters, inquiry.filter_count);
-	STORE(inheritance, inquiry.filter_count && !options.allow_seccomp ? VETTED : NO_FILTER);
+	is_vetted = reply->filter_count && !options.allow_seccomp;
+	seccomp_note_refusals(reply->refused | (is_vetted ? IO_NEEDS & ~needs : 0));
+	STORE(vetted_filters, reply->filter_count);
+	STORE(inheritance, is_vetted ? VETTED : NO_FILTER);
+	if (!is_vetted)
+		inquiry_close(inquiry);
 	return REASON_NONE;
+}
+
+static enum reason ask_once(unsigned int needs)
+{
+	struct open_inquiry inquiry;
+	const enum reason reason = ask_about_inheritance(&inquiry, needs);
+
+	inquiry_close(&inquiry);
+	return reason;
 }
 
 __attribute__((weak)) unsigned int io_needs(void)
@@ -152,7 +165,7 @@ void seccomp_ask_early(void)
 {
 	const unsigned int needs = io_needs();
 
-	if ((needs || options.allow_seccomp) && ask_about_inheritance(needs) == REASON_SECCOMP)
+	if ((needs || options.allow_seccomp) && ask_once(needs) == REASON_SECCOMP)
 		stand_aside();
 }
 
@@ -162,30 +175,42 @@ static bool reports_filter(const struct slot *slot, stored_id pid)
 	return slot && LOAD(slot->filtered) && LOAD(slot->pid) == pid;
 }
 
-void seccomp_watch_mark(const __u64 *cells, const struct inquiry *reply)
+/* What is known, with no syscall, of filters that have come since the process first asked. */
+static enum reason later_filter(void)
 {
-	const __u64 *cell = &cells[FIRST_FILTER_MARK + reply->mark % FILTER_MARKS];
-
-	if (LOAD(mark) == cell)
-		return;
-	STORE(mark_value, reply->mark_value);
-	STORE(mark_tag, reply->mark_tag);
-	__atomic_store_n(&mark, cell, __ATOMIC_RELEASE);
+	if (LOAD(filtered) || reports_filter(self.slot, self.pid) ||
+	    reports_filter(LOAD(filter_probe_slot), LOAD(filter_probe_pid)))
+		return REASON_SECCOMP;
+	if (!seccomp_is_vetted())
+		return REASON_NONE;
+	switch (mark_check()) {
+	case MARK_ABSENT:
+		return LOAD(lockout);
+	case MARK_UNWATCHED:
+		return REASON_UNWATCHED;
+	case MARK_CHANGED:
+		return REASON_SECCOMP;
+	default:
+		return REASON_NONE;
+	}
 }
 
-static bool mark_has_changed(void)
+bool seccomp_begin_lockout(void)
 {
-	const __u64 *cell = __atomic_load_n(&mark, __ATOMIC_ACQUIRE);
-	const __u64 value = cell ? LOAD(*cell) : 0;
+	enum reason none = REASON_NONE;
 
-	return cell && value >> 32 == LOAD(mark_tag) && value != LOAD(mark_value);
+	return __atomic_compare_exchange_n(&lockout, &none, REASON_BUSY, false, __ATOMIC_SEQ_CST,
+					   __ATOMIC_SEQ_CST);
 }
 
-static bool is_known_filtered(void)
+void seccomp_set_lockout(enum reason reason)
 {
-	return LOAD(filtered) || reports_filter(self.slot, self.pid) ||
-	       reports_filter(LOAD(filter_probe_slot), LOAD(filter_probe_pid)) ||
-	       mark_has_changed();
+	__atomic_store_n(&lockout, reason, __ATOMIC_SEQ_CST);
+}
+
+enum reason seccomp_lockout(void)
+{
+	return mark_instance() ? REASON_NONE : LOAD(lockout);
 }
 
 /* For one installed by an inline syscall. Far more filters permit this than bpf(). */
@@ -196,41 +221,29 @@ static bool has_first_filter(void)
 	return mode && mode != -EINVAL;
 }
 
-/* prctl() cannot tell two filters from one, so without a mark only the daemon can. */
-static bool has_further_filter(void)
+/* prctl() cannot tell two filters from one, so a confined process has only its mark. */
+static enum reason check_again(void)
 {
-	struct inquiry inquiry = inquiry_about(0);
-
-	if (!seccomp_is_vetted() || LOAD(mark))
-		return false;
-	return seccomp_refused(NEED_INQUIRY) || inquire_once(&inquiry) ||
-	       inquiry.filter_count != LOAD(vetted_filters);
+	return later_filter() ?: has_first_filter() ? REASON_SECCOMP : REASON_NONE;
 }
 
-bool seccomp_is_unvetted(void)
+enum reason seccomp_check_sockets(void)
 {
-	return !options.allow_seccomp && (is_known_filtered() || seccomp_refused(NEED_SOCKETS) ||
-					  has_first_filter() || has_further_filter());
+	if (options.allow_seccomp)
+		return REASON_NONE;
+	return seccomp_refused(NEED_SOCKETS) ? REASON_SECCOMP : check_again();
 }
 
 bool seccomp_may_open(const char *path)
 {
-	long fd = options.allow_seccomp || is_known_filtered() || seccomp_refused(NEED_INQUIRY)
-			  ? -1
-			  : open_as_the_loader_does(path);
-
-	if (fd >= 0)
-		sys(SYS_close, fd);
-	return fd >= 0;
+	return !options.allow_seccomp && !check_again() && can_open(path);
 }
 
-static enum reason look_for_filter(void)
+static enum reason look_for_filter(struct open_inquiry *inquiry)
 {
-	if (is_known_filtered())
-		return REASON_SECCOMP;
-	if (LOAD(inheritance) == UNKNOWN)
-		return ask_about_inheritance(0);
-	return has_first_filter() ? REASON_SECCOMP : REASON_NONE;
+	if (LOAD(inheritance) != UNKNOWN || LOAD(filtered))
+		return check_again();
+	return inquiry ? ask_about_inheritance(inquiry, BROKERED_NEEDS) : ask_once(0);
 }
 
 /* The user has promised that the filters allow bpf(). Without a daemon, there is no call to risk
@@ -239,7 +252,7 @@ static enum reason check_promise(void)
 {
 	if (LOAD(inheritance) == UNKNOWN) {
 		const enum reason reason =
-			seccomp_refused(NEED_INQUIRY) ? REASON_SECCOMP : ask_about_inheritance(0);
+			seccomp_refused(NEED_INQUIRY) ? REASON_SECCOMP : ask_once(0);
 
 		if (reason)
 			return reason;
@@ -247,8 +260,7 @@ static enum reason check_promise(void)
 	return seccomp_refused(NEED_PINS | NEED_TABLE) ? REASON_NO_MEANS : REASON_NONE;
 }
 
-/* If this gives no reason, the caller may make syscalls until seccomp_leave(). */
-enum reason seccomp_enter(void)
+enum reason seccomp_enter_to_enrol(struct open_inquiry *inquiry)
 {
 	enum reason reason;
 
@@ -258,12 +270,18 @@ enum reason seccomp_enter(void)
 			return reason;
 	}
 	count_in();
-	reason = __atomic_load_n(&installing, __ATOMIC_SEQ_CST) ? REASON_BUSY : look_for_filter();
+	reason = __atomic_load_n(&installing, __ATOMIC_SEQ_CST) ? REASON_BUSY
+								: look_for_filter(inquiry);
 	if (reason == REASON_SECCOMP)
 		stand_aside();
 	if (reason)
 		count_out();
 	return reason;
+}
+
+enum reason seccomp_enter(void)
+{
+	return seccomp_enter_to_enrol(NULL);
 }
 
 static enum reason vet(unsigned int needs)
@@ -278,17 +296,17 @@ static enum reason vet(unsigned int needs)
 
 enum reason seccomp_enter_alone(unsigned int needs)
 {
-	enum reason reason = REASON_SECCOMP;
+	enum reason reason;
 
 	count_in();
-	if (__atomic_load_n(&installing, __ATOMIC_SEQ_CST))
-		reason = REASON_BUSY;
-	else if (!is_known_filtered() && !seccomp_refused(NEED_INQUIRY) &&
-		 (LOAD(inheritance) != NO_FILTER || options.allow_seccomp || !has_first_filter()))
-		reason = !seccomp_is_vetted() &&
-					 file_has("/proc/thread-self/status", "\nSeccomp:\t0\n")
-				 ? REASON_NONE
-				 : vet(needs);
+	reason = __atomic_load_n(&installing, __ATOMIC_SEQ_CST) ? REASON_BUSY : later_filter();
+	if (!reason &&
+	    (seccomp_refused(NEED_INQUIRY) ||
+	     (LOAD(inheritance) == NO_FILTER && !options.allow_seccomp && has_first_filter())))
+		reason = REASON_SECCOMP;
+	if (!reason &&
+	    (seccomp_is_vetted() || !file_has("/proc/thread-self/status", "\nSeccomp:\t0\n")))
+		reason = vet(needs);
 	if (reason)
 		count_out();
 	return reason;
@@ -296,7 +314,8 @@ enum reason seccomp_enter_alone(unsigned int needs)
 
 bool seccomp_may_refuse(unsigned int needs)
 {
-	return (LOAD(refused) & needs) || (!options.allow_seccomp && is_known_filtered());
+	return (LOAD(refused) & needs) ||
+	       (!options.allow_seccomp && later_filter() == REASON_SECCOMP);
 }
 
 void seccomp_leave(bool enrolled)

@@ -31,19 +31,28 @@ void seccomp_note_refusals(unsigned int needs);
 void seccomp_note_reply(const struct inquiry *reply);
 /* Whether the process has inherited a filter about which the daemon can tell us. */
 bool seccomp_is_vetted(void);
-/* For the I/O modes: whether a filter has come that nobody has vetted. */
-bool seccomp_is_unvetted(void);
+/* Why the socket modes may make no syscall of their own now. Only REASON_SECCOMP is for good. */
+enum reason seccomp_check_sockets(void);
 /* Whether it can be opened, if it is safe to try. */
 bool seccomp_may_open(const char *path);
 
+/* If this gives no reason, the caller may make syscalls until seccomp_leave(). */
 enum reason seccomp_enter(void);
+/* The same. If it has just found an inherited filter, it leaves @inquiry open. */
+enum reason seccomp_enter_to_enrol(struct open_inquiry *inquiry);
 /* The same, for what needs no daemon unless there is a filter to vet. */
 enum reason seccomp_enter_alone(unsigned int needs);
 /* Afterwards, with no syscall: whether a later filter may refuse them. */
 bool seccomp_may_refuse(unsigned int needs);
 void seccomp_leave(bool enrolled);
-/* After a confined enrolment. @cells are those of the table's first chunk. */
-void seccomp_watch_mark(const __u64 *cells, const struct inquiry *reply);
+
+/*
+ * Until a confined process has a mark, nothing tells it of a later filter. So one thread tries to
+ * get the mark, and from then on the lockout is the reason that seccomp_enter() gives.
+ */
+bool seccomp_begin_lockout(void);
+void seccomp_set_lockout(enum reason reason);
+enum reason seccomp_lockout(void);
 
 /* These go around a call that asks for a filter. */
 void seccomp_before_install(bool on_all_threads);

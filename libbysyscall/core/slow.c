@@ -31,6 +31,12 @@ static enum reason begin_waiting(void)
 	return REASON_NOT_HOT;
 }
 
+static bool needs_a_long_wait(enum reason failure)
+{
+	return is_brokers_fault(failure) ||
+	       (failure && failure != REASON_BUSY && seccomp_lockout());
+}
+
 static void back_off(enum reason failure)
 {
 	self.failure =
@@ -38,9 +44,14 @@ static void back_off(enum reason failure)
 	/* With the pins out of reach, a ring that the kernel has skipped looks the same. */
 	if (self.failure == REASON_NEW_ROOT && table_start())
 		failure = REASON_BUSY;
+	if (failure == REASON_SLOW_BROKER &&
+	    (!seccomp_lockout() || broker_backoff() > ABSENCE_BACKOFF)) {
+		self.wait = broker_backoff();
+		return;
+	}
 	if (failure == REASON_NO_DAEMON || failure == REASON_DENIED || failure == REASON_NO_MEANS ||
-	    is_brokers_fault(failure)) {
-		self.wait = failure == REASON_SLOW_BROKER ? broker_backoff() : ABSENCE_BACKOFF;
+	    needs_a_long_wait(failure)) {
+		self.wait = ABSENCE_BACKOFF;
 		return;
 	}
 	self.wait = self.backoff;
@@ -53,15 +64,21 @@ enum reason enrol_after_misses(struct watch *watch, unsigned int misses)
 	const unsigned int wait = LOAD(self.wait);
 	enum reason failure = self.failure;
 
-	if (is_brokers_fault(failure)) {
+	if (needs_a_long_wait(failure)) {
 		STORE(self.wait, wait > misses ? wait - misses : 0);
 		if (wait > misses)
 			return failure;
 	}
 	failure = enrol(watch);
-	if (is_brokers_fault(failure))
+	if (needs_a_long_wait(failure))
 		back_off(failure);
 	return failure;
+}
+
+void enrol_if_locked_out(unsigned int misses)
+{
+	if (seccomp_lockout())
+		enrol_after_misses(NULL, misses);
 }
 
 static bool enrolled_without(enum call call)

@@ -18,7 +18,7 @@
 
 static uint64_t instance;
 static const union chunk *chunks[MAX_CHUNKS + 1]; /* the last may be that of the paths group */
-static bool came_by_broker;
+static bool is_brokered;
 
 /* Zeroes read as a miss, and let the kernel free a stopped daemon's table. */
 static void blank_chunks(void)
@@ -50,10 +50,10 @@ static long map_range(long fd, unsigned long first, unsigned long count)
 	return 0;
 }
 
-static enum reason open_table(bool by_broker, long *fd)
+static enum reason open_table(struct broker_call *broker, uint64_t wanted_instance, long *fd)
 {
-	if (by_broker)
-		return broker_fetch_table(instance, fd);
+	if (broker)
+		return broker_fetch_table(broker, wanted_instance, fd);
 	*fd = pin_open(PUBLIC_TABLE);
 	return *fd < 0 ? pin_failure(*fd) : REASON_NONE;
 }
@@ -62,23 +62,24 @@ static enum reason open_table(bool by_broker, long *fd)
  * The table may be that of a later start than the reply. Its generations are then greater, so the
  * thread misses, and enrols again.
  */
-static enum reason map_chunks(uint64_t wanted_instance, unsigned int slot_chunk, bool by_broker)
+static enum reason map_chunks(uint64_t wanted_instance, unsigned int slot_chunk,
+			      struct broker_call *broker)
 {
 	enum reason failure;
 	long fd, error;
 
 	if (wanted_instance < instance)
 		return REASON_NO_DAEMON;
+	/* The old table stays until then, since it may hold the process's mark. */
+	failure = open_table(broker, wanted_instance, &fd);
+	if (failure)
+		return failure;
 	if (wanted_instance > instance) {
 		blank_chunks();
 		/* Pairs with the acquire in find(). */
 		__atomic_store_n(&instance, wanted_instance, __ATOMIC_RELEASE);
 	}
-
-	failure = open_table(by_broker, &fd);
-	if (failure)
-		return failure;
-	came_by_broker = by_broker;
+	STORE(is_brokered, broker != NULL);
 	/* The counters and the first slots in one call, since most clients need no more. */
 	error = map_range(fd, 0, CHUNK_FIRST_SLOTS + 1);
 	if (!error)
@@ -105,8 +106,8 @@ static bool find(const struct enrolment *reply, unsigned int slot_chunk, struct 
 	return true;
 }
 
-/* Points @into at what the reply names, and maps it if need be. */
-enum reason table_attach(const struct enrolment *reply, bool by_broker, struct thread *into)
+enum reason table_attach(const struct enrolment *reply, struct broker_call *broker,
+			 struct thread *into)
 {
 	unsigned int slot_chunk = CHUNK_FIRST_SLOTS + reply->slot % MAX_SLOTS / CHUNK_SLOTS;
 	enum reason failure;
@@ -115,7 +116,7 @@ enum reason table_attach(const struct enrolment *reply, bool by_broker, struct t
 		return REASON_NONE;
 	if (!process_trylock())
 		return REASON_BUSY;
-	failure = map_chunks(reply->instance, slot_chunk, by_broker);
+	failure = map_chunks(reply->instance, slot_chunk, broker);
 	if (!failure)
 		find(reply, slot_chunk, into);
 	process_unlock();
@@ -129,9 +130,14 @@ void table_attach_more(void)
 		return;
 	for (unsigned int i = 1; i < USUAL_SLOT_CHUNKS; i++)
 		if (!chunks[CHUNK_FIRST_SLOTS + i] &&
-		    map_chunks(instance, CHUNK_FIRST_SLOTS + i, false))
+		    map_chunks(instance, CHUNK_FIRST_SLOTS + i, NULL))
 			break;
 	process_unlock();
+}
+
+bool table_is_brokered(void)
+{
+	return LOAD(is_brokered);
 }
 
 const union chunk *table_start(void)
@@ -146,7 +152,10 @@ const union chunk *table_chunk(uint64_t wanted_instance, unsigned int index)
 	if (index > MAX_CHUNKS || __atomic_load_n(&instance, __ATOMIC_ACQUIRE) != wanted_instance)
 		return NULL;
 	if (!LOAD(chunks[index]) && process_trylock()) {
-		map_chunks(wanted_instance, index, came_by_broker);
+		struct broker_call broker = NEW_BROKER_CALL;
+
+		map_chunks(wanted_instance, index, is_brokered ? &broker : NULL);
+		broker_hang_up(&broker);
 		process_unlock();
 	}
 	chunk = __atomic_load_n(&chunks[index], __ATOMIC_ACQUIRE);

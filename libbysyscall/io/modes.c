@@ -27,12 +27,16 @@ size_t map_limit = DEFAULT_MAP_LIMIT;
 struct call_count io_counts[COUNTERS];
 const char *fallback_reasons[COUNTERS];
 
-void modes_stand_aside(unsigned int modes, const char *why)
+static void explain(unsigned int modes, const char *why)
 {
-	modes &= __atomic_fetch_and(&io_modes, ~modes, __ATOMIC_SEQ_CST);
 	for (enum counter which = 0; which < COUNTERS; which++)
 		if ((mode_of[which] & modes) && why)
 			STORE(fallback_reasons[which], why);
+}
+
+void modes_stand_aside(unsigned int modes, const char *why)
+{
+	explain(modes & __atomic_fetch_and(&io_modes, ~modes, __ATOMIC_SEQ_CST), why);
 }
 
 static const struct {
@@ -78,10 +82,13 @@ unsigned int modes_permitted(unsigned int modes)
 
 bool modes_check_seccomp(void)
 {
-	if (!seccomp_is_unvetted())
-		return true;
-	modes_stand_aside(SOCKET_MODES, UNDER_SECCOMP);
-	return false;
+	const enum reason reason = seccomp_check_sockets();
+
+	if (reason == REASON_SECCOMP)
+		modes_stand_aside(SOCKET_MODES, UNDER_SECCOMP);
+	else if (reason)
+		explain(SOCKET_MODES & LOAD(io_modes), reason_text(reason));
+	return !reason;
 }
 
 void modes_publish(void)

@@ -55,9 +55,8 @@ __attribute__((constructor)) static void setup_io(void)
 
 	/* Now, because dlsym() is not async-signal-safe and the wrappers must be. */
 	io_resolve_all();
-	/* Only the table can tell them of a later filter without a syscall. */
-	if ((modes & SOCKET_MODES) && seccomp_is_vetted())
-		enrol_for_good();
+	if (modes & SOCKET_MODES)
+		enrol_for_the_mark();
 	if (limit && *limit)
 		map_limit = parse_size(limit);
 	if (modes && !gnu_get_libc_version)

@@ -40,10 +40,22 @@ TEST(batch_works_under_an_inherited_filter, .prefix = BATCH)
 	start_queued();
 }
 
-TEST(batch_works_in_a_container_without_a_broker, .prefix = BATCH)
+/* It returns with the broker stopped, too late for the constructor. */
+static pid_t meet_a_slow_broker_in_a_container(void)
 {
+	if (!exec_stage())
+		CHECK_OK(kill(start_broker(), SIGSTOP));
 	inherit_a_harmless_filter(IN_CONTAINER);
-	start_queued();
+	return waitpid(-1, NULL, WUNTRACED);
+}
+
+TEST(batch_begins_once_a_container_has_its_table, .prefix = BATCH)
+{
+	const pid_t broker = meet_a_slow_broker_in_a_container();
+
+	expect_plain_service();
+	signal_broker(broker, SIGCONT);
+	CHECK(gets_queued(LONG_ABSENCE));
 }
 
 TEST(an_inline_filter_on_top_of_an_inherited_one_is_noticed, .prefix = BATCH)
@@ -55,26 +67,18 @@ TEST(an_inline_filter_on_top_of_an_inherited_one_is_noticed, .prefix = BATCH)
 
 TEST(an_inline_filter_is_noticed_without_a_broker, .prefix = BATCH)
 {
-	inherit_a_harmless_filter(IN_CONTAINER);
+	inherit_a_harmless_filter(0);
 	forbid_rings();
+	CHECK_EQ(install_rule(SYS_openat, SECCOMP_RET_KILL_PROCESS), 0);
 	expect_plain_service();
 }
 
 TEST(an_inline_filter_is_noticed_if_the_table_comes_after_it, .prefix = BATCH)
 {
-	char broker[16];
+	const pid_t broker = meet_a_slow_broker_in_a_container();
 
-	if (!exec_stage()) {
-		const pid_t pid = start_broker();
-
-		snprintf(broker, sizeof(broker), "%d", pid);
-		setenv("BROKER", broker, 1);
-		CHECK_OK(kill(pid, SIGSTOP));
-		CHECK_OK(waitpid(pid, NULL, WUNTRACED));
-	}
-	inherit_a_harmless_filter(0);
 	forbid_rings();
-	CHECK_OK(kill((pid_t)strtol(getenv("BROKER") ?: "", NULL, 10), SIGCONT));
+	signal_broker(broker, SIGCONT);
 	expect_served();
 	expect_plain_service();
 }

@@ -3,7 +3,7 @@
 #include "../support/broker.h"
 #include "hot_file.h"
 
-TEST(a_broker_that_was_late_is_asked_again, READING)
+TEST(a_container_asks_again_of_a_broker_that_was_late, READING)
 {
 	struct spy_cell *cell;
 	pid_t broker;
@@ -11,6 +11,7 @@ TEST(a_broker_that_was_late_is_asked_again, READING)
 	if (!exec_stage()) {
 		broker = start_broker();
 		CHECK_OK(kill(broker, SIGSTOP));
+		hide_the_hosts_pins();
 		confine();
 		exec_next_stage();
 	}
@@ -24,7 +25,7 @@ TEST(a_broker_that_was_late_is_asked_again, READING)
 	CHECK_THAT(spy_count(cell, SYS_connect), <=, 4);
 	CHECK_OK(kill(broker, SIGCONT));
 	for (int tries = 0; !warms_up(); tries++)
-		CHECK_THAT(tries, <, 100);
+		CHECK_THAT(tries, <, LONG_ABSENCE / MANY_READS + 100);
 	compare_some();
 }
 

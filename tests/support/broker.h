@@ -14,6 +14,23 @@
 /* More calls than a client lets pass before it looks for an absent daemon or broker again. */
 #define LONG_ABSENCE 300000
 
+#define FAKE_ERROR 99
+
+static struct event ready __attribute__((unused)), go __attribute__((unused));
+
+static inline void init_turns(void)
+{
+	event_init(&ready);
+	event_init(&go);
+}
+
+/* Lets the other side do something. */
+static inline void take_turns(void)
+{
+	event_post(&ready);
+	event_wait(&go);
+}
+
 /* Returns the socket, or an error. */
 static inline long connect_to_broker(int flags)
 {
@@ -44,6 +61,14 @@ static inline pid_t start_broker(void)
 	CHECK_EQ(sys(SYS_read, fd, &(char){ 0 }, 1), 0);
 	sys(SYS_close, fd);
 	return broker;
+}
+
+static inline void signal_broker(pid_t broker, int signal)
+{
+	const int state = signal == SIGSTOP ? WSTOPPED : signal == SIGCONT ? WCONTINUED : WEXITED;
+
+	CHECK_OK(kill(broker, signal));
+	CHECK_OK(waitid(P_PID, broker, &(siginfo_t){ 0 }, state));
 }
 
 /* Before the first call, this is to the library as a filter that came through exec. */
@@ -83,6 +108,12 @@ static inline void expect_served(void)
 		if (!getpid_is_bypassed())
 			ask_for_long();
 	expect_bypassed(IDENTITY_GROUPS);
+}
+
+static inline void be_served_confined(void)
+{
+	confine();
+	expect_served();
 }
 
 #endif

@@ -256,6 +256,7 @@ static void warm_up(const struct attempt *attempt)
 		return;
 	}
 	saved_errno = errno;
+	enrol_if_locked_out(heat.count);
 	obstacle = learn_and_keep(*attempt);
 	errno = saved_errno;
 	if (obstacle.reason)

@@ -2,6 +2,7 @@
 /* bysyscall/batch.h: the program itself says what to batch, and gets the real results. */
 #include <bysyscall/batch.h>
 
+#include "core/enrol.h"
 #include "tcp.h"
 
 static THREAD_LOCAL struct {
@@ -154,9 +155,11 @@ EXPORT int bysyscall_batch_start(struct bysyscall_result *results, size_t room)
 		return 0;
 	if (!sockets_start() || !loop_create())
 		return (int)with_errno(-ENOMEM);
-	if (!own_loop->ring.memory && !batch.has_tried_ring)
+	if (!own_loop->ring.memory && !batch.has_tried_ring) {
+		enrol_for_the_mark();
 		batch.has_tried_ring = !modes_check_seccomp() || seccomp_refused(NEED_RING) ||
 				       !ring_open(&own_loop->ring);
+	}
 	if (!seccomp_forbids())
 		__atomic_or_fetch(&io_modes, MODE_BY_HAND, __ATOMIC_RELEASE);
 	batch.room = room;
