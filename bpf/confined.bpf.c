@@ -113,7 +113,7 @@ int find_grant(struct grant *grant)
 	struct place place = { HOST_TABLE };
 	struct pid_ns root;
 
-	if (!peer ||
+	if (!peer || enrolment_is_closed() ||
 	    (BPF_CORE_READ(peer, level) > daemon_pid_ns.level && !tenant_place_of(peer, &place)))
 		return 1;
 	grant->table = place.table;

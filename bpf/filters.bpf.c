@@ -3,6 +3,7 @@
 #include "filters.bpf.h"
 
 #include "marks.bpf.h"
+#include "settings.bpf.h"
 #include "slots.bpf.h"
 
 #define MAX_ANNOUNCED 8192
@@ -25,7 +26,9 @@ __hidden int filter_note(const struct task_struct *task, bool may_be_for_all_thr
 {
 	struct slot *slot = slot_of(task);
 
-	marks_change(task);
+	/* Each thread of a confined client has one already. The light hook runs before the next. */
+	if (seccomp_filter_count(task) > !settings.has_light_hooks)
+		marks_change(task);
 	if (may_be_for_all_threads && task->signal->live.counter > 1)
 		return slots_mark_filtered(task->tgid);
 	if (slot)

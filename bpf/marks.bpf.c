@@ -55,13 +55,36 @@ static __u8 *census_at(struct marks *marks, __u32 family)
 	return &marks->census[CENSUS_INDEX(index)];
 }
 
+static __u64 *client_word(struct marks *marks, __u32 family)
+{
+	__u32 index = family >> 20;
+
+	barrier_var(index);
+	return &marks->clients[index % CLIENT_WORDS];
+}
+
+static __u64 client_bits(__u32 family)
+{
+	return 1ULL << (family >> 1) % 64 | 1ULL << (family >> 7) % 64 |
+	       1ULL << (family >> 13) % 64;
+}
+
+static bool may_be_client(struct marks *marks, __u32 family)
+{
+	return marks && !(client_bits(family) & ~READ_ONCE(*client_word(marks, family)));
+}
+
 __hidden int marks_describe(const struct task_struct *task, __u32 table, struct inquiry *reply)
 {
 	const struct family family = family_of(task);
 	struct marks *marks = marks_of(table);
+	__u64 before;
 
-	if (!marks)
+	if (!marks || !reply->filter_count)
 		return 0;
+	/* A barrier too. Either the hook sees these bits, or the enrolment sees its filter. */
+	before = __sync_fetch_and_or(client_word(marks, family.id), client_bits(family.id));
+	barrier_var(before);
 	if (READ_ONCE(marks->state) == MARKS_UNUSED) {
 		marks->tenant = tenant_hash(task);
 		__sync_val_compare_and_swap(&marks->state, MARKS_UNUSED, MARKS_CURRENT);
@@ -76,7 +99,7 @@ static __always_inline void change_mark(struct marks *marks, struct family famil
 {
 	union mark *cell, before, after;
 
-	if (!marks)
+	if (!may_be_client(marks, family.id))
 		return;
 	cell = cell_at(marks, family.cell);
 	before.whole = READ_ONCE(cell->whole);
@@ -96,7 +119,8 @@ static long visit_former(__u32 index, const struct visit *visit)
 		return 0;
 	if (!visit->filters)
 		change_mark(marks, visit->family);
-	else if (*census_at(marks, visit->family.id) < visit->filters)
+	else if (may_be_client(marks, visit->family.id) &&
+		 *census_at(marks, visit->family.id) < visit->filters)
 		*census_at(marks, visit->family.id) = visit->filters;
 	return 0;
 }
@@ -166,7 +190,7 @@ __hidden int marks_take_census(const struct task_struct *task)
 	visit = (struct visit){ family_of(task), .filters = seccomp_filter_count(task) };
 	if (visit.filters > HIGHEST_COUNT)
 		visit.filters = HIGHEST_COUNT;
-	if (visit.filters)
+	if (visit.filters > 1)
 		visit_formers(task, &visit);
 	return 0;
 }

@@ -14,7 +14,8 @@
 
 #define EXIT_COUNTERS (CHUNK_COUNTERS / 2)
 #define CENSUS_ENTRIES (EXIT_COUNTERS * sizeof(__u32))
-#define MARK_CELLS (CHUNK_CELLS / 2)
+#define MARK_CELLS (CHUNK_CELLS / 4)
+#define CLIENT_WORDS (CHUNK_CELLS / 4)
 #define FIRST_MARK 2
 
 enum marks_state {
@@ -53,6 +54,8 @@ struct marks {
 		};
 		union mark cells[MARK_CELLS]; /* from FIRST_MARK on */
 	};
+	/* A Bloom filter of the families that have enrolled. No other takes a turn at a cell. */
+	__u64 clients[CLIENT_WORDS];
 };
 
 _Static_assert(sizeof(struct marks) == CHUNK_SIZE, "it is a chunk");

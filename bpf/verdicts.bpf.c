@@ -38,12 +38,11 @@ struct {
 	__type(value, struct window);
 } windows SEC(".maps");
 
-/* Global, so that the verifier walks it once. */
-__noinline __u32 window_skip(const struct window *window, __u32 length, __u32 value)
+static __always_inline __u32 first_match(const struct window *window, __u64 length, __u32 value)
 {
 	__u64 next = 0;
 
-	for (int i = 0; window && i < WINDOW_LENGTH && next < length; i++) {
+	for (int i = 0; i < WINDOW_LENGTH && next < length; i++) {
 		const struct sock_filter *it = &window->code[next % WINDOW_LENGTH];
 
 		if (it->code != JUMP_IF_EQUAL || it->k == value)
@@ -53,21 +52,27 @@ __noinline __u32 window_skip(const struct window *window, __u32 length, __u32 va
 	return next;
 }
 
-/* Most of a filter compares the number with one call after another. This is only a short cut. */
-static __always_inline void skip_mismatches(struct trial *trial)
+/*
+ * Most of a filter compares the number with one call after another. This short cut follows such a
+ * comparison, which has shown the accumulator to be known.
+ */
+__noinline int trial_skip_mismatches(struct trial *trial)
 {
 	struct window *window = bpf_map_lookup_elem(&windows, &(__u32){ 0 });
-	struct machine *machine = &trial->machine;
-	__u64 length = trial->length - machine->next;
+	struct machine *machine;
+	__u64 length;
 
-	if (!window || __sync_lock_test_and_set(&window->is_taken, true))
-		return;
+	if (!trial || !window || __sync_lock_test_and_set(&window->is_taken, true))
+		return 0;
+	machine = &trial->machine;
+	length = trial->length - machine->next;
 	if (length > WINDOW_LENGTH)
 		length = WINDOW_LENGTH;
 	if (!bpf_probe_read_kernel(window->code, length * sizeof(*window->code),
 				   trial->code + machine->next))
-		machine->next += window_skip(window, length, machine->words[ACCUMULATOR]);
+		machine->next += first_match(window, length, machine->words[ACCUMULATOR]);
 	WRITE_ONCE(window->is_taken, false);
+	return 0;
 }
 
 static void begin_filter(struct trial *trial, const struct seccomp_filter *filter)
@@ -95,9 +100,6 @@ __noinline int trial_step(struct trial *trial)
 		trial->verdict = VERDICT_REFUSE;
 	else
 		trial->verdict = machine_step(&trial->machine);
-	/* That step has shown the accumulator to be known. */
-	if (trial->verdict == VERDICT_PENDING && trial->machine.instruction.code == JUMP_IF_EQUAL)
-		skip_mismatches(trial);
 	if (trial->verdict != VERDICT_ALLOW)
 		return trial->verdict != VERDICT_PENDING;
 	older = trial->filter;
@@ -113,7 +115,11 @@ static long next_step(__u32 unused, struct hearing *hearing)
 	int has_ended = trial_step(&hearing->trial);
 
 	barrier_var(has_ended); /* or the compiler drops the test that the verifier needs */
-	return has_ended != 0;
+	if (has_ended)
+		return 1;
+	if (hearing->trial.machine.instruction.code == JUMP_IF_EQUAL)
+		trial_skip_mismatches(&hearing->trial);
+	return 0;
 }
 
 /* The kernel notes which calls all the filters allow whatever their arguments. */
@@ -210,5 +216,5 @@ __hidden bool verdicts_suit_all_threads(struct inquiry *inquiry)
 	__builtin_memcpy(poll.calls, inquiry->shared_calls, sizeof(poll.calls));
 	bpf_loop(MAX_SLOTS, next_thread, &poll, 0);
 	inquiry->fewest_filters = poll.fewest_filters;
-	return poll.reached_end;
+	return poll.reached_end && poll.fewest_filters;
 }

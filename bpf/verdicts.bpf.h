@@ -8,8 +8,8 @@
 /* Fills in what the current task's filters refuse. Fails if the questions cannot be read. */
 __hidden bool verdicts_find(struct inquiry *inquiry);
 /*
- * Whether each thread whose filters differ from this one's is sure to allow the shared calls. It
- * fills in the fewest filters.
+ * Whether each thread has a filter, and those whose filters differ from this one's are sure to
+ * allow the shared calls. It fills in the fewest filters.
  */
 __hidden bool verdicts_suit_all_threads(struct inquiry *inquiry);
 

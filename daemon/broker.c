@@ -21,6 +21,7 @@
 
 #define NOBODY 65534
 #define ACTIVATED_SOCKET 3
+#define SHORTAGE_MICROSECONDS 10000 /* of descriptors or memory */
 #define IDLE_SECONDS 30
 #define LONGEST_IDLE_SECONDS 86400
 
@@ -112,11 +113,13 @@ static int serve_until_idle(int listener, int seconds)
 	for (;;) {
 		const int client = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
 
-		if (client < 0 && errno == EAGAIN)
-			return 0;
 		if (client >= 0) {
 			serve(client);
 			close(client);
+		} else if (errno == EAGAIN) {
+			return 0;
+		} else if (errno != EINTR) {
+			usleep(SHORTAGE_MICROSECONDS);
 		}
 	}
 }

@@ -102,7 +102,7 @@ int instance_withdraw(void);
 int formers_find_key(struct mark_key *key);
 /* After the daemon has been retired. */
 int formers_keep(void);
-/* After the next has been published. */
+/* After the next one's hooks have been pinned. */
 int formers_adopt(const struct bysyscall *programs);
 int formers_remove(void);
 

@@ -149,7 +149,7 @@ int instance_publish(const struct bysyscall *programs, const union description *
 	    pin_public(bpf_map__fd(programs->maps.table), PUBLIC_TABLE, request))
 		return -1;
 	return pin_public(bpf_program__fd(programs->progs.enrol), PUBLIC_ENROL, request)
-		       ?: publish_confined(programs, description) ?: formers_adopt(programs);
+		       ?: formers_adopt(programs) ?: publish_confined(programs, description);
 }
 
 static int open_in(const char *directory, const char *name)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A confined client, with filters that refuse it and brokers that fail it. */
+#include <dlfcn.h>
 #include <sys/resource.h>
 #include <time.h>
 
@@ -114,6 +115,22 @@ static void expect_a_bounded_wait(void)
 		finish_thread(start_thread(expect_no_attempt));
 	CHECK_THAT(attempts_of(ask_for_long), <=, 4);
 	expect_true_ids();
+}
+
+static void get_the_table(void)
+{
+	const char *(*status)(void) = dlsym(RTLD_DEFAULT, "bysyscall_status");
+
+	confine();
+	CHECK(!strstr(status() ?: "", "broker"));
+}
+
+/* The broker's hang-up races with the client's tries. */
+TEST(no_first_enrolment_misses_a_broker_that_is_there)
+{
+	start_broker();
+	for (int i = 0; i < 1500; i++)
+		finish(start_fork(get_the_table));
 }
 
 TEST(an_absent_broker_costs_one_attempt)

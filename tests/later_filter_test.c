@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* A confined client adds a filter by an inline syscall, which kills it for any open. */
+#include <linux/bpf.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 
@@ -210,7 +212,47 @@ TEST(a_childs_filter_leaves_its_parent_served)
 	expect_bypassed(IDENTITY_GROUPS);
 }
 
-/* Far from the client, which could not run the command under its own filter. */
+static void add_two_filters(void)
+{
+	confine();
+	confine();
+}
+
+static bool has_marks(const struct marks *marks)
+{
+	for (size_t i = FIRST_MARK; i < MARK_CELLS; i++)
+		if (marks->cells[i].whole)
+			return true;
+	return false;
+}
+
+/* Enough of them would collide with a client's mark, and end its service. */
+TEST(the_filters_of_programs_that_are_not_clients_leave_no_mark, .start = "--slots 100")
+{
+	const union bpf_attr pin = { .pathname = (uintptr_t)PUBLIC_TABLE };
+	const struct marks *marks = mmap(NULL, CHUNK_SIZE, PROT_READ, MAP_SHARED,
+					 (int)sys(SYS_bpf, BPF_OBJ_GET, &pin, sizeof(pin)), 0);
+
+	CHECK(marks != MAP_FAILED);
+	start_broker();
+	finish(start_fork(add_two_filters));
+	CHECK(!has_marks(marks));
+	be_served_confined();
+	in_a_child();
+	CHECK(has_marks(marks));
+}
+
+TEST(setuid_makes_no_call_of_ours_once_no_daemon_has_been_found, .start = STOPPED)
+{
+	CHECK_EQ(install_rule(SYS_prctl, SECCOMP_RET_KILL_PROCESS), 0);
+	expect_true_ids();
+	forbid_opening();
+	CHECK_OK(setuid(0));
+	CHECK_OK(chroot("/"));
+	expect_the_filters_answer();
+}
+
+/* Commands for the daemon, which a client could not run under its filter. */
 static const char *const *plan;
 
 static void let_the_plan_run(void)

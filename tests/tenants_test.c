@@ -151,20 +151,21 @@ static void watch_the_former_table(void)
 {
 	const union chunk *table = map_table();
 	const struct marks *marks = (const void *)&table[CHUNK_EXITS];
-	unsigned int families = 0;
 
 	take_turns();
 	CHECK_EQ(marks->state, MARKS_FORMER);
 	expect_no_marks(table);
 	/* The old exit hook may have counted its own exit once more. */
 	for (size_t i = 2 * sizeof(__u32); i < CENSUS_ENTRIES; i++)
-		families += marks->census[i] != 0;
-	CHECK_THAT(families, <=, 1);
+		CHECK_EQ(marks->census[i], 0);
 }
 
-static void be_another_family(void)
+static void be_a_relative_with_more_filters(void)
 {
-	CHECK_OK(execlp("sleep", "sleep", "600", NULL));
+	confine();
+	expect_served();
+	event_post(&ready);
+	pause();
 }
 
 TEST(a_former_table_shows_nothing_of_another_container_either)
@@ -174,8 +175,8 @@ TEST(a_former_table_shows_nothing_of_another_container_either)
 	prepare();
 	watcher = start_container(watch_the_former_table);
 	event_wait(&ready);
-	for (int i = 0; i < 3; i++)
-		start_container(be_another_family);
+	start_container(be_a_relative_with_more_filters);
+	event_wait(&ready);
 	daemon_command("--hooks $HOOKS --slots 64");
 	finish(start_fork(be_busy));
 	finish(start_container(be_busy));

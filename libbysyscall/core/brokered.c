@@ -23,7 +23,7 @@
 static enum reason last_failure;
 static unsigned int backoff;
 
-static bool is_container, may_retry;
+static bool sees_no_daemon, may_retry;
 
 enum reason brokered_begin(struct open_inquiry *inquiry)
 {
@@ -67,10 +67,12 @@ enum reason brokered_enrol(struct open_inquiry *inquiry, const struct enrolment 
  */
 void brokered_note_failure(enum reason failure)
 {
-	if (failure != REASON_SECCOMP && !LOAD(is_container) && !can_open(PUBLIC_FILTERED))
-		STORE(is_container, true);
+	/* On the host, the second pin is there only while the first is. */
+	if (failure != REASON_SECCOMP && !LOAD(sees_no_daemon) &&
+	    (failure == REASON_NO_DAEMON || (!can_open(PUBLIC_FILTERED) && can_open(INQUIRY_PIN))))
+		STORE(sees_no_daemon, true);
 	seccomp_set_lockout(failure);
-	STORE(may_retry, LOAD(is_container) && failure != REASON_SECCOMP);
+	STORE(may_retry, LOAD(sees_no_daemon) && failure != REASON_SECCOMP);
 }
 
 void brokered_allow_retry(void)
@@ -85,14 +87,17 @@ static long receive_patiently(long socket, struct msghdr *message)
 	const bool is_first = !mark_instance() && !LOAD(backoff);
 	struct timespec patience = { 0,
 				     is_first ? FIRST_PATIENCE_NANOSECONDS : PATIENCE_NANOSECONDS };
+	const size_t control_room = message->msg_controllen;
 	long length = -EAGAIN;
 
-	for (int tries = 0; length == -EAGAIN && tries <= EAGER_TRIES; tries++) {
-		if (tries == EAGER_TRIES)
-			sys(SYS_ppoll, &((struct pollfd){ (int)socket, POLLIN, 0 }), 1, &patience);
+	for (int tries = 0; length == -EAGAIN && tries < EAGER_TRIES; tries++)
 		length = sys(SYS_recvmsg, socket, message, MSG_CMSG_CLOEXEC);
-	}
-	return length;
+	/* If the broker sends and hangs up during a try, the kernel reports only the end. */
+	if (length > 0)
+		return length;
+	sys(SYS_ppoll, &((struct pollfd){ (int)socket, POLLIN, 0 }), 1, &patience);
+	message->msg_controllen = control_room;
+	return sys(SYS_recvmsg, socket, message, MSG_CMSG_CLOEXEC);
 }
 
 static enum reason receive_table(long socket, __u64 instance, long *fd)

@@ -7,11 +7,14 @@
 #include "enrol.h"
 #include "options.h"
 #include "seccomp.h"
+#include "table.h"
 
 /* Servers chroot, so that needs no other sign. But most programs that change uid are about to exec.
  */
 static bool is_worth_preparing(enum confinement kind)
 {
+	if (self.failure == REASON_NO_DAEMON && !table_start())
+		return false;
 	if (kind == NEW_ROOT)
 		return true;
 	return LOAD(has_asked) &&

@@ -136,7 +136,7 @@ static enum reason take_slot_by_broker(struct open_inquiry *inquiry, struct watc
 		trouble = process_epoch() ? table_attach(reply, &broker, &(struct thread){ 0 })
 					  : REASON_NO_RESOURCES;
 	broker_hang_up(&broker);
-	if (!trouble)
+	if (!trouble && seccomp_is_vetted())
 		mark_follow(table_chunk(reply->instance, CHUNK_EXITS), &inquiry->content);
 	return trouble ?: failure;
 }
@@ -157,8 +157,12 @@ static NOINLINE enum reason enrol_confined(struct open_inquiry *inquiry, struct 
 {
 	enum reason failure;
 
-	if (mark_instance())
-		return enrol_by_broker(inquiry, watch);
+	if (mark_instance()) {
+		failure = enrol_by_broker(inquiry, watch);
+		/* The mark says that a daemon is there, so it is just coming or going. */
+		return failure == REASON_NO_DAEMON && !LOAD(has_changed_root) ? REASON_UNWATCHED
+									      : failure;
+	}
 	if (!seccomp_begin_lockout())
 		return REASON_BUSY;
 	failure = enrol_by_broker(inquiry, watch);

@@ -133,7 +133,8 @@ static NOINLINE enum reason wait_until_hot(void)
 	if (LOAD(calls) > due || __atomic_add_fetch(&calls, 1, __ATOMIC_RELAXED) != due)
 		return REASON_NOT_HOT;
 	outcome = set_up();
-	if (outcome == REASON_BUSY || outcome == REASON_UNWATCHED)
+	if (outcome == REASON_BUSY || outcome == REASON_UNWATCHED ||
+	    (outcome && outcome == seccomp_lockout()))
 		STORE(calls, 0);
 	else
 		__atomic_store_n(&obstacle, outcome, __ATOMIC_RELEASE);

@@ -236,7 +236,8 @@ enum reason seccomp_check_sockets(void)
 
 bool seccomp_may_open(const char *path)
 {
-	return !options.allow_seccomp && !check_again() && can_open(path);
+	return !options.allow_seccomp &&
+	       !(LOAD(inheritance) == UNKNOWN ? later_filter() : check_again()) && can_open(path);
 }
 
 static enum reason look_for_filter(struct open_inquiry *inquiry)
@@ -314,8 +315,7 @@ enum reason seccomp_enter_alone(unsigned int needs)
 
 bool seccomp_may_refuse(unsigned int needs)
 {
-	return (LOAD(refused) & needs) ||
-	       (!options.allow_seccomp && later_filter() == REASON_SECCOMP);
+	return (LOAD(refused) & needs) || (!options.allow_seccomp && later_filter());
 }
 
 void seccomp_leave(bool enrolled)

@@ -150,7 +150,11 @@ bool paths_answer(struct attempt *attempt)
 
 	attempt->hash = 0;
 	counter_see(counter_for(attempt));
-	if (!attempt->path || seccomp_may_refuse(NEED_PATHS) || is_paused())
+	if (seccomp_may_refuse(NEED_PATHS)) {
+		enrol_if_locked_out(1);
+		return false;
+	}
+	if (!attempt->path || is_paused())
 		return false;
 	/* Checking the path takes a syscall. Until we have enrolled, a filter might punish that. */
 	if (!entry) {
@@ -256,7 +260,6 @@ static void warm_up(const struct attempt *attempt)
 		return;
 	}
 	saved_errno = errno;
-	enrol_if_locked_out(heat.count);
 	obstacle = learn_and_keep(*attempt);
 	errno = saved_errno;
 	if (obstacle.reason)
