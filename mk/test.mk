@@ -51,6 +51,7 @@ test-containers:
 
 test-kubernetes:
 	@scripts/install-deps vm kubernetes
+	BUILD=$(O) tests/vm/kube-play
 	BUILD=$(O) tests/vm/kubernetes
 
 test-recipes:

@@ -356,3 +356,11 @@ void seccomp_after_install(bool has_succeeded)
 		stand_aside();
 	__atomic_sub_fetch(&installing, 1, __ATOMIC_RELEASE);
 }
+
+void seccomp_note_trusted(const struct sock_fprog *filter)
+{
+	const unsigned int needs = NEED_INQUIRY | NEED_PINS | NEED_TABLE | NEED_RANDOM | IO_NEEDS;
+
+	if (filter)
+		seccomp_note_refusals(refusals_of(filter, needs));
+}

@@ -57,6 +57,8 @@ enum reason seccomp_lockout(void);
 /* These go around a call that asks for a filter. */
 void seccomp_before_install(bool on_all_threads);
 void seccomp_after_install(bool has_succeeded);
+/* Instead, if the user vouches for it. We can still see what it refuses, unless it is NULL. */
+void seccomp_note_trusted(const struct sock_fprog *filter);
 
 /*
  * Whether this syscall, if it succeeds, restricts those that follow. Syscall User Dispatch does, as
@@ -70,6 +72,16 @@ static ALWAYS_INLINE bool installs_filter(int number, long a, long b, long c)
 	if (number == SYS_prctl && (int)a == PR_SET_SECCOMP)
 		return b == SECCOMP_MODE_STRICT || c;
 	return number == SYS_prctl && (int)a == PR_SET_SYSCALL_USER_DISPATCH && b;
+}
+
+/* Of a call that installs_filter(). NULL for strict mode, and for Syscall User Dispatch. */
+static inline const struct sock_fprog *filter_program(int number, long a, long b, long c)
+{
+	const bool has_program = number == SYS_seccomp
+					 ? (int)a == SECCOMP_SET_MODE_FILTER
+					 : (int)a == PR_SET_SECCOMP && b == SECCOMP_MODE_FILTER;
+
+	return has_program ? (const struct sock_fprog *)c : NULL;
 }
 
 #pragma GCC visibility pop

@@ -76,6 +76,8 @@ static inline bool mode_is_on(unsigned int modes)
 
 #define UNDER_SECCOMP "a seccomp filter is in force; see BYSYSCALL_SECCOMP in libbysyscall(7)"
 
+/* The program has just installed @filter, and every socket has been released. */
+void modes_note_filter(const struct sock_fprog *filter);
 /* Turns @modes off for good. The statistics say @why. */
 void modes_stand_aside(unsigned int modes, const char *why);
 /* From needs.h. */

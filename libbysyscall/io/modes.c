@@ -80,6 +80,20 @@ unsigned int modes_permitted(unsigned int modes)
 	return modes;
 }
 
+void modes_note_filter(const struct sock_fprog *filter)
+{
+	const unsigned int modes = LOAD(io_modes) & SOCKET_MODES;
+
+	if (!options.allow_seccomp) {
+		modes_stand_aside(SOCKET_MODES | MODE_BY_HAND, UNDER_SECCOMP);
+		return;
+	}
+	seccomp_note_trusted(filter);
+	modes_stand_aside(modes & ~modes_permitted(modes), NULL);
+	if (seccomp_refused(NEED_SOCKETS | NEED_RING))
+		modes_stand_aside(MODE_BY_HAND, NULL);
+}
+
 bool modes_check_seccomp(void)
 {
 	const enum reason reason = seccomp_check_sockets();

@@ -11,21 +11,14 @@ static long pass_on(enum call gateway, long a, long b, long c, long d, long e, l
 				     : pass_on_syscall(a, b, c, d, e, f, g);
 }
 
-/* The user vouches for the filter, but we can see for ourselves whether we may go on enrolling. */
 static long install_trusted(enum call gateway, long a, long b, long c, long d, long e, long f,
 			    long g)
 {
-	const long *args = gateway == CALL_prctl ? (const long[]){ SYS_prctl, a, b, c }
-						 : (const long[]){ a, b, c, d };
-	const bool has_program =
-		(int)args[0] == SYS_seccomp
-			? (int)args[1] == SECCOMP_SET_MODE_FILTER
-			: (int)args[1] == PR_SET_SECCOMP && args[2] == SECCOMP_MODE_FILTER;
-	const unsigned int needs = NEED_INQUIRY | NEED_PINS | NEED_TABLE | NEED_RANDOM;
 	const long result = pass_on(gateway, a, b, c, d, e, f, g);
 
-	if ((int)result != -1 && has_program)
-		seccomp_note_refusals(refusals_of((const struct sock_fprog *)args[3], needs));
+	if ((int)result != -1)
+		seccomp_note_trusted(gateway == CALL_prctl ? filter_program(SYS_prctl, a, b, c)
+							   : filter_program((int)a, b, c, d));
 	return result;
 }
 

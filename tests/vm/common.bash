@@ -9,6 +9,7 @@ MIRROR=${MIRROR:-http://deb.debian.org/debian}
 PATH=$PATH:/usr/sbin:/sbin
 MODULES="virtio_pci virtio_blk crc32c ext4"
 PROCESSORS=(-smp 2)
+DISKS=() # after the root
 
 PACKAGES=base-files,base-passwd,bash,dash,coreutils,util-linux,mount,grep,sed,mawk,findutils,diffutils
 PACKAGES+=,libc-bin,iproute2,procps,ncurses-bin,perl,bats,jq,strace,bpftool,binutils,fakeroot
@@ -122,7 +123,7 @@ boot() {
 	# One host thread, because multi-threaded emulation makes guests panic now and then.
 	timeout --foreground 3000 "${qemu[@]}" -accel tcg,thread=single "${PROCESSORS[@]}" -m 4G \
 		-nodefaults -nic none -no-reboot -display none -serial stdio -kernel "$kernel/vmlinuz" \
-		-initrd "$work/initramfs" -drive "file=$root.ext4,format=raw,if=virtio,snapshot=on" \
+		-initrd "$work/initramfs" -drive "file=$root.ext4,format=raw,if=virtio,snapshot=on" "${DISKS[@]}" \
 		-append "console=$console loglevel=3 panic=-1 mitigations=off tsc=reliable ${*:3}" </dev/null |
 		sed -u 's/\r$//; s/.*\r//' | tee "$work/log"
 	grep -qx 'guest: passed' "$work/log" && status=0 || status=1

@@ -23,6 +23,18 @@ documented() {
 	sed -n "/^## $1/,\$p" "$SOURCE/docs/containers.md" | sed "0,/^\`\`\`$2/d" | sed '/^```/Q'
 }
 
+# Usage: is_served_as UID FLAG...
+is_served_as() {
+	local plain
+	mapfile -t plain < <(documented 'Without CDI' sh | grep -oE -- '-[ve] [^ ]+' | tr ' ' '\n')
+	for libc in glibc-2.28 musl; do
+		run -0 contain $libc '/bin/contained is_served' "${CDI[@]}" "${@:2}"
+		has "served as $1 under seccomp"
+		run -0 contain $libc '/bin/contained is_served' "${plain[@]}" "${@:2}"
+		has "served as $1 under seccomp"
+	done
+}
+
 # Usage: set_broker OPTION...
 set_broker() {
 	mkdir -p $UNITS/bysyscall-broker.service.d
@@ -49,7 +61,8 @@ redis_is_served() {
 	strace -qq -e trace=getpid,write -o "$log" -p "$pid" 3>&- &
 	eventually grep -q '^TracerPid:.[1-9]' "/proc/$pid/status"
 	ask_redis 100
-	kill $! && wait $!
+	kill $!
+	wait $! || true # it ends by the signal
 	grep -q ^write "$log" && ! grep -q ^getpid "$log" &&
 		[[ $(redis-cli info server) == *"process_id:$pid"* ]]
 }

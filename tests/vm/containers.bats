@@ -7,18 +7,6 @@ load containers
 
 setup() { [[ -n $IN_GUEST ]] || skip "this changes the whole machine"; }
 
-# Usage: is_served_as UID FLAG...
-is_served_as() {
-	local plain
-	mapfile -t plain < <(documented 'Without CDI' sh | grep -oE -- '-[ve] [^ ]+' | tr ' ' '\n')
-	for libc in glibc-2.28 musl; do
-		run -0 contain $libc '/bin/contained is_served' "${CDI[@]}" "${@:2}"
-		has "served as $1 under seccomp"
-		run -0 contain $libc '/bin/contained is_served' "${plain[@]}" "${@:2}"
-		has "served as $1 under seccomp"
-	done
-}
-
 order() {
 	echo "$1" >&"$orders"
 	eventually grep -qx "$1" "$BATS_TEST_TMPDIR/log" || { cat "$BATS_TEST_TMPDIR/log" && false; }

@@ -4,21 +4,12 @@
 # The manifests, on the cluster that tests/vm/kubernetes makes. Each test builds on the one before.
 
 load ../support/common
-
-MANIFESTS=$SOURCE/packaging/kubernetes
+load example
 
 setup() { [[ -n $IN_CLUSTER ]] || skip "this needs the cluster of make test-kubernetes"; }
 
 ours() { kubectl -n bysyscall "$@"; }
 manifest() { kubectl create --dry-run=client -o json -f "$MANIFESTS/$1.yaml"; }
-
-patiently() {
-	local deadline=$((SECONDS + 600))
-	until "$@"; do
-		((SECONDS < deadline)) || return
-		sleep 2
-	done
-}
 
 # Runs a line of shell as root in the guest.
 on_node() {
@@ -29,18 +20,6 @@ on_node() {
 	exec {shell}>&-
 	printf %s "${reply% *}"
 	[[ ${reply##* } == 0 ]]
-}
-
-# The kernel's own trace shows the example go from one sleep to the next: with getuid syscalls
-# between them, or with none.
-example_is() {
-	[[ $(on_node 'cd /sys/kernel/tracing && echo >trace || exit
-		for call in getuid clock_nanosleep; do
-			echo "comm == \"perl\"" >events/syscalls/sys_enter_$call/filter
-			echo 1 >events/syscalls/sys_enter_$call/enable
-		done
-		timeout 60 grep -m 3 -oE "sys_(getuid|clock_nanosleep)" trace_pipe | sort -u
-		echo 0 >events/enable') == $([[ $1 == served ]] && echo sys_clock_nanosleep || echo '*getuid') ]]
 }
 
 example_never_restarted() {

@@ -160,7 +160,7 @@ EXPORT int bysyscall_batch_start(struct bysyscall_result *results, size_t room)
 		batch.has_tried_ring = !modes_check_seccomp() || seccomp_refused(NEED_RING) ||
 				       !ring_open(&own_loop->ring);
 	}
-	if (!seccomp_forbids())
+	if (!seccomp_forbids() && !(own_loop->ring.memory && seccomp_refused(NEED_RING)))
 		__atomic_or_fetch(&io_modes, MODE_BY_HAND, __ATOMIC_RELEASE);
 	batch.room = room;
 	batch.count = batch.collected = 0;

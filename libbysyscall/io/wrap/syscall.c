@@ -102,22 +102,20 @@ static void pause_flusher(bool may_filter)
 }
 
 /* libseccomp probes with calls that fail, and those change nothing. */
-static long resume_flusher(bool may_filter, long result)
+static long resume_flusher(int number, long a, long b, long c, long result)
 {
-	if (may_filter && (int)result != -1)
-		modes_stand_aside(SOCKET_MODES | MODE_BY_HAND, UNDER_SECCOMP);
+	if (installs_filter(number, a, b, c) && (int)result != -1)
+		modes_note_filter(filter_program(number, a, b, c));
 	flusher_resume();
 	return result;
 }
 
 long pass_on_prctl(long option, long b, long c, long d, long e)
 {
-	bool may_filter = !options.allow_seccomp && installs_filter(SYS_prctl, option, b, c);
-
 	if (!sockets_are_tracked() || prctl_is_harmless((int)option))
 		return next(CALL_prctl)(option, b, c, d, e, 0, 0);
-	pause_flusher(may_filter);
-	return resume_flusher(may_filter, next(CALL_prctl)(option, b, c, d, e, 0, 0));
+	pause_flusher(installs_filter(SYS_prctl, option, b, c));
+	return resume_flusher(SYS_prctl, option, b, c, next(CALL_prctl)(option, b, c, d, e, 0, 0));
 }
 
 /* Only our own wrappers can give what was read ahead. */
@@ -149,8 +147,6 @@ static long read_by_name(int number, int fd, void *b, long c, long d, long e, lo
 
 long pass_on_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
-	bool may_filter = !options.allow_seccomp && installs_filter((int)number, a, b, c);
-
 	if ((int)number == SYS_statx && mode_is_on(MODE_PATHS) && !next_is_foreign[CALL_syscall])
 		return statx_by_number(a, b, c, d, e);
 	if (reads_held_packet((int)number, (int)a, d))
@@ -158,6 +154,6 @@ long pass_on_syscall(long number, long a, long b, long c, long d, long e, long f
 	/* A tail call: a child of clone() must find no frame of ours to return through. */
 	if (!LOAD(io_modes) || !announce((int)number, a, b, c) || !sockets_are_tracked())
 		return next(CALL_syscall)(number, a, b, c, d, e, f);
-	pause_flusher(may_filter);
-	return resume_flusher(may_filter, next(CALL_syscall)(number, a, b, c, d, e, f));
+	pause_flusher(installs_filter((int)number, a, b, c));
+	return resume_flusher((int)number, a, b, c, next(CALL_syscall)(number, a, b, c, d, e, f));
 }
