@@ -29,7 +29,8 @@ example_never_restarted() {
 daemon_is_ready() { ours wait --for condition=Ready pod -l app.kubernetes.io/name=bysyscall --timeout 5s; }
 restarts_of() { ours get pod -o jsonpath="{..containerStatuses[?(@.name=='$1')].restartCount}"; }
 has_restarted() { (($(restarts_of "$1") > 0)); }
-hooks_are_gone() { on_node '! find /sys/fs/bpf/bysyscall-pods -type f | grep .'; }
+# The example's table stays.
+hooks_are_gone() { on_node '! find /sys/fs/bpf/bysyscall-pods -type f | grep -v /former/'; }
 
 # Runs the pod on standard input to its end.
 run_pod() {
