@@ -58,7 +58,7 @@ redis_is_served() {
 
 	ask_redis 500
 	grep -q bpf-map "/proc/$pid/maps" || return
-	strace -qq -e trace=getpid,write -o "$log" -p "$pid" 3>&- &
+	strace -qq -e trace=getpid,write,writev -o "$log" -p "$pid" 3>&- &
 	eventually grep -q '^TracerPid:.[1-9]' "/proc/$pid/status"
 	ask_redis 100
 	kill $!

@@ -6,7 +6,7 @@ load ../support/common
 load example
 
 setup() { [[ -n $IN_GUEST ]] || skip "this changes the whole machine"; }
-teardown() { podman ps -a && podman pod logs bysyscall-pod || true; }
+teardown() { podman ps -a; }
 
 # The guest has no network.
 play() { podman kube play --network none "$MANIFESTS/$1.yaml" 3>&-; }
