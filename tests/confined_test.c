@@ -74,13 +74,7 @@ TEST(a_promise_is_not_believed_of_an_inherited_filter, .prefix = "BYSYSCALL_SECC
 
 TEST(a_promise_is_not_believed_of_a_filter_through_libc, .prefix = "BYSYSCALL_SECCOMP=allow")
 {
-	struct filter filter = { 0 };
-
-	emit_load(&filter, NUMBER_AT);
-	emit_rule(&filter, SYS_bpf, SECCOMP_RET_KILL_PROCESS);
-	emit_return(&filter, SECCOMP_RET_ALLOW);
-	CHECK_OK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
-		       &(struct sock_fprog){ filter.length, filter.code }));
+	kill_through_libc(SYS_bpf);
 	expect_not_bypassed(IDENTITY_GROUPS);
 	finish(start_fork(ask_for_long));
 }

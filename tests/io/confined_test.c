@@ -108,17 +108,6 @@ TEST(an_inline_filter_that_kills_for_asking_is_noticed, .prefix = BATCH)
 	expect_plain_service();
 }
 
-static void kill_through_libc(int number)
-{
-	struct filter filter = { 0 };
-
-	emit_load(&filter, NUMBER_AT);
-	emit_rule(&filter, number, SECCOMP_RET_KILL_PROCESS);
-	emit_return(&filter, SECCOMP_RET_ALLOW);
-	CHECK_OK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
-		       &(struct sock_fprog){ filter.length, filter.code }));
-}
-
 TEST(a_promise_is_believed_of_a_later_filter_only_if_it_is_true,
      .prefix = "BYSYSCALL_SECCOMP=allow " BATCH)
 {

@@ -77,6 +77,17 @@ static inline void confine(void)
 	CHECK_EQ(install_rule(SYS_bpf, SECCOMP_RET_KILL_PROCESS), 0);
 }
 
+static inline void kill_through_libc(int number)
+{
+	struct filter filter = { 0 };
+
+	emit_load(&filter, NUMBER_AT);
+	emit_rule(&filter, number, SECCOMP_RET_KILL_PROCESS);
+	emit_return(&filter, SECCOMP_RET_ALLOW);
+	CHECK_OK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+		       &(struct sock_fprog){ filter.length, filter.code }));
+}
+
 static inline void hide_the_hosts_pins(void)
 {
 	CHECK_EQ(sys(SYS_unshare, CLONE_NEWNS), 0);

@@ -35,6 +35,13 @@ is_served_as() {
 	done
 }
 
+coalesces() {
+	run -0 contain glibc-2.28 \
+		'/bin/coalescing a_header_waits_for_its_body_and_a_wrong_guess_is_pushed' \
+		--device bysyscall.local/preload=io -e BYSYSCALL_IO=coalesce -e BYSYSCALL_LOG=info
+	has "separate header: bypassed"
+}
+
 # Usage: set_broker OPTION...
 set_broker() {
 	mkdir -p $UNITS/bysyscall-broker.service.d

@@ -91,12 +91,7 @@ broker_is_gone() { ! systemctl -q is-active bysyscall-broker; }
 	chown -R 0:0 /srv/*
 }
 
-@test "coalesce works in a default container" {
-	run -0 contain glibc-2.28 \
-		'/bin/coalescing a_header_waits_for_its_body_and_a_wrong_guess_is_pushed' \
-		--device bysyscall.local/preload=io -e BYSYSCALL_IO=coalesce -e BYSYSCALL_LOG=info
-	has "separate header: bypassed"
-}
+@test "coalesce works in a default container" { coalesces; }
 
 @test "a running container recovers after stop, start, reload and upgrade" {
 	mkfifo "$BATS_TEST_TMPDIR/orders"

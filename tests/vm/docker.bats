@@ -35,12 +35,7 @@ start_docker() {
 
 @test "an ordinary user in a container is served" { is_served_as 65534 --user 65534:65534; }
 
-@test "coalesce works in a default container" {
-	run -0 contain glibc-2.28 \
-		'/bin/coalescing a_header_waits_for_its_body_and_a_wrong_guess_is_pushed' \
-		--device bysyscall.local/preload=io -e BYSYSCALL_IO=coalesce -e BYSYSCALL_LOG=info
-	has "separate header: bypassed"
-}
+@test "coalesce works in a default container" { coalesces; }
 
 @test "root in a user namespace is served" {
 	systemctl stop engine
