@@ -55,15 +55,17 @@ def per_call() -> Iterator[Result]:
 
 
 def first_calls() -> Iterator[Result]:
+    places: dict[str, tuple[str, ...]] = {
+        "unconfined": (), "under the filter": CONFINE, "in a new container": CONTAIN}
     with broker():
-        for where, wrapper in (("under the filter", CONFINE), ("in a new container", CONTAIN)):
-            runs = [[run(wrapper, each, "first_call") for each in ("", LIBRARY)]
-                    for _ in range(301)]
-            for column, whose in enumerate(("process", "thread")):
-                native, ours = (statistics.median(each[side][column] for each in runs)
-                                for side in (0, 1))
-                yield Result(f"a {whose}'s first call, {where}", duration(native), duration(ours),
-                             (ours - native) / 1e3, " µs added", most=150)
+        turns = [{where: [run(wrapper, each, "first_call") for each in ("", LIBRARY)]
+                  for where, wrapper in places.items()} for _ in range(301)]
+    for column, whose in enumerate(("process", "thread")):
+        for where, wrapper in places.items():
+            native, ours = (statistics.median(turn[where][side][column] for turn in turns)
+                            for side in (0, 1))
+            yield Result(f"a {whose}'s first call, {where}", duration(native), duration(ours),
+                         (ours - native) / 1e3, " µs added", most=150 if wrapper else None)
 
 
 BENCHMARKS = (per_call, first_calls)

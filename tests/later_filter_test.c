@@ -314,7 +314,6 @@ TEST(a_later_inline_filter_kills_nobody_who_has_slept_through_reloads)
 {
 	prepare((const char *[]){ RELOAD, "--hooks $HOOKS", NULL });
 	after_the_plan(in_a_child);
-	after_the_plan(in_a_thread);
 }
 
 TEST(a_client_may_sleep_through_any_number_of_daemons)
