@@ -154,15 +154,28 @@ in_background() {
 	[[ ${lines[-1]} == "    bysyscall run -- $(realpath "$(command -v perl)")" ]]
 }
 
-@test "a service gets a drop-in" {
-	in_background perl -e 'mkdir "ready"; getppid while 1'
+# Usage: profile_as_service [WRAPPER...]
+profile_as_service() {
+	in_background "$@" perl -e 'mkdir "ready"; getppid while 1'
 	echo 0::/system.slice/web.service >cgroup
 	mounted=/proc/$(<pid)/cgroup
 	mount --bind cgroup "$mounted"
 	run -0 bysyscall profile -p "$(<pid)" -d 0.3
 	umount "$mounted" && mounted=
+}
+
+@test "a service gets a drop-in" {
+	profile_as_service
 	has "restart: web.service"
+	[[ ${lines[-4]} == "    Wants=bysyscall.service" ]]
+	[[ ${lines[-3]} == "    After=bysyscall.service" ]]
 	[[ ${lines[-1]} == "    Environment=LD_PRELOAD=$LIBRARY" ]]
+}
+
+@test "a hardened service's drop-in starts the broker first" {
+	profile_as_service "$FIXTURES/confine" bpf
+	[[ ${lines[-4]} == "    Wants=bysyscall.service bysyscall-broker.service" ]]
+	[[ ${lines[-3]} == "    After=bysyscall.service bysyscall-broker.service" ]]
 }
 
 @test "--sudo-user runs the command as the user who ran sudo" {

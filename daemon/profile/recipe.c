@@ -70,13 +70,16 @@ static void print_for_systemd(FILE *out, const char *text)
 			fprintf(out, strchr(plain, *text) ? "%c" : "\\x%02x", (unsigned char)*text);
 }
 
-static void print_drop_in(FILE *out, unsigned int modes)
+static void print_drop_in(FILE *out, const struct target *target, unsigned int modes)
 {
+	/* A hardened service has one chance to reach the broker. */
+	const char *units = target->is_confined ? "bysyscall.service bysyscall-broker.service"
+						: "bysyscall.service";
 	char library[PATH_MAX];
 
 	if (find_library(modes ? "libbysyscall-io.so" : "libbysyscall.so", library))
 		return;
-	fputs("[Unit]\nAfter=bysyscall.service\n", out);
+	fprintf(out, "[Unit]\nWants=%s\nAfter=%s\n", units, units);
 	fputs("[Service]\nEnvironment=LD_PRELOAD=", out);
 	print_for_systemd(out, library);
 	fputs(modes ? " BYSYSCALL_IO=" : "", out);
@@ -95,7 +98,7 @@ void recipe_add(json_object *item, const struct target *target, unsigned int mod
 	print_command(out, target, modes, is_raw);
 	split = (size_t)ftell(out);
 	if (*target->unit && !is_raw)
-		print_drop_in(out, modes);
+		print_drop_in(out, target, modes);
 	fclose(out);
 	json_add(item, "command", json_object_new_string_len(text, (int)split));
 	json_add(item, "lacks_arguments", json_object_new_boolean(target->lacks_arguments));

@@ -169,6 +169,7 @@ void target_from_process(struct target *target, pid_t pid)
 	int folder = open(in_proc(pid, "cwd"), O_PATH | O_CLOEXEC);
 
 	target->was_running = true;
+	target->is_confined = process_field(pid, "Seccomp:") > 0;
 	target->root = open(in_proc(pid, "root"), O_PATH | O_CLOEXEC);
 	target_note_modes(target, pid);
 	find_words(target, pid, folder);

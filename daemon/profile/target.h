@@ -14,7 +14,7 @@ struct target {
 	char unit[NAME_MAX + 1]; /* the service that it is, or "" */
 	int root;
 	unsigned int modes; /* those that are on already */
-	bool has_library, was_running, lacks_arguments;
+	bool has_library, is_confined, was_running, lacks_arguments;
 };
 
 /* target.c */
