@@ -92,8 +92,9 @@ $(O)/tests/verdicts_test $(O)/tests/tenants_test: $(O)/common/inquire.o
 
 $(O)/tests/mark_test: $(O)/libbysyscall/core/mark.o
 
-$(O)/tests/io/segment_test: | $(O)/$(IO_SONAME)
-$(O)/tests/io/segment_test: private OWN_LIBS = -L$(O) -lbysyscall-io -Wl,-rpath,'$$ORIGIN/../..'
+BY_HAND_TESTS := $(O)/tests/io/segment_test $(O)/tests/io/confined_test
+$(BY_HAND_TESTS): | $(O)/$(IO_SONAME)
+$(BY_HAND_TESTS): private OWN_LIBS = -L$(O) -lbysyscall-io -Wl,-rpath,'$$ORIGIN/../..'
 
 SITE_FINDER := $(filter-out %/main.o,$(SCAN_OBJECTS))
 $(O)/tests/raw/elf_test: $(SITE_FINDER)

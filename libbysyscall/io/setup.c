@@ -55,7 +55,8 @@ __attribute__((constructor)) static void setup_io(void)
 
 	/* Now, because dlsym() is not async-signal-safe and the wrappers must be. */
 	io_resolve_all();
-	if (modes & SOCKET_MODES)
+	/* A batch by hand may open a ring at any time, and by then it may be fatal to ask. */
+	if ((modes & SOCKET_MODES) || !seccomp_refused(NEED_SOCKETS | NEED_RING))
 		enrol_for_the_mark();
 	if (limit && *limit)
 		map_limit = parse_size(limit);

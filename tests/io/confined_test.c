@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* The socket modes, when a filter comes that the constructor has not asked about. */
+#include <bysyscall/batch.h>
+
 #include "../support/broker.h"
 #include "busy.h"
 
 #define BATCH "LD_PRELOAD= bysyscall run --io batch --"
+#define LINKED "LD_PRELOAD="
 #define ENOUGH_TURNS 2000
 
 enum setting {
@@ -95,7 +98,7 @@ static bool has_table(void)
 	return found;
 }
 
-TEST(an_inline_filter_that_kills_for_asking_is_noticed, .prefix = BATCH)
+static void forbid_rings_and_asking(void)
 {
 	inherit_a_harmless_filter(WITH_BROKER);
 	/* The broker may have been late for the constructor. */
@@ -105,6 +108,11 @@ TEST(an_inline_filter_that_kills_for_asking_is_noticed, .prefix = BATCH)
 	}
 	forbid_rings();
 	CHECK_EQ(install_rule(SYS_openat, SECCOMP_RET_KILL_PROCESS), 0);
+}
+
+TEST(an_inline_filter_that_kills_for_asking_is_noticed, .prefix = BATCH)
+{
+	forbid_rings_and_asking();
 	expect_plain_service();
 }
 
@@ -129,4 +137,39 @@ TEST(a_daemon_that_starts_later_vets_no_mode, .start = STOPPED, .prefix = BATCH)
 	start_broker();
 	expect_served();
 	expect_plain_service();
+}
+
+/* Whether a batch by hand went through a ring. Its writes arrive either way. */
+static bool batches_by_hand(void)
+{
+	struct bysyscall_result results[CONNECTIONS];
+	struct spy_cell *cell;
+
+	CHECK_OK(bysyscall_batch_start(results, CONNECTIONS));
+	cell = spy_begin();
+	for (int i = 0; i < CONNECTIONS; i++)
+		CHECK_EQ(write(fds[i], "a", 1), 1);
+	CHECK_EQ(bysyscall_batch_flush(), CONNECTIONS);
+	spy_end(cell);
+	expect_answers();
+	return spy_count(cell, SYS_io_uring_enter) == 1 && !spy_count(cell, SYS_sendto);
+}
+
+TEST(a_batch_by_hand_gets_a_ring_once_a_container_has_its_table, .prefix = LINKED)
+{
+	const pid_t broker = meet_a_slow_broker_in_a_container();
+
+	connect_all();
+	CHECK(!batches_by_hand());
+	signal_broker(broker, SIGCONT);
+	expect_served();
+	CHECK(batches_by_hand());
+}
+
+TEST(a_batch_by_hand_notices_an_inline_filter, .prefix = LINKED)
+{
+	forbid_rings_and_asking();
+	connect_all();
+	CHECK(!batches_by_hand());
+	CHECK(!batches_by_hand());
 }

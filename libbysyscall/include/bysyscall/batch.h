@@ -5,6 +5,9 @@
  * Between start and flush, this thread's write(), writev(), send() and sendmsg() calls on stream
  * sockets are copied to a queue, and return their full length for now. They leave together, and
  * never block. What each really returned is then in the results, in the order of the calls.
+ *
+ * Under a seccomp filter that may refuse what that takes, nothing is queued. Each call then goes to
+ * the kernel and returns its real result, and the flush returns 0.
  */
 #ifndef BYSYSCALL_BATCH_H
 #define BYSYSCALL_BATCH_H

@@ -2,7 +2,6 @@
 /* bysyscall/batch.h: the program itself says what to batch, and gets the real results. */
 #include <bysyscall/batch.h>
 
-#include "core/enrol.h"
 #include "tcp.h"
 
 static THREAD_LOCAL struct {
@@ -144,6 +143,15 @@ bool by_hand_send(struct transfer *transfer)
 	return is_served;
 }
 
+/* A confined process may only be waiting for its table, and it looks again with no syscall. */
+static void try_ring(void)
+{
+	if (modes_check_seccomp())
+		batch.has_tried_ring = seccomp_refused(NEED_RING) || !ring_open(&own_loop->ring);
+	else
+		batch.has_tried_ring = !seccomp_is_vetted();
+}
+
 EXPORT int bysyscall_batch_start(struct bysyscall_result *results, size_t room)
 {
 	if (batch.results && loop_own())
@@ -155,11 +163,8 @@ EXPORT int bysyscall_batch_start(struct bysyscall_result *results, size_t room)
 		return 0;
 	if (!sockets_start() || !loop_create())
 		return (int)with_errno(-ENOMEM);
-	if (!own_loop->ring.memory && !batch.has_tried_ring) {
-		enrol_for_the_mark();
-		batch.has_tried_ring = !modes_check_seccomp() || seccomp_refused(NEED_RING) ||
-				       !ring_open(&own_loop->ring);
-	}
+	if (!own_loop->ring.memory && !batch.has_tried_ring)
+		try_ring();
 	if (!seccomp_forbids() && !(own_loop->ring.memory && seccomp_refused(NEED_RING)))
 		__atomic_or_fetch(&io_modes, MODE_BY_HAND, __ATOMIC_RELEASE);
 	batch.room = room;
