@@ -143,12 +143,18 @@ TEST(a_later_inline_filter_kills_nobody_who_was_out_of_descriptors)
 	expect_survival_after(run_out_of_descriptors);
 }
 
+/* Inlined, its registers would count as clobbered by vfork. */
+static __attribute__((noinline)) bool getpid_is_wrong(void)
+{
+	return getpid() != sys(SYS_getpid);
+}
+
 static void ask_from_a_vfork_child(void)
 {
 	const pid_t child = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
 
 	if (!child)
-		_exit(getpid() != sys(SYS_getpid)); /* NOLINT(clang-analyzer-unix.Vfork) */
+		_exit(getpid_is_wrong()); /* NOLINT(clang-analyzer-unix.Vfork) */
 	finish(child);
 }
 
