@@ -86,6 +86,10 @@ TEST(a_process_can_opt_out_of_a_group, .prefix = "BYSYSCALL_CALLS=' Creds, '")
 
 TEST(calls_pid_leaves_credentials_to_the_kernel, .start = "--calls pid")
 {
+	if (!is_served_without_creds()) {
+		expect_not_bypassed(IDENTITY_GROUPS);
+		return;
+	}
 	expect_bypassed(GROUP_PID);
 	CHECK_OK(setresuid(1, 2, 3));
 	expect_not_bypassed(GROUP_CREDS);

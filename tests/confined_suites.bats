@@ -23,3 +23,8 @@ teardown() { stop_broker; }
 @test "CPU time and reads are as exact in a container" {
 	WRAPPER="$CONTAIN $CONFINE bpf" suites_pass cputime io/read
 }
+
+@test "a daemon that cannot see a later filter serves no confined client" {
+	HOOKS=tracepoint WRAPPER="$CONFINE bpf" CASES='calls_pid_*' suites_pass calls
+	HOOKS=tracepoint WRAPPER="$CONFINE bpf" CASES='*_works_alone' suites_pass cputime
+}

@@ -475,6 +475,9 @@ TEST(the_daemon_can_leave_the_group_out, .start = "--calls pid")
 
 TEST(the_group_works_alone, .start = "--calls cputime")
 {
-	expect_all_bypassed();
+	if (is_served_without_creds())
+		expect_all_bypassed();
+	else
+		CHECK(!clock_is_bypassed(THREAD));
 	expect_not_bypassed(IDENTITY_GROUPS);
 }
