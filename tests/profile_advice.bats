@@ -26,7 +26,7 @@ holds_pidfd() { find "/proc/$1/fd" -lname '*pidfd*' | grep -q .; }
 
 mount_on() {
 	mkdir "$1"
-	mount "${@:2}" "$1"
+	mount "${@:2}" "$1" || return
 	mounted=$PWD/$1
 }
 
@@ -129,8 +129,9 @@ in_background() {
 }
 
 @test "an idle daemon gets no verdict, and -d leaves it running" {
+	# Under emulation, merely to start takes more of one second than an idle program may.
 	# shellcheck disable=SC2016 # the inner shell's
-	run -0 bysyscall profile -d 1 sh -c 'sleep 60 >/dev/null 2>&1 & echo $! >pid' 3>&-
+	run -0 bysyscall profile -d $((IN_GUEST ? 10 : 1)) sh -c 'sleep 60 >/dev/null 2>&1 & echo $! >pid' 3>&-
 	has "following what it left running"
 	has "too little activity to judge"
 	[[ $output != *"Nothing that"* ]]

@@ -121,7 +121,7 @@ boot() {
 	arm64) qemu=(qemu-system-aarch64 -M virt -cpu cortex-a72) console=ttyAMA0 ;;
 	esac
 	# One host thread, because multi-threaded emulation makes guests panic now and then.
-	timeout --foreground 3000 "${qemu[@]}" -accel tcg,thread=single "${PROCESSORS[@]}" -m 4G \
+	timeout --foreground 7200 "${qemu[@]}" -accel tcg,thread=single "${PROCESSORS[@]}" -m 4G \
 		-nodefaults -nic none -no-reboot -display none -serial stdio -kernel "$kernel/vmlinuz" \
 		-initrd "$work/initramfs" -drive "file=$root.ext4,format=raw,if=virtio,snapshot=on" "${DISKS[@]}" \
 		-append "console=$console loglevel=3 panic=-1 mitigations=off tsc=reliable ${*:3}" </dev/null |
