@@ -403,7 +403,7 @@ static void wait_for_all(unsigned int *count)
 		sys(SYS_sched_yield);
 }
 
-/* Returns whether the library's call made no syscall. */
+/* Returns whether the library's call is proven to have made no syscall. */
 static bool compare_by_number(int number)
 {
 	const bool has_arguments = number == SYS_getresuid || number == SYS_getresgid;
@@ -411,7 +411,7 @@ static bool compare_by_number(int number)
 	uid_t *a = has_arguments ? ids : NULL, *b = a ? a + 1 : NULL, *c = a ? a + 2 : NULL;
 	long expected, got, result;
 	struct spy_cell *cell;
-	unsigned int syscalls;
+	bool is_bypassed;
 
 	memset(ids, -1, sizeof(ids));
 	expected = sys(number, a, b, c);
@@ -420,10 +420,10 @@ static bool compare_by_number(int number)
 	cell = spy_begin();
 	result = syscall(number, a, b, c, 0L, 0L, 0L);
 	got = result == -1 ? -errno : result;
-	syscalls = spy_end(cell);
+	is_bypassed = spy_proves_bypass(cell);
 	CHECK_EQ(got, expected);
 	CHECK_EQ(memcmp(ids, truth, sizeof(ids)), 0);
-	return !syscalls;
+	return is_bypassed;
 }
 
 #define COMPARE_BY_NAME(name, group, kind) CHECK_EQ((int)name(), (int)sys(SYS_##name));
