@@ -94,15 +94,10 @@ static int hand_over(const struct bysyscall *programs, char *const *paths, __u32
 static int take_census(const struct bysyscall *programs)
 {
 	struct bpf_link *link = bpf_program__attach_iter(programs->progs.take_census, NULL);
-	const int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
-	ssize_t length = fd;
+	const int error = link ? run_iterator(bpf_link__fd(link)) : -1;
 
-	/* It writes nothing, and pauses after each million tasks. */
-	while (fd >= 0 && (length = read(fd, &(char){ 0 }, 1)) < 0 && errno == EAGAIN)
-		continue;
-	close(fd);
 	bpf_link__destroy(link);
-	return length < 0 ? -1 : 0;
+	return error;
 }
 
 int formers_adopt(const struct bysyscall *programs)

@@ -112,6 +112,8 @@ int value_create(const char *name, const void *value, size_t size);
 /* Reads a map's first value, and closes it. @fd may be an error. */
 bool value_read(int fd, void *value);
 int run_program(int fd);
+/* For one that writes nothing. */
+int run_iterator(int link);
 size_t count_matches(const char *pattern);
 /* Returns -1 after a message if @dispose fails. */
 int for_each_match(const char *pattern, int (*dispose)(const char *path));

@@ -34,6 +34,20 @@ int run_program(int fd)
 	return run.retval ? -1 : 0;
 }
 
+int run_iterator(int link)
+{
+	const int fd = bpf_iter_create(link);
+	ssize_t length;
+
+	if (fd < 0)
+		return -1;
+	/* The kernel pauses after each million objects. */
+	while ((length = read(fd, &(char){ 0 }, 1)) < 0 && errno == EAGAIN)
+		continue;
+	close(fd);
+	return length < 0 ? -1 : 0;
+}
+
 size_t count_matches(const char *pattern)
 {
 	glob_t found;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The profiler's BPF programs. Nothing is pinned, so they go when the command does. */
 #include <bpf/bpf.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -71,18 +70,12 @@ static int take_sample(void *unused, void *sample, size_t size)
 
 static int visit_tasks(pid_t pid, enum visit how)
 {
-	int fd = bpf_iter_create(bpf_link__fd(programs->links.visit_task));
-	ssize_t result = fd;
-	char nothing;
-
 	programs->bss->wanted_pid = pid;
 	programs->bss->visit = how;
 	programs->bss->tasks_found = 0;
-	while (fd >= 0 && (result = read(fd, &nothing, 1)) < 0 && errno == EAGAIN)
-		continue;
-	if (result < 0)
+	if (run_iterator(bpf_link__fd(programs->links.visit_task)))
 		return fail("cannot walk the tasks: %m; free some memory");
-	return close(fd);
+	return 0;
 }
 
 int tracing_follow(pid_t pid, enum visit how, int root)
