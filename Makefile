@@ -38,7 +38,7 @@ DAEMON_FLAGS = -isystem $(O)/bpf -DLIBDIR_FROM_BINDIR='"$(LIBDIR_FROM_BINDIR)"' 
 DAEMON_LIBS = $(shell $(PKG_CONFIG) --libs libbpf libdw libelf json-c)
 # syscall() must end in a tail call, so the library is optimised whatever CFLAGS say.
 LIBRARY_FLAGS := -DIN_LIBRARY -O2 -fPIC -fvisibility=hidden -fno-plt -falign-functions=64
-BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -Wno-unused-parameter -Ibpf \
+BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -Wno-unused-parameter -Ibpf -Icommon \
 	-fdebug-prefix-map='$(CURDIR)'=. -idirafter /usr/include/$(shell uname -m)-linux-gnu
 
 BPF_OBJECTS := $(patsubst %.c,$(O)/%.o,$(wildcard bpf/*.bpf.c))
@@ -84,7 +84,7 @@ $(O)/%.o: %.c bysyscall.spec
 	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(OWN_FLAGS) -MMD -MP -c $< -o $@
 
 $(O)/daemon/%.o: private OWN_FLAGS = $(DAEMON_FLAGS)
-$(patsubst %,$(O)/daemon/%.o,formers load pins selftest tenants): $(O)/bpf/bysyscall.skel.h
+$(patsubst %,$(O)/daemon/%.o,load pins selftest): $(O)/bpf/bysyscall.skel.h
 $(O)/daemon/profile/tracing.o: $(O)/bpf/profiler.skel.h
 $(O)/daemon/run.o: $(O)/settings
 $(O)/bysyscall: $(DAEMON_OBJECTS)
@@ -109,8 +109,9 @@ if_linker_knows = $(shell $(CC) $(filter -fuse-ld=%,$(CFLAGS) $(LDFLAGS)) -share
 
 # Bound at load, because a signal handler must not run the resolver. Never unloaded, because
 # threads keep pointers into it. Old loaders know neither packed relocations nor marked PLTs.
+# Initialised first, before another library can make a thread or a filter.
 # Two segments load faster than four, by more than all that the constructor does.
-LINK_LIBRARY = $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,now,-z,defs,-z,nodelete \
+LINK_LIBRARY = $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,now,-z,defs,-z,nodelete,-z,initfirst \
 	$(call if_linker_knows,noseparate-code) $(call if_linker_knows,nopack-relative-relocs) $(call if_linker_knows,nomark-plt) \
 	$(filter %.o,$^) $(LIBRARY_LIBS) -Wl,--version-script=$(filter %.map,$^) -o $@
 
@@ -126,5 +127,5 @@ $(O)/$(SONAME): $(O)/libbysyscall.so
 $(O)/getpid: $(O)/examples/getpid.o
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
 
-include $(patsubst %,mk/%.mk,raw io install test cpython bench lint dist)
+include $(patsubst %,mk/%.mk,raw io install test cpython real bench lint dist)
 -include $(filter-out $(O)/vm/%,$(wildcard $(O)/*/*.d $(O)/*/*/*.d $(O)/*/*/*/*.d))

@@ -3,24 +3,38 @@
 #ifndef BYSYSCALL_CONTROL_H
 #define BYSYSCALL_CONTROL_H
 
-#include "layout.h"
+#include "inquiry.h"
 
-/* The other tables are those of tenants, and have one chunk of slots each. */
+/* The other tables are those of tenants. */
 #define HOST_TABLE 0
-#define MAX_TABLES 256
-#define MAX_FORMER_TABLES 512
-#define TABLE_FLAGS (BPF_F_MMAPABLE | BPF_F_INNER_MAP) /* the former ones differ in size */
-#define TENANT_CHUNKS (CHUNK_FIRST_SLOTS + 1)
-#define TENANT_SLOTS ((__u32)CHUNK_SLOTS)
-#define HOST_CHUNKS(slots) (CHUNK_FIRST_SLOTS + FIRST_TENANT_INDEX(slots) / TENANT_SLOTS)
-/* With the paths group, each table has one more chunk after those. */
-/* Among the holders, after so many slots of the host's. */
-#define FIRST_TENANT_INDEX(slots) (((slots) + TENANT_SLOTS - 1) / TENANT_SLOTS * TENANT_SLOTS)
+#define MAX_TABLES 4096
+#define TENANT_SLOTS 4096
 
-/* Who holds a slot. All zero while it is free. */
+struct tls_key {
+	__u64 mm, thread_pointer;
+};
+
+/* A task that holds a slot. */
 struct holder {
+	__u32 table, index;
 	__u32 tgid;
 	__u32 visible_pid; /* in the pid namespace where the daemon was started, or 0 */
+	struct tls_key tls;
+	__u32 is_traced, is_tls_owner;
+};
+
+/* The context of find_grant, which returns an enum enrol_result. */
+struct grant {
+	__u32 socket; /* the broker's descriptor, whose peer is asking */
+	__u32 table;
+	__u32 took_a_spare;
+};
+
+/* The context of take_stock. */
+struct stock {
+	__u32 lacking;	   /* how many tables to make */
+	__u32 surplus;	   /* one that has been closed, to be removed, or HOST_TABLE */
+	__u32 last_number; /* that a table may have */
 };
 
 /* Syscalls are classed by the low bits of their number, which also drops the x32 bit. */
@@ -39,6 +53,8 @@ enum syscall_class {
 	SYSCALL_CHANGES_RIGHTS = 1 << 9,   /* to files, other than by the ids that we serve */
 	SYSCALL_MOUNTS = 1 << 10,	   /* or changes a root, which other tasks may share */
 	SYSCALL_CHANGES_FOLDER = 1 << 11,
+	SYSCALL_CLONES = 1 << 12,
+	SYSCALL_WAITS = 1 << 13,
 };
 
 /* An entry holds the classes of the same number in the 32-bit table too, shifted left by this. */
@@ -50,28 +66,17 @@ struct pid_ns {
 	__u32 level;
 };
 
-/* What the hook on context switches has learnt about itself. */
-struct calibration {
-	/* How far it disables migration. If not at all, tracepoints cannot be preempted. */
-	__u32 own_depth;
-	__u32 is_done; /* set by the command */
-};
-
-struct mark_key {
-	__u64 words[2];
-};
-
 /* Fixed before the programs are loaded. */
 struct settings {
-	__u32 groups;
-	__u32 slots;
-	__u32 o_direct;
+	__u32 groups, slots, tenants;
+	__u32 o_direct, arch;
 	/* The hooks run before a change of ids, and only if it takes a capability. */
 	__u32 has_light_hooks;
-	__u32 sees_filters, sees_chdir;
-	__u32 tenants;
-	__u64 doorbell_password;
-	struct mark_key mark_key;
+	__u32 has_fentry, sees_chdir;
+	__u64 password;
+	__u64 hash_key[2]; /* lasts as long as the tables */
+	__u32 question_count;
+	struct call_pattern questions[MOST_QUESTIONS];
 	__u32 syscall_classes[SYSCALL_CLASSES];
 };
 

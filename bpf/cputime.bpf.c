@@ -12,55 +12,59 @@
 
 #define MAX_CHILD_WAITERS 1024
 
-/* The addresses of the threads that struct activity counts as child_waiters, and for each the
- * instance of the tenant's table that counts it too, or zero. */
+/* The tables that count a waiter, each as of its last reset. */
+struct waiter {
+	__u64 host_reset, tenant_reset;
+	struct place place;
+};
+
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, MAX_CHILD_WAITERS);
 	__type(key, __u64);
-	__type(value, __u64);
+	__type(value, struct waiter);
 } child_waiters SEC(".maps");
 
-static int count_waiter(struct activity *activity, int change)
+__u64 no_tsc_flag;
+
+static int count_waiter(__u32 table, __u32 tgid, __u64 reset_time, int change)
 {
-	if (activity)
+	struct activity *activity = activity_of(table, tgid);
+
+	if (activity && reset_time && reset_time == reset_time_of(table))
 		ordered_add(&activity->child_waiters, change);
 	return 0;
 }
 
-__hidden int child_waiter_add(const struct task_struct *task)
+__hidden bool child_waiter_add(const struct task_struct *task)
 {
-	__u64 key = (__u64)task, instance = 0;
-	const __u64 *known = bpf_map_lookup_elem(&child_waiters, &key);
-	struct place place;
+	const struct waiter *known = bpf_map_lookup_elem(&child_waiters, &(__u64){ (__u64)task });
+	struct waiter waiter = { .host_reset = reset_time_of(HOST_TABLE) };
 
-	if (tenant_place(task, &place))
-		instance = tenant_instance(place.table);
-	if (known && *known == instance)
-		return 0;
-	if (!known)
-		count_waiter(activity_of(HOST_TABLE, task->tgid), 1);
-	if (instance)
-		count_waiter(activity_of(place.table, place.tgid), 1);
+	if (tenant_place(task, &waiter.place))
+		waiter.tenant_reset = reset_time_of(waiter.place.table);
+	if (known && known->host_reset == waiter.host_reset &&
+	    known->tenant_reset == waiter.tenant_reset)
+		return false;
+	if (!known || known->host_reset != waiter.host_reset)
+		count_waiter(HOST_TABLE, task->tgid, waiter.host_reset, 1);
+	if (!known || known->tenant_reset != waiter.tenant_reset)
+		count_waiter(waiter.place.table, waiter.place.tgid, waiter.tenant_reset, 1);
 	/* If this fails the counts never fall. Clients then ask the kernel: slow, but right. */
-	bpf_map_update_elem(&child_waiters, &key, &instance, BPF_ANY);
-	return 0;
+	bpf_map_update_elem(&child_waiters, &(__u64){ (__u64)task }, &waiter, BPF_ANY);
+	return !known;
 }
 
 __hidden int child_waiter_remove(const struct task_struct *task)
 {
-	struct activity *activity = activity_of(HOST_TABLE, task->tgid);
-	__u64 key = (__u64)task;
-	const __u64 *known;
-	struct place place;
+	const struct waiter *known = bpf_map_lookup_elem(&child_waiters, &(__u64){ (__u64)task });
+	struct waiter waiter;
 
-	if (!activity || !READ_ONCE(activity->child_waiters))
-		return 0;
-	known = bpf_map_lookup_elem(&child_waiters, &key);
 	if (!known)
 		return 0;
-	if (tenant_place(task, &place) && *known == tenant_instance(place.table))
-		count_waiter(activity_of(place.table, place.tgid), -1);
-	bpf_map_delete_elem(&child_waiters, &key);
-	return count_waiter(activity, -1);
+	waiter = *known;
+	if (bpf_map_delete_elem(&child_waiters, &(__u64){ (__u64)task }))
+		return 0;
+	count_waiter(waiter.place.table, waiter.place.tgid, waiter.tenant_reset, -1);
+	return count_waiter(HOST_TABLE, task->tgid, waiter.host_reset, -1);
 }

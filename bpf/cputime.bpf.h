@@ -7,7 +7,11 @@
 #include "slots.bpf.h"
 #include "tenants.bpf.h"
 
-__hidden int child_waiter_add(const struct task_struct *task);
+/* The flag that forbids a thread the time stamp counter. It moves, so the command finds it out. */
+extern __u64 no_tsc_flag;
+
+/* Returns false if the task was one already. */
+__hidden bool child_waiter_add(const struct task_struct *task);
 __hidden int child_waiter_remove(const struct task_struct *task);
 
 static __always_inline void count_event(struct activity *activity)
@@ -16,18 +20,17 @@ static __always_inline void count_event(struct activity *activity)
 		__sync_fetch_and_add(&activity->events, 1);
 }
 
-/* Counts an event for the task's process. Returns false if that process holds no slot. */
-static __always_inline bool count_activity(const struct task_struct *task)
+/* Counts an event for the task's process, if that is a client. */
+static __always_inline void count_activity(const struct task_struct *task)
 {
 	struct place place;
 
-	if (!(settings.groups & (GROUP_CPUTIME | GROUP_FILES)) ||
-	    !READ_ONCE(*slots_held_by(task->tgid)) || !task->pid)
-		return false;
+	if (!(settings.groups & (GROUP_CPUTIME | GROUP_FILES)) || !may_hold_slots(task) ||
+	    !task->pid)
+		return;
 	count_event(activity_of(HOST_TABLE, task->tgid));
 	if (tenant_place(task, &place))
 		count_event(activity_of(place.table, place.tgid));
-	return true;
 }
 
 #endif

@@ -1,132 +1,141 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
-/* Giving the current thread a slot, by whichever way it has asked. */
+/* Giving the current thread a slot. layout.h has the protocol. */
 #include "enrolment.bpf.h"
 
+#include "cputime.bpf.h"
 #include "files.bpf.h"
 #include "filters.bpf.h"
-#include "identity.bpf.h"
-#include "marks.bpf.h"
 #include "preemption.bpf.h"
-#include "settings.bpf.h"
 #include "shared_tls.bpf.h"
-#include "slots.bpf.h"
-#include "tenants.bpf.h"
-#include "tls_owners.bpf.h"
+#include "verdicts.bpf.h"
 
-/* When enrolment_open() ran. Generations start from it, so that no two instances share one. */
-static __u64 instance;
-static __u32 retired;
-
-__hidden int enrolment_open(void)
+/* Renewing a slot revokes nothing, so the preload and the raw runtime can share one. */
+static __noinline enum enrol_result claim(const struct enrol_request *request, __u32 table)
 {
-	pid_ns_of(bpf_get_current_task_btf(), &daemon_pid_ns);
-	shared_tls_recheck_existing();
-	instance = bpf_ktime_get_boot_ns();
-	return 0;
-}
+	const struct task_struct *task = bpf_get_current_task_btf();
+	struct holder *holder = holder_of(task);
+	enum enrol_result result;
 
-__hidden int enrolment_close(void)
-{
-	/* Pairs with the barrier in enrol_current(): it sees this flag, or we see its slot. */
-	ordered_increment(&retired);
-	return slots_revoke_all() ?: marks_retire();
-}
-
-__hidden bool enrolment_is_closed(void)
-{
-	return READ_ONCE(retired);
-}
-
-__hidden __u64 enrolment_instance(__u32 table)
-{
-	return table == HOST_TABLE ? instance : tenant_instance(table);
+	if (holder &&
+	    (holder->table != table || holder->tls.thread_pointer != request->thread_pointer))
+		tls_owner_release(task);
+	result = slot_claim(task, table);
+	holder = holder_of(task);
+	if (result || !holder)
+		return result ?: ENROL_BUSY;
+	holder->tls.thread_pointer = request->thread_pointer;
+	holder->is_traced = !!task->ptrace;
+	return request->is_tls_owner ? tls_owner_claim(task, holder) : ENROL_OK;
 }
 
 /* Why the task must make real syscalls for now, or ENROL_OK. */
-static enum enrol_result fallback_reason(const struct task_struct *task,
-					 const struct enrolment *call,
-					 const struct admission *admission)
+static __noinline enum enrol_result fallback_reason(__u64 thread_pointer, __u32 table)
 {
-	if (enrolment_is_closed())
+	const struct task_struct *task = bpf_get_current_task_btf();
+	const struct table_header *header = header_of(table);
+
+	if (!header || READ_ONCE(header->state) != TABLE_OPEN)
 		return ENROL_STOPPED;
-	/* In this order, since a filter that has come is no longer coming. */
-	if (!call->allow_seccomp &&
-	    (filter_is_coming(task) || seccomp_filter_count(task) != admission->filter_count))
-		return ENROL_FILTERED;
-	if (hooks_may_be_skipped())
+	if (filter_is_coming(task) || hooks_may_be_skipped())
 		return ENROL_BUSY;
-	if (!tls_is_private(task, call->thread_pointer))
-		return ENROL_SHARED_TLS;
-	return ENROL_OK;
+	return tls_is_private(task, thread_pointer) ? ENROL_OK : ENROL_SHARED_TLS;
 }
 
 /*
- * Gives the calling thread a slot, or renews the one it has. It takes the generation first and
- * checks afterwards, so any event is either seen by a check or revokes that generation. Renewing
- * revokes nothing, so the preload and the raw runtime can share a slot.
+ * It takes the generation first and checks afterwards, so any event is either seen by a check or
+ * revokes that generation. Global, so that the verifier walks it once.
  */
-__hidden enum enrol_result enrol_current(struct enrolment *call, const struct admission *admission)
+__noinline int enrolment_fill(const struct enrol_request *request, struct enrol_reply *reply,
+			      __u32 table)
 {
 	const struct task_struct *task = bpf_get_current_task_btf();
 	const struct task_struct *parent = task->real_parent;
-	const __u32 table = admission->table;
-	/* A parent outside the tenant is 0, and so is any that takes its place. */
-	const __u32 parent_tgid =
-		table == HOST_TABLE ? parent->tgid : tenant_process_id(task, parent);
-	__u32 *parent_exits = exit_counter(table, parent_tgid);
+	const struct holder *holder = holder_of(task);
+	struct slot *slot = slot_of(task);
+	const __u32 *parent_exits;
 	enum enrol_result result;
 	struct pid_ns own;
-	struct slot *slot;
-	__u32 index;
 
-	slot = slot_claim(task, table, &index);
-	if (!slot || !parent_exits)
-		return ENROL_FULL;
-
-	/* This may revoke the slot, so it comes before the generation. */
-	result = call->is_tls_owner ? tls_owner_claim(task, call->thread_pointer) : ENROL_OK;
-
+	if (!request || !reply || !holder || !slot)
+		return ENROL_STOPPED;
+	reply->slot = holder->index;
+	reply->is_traced = holder->is_traced;
+	/* A parent outside the tenant is 0, and so is any that takes its place. */
+	reply->parent_counter =
+		(table == HOST_TABLE ? parent->tgid : tenant_process_id(task, parent)) %
+		EXIT_COUNTERS;
+	reply->activity =
+		(table == HOST_TABLE ? task->tgid : tenant_process_id(task, task)) % ACTIVITIES;
+	parent_exits = exit_counter(table, reply->parent_counter);
 	/* Read before the barrier, so before fill_ppid() asks whether the parent is exiting. */
-	call->parent_exits = READ_ONCE(*parent_exits);
-	call->instance = enrolment_instance(table);
-	if (slot->generation < call->instance)
-		slot->generation = call->instance;
-	call->generation = ordered_add(&slot->generation, 0);
-
-	result = result ?: fallback_reason(task, call, admission);
-	/* With a slot it gets the table, and without the table it could not safely try again. */
-	if (admission->is_vetted && (result == ENROL_BUSY || result == ENROL_SHARED_TLS)) {
-		slot_revoke(slot);
+	reply->parent_exits = parent_exits ? READ_ONCE(*parent_exits) : 0;
+	reply->generation = ordered_add(&slot->generation, 0);
+	result = fallback_reason(request->thread_pointer, table);
+	if (result)
 		return result;
-	}
-	if (result != ENROL_OK) {
-		call->instance = 0;
-		slot_release(task);
-		return result;
-	}
 
-	if (!admission->is_vetted)
-		slot->filtered |= has_seccomp_filter(task);
-	slot->ppid = ID_UNKNOWN;
 	pid_ns_of(task, &own);
-	call->pid = process_id(task, &own);
-	call->tid = thread_id(task, &own);
+	reply->pid = process_id(task, &own);
+	reply->tid = thread_id(task, &own);
+	reply->found_a_wait = awaits_a_child(task);
+	slot->ppid = ID_UNKNOWN;
 	if (settings.groups & GROUP_PID) {
-		slot->pid = ID_STORE(call->pid);
-		slot->tid = ID_STORE(call->tid);
+		slot->pid = ID_STORE(reply->pid);
+		slot->tid = ID_STORE(reply->tid);
 		fill_ppid(slot, task, parent, &own);
+		/* Or this counter would vouch for the next parent, once a renewal had stored that.
+		 */
+		reply->parent_exits -= slot->ppid == ID_UNKNOWN;
 	}
 	if (settings.groups & GROUP_CREDS)
 		fill_creds(slot, task, settings.has_light_hooks);
-
-	if ((settings.groups & GROUP_FILES) && call->watch.is_wanted)
-		files_watch(slot, table, call);
-
-	call->groups = settings.groups;
-	call->slot = index;
-	call->own_activity = (table == HOST_TABLE ? task->tgid : tenant_process_id(task, task)) %
-			     CHUNK_ACTIVITIES;
-	call->found_a_wait = awaits_a_child(task);
-	call->parent_counter = parent_tgid % EXIT_COUNTERS;
+	if ((settings.groups & GROUP_FILES) && request->watched_fd != NO_WATCH)
+		files_watch(slot, table, request->watched_fd, &reply->watch);
 	return ENROL_OK;
+}
+
+static __noinline int post(struct mailbox *letter, const struct enrol_request *request, __u32 table)
+{
+	struct table_header *header = header_of(table);
+
+	letter->tag = mailbox_tag(letter, request->key);
+	if (header)
+		*element(header->mailboxes, request->mailbox) = *letter;
+	return 0;
+}
+
+/* A thread without the host's password is served in its tenant's table, or not at all. */
+static __noinline int find_table(__u64 password)
+{
+	struct place place;
+
+	if (password == settings.password)
+		return HOST_TABLE;
+	return tenant_place(bpf_get_current_task_btf(), &place) ? (int)place.table : -1;
+}
+
+__hidden int enrolment_answer(__u64 address)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+	struct mailbox letter = { .tag = 0 };
+	struct enrol_request request;
+	struct slot *slot;
+	__u32 refused;
+	int table;
+
+	if (bpf_probe_read_user(&request, sizeof(request), (const void *)address))
+		return 0;
+	table = find_table(request.password);
+	if (table < 0)
+		return 0;
+	letter.reply.result =
+		claim(&request, table) ?: enrolment_fill(&request, &letter.reply, table);
+	/* Last, since a filter that is no longer coming has come. */
+	refused = letter.reply.result ? 0 : refusals_of_task(task, request.wanted & THREAD_NEEDS);
+	if (task->thread_info.flags & no_tsc_flag)
+		refused |= NEED_CPUTIME;
+	slot = slot_of(task);
+	if (slot)
+		slot_refuse(slot, refused);
+	return post(&letter, &request, table);
 }

@@ -7,8 +7,6 @@
 #include "files.bpf.h"
 
 #include "fanotify.bpf.h"
-#include "inode_watch.h"
-#include "revisions.h"
 #include "slots.bpf.h"
 #include "tenants.bpf.h"
 
@@ -25,18 +23,10 @@ static __u64 table_hash(const struct task_struct *task)
 	return mix(mix((__u64)BPF_CORE_READ(task, files) + secret) ^ secret);
 }
 
-static __u32 *limit_of(__u64 table)
-{
-	__u32 bucket = table >> 32;
-
-	barrier_var(bucket); /* or the compiler drops the mask that the verifier needs */
-	return &limits[bucket % TABLE_BUCKETS];
-}
-
 /* The descriptors of one table get consecutive cells, so they never collide with each other. */
 static __u32 cell_index(__u64 table, __u32 fd)
 {
-	return 1 + ((__u32)(table >> 40) + fd) % (CHUNK_CELLS - 1);
+	return 1 + ((__u32)(table >> 40) + fd) % (DESCRIPTOR_CELLS - 1);
 }
 
 /*
@@ -106,7 +96,7 @@ __hidden int files_check(__u64 fd)
 	if (!READ_ONCE(secret))
 		return 0;
 	table = table_hash(bpf_get_current_task_btf());
-	limit = READ_ONCE(*limit_of(table));
+	limit = READ_ONCE(*element(limits, table >> 32));
 	if (fd < limit || (fd == EVERY_DESCRIPTOR && limit))
 		files_check_watched(table, fd, limit);
 	return 0;
@@ -126,8 +116,8 @@ __hidden int files_end_all_watches(void)
 {
 	/* The first is a barrier, so a tenant that we miss has yet to make its watch. */
 	end_watches(HOST_TABLE, NULL);
-	if (READ_ONCE(secret) && READ_ONCE(tenants_ever))
-		bpf_loop(settings.tenants + 1, end_watches, NULL, 0);
+	if (READ_ONCE(secret) && READ_ONCE(last_table))
+		bpf_loop(READ_ONCE(last_table) + 1, end_watches, NULL, 0);
 	return 0;
 }
 
@@ -147,25 +137,20 @@ __hidden int files_disable_thread(void)
 	return 0;
 }
 
-/*
- * Starts the watch that @call asks for. It sets the cell first and checks it afterwards, so either
- * that check or the hook sees a concurrent close. It takes the whole of @call, since older
- * verifiers refuse a pointer into the context.
- */
-__hidden int files_watch(struct slot *slot, __u32 number, struct enrolment *call)
+/* It sets the cell first and checks it afterwards, so that check or the hook sees any close. */
+__hidden int files_watch(struct slot *slot, __u32 number, __u32 fd, struct watch *watch)
 {
 	const struct task_struct *task = bpf_get_current_task_btf();
-	__u32 fd = call->watch.fd, *limit;
+	__u32 *limit;
 	__u64 table, *cell, *watch_generation;
 
 	if (!READ_ONCE(secret))
 		__sync_val_compare_and_swap(
 			&secret, 0, (__u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32() | 1);
-	call->watch.is_wanted = WATCH_HEEDS_FANOTIFY;
 	table = table_hash(task);
-	limit = limit_of(table);
-	call->watch.cell = cell_index(table, fd);
-	cell = descriptor_cell(number, call->watch.cell);
+	limit = element(limits, table >> 32);
+	watch->cell = cell_index(table, fd);
+	cell = descriptor_cell(number, watch->cell);
 	watch_generation = descriptor_cell(number, CELL_WATCH_GENERATION);
 	if (!cell || !watch_generation || fd >= WATCHABLE_DESCRIPTORS || blocks_faults(task))
 		return 0;
@@ -173,10 +158,10 @@ __hidden int files_watch(struct slot *slot, __u32 number, struct enrolment *call
 	/* Or-ing is a maximum that needs no loop, and overshoots by less than double. */
 	if (READ_ONCE(*limit) <= fd)
 		__sync_fetch_and_or(limit, fd + 1);
-	call->watch.watch_generation = ordered_add(watch_generation, 0);
-	call->watch.fingerprint = fingerprint(task, table, fd);
-	__sync_lock_test_and_set(cell, call->watch.fingerprint);
+	watch->watch_generation = ordered_add(watch_generation, 0);
+	watch->fingerprint = fingerprint(task, table, fd);
+	__sync_lock_test_and_set(cell, watch->fingerprint);
 	check_cell(fd, &(struct watched){ table, number });
-	slot->descriptor_table = call->watch.table = (__u32)mix(table) | 1;
+	slot->descriptor_table = watch->table = (__u32)mix(table) | 1;
 	return 0;
 }

@@ -9,7 +9,7 @@
 #define FAULT_SIGNALS (1ULL << (SIGBUS - 1) | 1ULL << (SIGSEGV - 1))
 #define EVERY_DESCRIPTOR (~0ULL)
 
-__hidden int files_watch(struct slot *slot, __u32 table, struct enrolment *call);
+__hidden int files_watch(struct slot *slot, __u32 table, __u32 fd, struct watch *watch);
 __hidden int files_check(__u64 fd);
 __hidden int files_end_all_watches(void);
 __hidden int files_disable_thread(void);

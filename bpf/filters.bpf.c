@@ -1,16 +1,15 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
-/* Telling clients of a new seccomp filter, before they make a syscall that it might punish. */
 #include "filters.bpf.h"
 
-#include "marks.bpf.h"
-#include "settings.bpf.h"
 #include "slots.bpf.h"
+#include "tenants.bpf.h"
+#include "verdicts.bpf.h"
 
 #define MAX_ANNOUNCED 8192
 
 /*
- * The light hooks see a filter before it takes effect. If it is for all threads, another could
- * enrol in between. So this holds, by process id, how many filters each thread is about to have.
+ * If a filter is for all threads, another could enrol between the hook and its taking effect. So
+ * this holds, by process id, how many filters each thread is about to have.
  */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -19,26 +18,27 @@ struct {
 	__type(value, __u32);
 } announced SEC(".maps");
 
-/* If a mark does not fit, no process with threads can enrol again: slow, but right. */
+/* If an entry does not fit, no process with threads can enrol again: slow, but right. */
 static __u32 announced_count, overflows;
 
-__hidden int filter_note(const struct task_struct *task, bool may_be_for_all_threads)
+/* Libraries probe with a NULL program or stray flags, which cannot succeed. */
+__hidden bool asks_for_filter(struct task_struct *task)
 {
-	struct slot *slot = slot_of(task);
+	const __u32 class = current_class(task);
+	const __u32 first = task_argument(task, 0), second = task_argument(task, 1);
+	const bool has_program = task_argument(task, 2);
 
-	/* Each thread of a confined client has one already. The light hook runs before the next. */
-	if (seccomp_filter_count(task) > !settings.has_light_hooks)
-		marks_change(task);
-	if (may_be_for_all_threads && task->signal->live.counter > 1)
-		return slots_mark_filtered(task->tgid);
-	if (slot)
-		slot_mark_filtered(slot);
-	return 0;
+	if (class & SYSCALL_FILTERS_THREADS)
+		return first == SECCOMP_SET_MODE_STRICT
+			       ? !second && !has_program
+			       : first == SECCOMP_SET_MODE_FILTER && has_program;
+	return (class & SYSCALL_CONTROLS_PROCESS) && first == PR_SET_SECCOMP &&
+	       (second == SECCOMP_MODE_STRICT || has_program);
 }
 
-__hidden int filter_announce(const struct task_struct *task)
+static int announce(const struct task_struct *task, __u32 count)
 {
-	__u32 tgid = task->tgid, count = seccomp_filter_count(task) + 1, *known;
+	__u32 tgid = task->tgid, *known;
 
 	if (!bpf_map_update_elem(&announced, &tgid, &count, BPF_NOEXIST))
 		return !ordered_increment(&announced_count);
@@ -46,29 +46,97 @@ __hidden int filter_announce(const struct task_struct *task)
 	if (!known)
 		ordered_increment(&overflows);
 	else if (*known < count)
-		*known = count;
+		ordered_exchange(known, count);
 	return 0;
+}
+
+/* A process in a tenant may have inherited the host's table from one outside. */
+static __noinline int advance_epoch(const struct task_struct *task)
+{
+	const __u32 group = fork_group_of(task);
+	const __u32 step = shares_memory(task) ? SHARED_MEMORY_STEP : 1;
+	struct table_header *header = header_of(HOST_TABLE);
+	struct place place;
+
+	if (header)
+		ordered_add(element(header->filter_epochs, group), step);
+	header = tenant_place(task, &place) ? header_of(place.table) : NULL;
+	if (header)
+		ordered_add(element(header->filter_epochs, group), step);
+	return 0;
+}
+
+/*
+ * The epoch advances first, for a thread that is just claiming a slot, and last, for one that has
+ * just looked at the slots. Only its owner can take an id out of a slot, so the others are revoked.
+ */
+static __noinline int apply(const struct task_struct *task, __u32 refused, bool is_for_all_threads)
+{
+	struct slot *slot = slot_of(task);
+
+	if (refused & NEED_ENROL)
+		advance_epoch(task);
+	if (slot)
+		slot_refuse(slot, refused);
+	if (is_for_all_threads)
+		slots_restrict(task, refused, refused & (ANSWER_NEEDS | NEED_FILES));
+	else if (refused & NEED_ENROL)
+		slots_restrict(task, NEED_ENROL, false);
+	return refused & NEED_ENROL ? advance_epoch(task) : 0;
+}
+
+static bool announce_to_threads(struct task_struct *task)
+{
+	if (task->signal->live.counter < 2 || !(current_class(task) & SYSCALL_FILTERS_THREADS) ||
+	    !(task_argument(task, 1) & SECCOMP_FILTER_FLAG_TSYNC))
+		return false;
+	announce(task, seccomp_filter_count(task) + 1);
+	return true;
+}
+
+/* Strict mode has no program, a 32-bit call has another struct, and ours may be paged out. */
+__hidden int filter_examine(struct task_struct *task)
+{
+	const bool is_for_all_threads = announce_to_threads(task);
+	__u32 refused = may_hold_slots(task) ? THREAD_NEEDS : NEED_ENROL;
+	const bool is_strict = (current_class(task) & SYSCALL_CONTROLS_PROCESS) &&
+			       task_argument(task, 1) == SECCOMP_MODE_STRICT;
+	struct sock_fprog program;
+
+	if (!is_strict && !in_compat_syscall(task) &&
+	    !bpf_probe_read_user(&program, sizeof(program), (void *)task_argument(task, 2)))
+		refused = verdicts_find(0, (__u64)program.filter, program.len, refused);
+	return apply(task, refused, is_for_all_threads);
+}
+
+__hidden int filter_assume_worst(struct task_struct *task)
+{
+	announce_to_threads(task);
+	return apply(task, THREAD_NEEDS, true);
+}
+
+__hidden int filter_recount(struct task_struct *task)
+{
+	if (asks_for_filter(task))
+		return filter_assume_worst(task);
+	return refusals_of_task(task, NEED_ENROL) ? advance_epoch(task) : 0;
 }
 
 __hidden bool filter_is_coming(const struct task_struct *task)
 {
-	__u32 tgid = task->tgid;
 	const __u32 *count;
 
 	if (task->signal->live.counter == 1)
 		return false;
-	count = bpf_map_lookup_elem(&announced, &tgid);
+	count = bpf_map_lookup_elem(&announced, &(__u32){ task->tgid });
 	return READ_ONCE(overflows) || (count && *count > seccomp_filter_count(task));
 }
 
-/* For a task that has exec'd, or is exiting. */
 __hidden int filter_forget(const struct task_struct *task)
 {
-	__u32 tgid = task->tgid;
-
 	if (READ_ONCE(announced_count) &&
 	    (!(task->flags & PF_EXITING) || !task->signal->live.counter) &&
-	    !bpf_map_delete_elem(&announced, &tgid))
+	    !bpf_map_delete_elem(&announced, &(__u32){ task->tgid }))
 		ordered_add(&announced_count, -1);
 	return 0;
 }

@@ -1,15 +1,30 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/* Telling clients of a seccomp filter before it takes effect. layout.h has the protocol. */
 #ifndef BYSYSCALL_FILTERS_BPF_H
 #define BYSYSCALL_FILTERS_BPF_H
 
-#include "kernel.h"
+#include "settings.bpf.h"
 
-/* The task is adding a filter, or has just added one. */
-__hidden int filter_note(const struct task_struct *task, bool may_be_for_all_threads);
+/* Whether the task is in a call that may give it a filter. */
+__hidden bool asks_for_filter(struct task_struct *task);
+/* For such a task, when it is the one that runs. */
+__hidden int filter_examine(struct task_struct *task);
+/* For one that may have got, or be getting, a filter that no hook has seen. */
+__hidden int filter_assume_worst(struct task_struct *task);
+/* For each task, when a daemon starts. */
+__hidden int filter_recount(struct task_struct *task);
 
-/* For the light hooks, before a filter for all threads takes effect. */
-__hidden int filter_announce(const struct task_struct *task);
+/* Whether another thread is about to give this one a filter. */
 __hidden bool filter_is_coming(const struct task_struct *task);
+/* For a task that has exec'd, or is exiting. */
 __hidden int filter_forget(const struct task_struct *task);
+
+/* An exec opens its file anew, and a fork shares it. The file's address is soon used again. */
+static __always_inline __u32 fork_group_of(const struct task_struct *task)
+{
+	const __u64 file = (__u64)BPF_CORE_READ(task, mm, exe_file);
+
+	return (keyed_hash(file, BPF_CORE_READ(task, mm, start_stack)) >> 32) % FILTER_EPOCHS;
+}
 
 #endif

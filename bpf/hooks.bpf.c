@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /*
  * Every program that the kernel calls. Each passes its event to the subsystems that care.
- * daemon/load.c chooses which to load. The fentry back end uses the after_* programs. In their
- * place, the tracepoint back end uses either on_syscall, or the two light hooks.
- *
- * The programs' names are the names of their pins, so they must not change. The command attaches
- * them in the order of this file.
+ * daemon/load.c chooses which to load. The fentry back end uses the before_* and after_* programs.
+ * In their place, the tracepoint back end uses on_filter, and either on_syscall or on_capable.
  */
 #include "cputime.bpf.h"
-#include "doorbell.bpf.h"
+#include "enrolment.bpf.h"
 #include "fanotify.bpf.h"
 #include "files.bpf.h"
 #include "filters.bpf.h"
@@ -19,13 +16,31 @@
 #include "shared_tls.bpf.h"
 #include "slots.bpf.h"
 #include "task_exit.bpf.h"
-#include "tls_owners.bpf.h"
+
+/*
+ * A tracer may answer in the kernel's place, so a traced thread checks its first answers. That
+ * holds anew when a tracer comes, and when one stops the thread in a call that changes its ids.
+ */
+static int leave_cpu(struct task_struct *task)
+{
+	const struct holder *holder = holder_of(task);
+	struct slot *slot = holder ? slot_at(holder->table, holder->index) : NULL;
+
+	if (!slot)
+		return 0;
+	slot_interrupt(slot);
+	if (task->ptrace ? !holder->is_traced || (current_class(task) & SYSCALL_CHANGES_CALLER)
+			 : holder->is_traced)
+		slot_revoke(slot);
+	return 0;
+}
 
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_struct *next)
 {
-	if (count_activity(prev))
-		slot_interrupt(slot_of(prev));
+	count_activity(prev);
+	if (may_hold_slots(prev))
+		leave_cpu(prev);
 	/* The incoming thread adds to its process's time from now on. */
 	count_activity(next);
 	if ((settings.groups & GROUP_PATHS) && READ_ONCE(mounter_count))
@@ -43,8 +58,8 @@ int BPF_PROG(on_wait)
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct pt_regs *regs = registers_of(task);
 
-	if (syscall_argument(regs, 0) == DOORBELL_PID)
-		return doorbell_answer(fifth_argument(regs));
+	if (syscall_argument(regs, 0) == ENROL_PID)
+		return enrolment_answer(fifth_argument(regs));
 	if (!(settings.groups & GROUP_CPUTIME))
 		return 0;
 	/* First, so that whoever sees the event sees the waiter. Pairs with renew_times(). */
@@ -67,28 +82,29 @@ static int refresh_slot(const struct task_struct *task)
 	slot_interrupt(slot); /* a new time namespace moves the monotonic clock */
 	if (settings.groups & GROUP_CREDS)
 		fill_creds(slot, task, false);
+	slot_refuse(slot, 0);
 	if (settings.groups & GROUP_PATHS)
 		slot_revoke(slot);
 	return 0;
 }
 
-/*
- * seccomp() can put its filter on every thread of the process at once. A probe, which fails, must
- * not end the service of a process that has inherited a filter.
- */
-static int after_filter_call(bool is_seccomp, long result)
+static int check_for_filter(void)
 {
-	const struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = bpf_get_current_task_btf();
 
-	return result >= 0 && has_seccomp_filter(task) ? filter_note(task, is_seccomp) : 0;
+	return asks_for_filter(task) ? filter_examine(task) : 0;
 }
 
-static __always_inline bool asks_for_filter(struct task_struct *task, __u32 class)
+/* Reading the time stamp counter is about to be fatal, and the vDSO's clocks read it. */
+static int check_prctl(struct task_struct *task)
 {
-	return (class & SYSCALL_FILTERS_THREADS) ||
-	       ((class & SYSCALL_CONTROLS_PROCESS) &&
-		(in_compat_syscall(task) ||
-		 (int)syscall_argument(registers_of(task), 0) == PR_SET_SECCOMP));
+	struct slot *slot;
+
+	if ((__u32)task_argument(task, 0) != PR_SET_TSC ||
+	    (__u32)task_argument(task, 1) != PR_TSC_SIGSEGV)
+		return 0;
+	slot = slot_of(task);
+	return slot ? slot_refuse(slot, NEED_CPUTIME) : 0;
 }
 
 SEC("fexit/commit_creds")
@@ -103,16 +119,20 @@ int BPF_PROG(after_setns)
 	return refresh_slot(bpf_get_current_task_btf());
 }
 
-SEC("fexit/prctl_set_seccomp")
-int BPF_PROG(after_prctl, unsigned long mode, void *filter, long result)
+SEC("fentry/security_task_prctl")
+int BPF_PROG(before_prctl)
 {
-	return after_filter_call(false, result);
+	check_prctl(bpf_get_current_task_btf());
+	return check_for_filter();
 }
 
-SEC("fexit/do_seccomp")
-int BPF_PROG(after_seccomp, unsigned int operation, unsigned int flags, void *args, long result)
+/* prctl() may come here too, and has been examined. */
+SEC("fentry/do_seccomp")
+int BPF_PROG(before_seccomp)
 {
-	return after_filter_call(true, result);
+	const __u32 class = current_class(bpf_get_current_task_btf());
+
+	return class & SYSCALL_FILTERS_THREADS ? check_for_filter() : 0;
 }
 
 /*
@@ -127,7 +147,7 @@ int BPF_PROG(on_capable)
 	struct slot *slot;
 	__u32 class;
 
-	if (!(settings.groups & GROUP_PATHS) && !READ_ONCE(*slots_held_by(task->tgid)))
+	if (!(settings.groups & GROUP_PATHS) && !may_hold_slots(task))
 		return 0;
 	class = current_class(task);
 	if ((settings.groups & GROUP_PATHS) && (class & SYSCALL_MOUNTS))
@@ -182,17 +202,10 @@ int BPF_PROG(after_folder_copy)
 SEC("tp_btf/percpu_alloc_percpu")
 int BPF_PROG(on_filter)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	const __u32 class = current_class(task);
-	const bool is_seccomp = class & SYSCALL_FILTERS_THREADS;
+	const __u32 class = current_class(bpf_get_current_task_btf());
 
-	if (!asks_for_filter(task, class))
-		return 0;
-	if (is_seccomp && task->signal->live.counter > 1 &&
-	    (in_compat_syscall(task) ||
-	     (syscall_argument(registers_of(task), 1) & SECCOMP_FILTER_FLAG_TSYNC)))
-		filter_announce(task);
-	return filter_note(task, is_seccomp);
+	return class & (SYSCALL_FILTERS_THREADS | SYSCALL_CONTROLS_PROCESS) ? check_for_filter()
+									    : 0;
 }
 
 static int check_files_after(const struct task_struct *task, const struct pt_regs *regs,
@@ -238,8 +251,11 @@ int BPF_PROG(on_syscall, struct pt_regs *regs, long result)
 		files_marks_changed();
 	if ((settings.groups & GROUP_PATHS) && (class & SYSCALL_CHANGES_FOLDER))
 		return paths_folder_changed(task);
-	if (asks_for_filter(task, class))
-		return after_filter_call(class & SYSCALL_FILTERS_THREADS, result);
+	/* on_filter does not see strict mode, which has no program. */
+	if ((class & (SYSCALL_FILTERS_THREADS | SYSCALL_CONTROLS_PROCESS)) && in_strict_mode(task))
+		return filter_assume_worst(task);
+	if (class & SYSCALL_CONTROLS_PROCESS)
+		return check_prctl(task);
 	return class & SYSCALL_CHANGES_CALLER ? refresh_slot(task) : 0;
 }
 
@@ -322,20 +338,11 @@ int BPF_PROG(after_rename, struct dentry *moved, struct dentry *target)
 	return 0;
 }
 
-/*
- * Runs in the parent, before the child can run. It is attached after on_exec and on_exit, so that
- * they see the end of every sharer that it records.
- */
+/* Runs in the parent, before the child can run. */
 SEC("tp_btf/task_newtask")
 int BPF_PROG(on_clone, struct task_struct *child, __u64 flags)
 {
-	struct task_struct *parent = bpf_get_current_task_btf();
-	__u64 thread_pointer;
-
 	if (!(flags & CLONE_VM) || !child->mm || is_kernel_worker(child))
 		return 0;
-	thread_pointer = saved_thread_pointer(child);
-	if ((flags & CLONE_SETTLS) && thread_pointer != saved_thread_pointer(parent))
-		return tls_owner_revoke(child, thread_pointer);
-	return shared_tls_join(parent, child, thread_pointer);
+	return tls_note_clone(bpf_get_current_task_btf(), child, flags);
 }

@@ -3,7 +3,7 @@
  * How the paths mode learns that an inode has changed. docs/paths.md has the design.
  *
  * A client reads a struct inode_watch from WATCH_PIN, as it would an inquiry. The reply names cells
- * in one chunk of its table, with their values. While they keep those, nothing has changed.
+ * of its table, with their values. While they keep those, nothing has changed.
  */
 #ifndef BYSYSCALL_INODE_WATCH_H
 #define BYSYSCALL_INODE_WATCH_H
@@ -12,9 +12,6 @@
 
 #define WATCH_PIN INQUIRY_DIR "/watch-v" LAYOUT_VERSION
 #define WATCH_MAGIC 0xb75ca1102
-
-/* The layout's groups go up to GROUP_FILES. A library that does not know this one ignores it. */
-#define GROUP_PATHS (1 << 4)
 
 /* For a mount, and for whatever the hooks may have missed. Inodes share the others, by a hash. */
 #define CELL_EVERYTHING 0
@@ -47,8 +44,7 @@ struct inode_watch {
 	__s32 fd; /* or AT_FDCWD */
 	/* Reply */
 	__u32 result;
-	__u32 chunk, traits;
-	__u64 instance;
+	__u32 traits;
 	struct watched_cell everything, inode;
 	/* For AT_FDCWD. Its index is CELL_EVERYTHING if the hooks cannot see a chdir(). */
 	struct watched_cell folder;

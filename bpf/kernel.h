@@ -7,6 +7,7 @@
 #define BYSYSCALL_KERNEL_H
 
 #include <linux/bpf.h>
+#include <linux/filter.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>
 #include <stdbool.h>
@@ -41,11 +42,15 @@
 #define IPPROTO_TCP 6
 #define TCP_CORK 3
 #define PR_SET_SECCOMP 22
+#define PR_SET_TSC 26
+#define PR_TSC_SIGSEGV 2
 #define RLIMIT_NPROC 6
+#define RLIMIT_AS 9
 #define SIGBUS 7
 #define SIGSEGV 11
 
 #define INLINE_ID_EXTENTS 5
+#define MOST_THREADS (1 << 22)
 
 #define READ_ONCE(x) (*(volatile typeof(x) *)&(x))
 #define WRITE_ONCE(x, value) (READ_ONCE(x) = (value))
@@ -58,6 +63,15 @@
 		before + (amount);                                           \
 	})
 #define ordered_increment(word) ordered_add(word, 1)
+#define ordered_exchange(word, value) __sync_lock_test_and_set(word, value)
+
+/* Wraps the index. The barrier keeps the compiler from dropping a mask that the verifier needs. */
+#define element(array, index)                                               \
+	({                                                                  \
+		__u64 position_ = (index);                                  \
+		barrier_var(position_);                                     \
+		&(array)[position_ % (sizeof(array) / sizeof((array)[0]))]; \
+	})
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -74,7 +88,7 @@ typedef struct {
 } kgid_t;
 
 struct list_head {
-	struct list_head *next;
+	struct list_head *next, *prev;
 };
 
 typedef struct {
@@ -82,11 +96,16 @@ typedef struct {
 } atomic64_t;
 
 struct bpf_map {
+	__u32 max_entries;
 	atomic64_t usercnt;
 };
 
 struct pid_namespace {
+	struct ns_common {
+		unsigned int inum;
+	} ns;
 	struct task_struct *child_reaper;
+	struct user_namespace *user_ns;
 	unsigned int level;
 };
 
@@ -120,7 +139,9 @@ struct uid_gid_map {
 struct user_namespace {
 	struct uid_gid_map uid_map;
 	struct uid_gid_map gid_map;
+	struct user_namespace *parent;
 	int level;
+	kuid_t owner;
 };
 
 struct cred {
@@ -144,7 +165,7 @@ struct rlimit {
 };
 
 struct signal_struct {
-	struct rlimit rlim[RLIMIT_NPROC + 1];
+	struct rlimit rlim[RLIMIT_AS + 1];
 	atomic_t live;
 	struct wait_queue_head wait_chldexit;
 	struct list_head thread_head;
@@ -177,6 +198,7 @@ struct seccomp {
 };
 
 struct thread_info {
+	unsigned long flags;
 	__u32 status; /* x86-64 */
 };
 
@@ -189,7 +211,7 @@ struct thread_struct {
 
 struct pt_regs {
 	/* x86-64 */
-	unsigned long orig_ax, di, si, dx, cx, r8, r10, ip;
+	unsigned long orig_ax, di, si, dx, bx, cx, r8, r10, ip;
 	/* arm64 */
 	__s32 syscallno;
 	__u64 orig_x0, regs[31], pc;
@@ -322,7 +344,7 @@ struct task_struct {
 	struct fs_struct *fs;
 	sigset_t blocked;
 	struct thread_info thread_info;
-	unsigned int flags;
+	unsigned int flags, ptrace;
 	unsigned short migration_disabled;
 	int pid;
 	int tgid;
@@ -390,6 +412,11 @@ static __always_inline bool has_seccomp_filter(const struct task_struct *task)
 	return bpf_core_field_exists(task->seccomp) && task->seccomp.mode;
 }
 
+static __always_inline bool in_strict_mode(const struct task_struct *task)
+{
+	return bpf_core_field_exists(task->seccomp) && task->seccomp.mode == SECCOMP_MODE_STRICT;
+}
+
 /* It only grows. */
 static __always_inline __u32 seccomp_filter_count(const struct task_struct *task)
 {
@@ -433,6 +460,16 @@ static __always_inline __u64 syscall_argument(const struct pt_regs *regs, int po
 	return position == 0 ? regs->orig_x0 : position == 1 ? regs->regs[1] : regs->regs[2];
 }
 
+/* The same, from the task's own registers, and for a 32-bit call too. */
+static __always_inline __u64 task_argument(struct task_struct *task, int position)
+{
+	const struct pt_regs *regs = registers_of(task);
+
+	if (bpf_core_field_exists(regs->orig_ax) && in_compat_syscall(task))
+		return (__u32)(position == 0 ? regs->bx : position == 1 ? regs->cx : regs->dx);
+	return syscall_argument(regs, position);
+}
+
 static __always_inline __u64 fourth_argument(const struct pt_regs *regs)
 {
 	return bpf_core_field_exists(regs->orig_ax) ? regs->r10 : regs->regs[3];
@@ -452,6 +489,41 @@ static __always_inline __u64 user_address(const struct pt_regs *regs)
 static __always_inline bool is_kernel_worker(const struct task_struct *task)
 {
 	return BPF_CORE_READ(task, flags) & (PF_IO_WORKER | PF_USER_WORKER);
+}
+
+/* Whether another process uses the address space. Threads that come or go make it err that way. */
+static __always_inline bool shares_memory(const struct task_struct *task)
+{
+	const int threads = BPF_CORE_READ(task, signal, live.counter);
+
+	return BPF_CORE_READ(task, mm, mm_users.counter) != threads ||
+	       BPF_CORE_READ(task, signal, live.counter) != threads;
+}
+
+/* It has seen every thread if it ends with @node back at @head. */
+struct thread_walk {
+	const struct list_head *head, *node;
+};
+
+static __always_inline struct thread_walk threads_of(const struct task_struct *task)
+{
+	const struct signal_struct *process = BPF_CORE_READ(task, signal);
+	const void *head = (const void *)process + bpf_core_field_offset(process->thread_head);
+
+	return (struct thread_walk){ head, head };
+}
+
+static __always_inline const struct task_struct *thread_at(const struct list_head *node)
+{
+	return (const void *)node - bpf_core_field_offset(struct task_struct, thread_node);
+}
+
+static __always_inline const struct task_struct *next_thread(struct thread_walk *walk)
+{
+	const struct list_head *node = walk->node;
+
+	walk->node = node = BPF_CORE_READ(node, next);
+	return node && node != walk->head ? thread_at(node) : NULL;
 }
 
 #endif

@@ -32,30 +32,18 @@ enum {
 	BY_HOST = 1,
 	BY_TENANT = 2
 };
-static __u32 watchers[CHUNK_COUNTERS];
-
-static __u32 *watchers_of(__u32 cell)
-{
-	barrier_var(cell); /* or the compiler drops the mask that the verifier needs */
-	return &watchers[cell % CHUNK_COUNTERS];
-}
-
-static __u32 chunk_index(__u32 table)
-{
-	return table == HOST_TABLE ? HOST_CHUNKS(settings.slots) : TENANT_CHUNKS;
-}
+static __u32 watchers[INODE_CELLS];
 
 static __u32 *cell_at(__u32 table, __u32 cell)
 {
-	union chunk *chunk = chunk_of(table, chunk_index(table));
+	__u32(*found)[INODE_CELLS] = chunk_of(table, CHUNK_OF_PART(inodes));
 
-	barrier_var(cell);
-	return chunk ? &chunk->counters[cell % CHUNK_COUNTERS] : NULL;
+	return found ? element(*found, cell) : NULL;
 }
 
 static __u32 cell_for(__u64 first, __u64 second)
 {
-	return (__u32)(keyed_hash(first, second) >> 32) % CHUNK_COUNTERS ?: 1;
+	return (__u32)(keyed_hash(first, second) >> 32) % INODE_CELLS ?: 1;
 }
 
 static long advance_in(__u32 table, const __u32 *index)
@@ -71,7 +59,7 @@ static long advance_in(__u32 table, const __u32 *index)
 __noinline int paths_advance(__u32 index, __u32 whose)
 {
 	if (whose & BY_TENANT)
-		bpf_loop(settings.tenants + 1, advance_in, &index, 0);
+		bpf_loop(READ_ONCE(last_table) + 1, advance_in, &index, 0);
 	else
 		advance_in(HOST_TABLE, &index);
 	return 0;
@@ -81,7 +69,7 @@ __noinline int paths_advance(__u32 index, __u32 whose)
  */
 static int advance(__u32 index)
 {
-	const __u32 whose = READ_ONCE(*watchers_of(index));
+	const __u32 whose = READ_ONCE(*element(watchers, index));
 
 	return whose ? paths_advance(index, whose) : 0;
 }
@@ -125,7 +113,7 @@ __hidden int paths_folder_changed(const struct task_struct *task)
 {
 	const __u32 index = cell_of_folder(task);
 
-	ordered_add(watchers_of(index), 0);
+	ordered_add(element(watchers, index), 0);
 	return advance(index);
 }
 
@@ -165,7 +153,7 @@ static bool watch_cell(struct watched_cell *watched, __u32 table, __u32 index)
 
 	if (!cell)
 		return false;
-	__sync_fetch_and_or(watchers_of(index), table == HOST_TABLE ? BY_HOST : BY_TENANT);
+	__sync_fetch_and_or(element(watchers, index), table == HOST_TABLE ? BY_HOST : BY_TENANT);
 	watched->index = index;
 	watched->value = __sync_fetch_and_or(cell, WATCHED) | WATCHED;
 	return true;
@@ -241,7 +229,6 @@ __hidden enum watch_result paths_watch(struct inode_watch *watch, __u32 table)
 	const struct inode *inode;
 	unsigned long magic;
 
-	watch->chunk = chunk_index(table);
 	if (!watch_cell(&watch->everything, table, CELL_EVERYTHING))
 		return WATCH_BUSY;
 	watch->folder = watch->everything;

@@ -2,44 +2,52 @@
 /*
  * The kernel skips a BPF program that is already active on the CPU. So while a task is preempted
  * inside one of our hooks, that hook runs for no other task there. Preemptible kernels allow this
- * for fexit programs, and recent ones for tracepoints too. sched_switch itself cannot be preempted,
- * so it looks for such tasks. Until they resume, it revokes the slot of every task that runs on
- * that CPU, and enrolment fails on every CPU.
+ * for fentry programs, and recent ones for tracepoints too. sched_switch itself cannot be
+ * preempted, so it looks for such tasks. Until they resume, enrolment fails on every CPU, and each
+ * task that runs on theirs is unseen: we assume the worst as it comes, and look at it as it goes.
  */
 #include "preemption.bpf.h"
 
+#include "cputime.bpf.h"
 #include "files.bpf.h"
+#include "filters.bpf.h"
 #include "paths.bpf.h"
 #include "shared_tls.bpf.h"
-#include "slots.bpf.h"
 #include "task_exit.bpf.h"
 
 #define MAX_PREEMPTED_HOOKS 1024
 
-/* The addresses of the tasks that may have been preempted inside a hook. */
+/* For each task that may have been preempted inside a hook: whether in one that sees filters. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, MAX_PREEMPTED_HOOKS);
 	__type(key, __u64);
-	__type(value, bool);
+	__type(value, __u32);
 } preempted_hooks SEC(".maps");
 
-/* How many of them each CPU has. */
+struct cpu {
+	__u32 preempted, in_filter_hooks; /* how many such tasks it has */
+	__u32 revoked_tgid;		  /* a process that has had no valid slot since the first */
+	/* The unseen task, as it came. */
+	__u32 filter_count, is_new_waiter, tenant_table;
+	__u64 since, mm, host_reset, tenant_reset;
+};
+
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, __u32);
-	__type(value, __u32);
-} cpu_preempted SEC(".maps");
+	__type(value, struct cpu);
+} cpus SEC(".maps");
 
 __hidden __u32 total_preempted;
-struct calibration calibration = { .own_depth = 1 };
+__u32 is_calibrated;
+/* How far the hook on context switches itself disables migration. */
+static __u32 own_depth = 1;
 
-static __u32 *preempted_on_this_cpu(void)
+static __always_inline struct cpu *this_cpu(void)
 {
-	__u32 zero = 0;
-
-	return bpf_map_lookup_elem(&cpu_preempted, &zero);
+	return bpf_map_lookup_elem(&cpus, &(__u32){ 0 });
 }
 
 __hidden bool hooks_may_be_skipped(void)
@@ -47,29 +55,103 @@ __hidden bool hooks_may_be_skipped(void)
 	return __sync_fetch_and_or(&total_preempted, 0);
 }
 
-static void hook_preempted(const struct task_struct *task, __u32 *here)
+/* Global, so that the verifier walks it once. */
+__noinline int end_every_watch(void)
 {
-	__u64 key = (__u64)task;
-
-	/* If this fails the counts never fall. Clients then ask the kernel: slow, but right. */
-	bpf_map_update_elem(&preempted_hooks, &key, &(bool){ true }, BPF_ANY);
-	ordered_increment(&total_preempted);
 	files_end_all_watches();
-	paths_end_all_watches();
-	++*here;
+	return paths_end_all_watches();
 }
 
-static void hook_resumed(const struct task_struct *task, __u32 *here)
+/* on_filter runs in any call that allocates for all CPUs, which a wait does not. */
+static void hook_preempted(struct task_struct *task, struct cpu *here)
 {
-	__u64 key = (__u64)task;
+	const __u32 class = current_class(task);
+	const __u32 sees_filters =
+		settings.has_fentry
+			? !!(class & (SYSCALL_FILTERS_THREADS | SYSCALL_CONTROLS_PROCESS))
+			: !(class & SYSCALL_WAITS);
 
-	if (bpf_map_delete_elem(&preempted_hooks, &key))
+	/* If this fails the counts never fall. Clients then ask the kernel: slow, but right. */
+	bpf_map_update_elem(&preempted_hooks, &(__u64){ (__u64)task }, &sees_filters, BPF_ANY);
+	ordered_increment(&total_preempted);
+	end_every_watch();
+	if (!here->preempted++)
+		here->revoked_tgid = 0;
+	here->in_filter_hooks += sees_filters;
+}
+
+static void hook_resumed(const struct task_struct *task, struct cpu *here)
+{
+	const __u32 *sees_filters = bpf_map_lookup_elem(&preempted_hooks, &(__u64){ (__u64)task });
+
+	if (!sees_filters)
 		return;
-	shared_tls_recheck_existing();
-	files_end_all_watches();
-	paths_end_all_watches();
+	here->in_filter_hooks -= *sees_filters;
+	here->preempted--;
+	bpf_map_delete_elem(&preempted_hooks, &(__u64){ (__u64)task });
+	end_every_watch();
 	ordered_add(&total_preempted, -1);
-	--*here;
+}
+
+/* Global, like the next, so that the verifier walks it once. */
+__noinline int count_unwatched(__u32 table, __u64 reset_time, int change)
+{
+	struct table_header *header = header_of(table);
+
+	if (header && reset_time && reset_time == READ_ONCE(header->reset_time))
+		ordered_add(&header->unwatched, change);
+	return 0;
+}
+
+/* The running task may change its ids, clone, exec, exit, reap a child, or add a filter. */
+static __noinline int begin_unseen(struct task_struct *task, struct cpu *here)
+{
+	struct place place = { HOST_TABLE };
+
+	slot_revoke(slot_of(task));
+	task_count_exit(task);
+	here->mm = (__u64)BPF_CORE_READ(task, mm);
+	here->since = current_class(task) & SYSCALL_CLONES ? 0 : bpf_ktime_get_ns();
+	here->is_new_waiter = (settings.groups & GROUP_CPUTIME) && task->signal->live.counter > 1 &&
+			      child_waiter_add(task);
+	count_activity(task);
+	if (!here->in_filter_hooks)
+		return 0;
+	here->filter_count = seccomp_filter_count(task) + in_strict_mode(task);
+	here->tenant_reset = tenant_place(task, &place) ? reset_time_of(place.table) : 0;
+	here->tenant_table = place.table;
+	here->host_reset = reset_time_of(HOST_TABLE);
+	count_unwatched(HOST_TABLE, here->host_reset, 1);
+	count_unwatched(here->tenant_table, here->tenant_reset, 1);
+	if (here->revoked_tgid != (__u32)task->tgid && may_hold_slots(task)) {
+		slots_restrict(task, 0, true);
+		here->revoked_tgid = task->tgid;
+	}
+	return 0;
+}
+
+static __noinline int end_unseen(struct task_struct *task, struct cpu *here)
+{
+	const struct task_struct *newest = thread_at(BPF_CORE_READ(task, signal, thread_head.prev));
+
+	if (task->signal->live.counter > 1 && BPF_CORE_READ(newest, start_time) >= here->since)
+		tls_suspect(task);
+	if (here->is_new_waiter && !(current_class(task) & SYSCALL_WAITS))
+		child_waiter_remove(task);
+	if (settings.groups & GROUP_PATHS)
+		mounter_check(task);
+	if ((task->flags & PF_EXITING) || here->mm != (__u64)BPF_CORE_READ(task, mm))
+		task_release(task);
+	return 0;
+}
+
+static __noinline int end_unwatched(struct task_struct *task, struct cpu *here)
+{
+	if (task->mm && (here->filter_count != seccomp_filter_count(task) + in_strict_mode(task) ||
+			 asks_for_filter(task)))
+		filter_assume_worst(task);
+	count_unwatched(HOST_TABLE, here->host_reset, -1);
+	return count_unwatched(here->tenant_table, here->tenant_reset, -1);
 }
 
 /*
@@ -79,37 +161,31 @@ static void hook_resumed(const struct task_struct *task, __u32 *here)
  */
 static bool may_be_in_hook(const struct task_struct *running)
 {
-	__u32 depth = migrate_disable_depth(running);
+	const __u32 depth = migrate_disable_depth(running);
 
-	if (depth < calibration.own_depth)
-		calibration.own_depth = depth;
-	return depth > calibration.own_depth;
+	if (depth < own_depth)
+		own_depth = depth;
+	return depth > own_depth;
 }
 
-/* Makes up for what a skipped hook would have done. */
-__hidden int preemption_track(bool preempted, struct task_struct *prev,
-			      const struct task_struct *next)
+__hidden int preemption_track(bool preempted, struct task_struct *prev, struct task_struct *next)
 {
-	bool is_hook_preempted = may_be_in_hook(prev) && preempted;
-	__u32 *here;
+	const bool is_hook_preempted = may_be_in_hook(prev) && preempted;
+	struct cpu *here;
 
 	if (!is_hook_preempted && !READ_ONCE(total_preempted))
 		return 0;
-	here = preempted_on_this_cpu();
+	here = this_cpu();
 	if (!here)
 		return 0;
 
-	if (*here && (settings.groups & GROUP_PATHS))
-		mounter_check(prev);
+	if (here->in_filter_hooks)
+		end_unwatched(prev, here);
+	if (here->preempted)
+		end_unseen(prev, here);
 	if (is_hook_preempted)
 		hook_preempted(prev, here);
-	else if (*here && (prev->flags & PF_EXITING) && !preempted)
-		task_release(prev);
 	if (migrate_disable_depth(next))
 		hook_resumed(next, here);
-	if (*here) {
-		slot_revoke(slot_of(next));
-		task_count_exit(next);
-	}
-	return 0;
+	return here->preempted ? begin_unseen(next, here) : 0;
 }

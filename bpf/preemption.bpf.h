@@ -3,21 +3,20 @@
 #ifndef BYSYSCALL_PREEMPTION_BPF_H
 #define BYSYSCALL_PREEMPTION_BPF_H
 
-#include "control.h"
-#include "kernel.h"
+#include "settings.bpf.h"
 
-__hidden int preemption_track(bool preempted, struct task_struct *prev,
-			      const struct task_struct *next);
+__hidden int preemption_track(bool preempted, struct task_struct *prev, struct task_struct *next);
 __hidden bool hooks_may_be_skipped(void);
 
 /* Tasks that were preempted in a hook, on all CPUs: a missed clone or exit affects them all. */
 extern __hidden __u32 total_preempted;
-extern struct calibration calibration;
+/* The command sets this once the hook on context switches has run. */
+extern __u32 is_calibrated;
 
 /* Most context switches end here. */
 static __always_inline bool preemption_needs_tracking(bool preempted)
 {
-	return preempted || READ_ONCE(total_preempted) || !READ_ONCE(calibration.is_done);
+	return preempted || READ_ONCE(total_preempted) || !READ_ONCE(is_calibrated);
 }
 
 #endif

@@ -11,8 +11,7 @@ extern const volatile struct settings settings;
 /* It hides its arguments, and stays the same from one daemon to the next. */
 static __always_inline __u64 keyed_hash(__u64 first, __u64 second)
 {
-	return mix(mix(mix(first + settings.mark_key.words[0]) ^ second) ^
-		   settings.mark_key.words[1]);
+	return mix(mix(mix(first + settings.hash_key[0]) ^ second) ^ settings.hash_key[1]);
 }
 
 /*

@@ -1,126 +1,121 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /*
  * The library finds a thread's slot through TLS. A child of vfork() or clone(CLONE_VM) shares its
- * parent's TLS, and would read the parent's slot. We call that child a sharer until it execs or
- * exits. While a TLS block has a sharer, no task that uses it has a valid slot, or may enrol.
+ * parent's TLS, and would read the parent's slot. So the clone hook revokes that slot, and nobody
+ * enrols through the TLS while it is shared. Enrolment asks the kernel's own state about that, and
+ * so depends on no hook that would have to see a sharer go.
  */
 #include "shared_tls.bpf.h"
 
-#include "slots.bpf.h"
+#define HASH_BITS 21
+#define MAX_TLS_OWNERS 16384
 
-#define BUCKET_BITS 14
-#define MAX_SHARERS 4096
-#define MAX_THREADS_WALKED 65536
+/*
+ * Two bits for each hash of a TLS block. Libcs never let threads share one, so only enrolment
+ * through a suspect block has to walk the process's threads.
+ */
+#define SEEN 1
+#define SUSPECT 2
+static __u64 blocks[(1 << HASH_BITS) / 32];
 
-/* From a sharer's address to the bucket that counts it. */
+/*
+ * The raw runtime finds a slot by the thread pointer alone, and libcs give the TLS of an ended
+ * thread to the next one. Some kernels wake pthread_join() before the exit hook has run, so the
+ * clone hook looks up the old owner's address here, and revokes its slot.
+ */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, MAX_SHARERS);
-	__type(key, __u64);
-	__type(value, __u32);
-} tls_sharers SEC(".maps");
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, MAX_TLS_OWNERS);
+	__type(key, struct tls_key);
+	__type(value, __u64);
+} tls_owners SEC(".maps");
 
-/* Live sharers, by a hash of address space and thread pointer. A collision costs a miss. */
-static __u32 sharer_counts[1 << BUCKET_BITS];
-
-/* The hooks may have missed a sharer of any task that started before this time. */
-static __u64 tracked_since;
-
-static __u32 bucket_of(const struct task_struct *task, __u64 thread_pointer)
+/* Sets a block's bits, and returns those that it had. */
+static __u64 flag_block(const struct task_struct *task, __u64 thread_pointer, __u64 bits)
 {
-	const __u64 golden_ratio = 0x9e3779b97f4a7c15;
+	const __u32 hash =
+		mix((__u64)BPF_CORE_READ(task, mm) + mix(thread_pointer)) >> (64 - HASH_BITS);
+	const __u32 shift = hash % 32 * 2;
 
-	return (((__u64)BPF_CORE_READ(task, mm) ^ thread_pointer) * golden_ratio) >>
-	       (64 - BUCKET_BITS);
+	return __sync_fetch_and_or(element(blocks, hash / 32), bits << shift) >> shift;
 }
 
-static __u32 *sharers_in(__u32 bucket)
+__hidden int tls_suspect(const struct task_struct *task)
 {
-	barrier_var(bucket); /* or the compiler drops the mask that the verifier needs */
-	return &sharer_counts[bucket % (1 << BUCKET_BITS)];
+	return !flag_block(task, saved_thread_pointer(task), SUSPECT);
 }
 
-/* From now on, a task that exists already may enrol only after scan_finds_no_sharer(). */
-__hidden int shared_tls_recheck_existing(void)
+__hidden int tls_recount(const struct task_struct *task)
 {
-	WRITE_ONCE(tracked_since, bpf_ktime_get_ns());
-	return 0;
+	return flag_block(task, saved_thread_pointer(task), SEEN) & SEEN ? tls_suspect(task) : 0;
 }
 
-/* Records the child as a sharer, and revokes the parent's slot. */
-__hidden int shared_tls_join(const struct task_struct *parent, const struct task_struct *child,
-			     __u64 thread_pointer)
+__hidden int tls_note_clone(const struct task_struct *parent, const struct task_struct *child,
+			    __u64 flags)
 {
-	__u64 key = (__u64)child;
-	__u32 bucket = bucket_of(child, thread_pointer);
+	const struct tls_key tls = { (__u64)BPF_CORE_READ(child, mm), saved_thread_pointer(child) };
+	const struct holder *holder = may_hold_slots(parent) ? holder_of(parent) : NULL;
+	const __u64 *owner;
 
-	if (bpf_map_update_elem(&tls_sharers, &key, &bucket, BPF_NOEXIST))
-		shared_tls_recheck_existing();
-	else
-		__sync_fetch_and_add(sharers_in(bucket), 1);
-	slot_revoke(slot_of(parent));
-	return 0;
-}
-
-__hidden int shared_tls_leave(const struct task_struct *task)
-{
-	__u64 key = (__u64)task;
-	__u32 *held = bpf_map_lookup_elem(&tls_sharers, &key);
-	__u32 bucket;
-
-	if (!held)
+	/* On arm64, the parent's saved pointer is as old as its last context switch. */
+	if (!(flags & CLONE_SETTLS) || tls.thread_pointer == saved_thread_pointer(parent) ||
+	    (holder && tls.thread_pointer == holder->tls.thread_pointer)) {
+		if (flags & CLONE_THREAD)
+			tls_suspect(child);
+		slot_revoke(holder ? slot_at(holder->table, holder->index) : NULL);
 		return 0;
-	bucket = *held;
-	if (!bpf_map_delete_elem(&tls_sharers, &key))
-		__sync_fetch_and_add(sharers_in(bucket), -1);
+	}
+	owner = may_hold_slots(parent) ? bpf_map_lookup_elem(&tls_owners, &tls) : NULL;
+	if (owner)
+		slot_revoke(slot_of((const struct task_struct *)*owner));
 	return 0;
 }
 
-struct thread_walk {
-	const struct list_head *head;
-	const struct list_head *node;
+struct sharer_search {
+	struct thread_walk threads;
 	const struct task_struct *self;
 	__u64 thread_pointer;
-	bool reached_end;
 };
 
-static long check_next_thread(__u32 unused, struct thread_walk *walk)
+static long check_thread(__u32 unused, struct sharer_search *search)
 {
-	const struct list_head *node = walk->node;
-	const struct task_struct *thread;
+	const struct task_struct *thread = next_thread(&search->threads);
 
-	node = BPF_CORE_READ(node, next);
-	walk->node = node;
-	walk->reached_end = node == walk->head;
-	if (!node || walk->reached_end)
+	if (!thread)
 		return 1;
-	thread = (const void *)node - bpf_core_field_offset(struct task_struct, thread_node);
-	return thread != walk->self && saved_thread_pointer(thread) == walk->thread_pointer &&
+	return thread != search->self && saved_thread_pointer(thread) == search->thread_pointer &&
 	       !is_kernel_worker(thread) && BPF_CORE_READ(thread, mm);
-}
-
-/* Checks, slowly, that no other process uses the address space, and no other thread the TLS. */
-static bool scan_finds_no_sharer(const struct task_struct *task, __u64 thread_pointer)
-{
-	const struct signal_struct *process = BPF_CORE_READ(task, signal);
-	const struct list_head *head =
-		(const void *)process + bpf_core_field_offset(process->thread_head);
-	struct thread_walk walk = {
-		.head = head, .node = head, .self = task, .thread_pointer = thread_pointer
-	};
-	int threads = BPF_CORE_READ(process, live.counter);
-
-	if (task->mm->mm_users.counter != threads ||
-	    BPF_CORE_READ(process, live.counter) != threads)
-		return false;
-	bpf_loop(MAX_THREADS_WALKED, check_next_thread, &walk, 0);
-	return walk.reached_end;
 }
 
 __hidden bool tls_is_private(const struct task_struct *task, __u64 thread_pointer)
 {
-	if (READ_ONCE(*sharers_in(bucket_of(task, thread_pointer))))
+	struct sharer_search search = { threads_of(task), task, thread_pointer };
+
+	if (shares_memory(task))
 		return false;
-	return task->start_time > READ_ONCE(tracked_since) ||
-	       scan_finds_no_sharer(task, thread_pointer);
+	if (!(flag_block(task, thread_pointer, 0) & SUSPECT))
+		return true;
+	bpf_loop(MOST_THREADS, check_thread, &search, 0);
+	return search.threads.node == search.threads.head;
+}
+
+/* Fails until the previous owner has released the block. */
+__hidden enum enrol_result tls_owner_claim(const struct task_struct *task, struct holder *holder)
+{
+	if (!holder->is_tls_owner &&
+	    bpf_map_update_elem(&tls_owners, &holder->tls, &(__u64){ (__u64)task }, BPF_NOEXIST))
+		return ENROL_SHARED_TLS;
+	holder->is_tls_owner = true;
+	return ENROL_OK;
+}
+
+__hidden int tls_owner_release(const struct task_struct *task)
+{
+	struct holder *holder = holder_of(task);
+
+	if (!holder || !holder->is_tls_owner || !ordered_exchange(&holder->is_tls_owner, false))
+		return 0;
+	slot_revoke(slot_at(holder->table, holder->index));
+	return (int)bpf_map_delete_elem(&tls_owners, &holder->tls);
 }

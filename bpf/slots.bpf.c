@@ -1,182 +1,173 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
-/* Which task holds which slot. The command sizes the maps. */
 #include "slots.bpf.h"
 
-#include "indexes.bpf.h"
 #include "tenants.bpf.h"
 
-/*
- * From a task's address to its slot. Task storage would take several times the memory, and its
- * lookups can fail.
- */
+#define ATTEMPTS_PER_WORD 4
+#define NOT_FOUND (~0U)
+
+/* By the task's address. Task storage would take several times the memory, and its lookups fail. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, MAX_SLOTS);
 	__type(key, __u64);
-	__type(value, __u32);
+	__type(value, struct holder);
 } owners SEC(".maps");
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__type(key, __u32);
-	__type(value, struct holder);
-} holders SEC(".maps");
+__hidden __u32 slots_held[16384];
 
-__hidden __u32 slots_held[CHUNK_COUNTERS];
-
-static int count_slots_held(__u32 tgid, int change)
+__hidden struct holder *holder_of(const struct task_struct *task)
 {
-	ordered_add(slots_held_by(tgid), change);
-	return 0;
-}
-
-static struct slot *slot_at(__u32 index)
-{
-	const __u32 table = table_of_index(index);
-	union chunk *found =
-		chunk_of(table, CHUNK_FIRST_SLOTS + (index - first_index(table)) / CHUNK_SLOTS);
-
-	barrier_var(index); /* or the compiler drops the mask that the verifier needs */
-	return found ? &found->slots[index % CHUNK_SLOTS] : NULL;
+	return bpf_map_lookup_elem(&owners, &(__u64){ (__u64)task });
 }
 
 __hidden struct slot *slot_of(const struct task_struct *task)
 {
-	__u64 key = (__u64)task;
-	__u32 *index = bpf_map_lookup_elem(&owners, &key);
+	const struct holder *holder = holder_of(task);
 
-	return index ? slot_at(*index) : NULL;
+	return holder ? slot_at(holder->table, holder->index) : NULL;
 }
 
-__hidden bool slot_table(const struct task_struct *task, __u32 *table)
-{
-	__u64 key = (__u64)task;
-	const __u32 *index = bpf_map_lookup_elem(&owners, &key);
+struct search {
+	struct table_header *header;
+	__u32 found;
+};
 
-	*table = index ? table_of_index(*index) : HOST_TABLE;
-	return index;
+/* Takes the lowest free bit of one word. If other CPUs keep taking it first, tries the next. */
+static long try_word(__u32 position, struct search *search)
+{
+	__u64 *word = element(search->header->taken_slots, position), seen = READ_ONCE(*word);
+
+	for (int attempt = 0; attempt < ATTEMPTS_PER_WORD && ~seen; attempt++) {
+		const __u64 lowest_free = ~seen & (seen + 1);
+
+		seen = __sync_fetch_and_or(word, lowest_free);
+		if (!(seen & lowest_free)) {
+			/* Counting the ones below it takes no branch, which spares the verifier. */
+			search->found = position * 64 + __builtin_popcountll(lowest_free - 1);
+			return 1;
+		}
+	}
+	return 0;
 }
 
-static void set_holder(__u32 index, __u32 tgid, __u32 visible_pid)
+static int return_index(__u32 table, __u32 index)
 {
-	struct holder *holder = bpf_map_lookup_elem(&holders, &index);
+	struct table_header *header = header_of(table);
 
-	if (holder)
-		*holder = (struct holder){ .tgid = tgid, .visible_pid = visible_pid };
+	if (header && index != NOT_FOUND)
+		__sync_fetch_and_and(element(header->taken_slots, index / 64),
+				     ~(1ULL << index % 64));
+	return table_put(table);
 }
 
-/* Returns the slot that the task has in this table already, or a free one, or NULL if it is full.
- */
-__hidden struct slot *slot_claim(const struct task_struct *task, __u32 table, __u32 *position)
+__hidden enum enrol_result slot_claim(const struct task_struct *task, __u32 table)
 {
-	__u64 key = (__u64)task;
-	const __u32 *held = bpf_map_lookup_elem(&owners, &key);
-	__u32 index;
+	const __u32 count = table == HOST_TABLE ? settings.slots : TENANT_SLOTS;
+	struct search search = { header_of(table), NOT_FOUND };
+	struct holder holder = { table, .tgid = task->tgid };
+	const struct holder *held = holder_of(task);
 
-	if (held && table_of_index(*held) != table) {
+	if (held && held->table == table)
+		return ENROL_OK;
+	if (held)
 		slot_release(task);
-		held = NULL;
+	if (!search.header || !table_get(table, task))
+		return ENROL_STOPPED;
+	bpf_loop((count + 63) / 64, try_word, &search, 0);
+	holder.index = search.found;
+	holder.visible_pid = process_id(task, &daemon_pid_ns);
+	holder.tls.mm = (__u64)BPF_CORE_READ(task, mm);
+	if (holder.index >= count ||
+	    bpf_map_update_elem(&owners, &(__u64){ (__u64)task }, &holder, BPF_NOEXIST)) {
+		return_index(table, holder.index);
+		return ENROL_FULL;
 	}
-	if (held) {
-		index = *held;
-	} else if (!index_take(table, &index)) {
-		return NULL;
-	} else if (bpf_map_update_elem(&owners, &key, &index, BPF_NOEXIST)) {
-		index_return(index);
-		return NULL;
-	} else {
-		count_slots_held(task->tgid, 1);
-		tenant_hold(table);
-	}
-	set_holder(index, task->tgid, process_id(task, &daemon_pid_ns));
-	*position = index - first_index(table);
-	return slot_at(index);
+	ordered_increment(element(slots_held, holder.tgid));
+	return ENROL_OK;
 }
 
+/* It goes by the holder's record alone, and only whoever removes that goes on. */
 __hidden int slot_release(const struct task_struct *task)
 {
-	__u64 key = (__u64)task;
-	__u32 *held = bpf_map_lookup_elem(&owners, &key);
+	const struct holder *held = holder_of(task);
+	__u32 table, index, tgid;
 	struct slot *slot;
-	__u32 index;
 
 	if (!held)
 		return 0;
-	index = *held;
-	slot = slot_at(index);
-	if (!slot)
-		return 0;
-
-	slot_revoke(slot);
-	__builtin_memset(&slot->pid, 0, sizeof(*slot) - offsetof(struct slot, pid));
-	set_holder(index, 0, 0);
-	/* If the entry stays, so must the index, or the slot could get a second owner. */
-	if (bpf_map_delete_elem(&owners, &key))
-		return 0;
-	index_return(index);
-	tenant_put(table_of_index(index));
-	return count_slots_held(task->tgid, -1);
-}
-
-enum errand {
-	REVOKE,
-	MARK_FILTERED,
-	FIND
-};
-
-struct walk {
-	__u32 first, word; /* indexes */
-	__u32 tgid, errand, has_found;
-};
-
-static long visit_slot(__u32 offset, struct walk *walk)
-{
-	__u32 index = walk->word + offset;
-	const struct holder *holder = bpf_map_lookup_elem(&holders, &index);
-	struct slot *slot;
-
-	if (walk->errand != REVOKE && (!holder || holder->tgid != walk->tgid))
-		return 0;
-	slot = slot_at(index);
-	if (walk->errand == REVOKE)
+	table = held->table;
+	index = held->index;
+	tgid = held->tgid;
+	slot = slot_at(table, index);
+	if (bpf_map_delete_elem(&owners, &(__u64){ (__u64)task })) {
 		slot_revoke(slot);
-	else if (walk->errand == MARK_FILTERED && slot)
-		slot_mark_filtered(slot);
-	else
-		walk->has_found = true;
+		return 0;
+	}
+	if (slot)
+		slot_clear(slot);
+	ordered_add(element(slots_held, tgid), -1);
+	return return_index(table, index);
+}
+
+struct restriction {
+	struct thread_walk threads;
+	__u64 self;
+	__u32 refused, revokes;
+};
+
+static long restrict_thread(__u32 unused, struct restriction *walk)
+{
+	const struct task_struct *thread = next_thread(&walk->threads);
+	struct slot *slot = thread && (__u64)thread != walk->self ? slot_of(thread) : NULL;
+
+	if (slot) {
+		__sync_fetch_and_or(&slot->refused, walk->refused);
+		ordered_add(&slot->generation, walk->revokes);
+	}
+	return !thread;
+}
+
+/* Global, so that the verifier walks it once. */
+__noinline int restrict_threads(__u64 task, __u32 refused, __u32 revokes)
+{
+	struct restriction walk = { threads_of((const void *)task), task, refused, revokes };
+
+	return bpf_loop(MOST_THREADS, restrict_thread, &walk, 0) < 0;
+}
+
+__hidden int slots_restrict(const struct task_struct *task, __u32 refused, bool revokes)
+{
+	return may_hold_slots(task) ? restrict_threads(address_of(task), refused, revokes) : 0;
+}
+
+/* All ones unless the need is refused. With a branch for each id, the verifier would tire. */
+static __always_inline __u32 unless(__u32 refused, enum need need)
+{
+	barrier_var(refused);
+	return (refused / need & 1) - 1;
+}
+
+static __always_inline void hide_set(struct id_set *set, __u32 real, __u32 effective, __u32 all)
+{
+	set->ids[ID_REAL] &= real;
+	set->ids[ID_EFFECTIVE] &= effective;
+	set->all_known &= real & effective & all;
+}
+
+__hidden int slot_refuse(struct slot *slot, __u32 needs)
+{
+	const __u32 refused = __sync_fetch_and_or(&slot->refused, needs) | needs;
+
+	slot->pid &= unless(refused, NEED_getpid);
+	slot->tid &= unless(refused, NEED_gettid);
+	slot->ppid &= unless(refused, NEED_getppid);
+	hide_set(&slot->uid, unless(refused, NEED_getuid), unless(refused, NEED_geteuid),
+		 unless(refused, NEED_getresuid));
+	hide_set(&slot->gid, unless(refused, NEED_getgid), unless(refused, NEED_getegid),
+		 unless(refused, NEED_getresgid));
+	slot->descriptor_table &= unless(refused, NEED_FILES);
+	slot->interruptions += !!(needs & NEED_CPUTIME);
 	return 0;
-}
-
-static long visit_word(__u32 offset, struct walk *walk)
-{
-	walk->word = walk->first + offset * WORD_BITS;
-	if (index_word_is_used(walk->word))
-		bpf_loop(WORD_BITS, visit_slot, walk, 0);
-	return walk->errand == FIND && walk->has_found;
-}
-
-static bool walk_slots(__u32 first, __u32 count, enum errand errand, __u32 tgid)
-{
-	struct walk walk = { .first = first, .tgid = tgid, .errand = errand };
-
-	bpf_loop((count + WORD_BITS - 1) / WORD_BITS, visit_word, &walk, 0);
-	return walk.has_found;
-}
-
-__hidden int slots_revoke_all(void)
-{
-	return walk_slots(0, first_index(settings.tenants + 1), REVOKE, 0);
-}
-
-__hidden int slots_mark_filtered(__u32 tgid)
-{
-	/* The barrier pairs with that in enrol_current(). */
-	if (ordered_add(slots_held_by(tgid), 0))
-		walk_slots(0, first_index(settings.tenants + 1), MARK_FILTERED, tgid);
-	return 0;
-}
-
-__hidden bool slots_include(__u32 table, __u32 tgid)
-{
-	return READ_ONCE(*slots_held_by(tgid)) &&
-	       walk_slots(first_index(table), index_count(table), FIND, tgid);
 }

@@ -1,31 +1,27 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
-/* The slots in the tables. */
+/* Which task holds which slot. */
 #ifndef BYSYSCALL_SLOTS_BPF_H
 #define BYSYSCALL_SLOTS_BPF_H
 
-#include "kernel.h"
-#include "layout.h"
+#include "tables.bpf.h"
 
+__hidden struct holder *holder_of(const struct task_struct *task);
 __hidden struct slot *slot_of(const struct task_struct *task);
-/* Returns false if the task has no slot. */
-__hidden bool slot_table(const struct task_struct *task, __u32 *table);
-__hidden struct slot *slot_claim(const struct task_struct *task, __u32 table, __u32 *position);
+/* Gives the task a slot in this table, unless it has one. */
+__hidden enum enrol_result slot_claim(const struct task_struct *task, __u32 table);
 __hidden int slot_release(const struct task_struct *task);
-__hidden int slots_revoke_all(void);
-__hidden int slots_mark_filtered(__u32 tgid);
-/* Whether the process has a slot in this table. */
-__hidden bool slots_include(__u32 table, __u32 tgid);
+/* Tells each other thread of the process that it has lost these needs, and may revoke it too. */
+__hidden int slots_restrict(const struct task_struct *task, __u32 refused, bool revokes);
 
 /*
  * How many slots are held, by a hash of the process id. It lets a hook pass over a process that is
  * no client with one load.
  */
-extern __hidden __u32 slots_held[CHUNK_COUNTERS];
+extern __hidden __u32 slots_held[16384];
 
-static __always_inline __u32 *slots_held_by(__u32 tgid)
+static __always_inline bool may_hold_slots(const struct task_struct *task)
 {
-	barrier_var(tgid); /* or the compiler drops the mask that the verifier needs */
-	return &slots_held[tgid % CHUNK_COUNTERS];
+	return READ_ONCE(*element(slots_held, task->tgid));
 }
 
 static __always_inline void slot_revoke(struct slot *slot)
@@ -44,11 +40,7 @@ static __always_inline void slot_interrupt(struct slot *slot)
 		slot->interruptions++;
 }
 
-/* The flag comes first, so that a client that sees the revocation also sees its cause. */
-static __always_inline void slot_mark_filtered(struct slot *slot)
-{
-	WRITE_ONCE(slot->filtered, 1);
-	slot_revoke(slot);
-}
+/* For the owner: takes from it these needs, and the ids that its filters would not give it. */
+__hidden int slot_refuse(struct slot *slot, __u32 needs);
 
 #endif

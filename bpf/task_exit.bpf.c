@@ -7,7 +7,6 @@
 #include "paths.bpf.h"
 #include "shared_tls.bpf.h"
 #include "slots.bpf.h"
-#include "tls_owners.bpf.h"
 
 /* Tells the process's children that they may be about to get a new parent. */
 __hidden int task_count_exit(const struct task_struct *task)
@@ -23,13 +22,14 @@ __hidden int task_count_exit(const struct task_struct *task)
 	return 0;
 }
 
-/* Removes the task from every subsystem that may have recorded it. */
+/* Removes the task from every subsystem that may have recorded it. Twice does no harm. */
 __hidden int task_release(const struct task_struct *task)
 {
-	slot_release(task);
-	tls_owner_release(task);
+	if (may_hold_slots(task)) {
+		tls_owner_release(task);
+		slot_release(task);
+	}
 	child_waiter_remove(task);
 	filter_forget(task);
-	mounter_remove(task);
-	return shared_tls_leave(task);
+	return mounter_remove(task);
 }

@@ -1,55 +1,47 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /*
- * Only a privileged process can make a map, so the command makes all the tenants' tables when it
- * starts. One passes to another tenant once it has no slot in use, and nobody can read it any more.
+ * Only a privileged process can make a map, so the command keeps a few spare tables. A table is a
+ * spare again once it has no slot in use, and nobody can read it any more.
  */
 #include "tenants.bpf.h"
 
-#include "settings.bpf.h"
+#define FEWEST_SPARES 8
+#define DEEPEST_USER_NS 33
 
-/* In users, while a table changes hands. */
-#define CHANGING (1U << 31)
-
-static struct tenant {
-	/* A namespace's address can be reused, but not with the same first process. */
-	__u64 ns, birth;
-	__u64 instance;
-	__u32 users; /* slots, and enrolments that are under way */
-} tenants[MAX_TABLES];
-
-/* From a namespace's address to its table. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, MAX_TABLES);
-	__type(key, __u64);
+	__type(key, struct tenant);
 	__type(value, __u32);
-} tenant_of_ns SEC(".maps");
+} tenant_tables SEC(".maps");
+
+/* Of each table: its slots, and the enrolments that are under way. */
+static __u32 users[MAX_TABLES];
 
 __hidden struct pid_ns daemon_pid_ns;
-__hidden __u32 tenants_ever;
+__hidden __u32 last_table;
 
-static struct tenant *tenant_at(__u32 table)
+/* Returns the process's id there. */
+static __always_inline __u32 tenant_of(const struct pid *process, struct tenant *tenant)
 {
-	barrier_var(table); /* or the compiler drops the mask that the verifier needs */
-	return &tenants[table % MAX_TABLES];
+	struct pid_ns top;
+	const __u32 id = pid_ns_at(process, daemon_pid_ns.level + 1, &top);
+	const struct pid_namespace *ns = top.ns;
+
+	tenant->inode = BPF_CORE_READ(ns, ns.inum);
+	tenant->birth = BPF_CORE_READ(ns, child_reaper, group_leader, start_time);
+	return id;
 }
 
 __hidden bool tenant_place_of(const struct pid *process, struct place *place)
 {
-	struct pid_ns top;
+	struct tenant tenant;
 	const __u32 *table;
-	__u64 key;
 
-	place->tgid = pid_ns_at(process, daemon_pid_ns.level + 1, &top);
-	key = (__u64)top.ns;
-	table = bpf_map_lookup_elem(&tenant_of_ns, &key);
+	place->tgid = tenant_of(process, &tenant);
+	table = bpf_map_lookup_elem(&tenant_tables, &tenant);
 	place->table = table ? *table : HOST_TABLE;
 	return table;
-}
-
-__hidden __u64 tenant_instance(__u32 table)
-{
-	return READ_ONCE(tenant_at(table)->instance);
 }
 
 __hidden __u32 tenant_process_id(const struct task_struct *member, const struct task_struct *task)
@@ -60,109 +52,171 @@ __hidden __u32 tenant_process_id(const struct task_struct *member, const struct 
 	return process_id(task, &top);
 }
 
-__hidden int tenant_hold(__u32 table)
+__hidden int table_put(__u32 table)
 {
-	return table != HOST_TABLE && (ordered_increment(&tenant_at(table)->users) & CHANGING);
+	return !ordered_add(element(users, table), -1);
 }
 
-__hidden int tenant_put(__u32 table)
+/* Pairs with evict(): it sees our count, or we see that the table has been closed or passed on. */
+__hidden bool table_get(__u32 table, const struct task_struct *task)
 {
-	if (table != HOST_TABLE)
-		ordered_add(&tenant_at(table)->users, -1);
+	const struct table_header *header = header_of(table);
+	struct place place;
+
+	ordered_increment(element(users, table));
+	if (header && READ_ONCE(header->state) == TABLE_OPEN &&
+	    (table == HOST_TABLE || (tenant_place(task, &place) && place.table == table)))
+		return true;
+	table_put(table);
+	return false;
+}
+
+static int enter_tenant(const struct table_header *header, __u32 table)
+{
+	if (last_table < table)
+		last_table = table;
+	return (int)bpf_map_update_elem(&tenant_tables, &header->tenant, &table, BPF_ANY);
+}
+
+static long adopt_table(__u32 table, void *unused)
+{
+	const struct table_header *header = header_of(table);
+
+	table_reset(table);
+	if (header && header->tenant.inode)
+		enter_tenant(header, table);
 	return 0;
 }
 
-struct claim {
-	__u64 ns, birth;
-	__u32 table;
+__hidden int tenants_adopt(void)
+{
+	pid_ns_of(bpf_get_current_task_btf(), &daemon_pid_ns);
+	return bpf_loop(MAX_TABLES, adopt_table, NULL, 0) < 0;
+}
+
+static long open_table(__u32 table, void *unused)
+{
+	table_open(table);
+	return 0;
+}
+
+__hidden int tenants_open(void)
+{
+	return bpf_loop(MAX_TABLES, open_table, NULL, 0) < 0;
+}
+
+struct survey {
+	__u32 owner;
+	__u32 busy, owned; /* tables in use, and those of them that are the owner's */
+	__u32 spares, first_spare, last_spare;
 };
 
-static long try_table(__u32 index, struct claim *claim)
+static long survey_table(__u32 index, struct survey *survey)
 {
-	__u32 table = index + 1;
-	struct tenant *tenant = tenant_at(table);
-	const __u32 *known;
+	const __u32 table = index + 1;
+	const struct table_header *header = header_of(table);
 
-	if (__sync_val_compare_and_swap(&tenant->users, 0, CHANGING))
+	if (!header || READ_ONCE(header->state) == TABLE_CLOSED)
 		return 0;
-	if (!table_is_unused(table)) {
-		ordered_add(&tenant->users, CHANGING);
+	if (READ_ONCE(*element(users, table)) || !table_is_unused(table)) {
+		/* Its maker may still have a new one open. */
+		if (READ_ONCE(header->state) == TABLE_UNUSED)
+			return 0;
+		survey->busy++;
+		survey->owned += header->owner == survey->owner;
 		return 0;
 	}
-	known = bpf_map_lookup_elem(&tenant_of_ns, &tenant->ns);
-	if (known && *known == table)
-		bpf_map_delete_elem(&tenant_of_ns, &tenant->ns);
-	if (tenant->instance)
-		table_wipe(table);
-	tenant->ns = claim->ns;
-	tenant->birth = claim->birth;
-	tenant->instance = bpf_ktime_get_boot_ns();
-	WRITE_ONCE(tenants_ever, true);
-	/* If another thread of the tenant has got there first, this table stays idle. */
-	if (!bpf_map_update_elem(&tenant_of_ns, &claim->ns, &table, BPF_NOEXIST))
-		claim->table = table;
-	ordered_add(&tenant->users, CHANGING + (claim->table == table));
-	return 1;
+	survey->spares++;
+	survey->first_spare = survey->first_spare ?: table;
+	survey->last_spare = table;
+	return 0;
 }
 
-/* Holds the table that the map names, if it is still this tenant's. */
-static enum enrol_result hold_known(const struct claim *claim, __u32 table)
+/* Global, so that the verifier walks it once. */
+__noinline int survey_tables(struct survey *survey)
 {
-	struct tenant *tenant = tenant_at(table);
-	const bool is_changing = tenant_hold(table);
+	struct survey found;
 
-	if (!is_changing && tenant->ns == claim->ns && tenant->birth == claim->birth)
-		return ENROL_OK;
-	/* Its tenant has gone. Whoever clears the address removes the entry, so only one does. */
-	if (!is_changing && __sync_val_compare_and_swap(&tenant->ns, claim->ns, 0) == claim->ns)
-		bpf_map_delete_elem(&tenant_of_ns, &claim->ns);
-	tenant_put(table);
-	return ENROL_BUSY;
+	if (!survey)
+		return 0;
+	found = *survey;
+	bpf_loop(MAX_TABLES - 1, survey_table, &found, 0);
+	*survey = found;
+	return 0;
 }
 
-/* For a task below the daemon's namespace. */
-static __always_inline struct claim claim_of(const struct task_struct *task)
+/* Closes a spare, and takes it from its last tenant. The broker and its helper may both try. */
+static struct table_header *evict(__u32 table)
 {
+	struct table_header *header = header_of(table);
+	const __u32 state = header ? ordered_exchange(&header->state, TABLE_CLOSED) : TABLE_CLOSED;
+
+	if (!header || state == TABLE_CLOSED)
+		return NULL;
+	if (READ_ONCE(*element(users, table)) || !table_is_unused(table)) {
+		table_open(table);
+		return NULL;
+	}
+	bpf_map_delete_elem(&tenant_tables, &header->tenant);
+	return header;
+}
+
+/* Whoever made the outermost user namespace around the tenant, or root if there is none. */
+static __u32 owner_of(const struct pid *process)
+{
+	const struct user_namespace *users_ns;
 	const struct pid_namespace *ns;
 	struct pid_ns top;
 
-	pid_ns_at(task->thread_pid, daemon_pid_ns.level + 1, &top);
+	pid_ns_at(process, daemon_pid_ns.level + 1, &top);
 	ns = top.ns;
-	return (struct claim){ (__u64)ns, BPF_CORE_READ(ns, child_reaper, group_leader, start_time),
-			       HOST_TABLE };
+	users_ns = BPF_CORE_READ(ns, user_ns);
+	for (int i = 0; i < DEEPEST_USER_NS && BPF_CORE_READ(users_ns, level) > 1; i++)
+		users_ns = BPF_CORE_READ(users_ns, parent);
+	return BPF_CORE_READ(users_ns, owner.val);
 }
 
-__hidden __u64 tenant_hash(const struct task_struct *task)
+__hidden enum enrol_result tenant_grant(const struct pid *process, struct grant *grant)
 {
-	struct claim claim;
+	struct survey survey = { 0 };
+	struct table_header *header;
+	struct place place;
 
-	if (task->thread_pid->level <= daemon_pid_ns.level)
-		return 0;
-	claim = claim_of(task);
-	return keyed_hash(claim.ns, claim.birth) | 1;
-}
-
-__hidden enum enrol_result tenant_get(const struct task_struct *task, __u32 *table)
-{
-	struct claim claim;
-	const __u32 *known;
-
-	*table = HOST_TABLE;
-	if (!process_id(task, &daemon_pid_ns))
-		return ENROL_STOPPED;
-	if (task->thread_pid->level == daemon_pid_ns.level)
+	if (tenant_place_of(process, &place)) {
+		grant->table = place.table;
 		return ENROL_OK;
-	claim = claim_of(task);
-	known = bpf_map_lookup_elem(&tenant_of_ns, &claim.ns);
-	if (known) {
-		*table = *known;
-		if (hold_known(&claim, *table) == ENROL_OK)
-			return ENROL_OK;
 	}
-	if (!bpf_map_lookup_elem(&tenant_of_ns, &claim.ns))
-		bpf_loop(settings.tenants, try_table, &claim, 0);
-	*table = claim.table;
-	if (claim.table != HOST_TABLE)
-		return ENROL_OK;
-	return bpf_map_lookup_elem(&tenant_of_ns, &claim.ns) ? ENROL_BUSY : ENROL_FULL;
+	survey.owner = owner_of(process);
+	survey_tables(&survey);
+	/* A user always leaves the others as many tables as it has. */
+	if (survey.busy + (survey.owner ? survey.owned : 0) >= settings.tenants)
+		return ENROL_FULL;
+	header = survey.spares ? evict(survey.first_spare) : NULL;
+	if (!header)
+		return ENROL_BUSY;
+	if (header->tenant.inode)
+		table_wipe(survey.first_spare);
+	tenant_of(process, &header->tenant);
+	header->owner = survey.owner;
+	header->reset_time = bpf_ktime_get_boot_ns();
+	enter_tenant(header, survey.first_spare);
+	table_open(survey.first_spare);
+	grant->table = survey.first_spare;
+	grant->took_a_spare = true;
+	return ENROL_OK;
+}
+
+/* Each batch waits for a grace period, so the more tenants there are, the more spares. */
+__hidden int tenants_take_stock(struct stock *stock)
+{
+	struct survey survey = { 0 };
+	__u32 enough;
+
+	survey_tables(&survey);
+	enough = FEWEST_SPARES + survey.busy / 8;
+	stock->last_number = settings.tenants;
+	stock->lacking = survey.spares <= enough / 2 ? enough - survey.spares : 0;
+	stock->surplus =
+		survey.spares > enough && evict(survey.last_spare) ? survey.last_spare : HOST_TABLE;
+	return 0;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
-/* What a task's seccomp filters would say to its questions. Any doubt is a refusal. */
+/* What seccomp filters would say to the rows of needs.h. Any doubt is a refusal. */
 #include "verdicts.bpf.h"
 
 #include "filter_machine.h"
@@ -9,7 +9,7 @@
 
 struct trial {
 	struct machine machine;
-	const struct seccomp_filter *filter;
+	const struct seccomp_filter *filter; /* NULL if the code is in user memory */
 	const struct sock_filter *code;
 	__u32 steps_left;
 	__u16 length, verdict;
@@ -17,9 +17,8 @@ struct trial {
 
 struct hearing {
 	struct trial trial;
-	const struct call_pattern *questions;
 	const struct seccomp_filter *newest;
-	__u32 wanted, refused, has_failed;
+	__u32 wanted, refused;
 };
 
 #define WINDOW_LENGTH 64
@@ -37,6 +36,14 @@ struct {
 	__type(key, __u32);
 	__type(value, struct window);
 } windows SEC(".maps");
+
+static __always_inline long read_code(const struct trial *trial, void *to, __u64 count)
+{
+	const struct sock_filter *from = trial->code + trial->machine.next;
+
+	return trial->filter ? bpf_probe_read_kernel(to, count * sizeof(*from), from)
+			     : bpf_probe_read_user(to, count * sizeof(*from), from);
+}
 
 static __always_inline __u32 first_match(const struct window *window, __u64 length, __u32 value)
 {
@@ -68,8 +75,7 @@ __noinline int trial_skip_mismatches(struct trial *trial)
 	length = trial->length - machine->next;
 	if (length > WINDOW_LENGTH)
 		length = WINDOW_LENGTH;
-	if (!bpf_probe_read_kernel(window->code, length * sizeof(*window->code),
-				   trial->code + machine->next))
+	if (!read_code(trial, window->code, length))
 		machine->next += first_match(window, length, machine->words[ACCUMULATOR]);
 	WRITE_ONCE(window->is_taken, false);
 	return 0;
@@ -80,8 +86,10 @@ static void begin_filter(struct trial *trial, const struct seccomp_filter *filte
 	const struct sock_fprog_kern *program = BPF_CORE_READ(filter, prog, orig_prog);
 
 	trial->filter = filter;
-	trial->code = BPF_CORE_READ(program, filter);
-	trial->length = BPF_CORE_READ(program, len);
+	if (filter) {
+		trial->code = BPF_CORE_READ(program, filter);
+		trial->length = BPF_CORE_READ(program, len);
+	}
 	trial->machine.next = 0;
 	trial->machine.words[ACCUMULATOR] = trial->machine.words[INDEX] = 0;
 }
@@ -95,12 +103,11 @@ __noinline int trial_step(struct trial *trial)
 		return 1;
 	trial->steps_left--;
 	/* This fails if the kernel has not kept the filter's original. */
-	if (bpf_probe_read_kernel(&trial->machine.instruction, sizeof(struct sock_filter),
-				  trial->code + trial->machine.next))
+	if (read_code(trial, &trial->machine.instruction, 1))
 		trial->verdict = VERDICT_REFUSE;
 	else
 		trial->verdict = machine_step(&trial->machine);
-	if (trial->verdict != VERDICT_ALLOW)
+	if (trial->verdict != VERDICT_ALLOW || !trial->filter)
 		return trial->verdict != VERDICT_PENDING;
 	older = trial->filter;
 	if (bpf_core_read(&older, sizeof(void *), &older->prev) || older) {
@@ -136,17 +143,13 @@ static bool is_always_allowed(const struct seccomp_filter *filter, __u32 number)
 
 static long next_question(__u32 index, struct hearing *hearing)
 {
+	const struct call_pattern *question = (const void *)element(settings.questions, index);
 	struct trial *trial = &hearing->trial;
-	const struct call_pattern *question = &trial->machine.question;
 
-	if (bpf_probe_read_user(&trial->machine.question, sizeof(*question),
-				hearing->questions + index)) {
-		hearing->has_failed = true;
-		return 1;
-	}
 	if (!(question->needed_by & hearing->wanted & ~hearing->refused) ||
 	    is_always_allowed(hearing->newest, question->number))
 		return 0;
+	trial->machine.question = *question;
 	begin_filter(trial, hearing->newest);
 	trial->verdict = VERDICT_PENDING;
 	bpf_loop(trial->steps_left, next_step, hearing, 0);
@@ -155,66 +158,16 @@ static long next_question(__u32 index, struct hearing *hearing)
 	return 0;
 }
 
-__hidden bool verdicts_find(struct inquiry *inquiry)
+/* Global, so that the verifier walks it once. */
+__noinline int verdicts_find(__u64 filter, __u64 code, __u32 length, __u32 wanted)
 {
-	const struct task_struct *task = bpf_get_current_task_btf();
-	struct hearing hearing = { .trial = { .machine.arch = inquiry->arch,
+	struct hearing hearing = { .trial = { .machine.arch = settings.arch,
+					      .code = (const void *)code,
+					      .length = length,
 					      .steps_left = MOST_STEPS },
-				   .questions = (const void *)inquiry->questions,
-				   .newest = BPF_CORE_READ(task, seccomp.filter),
-				   .wanted = inquiry->wanted };
+				   .newest = (const void *)filter,
+				   .wanted = wanted };
 
-	if (inquiry->question_count > MOST_QUESTIONS)
-		return false;
-	if (hearing.newest && hearing.wanted)
-		bpf_loop(inquiry->question_count, next_question, &hearing, 0);
-	inquiry->refused = hearing.refused;
-	return !hearing.has_failed;
-}
-
-struct poll_of_threads {
-	const struct list_head *head, *node;
-	const struct seccomp_filter *own;
-	__u32 fewest_filters;
-	__u16 calls[SHARED_CALLS];
-	bool reached_end;
-};
-
-static long next_thread(__u32 unused, struct poll_of_threads *poll)
-{
-	const struct list_head *node = poll->node;
-	const struct seccomp_filter *filter;
-	const struct task_struct *thread;
-	__u32 count;
-
-	node = BPF_CORE_READ(node, next);
-	poll->node = node;
-	poll->reached_end = node == poll->head;
-	if (!node || poll->reached_end)
-		return 1;
-	thread = (const void *)node - bpf_core_field_offset(struct task_struct, thread_node);
-	filter = BPF_CORE_READ(thread, seccomp.filter);
-	/* An exiting thread may have dropped its filters, but it keeps their count. */
-	count = BPF_CORE_READ(thread, seccomp.filter_count.counter);
-	if (count < poll->fewest_filters)
-		poll->fewest_filters = count;
-	for (int i = 0; i < SHARED_CALLS; i++)
-		if (filter && filter != poll->own && !is_always_allowed(filter, poll->calls[i]))
-			return 1;
-	return 0;
-}
-
-__hidden bool verdicts_suit_all_threads(struct inquiry *inquiry)
-{
-	const struct task_struct *task = bpf_get_current_task_btf();
-	const struct signal_struct *process = BPF_CORE_READ(task, signal);
-	const struct list_head *head =
-		(const void *)process + bpf_core_field_offset(process->thread_head);
-	struct poll_of_threads poll = { head, head, .own = BPF_CORE_READ(task, seccomp.filter),
-					.fewest_filters = inquiry->filter_count };
-
-	__builtin_memcpy(poll.calls, inquiry->shared_calls, sizeof(poll.calls));
-	bpf_loop(MAX_SLOTS, next_thread, &poll, 0);
-	inquiry->fewest_filters = poll.fewest_filters;
-	return poll.reached_end && poll.fewest_filters;
+	bpf_loop(settings.question_count, next_question, &hearing, 0);
+	return (int)hearing.refused;
 }

@@ -2,15 +2,19 @@
 #ifndef BYSYSCALL_VERDICTS_BPF_H
 #define BYSYSCALL_VERDICTS_BPF_H
 
-#include "inquiry.h"
-#include "kernel.h"
+#include "settings.bpf.h"
 
-/* Fills in what the current task's filters refuse. Fails if the questions cannot be read. */
-__hidden bool verdicts_find(struct inquiry *inquiry);
 /*
- * Whether each thread has a filter, and those whose filters differ from this one's are sure to
- * allow the shared calls. It fills in the fewest filters.
+ * Which of the wanted needs are refused by a struct seccomp_filter and those before it, or, if that
+ * address is zero, by the program in the current task's memory.
  */
-__hidden bool verdicts_suit_all_threads(struct inquiry *inquiry);
+__noinline int verdicts_find(__u64 filter, __u64 code, __u32 length, __u32 wanted);
+
+static __always_inline __u32 refusals_of_task(const struct task_struct *task, __u32 wanted)
+{
+	if (!has_seccomp_filter(task))
+		return 0;
+	return verdicts_find((__u64)BPF_CORE_READ(task, seccomp.filter), 0, 0, wanted);
+}
 
 #endif

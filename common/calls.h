@@ -41,39 +41,32 @@
 	X(getrusage,	GROUP_CPUTIME,	USAGE)		\
 	X(times,	GROUP_CPUTIME,	USAGE)
 
-/* The vDSO answers these, with no daemon. The wrappers are in preload/random.c. */
+/* The vDSO answers these. The wrappers are in preload/random.c. */
 #define FOR_EACH_RANDOM_CALL(X)				\
-	X(getrandom,	0,		RANDOM)		\
-	X(getentropy,	0,		RANDOM)
+	X(getrandom,	GROUP_RANDOM,	RANDOM)		\
+	X(getentropy,	GROUP_RANDOM,	RANDOM)
 
 /* Wrapped for other reasons: to reach the calls above by number, and to notice seccomp. */
 #define FOR_EACH_GATEWAY(X)				\
 	X(syscall,	0,		GATEWAY)	\
 	X(prctl,	0,		GATEWAY)
 
-/* After these, the process may be unable to open the pins. The kind says when to prepare for that. */
-#define FOR_EACH_CONFINING_SYSCALL(X)			\
-	X(chroot,	0,		NEW_ROOT)	\
-	X(setns,	0,		NEW_MOUNTS)	\
-	X(unshare,	0,		NEW_USERS)	\
-	X(setuid,	0,		NEW_UID)	\
-	X(setreuid,	0,		NEW_UID)	\
-	X(setresuid,	0,		NEW_UID)
-#define FOR_EACH_CONFINING(X) FOR_EACH_CONFINING_SYSCALL(X) \
-	X(seteuid,	0,		NEW_UID)
+/* Only noticed, in preload/noticed.c. The I/O library has wrappers of its own for them. */
+#define FOR_EACH_NOTICED(X)				\
+	X(unshare,	0,		NOTICED)	\
+	X(mlockall,	0,		NOTICED)
 
 /* clang-format on */
 
 #define FOR_EACH_IDENTITY_CALL(X) FOR_EACH_ID_CALL(X) FOR_EACH_ID_SET_CALL(X)
 #define FOR_EACH_CALL(X) FOR_EACH_IDENTITY_CALL(X) FOR_EACH_TIME_CALL(X)
 #define FOR_EACH_SYMBOL(X) \
-	FOR_EACH_CALL(X) FOR_EACH_RANDOM_CALL(X) FOR_EACH_GATEWAY(X) FOR_EACH_CONFINING(X)
+	FOR_EACH_CALL(X) FOR_EACH_RANDOM_CALL(X) FOR_EACH_GATEWAY(X) FOR_EACH_NOTICED(X)
 
 /* These are functions of libc's alone. */
 #define NO_SYSCALL (-1)
 #define SYS_clock NO_SYSCALL
 #define SYS_getentropy NO_SYSCALL
-#define SYS_seteuid NO_SYSCALL
 #define SYS_syscall NO_SYSCALL
 
 #endif

@@ -6,7 +6,7 @@
 #ifndef BYSYSCALL_GROUPS_H
 #define BYSYSCALL_GROUPS_H
 
-#include "inode_watch.h"
+#include "layout.h"
 
 /* clang-format off */
 #define FOR_EACH_GROUP(X) \
@@ -21,8 +21,7 @@
 #define ALL_GROUPS (0U FOR_EACH_GROUP(OR_GROUP))
 #define DEFAULT_GROUPS (ALL_GROUPS & ~GROUP_PATHS)
 
-/* BYSYSCALL_CALLS can also name this one, in which the daemon has no part. */
-#define GROUP_RANDOM (GROUP_PATHS << 1)
+/* BYSYSCALL_CALLS can also name this one. */
 #define FOR_EACH_LIBRARY_GROUP(X) FOR_EACH_GROUP(X) X(random, GROUP_RANDOM, "")
 
 #endif

@@ -11,89 +11,50 @@
 #define QUESTION(needs, name, ...) { needs, SYS_##name, { __VA_ARGS__ } },
 #define ANSWER_QUESTION(name, group, kind) ALWAYS(QUESTION, NEED_##name, name)
 
-/* Most inquiries want only the first part. */
-static const struct call_pattern questions[] = { FOR_EACH_IDENTITY_CALL(
+const struct call_pattern questions[] = { FOR_EACH_IDENTITY_CALL(
 	ANSWER_QUESTION) FOR_EACH_LIBRARY_NEED(QUESTION) FOR_EACH_RAW_NEED(QUESTION) };
+const unsigned int question_count = sizeof(questions) / sizeof(*questions);
 
-#define COUNT_ONE(...) +1 /* NOLINT(bugprone-macro-parentheses): a term of a sum */
-#define CORE_QUESTIONS (0 FOR_EACH_IDENTITY_CALL(COUNT_ONE) FOR_EACH_CORE_NEED(COUNT_ONE))
-#define ALL_QUESTIONS (sizeof(questions) / sizeof(*questions))
+_Static_assert(sizeof(questions) / sizeof(*questions) <= MOST_QUESTIONS, "the daemon has room");
 
 /* Null under musl. */
 EXPORT extern const char *gnu_get_libc_version(void) __attribute__((weak));
 
-static __u16 loaders_open(void)
+bool glibc_is_at_least(int major, int minor)
 {
-#ifdef SYS_open
-	if (!gnu_get_libc_version)
-		return SYS_open;
-#endif
-	return SYS_openat;
+	const char *text = gnu_get_libc_version ? gnu_get_libc_version() : "0";
+	int parts[2] = { 0 };
+
+	for (int i = 0; i < 2; i++, text += *text == '.')
+		for (; *text >= '0' && *text <= '9'; text++)
+			parts[i] = parts[i] * 10 + *text - '0';
+	return parts[0] != major ? parts[0] > major : parts[1] >= minor;
 }
 
+/* A filter sees all 64 bits of each argument. */
 long open_as_the_loader_does(const char *path)
 {
 #ifdef SYS_open
-	if (loaders_open() == SYS_open)
+	if (!glibc_is_at_least(2, 26))
 		return sys(SYS_open, path, O_RDONLY | O_CLOEXEC);
 #endif
-	return sys(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+	return sys(SYS_openat, ARCH_LOADERS_FDCWD, path, O_RDONLY | O_CLOEXEC);
 }
 
-struct inquiry inquiry_about(unsigned int wanted)
+long inquire(struct inquiry *inquiry)
 {
-	const unsigned int count = wanted & (IO_NEEDS | NEED_RAW) ? ALL_QUESTIONS : CORE_QUESTIONS;
+	const long fd = open_as_the_loader_does(INQUIRY_PIN);
+	long length;
 
-	/* The daemon cannot wait for a page. */
-	_Static_assert(sizeof(questions) <= 4096, "two loads reach all its pages");
-	if (wanted) {
-		(void)*(const volatile __u32 *)&questions[0].needed_by;
-		(void)*(const volatile __s32 *)&questions[count - 1].args[KNOWN_ARGUMENTS - 1];
-	}
-	return (struct inquiry){
-		INQUIRY_MAGIC, (uintptr_t)questions,
-		ARCH_AUDIT,    wanted,
-		count,	       .shared_calls = { loaders_open(), SYS_read, SYS_close }
-	};
-}
-
-long inquire(long fd, struct inquiry *inquiry)
-{
-	const long length = sys(SYS_read, fd, inquiry, sizeof(*inquiry));
-
+	if (fd < 0)
+		return fd;
+	inquiry->magic = INQUIRY_MAGIC;
+	length = sys(SYS_read, fd, inquiry, sizeof(*inquiry));
+	sys(SYS_close, fd);
 	if (length < 0)
 		return length;
-	/* Children that a signal handler forked meanwhile may have read it all. */
 	return length == sizeof(*inquiry) && inquiry->result <= ENROL_BUSY ? inquiry->result
-									   : ENROL_BUSY;
-}
-
-void inquiry_close(struct open_inquiry *inquiry)
-{
-	if (inquiry->fd >= 0)
-		sys(SYS_close, inquiry->fd);
-	inquiry->fd = -1;
-}
-
-long inquiry_open(struct open_inquiry *inquiry)
-{
-	long result = inquiry->fd = open_as_the_loader_does(INQUIRY_PIN);
-
-	if (inquiry->fd >= 0)
-		result = inquire(inquiry->fd, &inquiry->content);
-	if (result)
-		inquiry_close(inquiry);
-	return result;
-}
-
-long inquire_once(struct inquiry *inquiry)
-{
-	struct open_inquiry once = { .content = *inquiry };
-	const long result = inquiry_open(&once);
-
-	inquiry_close(&once);
-	*inquiry = once.content;
-	return result;
+									   : ENROL_STOPPED;
 }
 
 static bool allows(const struct sock_fprog *filter, const struct call_pattern *question)
@@ -112,7 +73,7 @@ unsigned int refusals_of(const struct sock_fprog *filter, unsigned int wanted)
 {
 	unsigned int refused = 0;
 
-	for (const struct call_pattern *at = questions; at < questions + ALL_QUESTIONS; at++)
+	for (const struct call_pattern *at = questions; at < questions + question_count; at++)
 		if ((at->needed_by & wanted & ~refused) && !allows(filter, at))
 			refused |= at->needed_by & wanted;
 	return refused;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Every syscall that the libraries make for themselves, or answer in the kernel's place. Under a
- * seccomp filter these rows are the questions that they ask the daemon. A sys() in the libraries
- * that no row covers does not build.
+ * Every syscall that the libraries make for themselves, or answer in the kernel's place. The daemon
+ * checks each seccomp filter against these rows. A sys() in the libraries that no row covers does
+ * not build.
  *
  * A row gives what needs the call, the call, and its first four arguments.
  */
@@ -11,51 +11,17 @@
 
 #include <fcntl.h>
 #include <linux/bpf.h>
+#include <linux/random.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/shm.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
-#include "calls.h"
 #include "inquiry.h"
 
-#define NEED_POSITION(name, group, kind) NEED_POSITION_##name,
-#define NEED_BIT(name, group, kind) NEED_##name = 1 << NEED_POSITION_##name,
-
-enum {
-	FOR_EACH_IDENTITY_CALL(NEED_POSITION)
-};
-
-enum need {
-	/* To answer this call. */
-	FOR_EACH_IDENTITY_CALL(NEED_BIT) NEED_CPUTIME = 1 << 14,
-	NEED_RANDOM = 1 << 15,
-	/* To ask. The dynamic loader has made these under any filter that we inherit. */
-	NEED_INQUIRY = 1 << 16,
-	NEED_TABLE = 1 << 17,
-	/* The two ways to the table's descriptor. */
-	NEED_PINS = 1 << 18,
-	NEED_BROKER = 1 << 19,
-	NEED_SLEEP = 1 << 20,
-	NEED_REPORT = 1 << 21,
-	/* The I/O modes. */
-	NEED_FILES = 1 << 22,
-	NEED_PATHS = 1 << 23,
-	NEED_SOCKETS = 1 << 24,
-	NEED_FLUSHER = 1 << 25,
-	NEED_RING = 1 << 26,
-	NEED_DATAGRAMS = 1 << 27,
-	NEED_PACKETS = 1 << 28,
-	NEED_RAW = 1 << 29,
-	/* Never under a filter that we know of. */
-	NEED_FREEDOM = 1 << 30,
-};
-
-#define ANSWER_NEEDS ((NEED_RANDOM << 1) - 1)
-#define BROKERED_NEEDS (ANSWER_NEEDS | NEED_TABLE | NEED_BROKER | NEED_SLEEP | NEED_REPORT)
-#define IO_NEEDS (NEED_RAW - NEED_FILES)
 #define ANY_IO (NEED_FILES | NEED_PATHS | NEED_SOCKETS)
 
 #define READ_WRITE (PROT_READ | PROT_WRITE)
@@ -76,40 +42,36 @@ enum need {
 #endif
 
 #define FOR_EACH_CORE_NEED(X) \
+	X(NEED_ENROL, getrandom, ANY, ANY, GRND_INSECURE, 0) \
+	X(NEED_ENROL, wait4, ENROL_PID, 0, WNOHANG, 0) \
 	ALWAYS(X, NEED_CPUTIME, clock_gettime) \
 	ALWAYS(X, NEED_CPUTIME | NEED_FILES, getrusage) \
 	ALWAYS(X, NEED_CPUTIME, times) \
-	X(NEED_INQUIRY, openat, AT_FDCWD, ANY, O_RDONLY | O_CLOEXEC, 0) \
-	IF_OLD_CALLS(X(NEED_INQUIRY, open, ANY, O_RDONLY | O_CLOEXEC, 0, 0)) \
-	ALWAYS(X, NEED_INQUIRY | NEED_SOCKETS, read) \
-	ALWAYS(X, NEED_INQUIRY | NEED_TABLE | NEED_RING | NEED_RAW, close) \
-	ALWAYS(X, NEED_TABLE | ANY_IO | NEED_RAW, rt_sigprocmask) \
+	ALWAYS(X, NEED_RANDOM, getrandom) \
+	X(NEED_RANDOM, mmap, 0, ANY, READ_WRITE, DROPPABLE) \
+	X(NEED_OPEN, openat, ANY, ANY, O_RDONLY | O_CLOEXEC, 0) \
+	IF_OLD_CALLS(X(NEED_OPEN, open, ANY, O_RDONLY | O_CLOEXEC, 0, 0)) \
+	ALWAYS(X, NEED_OPEN | NEED_SOCKETS, read) \
+	ALWAYS(X, NEED_OPEN | NEED_TABLE | NEED_RING | NEED_RAW, close) \
 	X(NEED_TABLE | NEED_FILES, mmap, 0, ANY, PROT_READ, MAP_SHARED) \
-	X(NEED_TABLE, mmap, ANY, ANY, PROT_READ, ANONYMOUS | MAP_FIXED) \
-	X(NEED_TABLE | NEED_RANDOM, mmap, 0, ANY, READ_WRITE, ANONYMOUS | MAP_POPULATE) \
-	X(NEED_TABLE | NEED_RANDOM | NEED_RAW, madvise, ANY, ANY, MADV_WIPEONFORK, 0) \
+	X(NEED_TABLE | NEED_RAW, madvise, ANY, ANY, MADV_WIPEONFORK, 0) \
 	ALWAYS(X, NEED_TABLE | NEED_RANDOM | ANY_IO | NEED_RAW, munmap) \
-	X(NEED_PINS, bpf, BPF_OBJ_GET, ANY, ANY, 0) \
-	X(NEED_PINS, bpf, BPF_PROG_TEST_RUN, ANY, ANY, 0) \
+	ALWAYS(X, NEED_TABLE | ANY_IO | NEED_RAW, rt_sigprocmask) \
+	X(NEED_PIN, bpf, BPF_OBJ_GET, ANY, ANY, 0) \
 	X(NEED_BROKER, socket, AF_UNIX, BROKER_SOCKET_TYPE, 0, 0) \
 	ALWAYS(X, NEED_BROKER | NEED_RING, connect) \
 	ALWAYS(X, NEED_BROKER | NEED_RING, ppoll) \
 	ALWAYS(X, NEED_BROKER | NEED_SOCKETS, recvmsg) \
-	ALWAYS(X, NEED_SLEEP | NEED_SOCKETS, nanosleep) \
 	X(NEED_REPORT, fcntl, 2, F_DUPFD_CLOEXEC, 3, 0) \
-	ALWAYS(X, NEED_REPORT | NEED_SOCKETS, write) \
-	X(NEED_FREEDOM, prctl, PR_GET_SECCOMP, 0, 0, 0) \
-	ALWAYS(X, NEED_FREEDOM | NEED_RANDOM, getrandom) \
-	X(NEED_RANDOM, mmap, 0, ANY, READ_WRITE, DROPPABLE) \
-	X(NEED_RANDOM, mmap, 0, ANY, READ_WRITE, ANONYMOUS) \
-	ALWAYS(X, NEED_FREEDOM | NEED_RAW, wait4)
+	ALWAYS(X, NEED_REPORT | NEED_SOCKETS, write)
 
 /* A mode also needs each call that it may hold back, or answer. */
 #define FOR_EACH_IO_NEED(X) \
+	X(NEED_FREEDOM, prctl, PR_GET_SECCOMP, 0, 0, 0) \
 	ALWAYS(X, ANY_IO | NEED_RAW, getpid) \
 	ALWAYS(X, ANY_IO | NEED_RAW, fstat) \
 	ALWAYS(X, ANY_IO, fcntl) \
-	ALWAYS(X, ANY_IO, madvise) \
+	ALWAYS(X, ANY_IO | NEED_BUFFERS, madvise) \
 	X(ANY_IO | NEED_RAW, mmap, ANY, ANY, READ_WRITE, ANONYMOUS) \
 	X(ANY_IO, mmap, ANY, ANY, READ_WRITE, ANONYMOUS | MAP_NORESERVE) \
 	ALWAYS(X, NEED_PATHS, openat) \
@@ -132,6 +94,7 @@ enum need {
 	ALWAYS(X, NEED_FILES | NEED_RAW, rt_tgsigqueueinfo) \
 	X(NEED_SOCKETS, mmap, ANY, ANY, READ_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED) \
 	X(NEED_SOCKETS, mmap, ANY, ANY, READ_WRITE, MAP_SHARED | MAP_ANONYMOUS) \
+	ALWAYS(X, NEED_SOCKETS, nanosleep) \
 	ALWAYS(X, NEED_SOCKETS, readv) \
 	ALWAYS(X, NEED_SOCKETS, writev) \
 	ALWAYS(X, NEED_SOCKETS, sendto) \
@@ -161,6 +124,7 @@ enum need {
 	X(NEED_RAW, clone, CLONE_VM | CLONE_UNTRACED, ANY, ANY, ANY) \
 	X(NEED_RAW, clone, CLONE_VM | CLONE_UNTRACED | CLONE_FILES, ANY, ANY, ANY) \
 	X(NEED_RAW, clone, CLONE_VM | CLONE_UNTRACED | CLONE_CHILD_CLEARTID, ANY, ANY, ANY) \
+	ALWAYS(X, NEED_RAW, wait4) \
 	ALWAYS(X, NEED_RAW, ptrace) \
 	ALWAYS(X, NEED_RAW, process_vm_writev) \
 	ALWAYS(X, NEED_RAW, prctl) \

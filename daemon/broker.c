@@ -2,11 +2,16 @@
 /*
  * Hands each confined client the descriptor of its table. It reads nothing from a client and keeps
  * nothing between two, so none can hold it up, and it follows the daemon through any restart.
+ *
+ * Making a table takes the privilege to write to any. So a helper keeps root for that, and hears
+ * nothing from the broker but that it should look whether spares are lacking.
  */
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,15 +22,20 @@
 #include <unistd.h>
 
 #include "command.h"
+#include "control.h"
 #include "instance.h"
 
 #define NOBODY 65534
 #define ACTIVATED_SOCKET 3
 #define SHORTAGE_MICROSECONDS 10000 /* of descriptors or memory */
+#define SPARE_MILLISECONDS 1000	    /* to wait for the helper */
+#define RESTOCK_MILLISECONDS 10000
 #define IDLE_SECONDS 30
 #define LONGEST_IDLE_SECONDS 86400
 
 static const struct sockaddr_un address = { AF_UNIX, BROKER_SOCKET };
+
+static int helper = -1;
 
 static bool is_activated(void)
 {
@@ -49,12 +59,49 @@ static int listen_by_ourselves(void)
 	if (is_answering())
 		return fail("a broker is already listening on " BROKER_SOCKET "; one is enough");
 	unlink(BROKER_SOCKET);
-	/* Anyone may ask. Only a process that the daemon has enrolled gets an answer. */
+	/* Anyone may ask. Only a process that has read the inquiry gets an answer. */
 	umask(0111);
 	if (fd < 0 || bind(fd, &address, sizeof(address)) || listen(fd, SOMAXCONN))
 		return fail("cannot listen on " BROKER_SOCKET ": %m; start the broker as root, "
 			    "which it then gives up");
 	return fd;
+}
+
+static _Noreturn void keep_spares(int nudges)
+{
+	struct pollfd broker = { nudges, POLLIN, 0 };
+	char unused[64];
+
+	/* One surplus table goes at a time, so that a nudge is soon heard. */
+	for (;;) {
+		const bool has_more = tables_restock(".") > 0;
+
+		if (poll(&broker, 1, has_more ? 0 : RESTOCK_MILLISECONDS) > 0 &&
+		    read(nudges, unused, sizeof(unused)) <= 0)
+			_exit(EXIT_SUCCESS);
+	}
+}
+
+static int start_helper(int listener)
+{
+	int ends[2];
+	const pid_t child = pipe2(ends, O_CLOEXEC | O_NONBLOCK) ? -1 : fork();
+
+	if (child < 0)
+		return fail("cannot start the broker's helper: %m; free some memory");
+	if (!child) {
+		close(listener);
+		close(ends[1]);
+		keep_spares(ends[0]);
+	}
+	signal(SIGPIPE, SIG_IGN);
+	helper = ends[1];
+	return close(ends[0]);
+}
+
+static bool nudge_helper(void)
+{
+	return write(helper, "", 1) == 1;
 }
 
 static int give_up_root(void)
@@ -66,21 +113,33 @@ static int give_up_root(void)
 	return prctl(PR_SET_DUMPABLE, 0) ?: prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
 }
 
-/*
- * If the daemon restarts between the two pins, the table is a later one than the instance says. Its
- * generations are then greater than the client's, so that misses, and enrols again.
- */
-static int open_table_for(struct grant *grant)
+static int find_grant(struct grant *grant)
 {
-	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = grant, .ctx_size_in = sizeof(*grant));
 	const int program = bpf_obj_get(PIN_FIND_GRANT);
-	const bool is_refused = program < 0 || bpf_prog_test_run_opts(program, &run) || run.retval;
-	char name[32];
+	const int result = run_program_on(program, grant, sizeof(*grant));
 
 	if (program >= 0)
 		close(program);
+	return result;
+}
+
+/* A helper that has once failed to make a spare in time is not waited for, until there is one. */
+static int open_table_for(struct grant *grant)
+{
+	static bool helper_is_late;
+	int result = find_grant(grant);
+	char name[32];
+
+	if (result == ENROL_BUSY && nudge_helper() && !helper_is_late) {
+		for (int i = 0; i < SPARE_MILLISECONDS && result == ENROL_BUSY; i++) {
+			usleep(1000);
+			result = find_grant(grant);
+		}
+		helper_is_late = result == ENROL_BUSY;
+	}
+	helper_is_late &= !grant->took_a_spare;
 	snprintf(name, sizeof(name), PIN_TABLE_FORMAT, grant->table);
-	return is_refused ? -1 : bpf_obj_get(name);
+	return result ? -1 : bpf_obj_get(name);
 }
 
 static void serve(int client)
@@ -88,7 +147,7 @@ static void serve(int client)
 	struct grant grant = { .socket = client };
 	const int table = open_table_for(&grant);
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(table))] = "";
-	struct msghdr message = { .msg_iov = &(struct iovec){ &grant, sizeof(grant) },
+	struct msghdr message = { .msg_iov = &(struct iovec){ &(char){ 0 }, 1 },
 				  .msg_iovlen = 1,
 				  .msg_control = control,
 				  .msg_controllen = sizeof(control) };
@@ -100,6 +159,8 @@ static void serve(int client)
 	memcpy(CMSG_DATA(rights), &table, sizeof(table));
 	sendmsg(client, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
 	close(table);
+	if (grant.took_a_spare)
+		nudge_helper();
 }
 
 /* Unlike poll(), accept() makes the next socket before it sleeps, and so before a client waits. */
@@ -156,7 +217,8 @@ int broker_command(int argc, char **argv)
 		return -fail("cannot enter " GRANTS_DIR ": %m; start the broker as root, which it "
 			     "then gives up");
 	listener = is_activated() ? ACTIVATED_SOCKET : listen_by_ourselves();
-	if (listener < 0 || give_up_root() || serve_until_idle(listener, idle))
+	if (listener < 0 || start_helper(listener) || give_up_root() ||
+	    serve_until_idle(listener, idle))
 		return EXIT_FAILURE;
 	return EXIT_SUCCESS;
 }

@@ -13,7 +13,7 @@
 
 bool daemon_is_visible(void)
 {
-	return !access(PUBLIC_ENROL, F_OK) || errno != ENOENT || !access(INQUIRY_PIN, F_OK);
+	return !access(INQUIRY_PIN, F_OK) || errno != ENOENT;
 }
 
 static bool is_static(const char *path)

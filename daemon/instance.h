@@ -12,16 +12,19 @@
 #define BPF_FS "/sys/fs/bpf"
 #define PIN_DIR BPF_FS "/bysyscall"
 
-/* For the broker. Its parent folder decides who may reach it. */
+/* For the broker, which enters it as root. Nobody else can pass the gate. */
 #define GRANTS_GATE BROKER_FS "/private"
 #define GRANTS_DIR GRANTS_GATE "/tables"
 #define PIN_FIND_GRANT "find-v" LAYOUT_VERSION
+#define PIN_TAKE_STOCK "stock-v" LAYOUT_VERSION
+#define PIN_TABLES "tables-v" LAYOUT_VERSION
 #define PIN_TABLE_FORMAT "table%u-v" LAYOUT_VERSION
 
 /* Pins that every release must be able to find, in order to stop or describe any other. */
 #define PIN_RETIRE "retire"
 #define PIN_DESCRIPTION "description"
-#define PIN_HOLDERS "holders"
+
+#define PIN_OWNERS "owners"
 
 enum backend {
 	BACKEND_AUTO,
@@ -33,13 +36,17 @@ enum backend {
 
 extern const char *const backend_names[BACKEND_COUNT];
 
-/* Tells the builds of one version apart. Raise it when the hooks or the pins change. */
-#define REVISION 2
-
 /* This exists for a group that is off only because nobody has asked for it. */
 #define PUBLIC_OFF_FORMAT PUBLIC_DIR "/%s-off-v" LAYOUT_VERSION
 
 #define EVERY_GROUP ((__u32)-1)
+
+/* Why only root is served. */
+enum root_only {
+	ROOT_ONLY_NO,
+	ROOT_ONLY_SYSCTL, /* ordinary users may load BPF programs here */
+	ROOT_ONLY_HIDEPID,
+};
 
 /* What the operator asked for. A start that asks for the same again changes nothing. */
 struct request {
@@ -48,10 +55,10 @@ struct request {
 	__u32 slots;
 	__u32 backend;
 	__u32 gid;	 /* or EVERY_GROUP */
-	__u32 root_only; /* because ordinary users may load BPF programs here */
+	__u32 root_only; /* an enum root_only */
 };
 
-/* Pinned, for status and for the next start. Its size is fixed, and new fields go at the end. */
+/* Pinned, for status and for the next start. Every release agrees on its size and first part. */
 union description {
 	struct {
 		struct request request;
@@ -59,24 +66,24 @@ union description {
 		__u32 taxes_syscalls;
 		char layout[8];
 		char hooks[512]; /* section names, each followed by a space */
-		__u32 revision;
-		/* Nobody has named the groups, so they are what the back end serves cheaply. */
+		/* The rest belongs to the layout. */
 		__u32 has_default_groups;
+		__u32 optional; /* groups that nobody has named, and that go if they are costly */
 		__u32 has_light_hooks;
 		__u32 tenants;
-		__u32 declined; /* groups that the operator has left out by name */
+		__u32 declined;	  /* groups that the operator has left out by name */
+		__u64 pin_device; /* of BPF_FS */
 	};
 	char size[1024];
 };
 
 struct bysyscall;
-struct mark_key;
 
 /* load.c: returns the attached programs, or NULL after a message. */
 struct bysyscall *instance_load(union description *description);
 
-/* selftest.c: whether the light hooks see each kind of change that the groups care about. */
-bool light_hooks_suffice(const struct bysyscall *programs, unsigned int groups);
+/* selftest.c: whether tracepoints see filters, and each change of ids that the groups need. */
+bool tracepoints_suffice(const struct bysyscall *programs, unsigned int groups);
 
 /* costs.c: when the hook with this section name runs. */
 const char *event_of_hook(const char *hook);
@@ -84,33 +91,35 @@ const char *event_of_hook(const char *hook);
 /* start.c: as `bysyscall --calls +GROUP` does, but silent if it succeeds. */
 int start_with(unsigned int groups);
 
-/* tenants.c: the containers' tables. Each returns -1 with errno set if it fails. */
-int tenants_configure(struct bysyscall *programs, const union description *description);
-int tenants_fill(const struct bysyscall *programs, const union description *description);
-/* The descriptor of a table, after tenants_fill(). */
-int tenants_table(unsigned int number);
-void tenants_close(void);
+/* tables.c */
+int table_create(__u32 slots);
+__u32 tables_default_slots(void);
+/* That of the tables that have been kept, or a new one. */
+int tables_find_key(__u64 key[2]);
+/* Puts those that may be kept in the map of tables, with one for the host. Fails with a message. */
+int tables_install(int tables, const struct request *request, const __u64 key[2]);
+int tables_open_host(void);
+/* Makes spares, or removes one and returns 1. @folder is GRANTS_DIR, by whichever path. */
+int tables_restock(const char *folder);
+/* Once a daemon has been retired, removes all that no client maps. */
+int tables_prune(void);
 
 /* pins.c */
-int instance_publish(const struct bysyscall *programs, const union description *description);
+int instance_publish(const struct bysyscall *programs, union description *description);
 int instance_open_pin(const char *name);
 bool instance_describe(union description *description);
 bool instance_is_intact(void);
 int instance_withdraw(void);
-
-/* formers.c: the tables that confined clients still map. The first fails with errno alone. */
-int formers_find_key(struct mark_key *key);
-/* After the daemon has been retired. */
-int formers_keep(void);
-/* After the next one's hooks have been pinned. */
-int formers_adopt(const struct bysyscall *programs);
-int formers_remove(void);
 
 /* objects.c */
 /* Gives the descriptor of a map of one value. */
 int value_create(const char *name, const void *value, size_t size);
 /* Reads a map's first value, and closes it. @fd may be an error. */
 bool value_read(int fd, void *value);
+int open_pin_in(const char *folder, const char *name);
+/* Returns what the program does, or -1. */
+int run_program_on(int fd, void *context, size_t size);
+/* Fails unless the program returns zero. */
 int run_program(int fd);
 /* For one that writes nothing. */
 int run_iterator(int link);
@@ -123,6 +132,8 @@ bool is_bpffs(const char *path);
 int mounts_prepare(void);
 void mounts_undo(void);
 int mounts_remove(void);
+/* Runs @work in a child, with whatever covers that device on BPF_FS taken away. */
+int mounts_uncover(__u64 device, int (*work)(void));
 int mounts_prepare_broker(void);
 int mounts_remove_broker(void);
 
@@ -135,6 +146,7 @@ int require_root(const char *subcommand);
 int require_kernel_support(void);
 bool kernel_supports_paths(void);
 int require_paths_support(void);
-bool users_can_load_programs(void);
+enum root_only why_root_only(__u32 gid);
+const char *root_only_text(enum root_only why);
 
 #endif

@@ -3,15 +3,19 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/audit.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "arch/arch.h"
 #include "command.h"
 #include "groups.h"
+#include "inquire.h"
 #include "instance.h"
 #include "syscall_classes.h"
 
@@ -19,6 +23,7 @@
 
 /* Long enough for a context switch, which may_be_in_hook() learns from. */
 #define CALIBRATION_MICROSECONDS 1000
+#define TSC_TRIALS 16
 
 const char *const backend_names[BACKEND_COUNT] = { "auto", "fentry", "tracepoint", "light" };
 
@@ -32,7 +37,7 @@ static void choose_hooks(struct bysyscall *programs, const union description *de
 		bool is_needed;
 	} hooks[] = {
 		{ programs->progs.on_syscall, description->taxes_syscalls },
-		{ programs->progs.on_filter, description->has_light_hooks },
+		{ programs->progs.on_filter, !by_fentry },
 		{ programs->progs.on_capable,
 		  (description->has_light_hooks && (groups & GROUP_CREDS)) ||
 			  (groups & GROUP_PATHS) },
@@ -43,8 +48,8 @@ static void choose_hooks(struct bysyscall *programs, const union description *de
 		{ programs->progs.after_chdir, by_fentry & GROUP_PATHS },
 		{ programs->progs.after_folder_copy, by_fentry & GROUP_PATHS },
 		{ programs->progs.on_signal, groups & GROUP_FILES },
-		{ programs->progs.after_prctl, by_fentry },
-		{ programs->progs.after_seccomp, by_fentry },
+		{ programs->progs.before_prctl, by_fentry },
+		{ programs->progs.before_seccomp, by_fentry },
 		{ programs->progs.after_creds, by_fentry & (GROUP_CREDS | GROUP_PATHS) },
 		{ programs->progs.after_setns, by_fentry & GROUP_CPUTIME },
 		{ programs->progs.after_close, by_fentry & GROUP_FILES },
@@ -63,32 +68,43 @@ static void choose_hooks(struct bysyscall *programs, const union description *de
 static int configure(struct bysyscall *programs, const union description *description)
 {
 	const struct request *request = &description->request;
-	const __u32 all_slots =
-		FIRST_TENANT_INDEX(request->slots) + description->tenants * TENANT_SLOTS;
 	struct settings *settings = &programs->rodata->settings;
+	/* libbpf closes this one, which only gives the tables' shape. */
+	const int pattern = table_create(0);
 
 	settings->groups = request->groups;
-	settings->o_direct = O_DIRECT;
 	settings->slots = request->slots;
-	settings->has_light_hooks = description->has_light_hooks;
-	settings->sees_filters = description->backend == BACKEND_FENTRY ||
-				 description->has_light_hooks || description->taxes_syscalls;
-	settings->sees_chdir =
-		description->backend == BACKEND_FENTRY || description->taxes_syscalls;
 	settings->tenants = description->tenants;
-	if (getrandom(&settings->doorbell_password, sizeof(settings->doorbell_password), 0) < 0 ||
-	    formers_find_key(&settings->mark_key))
-		return -1;
+	settings->o_direct = O_DIRECT;
+	settings->arch = ARCH_AUDIT;
+	settings->has_light_hooks = description->has_light_hooks;
+	settings->has_fentry = description->backend == BACKEND_FENTRY;
+	settings->sees_chdir = settings->has_fentry || description->taxes_syscalls;
+	settings->question_count = question_count;
+	memcpy(settings->questions, questions, question_count * sizeof(*questions));
 	classify_syscalls(settings->syscall_classes);
 
-	bpf_map__set_max_entries(programs->maps.table,
-				 HOST_CHUNKS(request->slots) + !!(request->groups & GROUP_PATHS));
-	bpf_map__set_max_entries(programs->maps.owners, all_slots);
-	bpf_map__set_max_entries(programs->maps.holders, all_slots);
-
 	choose_hooks(programs, description);
-	bpf_program__set_autoattach(programs->progs.take_census, false);
-	return tenants_configure(programs, description);
+	bpf_program__set_autoattach(programs->progs.recount, false);
+	return pattern < 0 || bpf_map__set_inner_map_fd(programs->maps.tables, pattern) ||
+	       getrandom(&settings->password, sizeof(settings->password), 0) < 0 ||
+	       tables_find_key(settings->hash_key);
+}
+
+/* Other flags come and go, so it is the one that follows prctl() every time. */
+static __u32 find_no_tsc_flag(const struct bysyscall *programs)
+{
+	const int program = bpf_program__fd(programs->progs.read_thread_flags);
+	__u32 flag = ~0U;
+
+	for (int i = 0; i < TSC_TRIALS; i++) {
+		if (prctl(PR_SET_TSC, PR_TSC_SIGSEGV))
+			return 0;
+		flag &= run_program_on(program, NULL, 0);
+		prctl(PR_SET_TSC, PR_TSC_ENABLE);
+		flag &= ~run_program_on(program, NULL, 0);
+	}
+	return flag;
 }
 
 static void list_hooks(const struct bpf_object_skeleton *skeleton, union description *description)
@@ -116,22 +132,15 @@ static void sleep_until_switched(void)
 	while (!getrusage(RUSAGE_THREAD, &after) && after.ru_nvcsw == before.ru_nvcsw);
 }
 
-/* on_switch notices preempted hooks, so it is attached before the others, and stays if needed. */
-static int attach(struct bysyscall *programs, const union description *description)
+/* on_switch notices preempted hooks, so it is attached before the others. */
+static int attach(struct bysyscall *programs)
 {
-	struct calibration *calibration = &programs->data->calibration;
-
+	programs->bss->no_tsc_flag = find_no_tsc_flag(programs);
 	programs->links.on_switch = bpf_program__attach(programs->progs.on_switch);
 	if (!programs->links.on_switch)
 		return -1;
 	sleep_until_switched();
-	calibration->is_done = true;
-	if (description->has_light_hooks && !calibration->own_depth &&
-	    !(description->request.groups & (GROUP_CPUTIME | GROUP_PATHS))) {
-		bpf_link__destroy(programs->links.on_switch);
-		programs->links.on_switch = NULL;
-		bpf_program__set_autoattach(programs->progs.on_switch, false);
-	}
+	programs->bss->is_calibrated = true;
 	return bysyscall__attach(programs);
 }
 
@@ -149,14 +158,9 @@ static struct bysyscall *try_backend(union description *description, enum backen
 	description->taxes_syscalls = backend == BACKEND_TRACEPOINT &&
 				      (groups & (GROUP_CREDS | GROUP_FILES | GROUP_PATHS));
 
-	/* Once a map is frozen, only BPF programs can write it. */
-	if (!configure(programs, description) && !bysyscall__load(programs) &&
-	    !bpf_map_freeze(bpf_map__fd(programs->maps.table)) &&
-	    !bpf_map_freeze(bpf_map__fd(programs->maps.doorbell)) &&
-	    !attach(programs, description) &&
-	    !run_program(bpf_program__fd(programs->progs.open_instance)) &&
-	    (backend != BACKEND_LIGHT || light_hooks_suffice(programs, groups)) &&
-	    !tenants_fill(programs, description)) {
+	if (!configure(programs, description) && !bysyscall__load(programs) && !attach(programs) &&
+	    (backend == BACKEND_FENTRY ||
+	     tracepoints_suffice(programs, backend == BACKEND_LIGHT ? groups : 0))) {
 		list_hooks(programs->skeleton, description);
 		return programs;
 	}
@@ -172,8 +176,8 @@ static struct bysyscall *try_tracepoints(union description *description)
 	struct request *request = &description->request;
 	struct bysyscall *programs = NULL;
 
-	if (request->backend != BACKEND_TRACEPOINT && description->has_default_groups)
-		request->groups &= ~GROUP_FILES;
+	if (request->backend != BACKEND_TRACEPOINT && request->groups != description->optional)
+		request->groups &= ~description->optional;
 	if (request->backend != BACKEND_TRACEPOINT && !(request->groups & GROUP_FILES))
 		programs = try_backend(description, BACKEND_LIGHT);
 	return programs ?: try_backend(description, BACKEND_TRACEPOINT);

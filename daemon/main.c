@@ -23,10 +23,10 @@ static const struct subcommand {
 	  FOR_EACH_GROUP(HELP_ROW)
 	  "      all\tevery group that this kernel supports\n"
 	  "      +LIST or -LIST adds to or takes from the running daemon's groups\n"
-	  "  --containers N  containers that can be served at once (default: 16)\n"
+	  "  --containers N  containers that can be served at once (default: 1024)\n"
 	  "  --group NAME  serve only the members of this Unix group, and root\n"
 	  "  --hooks KIND  auto (default), fentry, light or tracepoint\n"
-	  "  --slots N     threads that can be served at once (default: 66560)\n" },
+	  "  --slots N     threads that can be served at once (default: 66560 or 9216)\n" },
 	{ "stop", stop_command, "stop [--unmount]",
 	  "Unload everything. Running programs ask the kernel again.\n"
 	  "  --unmount     also remove the folders that containers mount\n" },

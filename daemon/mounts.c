@@ -5,9 +5,13 @@
  */
 #include <errno.h>
 #include <linux/magic.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "command.h"
@@ -99,6 +103,34 @@ int mounts_remove(void)
 		return fail("cannot unmount " PUBLIC_DIR ": %m; this needs CAP_SYS_ADMIN");
 	rmdir(PUBLIC_DIR);
 	return 0;
+}
+
+static int peel_down_to(__u64 device, int (*work)(void))
+{
+	struct stat top;
+
+	if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL))
+		return fail("another mount covers the pins in " BPF_FS
+			    ", and they are out of reach: %m; unmount it, and try again");
+	while (!stat(BPF_FS, &top) && top.st_dev != device)
+		if (umount2(BPF_FS, MNT_DETACH))
+			return 0; /* it has been unmounted, and not covered */
+	return work();
+}
+
+int mounts_uncover(__u64 device, int (*work)(void))
+{
+	int status = -1;
+	pid_t child;
+
+	signal(SIGCHLD, SIG_DFL);
+	child = fork();
+	if (!child)
+		_exit(peel_down_to(device, work) ? EXIT_FAILURE : EXIT_SUCCESS);
+	if (child < 0)
+		return fail("cannot start a process: %m; free some memory");
+	waitpid(child, &status, 0);
+	return status ? -1 : 0;
 }
 
 /* After a start that failed. */

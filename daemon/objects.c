@@ -3,6 +3,8 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <glob.h>
+#include <limits.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "command.h"
@@ -24,14 +26,28 @@ bool value_read(int fd, void *value)
 	return found;
 }
 
+int open_pin_in(const char *folder, const char *name)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", folder, name);
+	return bpf_obj_get(path);
+}
+
+int run_program_on(int fd, void *context, size_t size)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = context, .ctx_size_in = size);
+
+	return bpf_prog_test_run_opts(fd, &run) ? -1 : (int)run.retval;
+}
+
 int run_program(int fd)
 {
-	LIBBPF_OPTS(bpf_test_run_opts, run);
+	const int result = run_program_on(fd, NULL, 0);
 
-	if (bpf_prog_test_run_opts(fd, &run))
-		return -1;
-	errno = EIO;
-	return run.retval ? -1 : 0;
+	if (result > 0)
+		errno = EIO;
+	return result ? -1 : 0;
 }
 
 int run_iterator(int link)

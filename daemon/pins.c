@@ -7,12 +7,13 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "command.h"
 #include "control.h"
-#include "doorbell.h"
+#include "inode_watch.h"
 #include "instance.h"
 #include "names.h"
 
@@ -20,7 +21,7 @@
 
 #define SPARE_DIR PUBLIC_DIR "/private"
 #define ANY_PUBLIC PUBLIC_DIR "/*-v[0-9]*" /* the kernel may keep files of its own there */
-#define ANY_ENROL PUBLIC_DIR "/enrol-v*"
+#define DETACH_MILLISECONDS 5000
 
 /*
  * Everything private is pinned twice. Removing or unmounting one directory by hand would otherwise
@@ -51,45 +52,14 @@ static int pin_staged(int fd, const char *staged, const char *path, const struct
 	return 0;
 }
 
-static int pin_public(int fd, const char *path, const struct request *request)
-{
-	return pin_staged(fd, SPARE_DIR "/staged", path, request);
-}
-
-static int pin_for_broker(int fd, const char *name)
+static int pin_for_broker(int fd, const char *name, mode_t mode)
 {
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), GRANTS_DIR "/%s", name);
-	if (bpf_obj_pin(fd, path) || chmod(path, 0666))
+	if (bpf_obj_pin(fd, path) || chmod(path, mode))
 		return fail("cannot pin %s: %m; check that the mount is writable", path);
 	return 0;
-}
-
-/* A broker that cannot pass the gate is put behind it, by systemd or by starting as root. */
-static int publish_confined(const struct bysyscall *programs, const union description *description)
-{
-	const struct request *request = &description->request;
-	const mode_t gate = request->gid == EVERY_GROUP ? 0755 : 0750;
-	char name[32];
-
-	if (chown(GRANTS_GATE, 0, request->gid) ||
-	    chmod(GRANTS_GATE, request->root_only ? 0700 : gate))
-		return fail("cannot guard " GRANTS_GATE ": %m; check that the mount is writable");
-	for (unsigned int number = HOST_TABLE; number <= description->tenants; number++) {
-		snprintf(name, sizeof(name), PIN_TABLE_FORMAT, number);
-		if (pin_for_broker(number == HOST_TABLE ? bpf_map__fd(programs->maps.table)
-							: tenants_table(number),
-				   name))
-			return -1;
-	}
-	tenants_close();
-	if (programs->links.watch_inode && pin_staged(bpf_link__fd(programs->links.watch_inode),
-						      GRANTS_DIR "/staged", WATCH_PIN, request))
-		return -1;
-	return pin_for_broker(bpf_program__fd(programs->progs.find_grant), PIN_FIND_GRANT)
-		       ?: pin_staged(bpf_link__fd(programs->links.inquire), GRANTS_DIR "/staged",
-				     INQUIRY_PIN, request);
 }
 
 /* Says something by existing, to clients that must not call bpf() to find out. */
@@ -134,50 +104,82 @@ static int pin_description(const union description *description)
 	return pin_private(fd, PIN_DESCRIPTION);
 }
 
-int instance_publish(const struct bysyscall *programs, const union description *description)
+/* Putting the tables in their map waits until the last daemon's hooks have left them. */
+static int take_over_tables(const struct bysyscall *programs, const struct request *request)
 {
-	const struct request *request = &description->request;
+	struct bpf_link *recount;
+	int error;
 
-	if (pin_private(bpf_program__fd(programs->progs.retire), PIN_RETIRE) ||
-	    pin_hooks(programs->skeleton) ||
-	    pin_private(bpf_map__fd(programs->maps.holders), PIN_HOLDERS) ||
-	    pin_description(description) ||
-	    pin_public(bpf_link__fd(programs->links.tell_filtered), PUBLIC_FILTERED, request) ||
-	    publish_sign(PUBLIC_RESTRICTED, request->root_only || request->gid != EVERY_GROUP) ||
-	    publish_off_signs(description) ||
-	    pin_public(bpf_map__fd(programs->maps.doorbell), PUBLIC_DOORBELL, request) ||
-	    pin_public(bpf_map__fd(programs->maps.table), PUBLIC_TABLE, request))
+	if (tables_install(bpf_map__fd(programs->maps.tables), request,
+			   programs->rodata->settings.hash_key))
 		return -1;
-	return pin_public(bpf_program__fd(programs->progs.enrol), PUBLIC_ENROL, request)
-		       ?: formers_adopt(programs) ?: publish_confined(programs, description);
+	recount = bpf_program__attach_iter(programs->progs.recount, NULL);
+	error = !recount || run_program(bpf_program__fd(programs->progs.adopt)) ||
+		run_iterator(bpf_link__fd(recount)) ||
+		run_program(bpf_program__fd(programs->progs.open_tables));
+	bpf_link__destroy(recount);
+	return error ? fail("cannot open the tables: %m; set BYSYSCALL_DEBUG=1 to see why") : 0;
 }
 
-static int open_in(const char *directory, const char *name)
+static int publish_to_clients(const struct bysyscall *programs, const struct request *request)
 {
-	char path[PATH_MAX];
+	const int table = tables_open_host();
+	const struct bpf_link *watch = programs->links.watch_inode;
+	const int error =
+		pin_for_broker(bpf_map__fd(programs->maps.tables), PIN_TABLES, 0600) ||
+		pin_for_broker(bpf_program__fd(programs->progs.take_stock), PIN_TAKE_STOCK, 0600) ||
+		pin_for_broker(bpf_program__fd(programs->progs.find_grant), PIN_FIND_GRANT, 0666) ||
+		pin_staged(table, SPARE_DIR "/staged", PUBLIC_TABLE, request) ||
+		(watch &&
+		 pin_staged(bpf_link__fd(watch), GRANTS_DIR "/staged", WATCH_PIN, request)) ||
+		pin_staged(bpf_link__fd(programs->links.inquire), GRANTS_DIR "/staged", INQUIRY_PIN,
+			   request);
 
-	snprintf(path, sizeof(path), "%s/%s", directory, name);
-	return bpf_obj_get(path);
+	close(table);
+	return -error;
+}
+
+int instance_publish(const struct bysyscall *programs, union description *description)
+{
+	struct stat pins = { 0 };
+
+	stat(BPF_FS, &pins);
+	description->pin_device = pins.st_dev;
+	if (chown(GRANTS_GATE, 0, 0) || chmod(GRANTS_GATE, 0700))
+		return fail("cannot guard " GRANTS_GATE ": %m; check that the mount is writable");
+	if (pin_private(bpf_program__fd(programs->progs.retire), PIN_RETIRE) ||
+	    pin_hooks(programs->skeleton) ||
+	    pin_private(bpf_map__fd(programs->maps.owners), PIN_OWNERS) ||
+	    pin_description(description) || take_over_tables(programs, &description->request) ||
+	    publish_off_signs(description) || publish_to_clients(programs, &description->request))
+		return -1;
+	if (tables_restock(GRANTS_DIR) < 0)
+		return fail("cannot make tables for containers: %m; free some memory");
+	return 0;
 }
 
 int instance_open_pin(const char *name)
 {
-	int fd = open_in(SPARE_DIR, name);
+	int fd = open_pin_in(SPARE_DIR, name);
 
-	return fd >= 0 ? fd : open_in(PIN_DIR, name);
+	return fd >= 0 ? fd : open_pin_in(PIN_DIR, name);
 }
 
 /* Returns false if no daemon is running, of this release or another. */
 bool instance_describe(union description *description)
 {
-	return count_matches(ANY_ENROL) &&
-	       value_read(instance_open_pin(PIN_DESCRIPTION), description);
+	const size_t shared = offsetof(union description, has_default_groups);
+
+	if (!value_read(instance_open_pin(PIN_DESCRIPTION), description))
+		return false;
+	if (strcmp(description->layout, LAYOUT_VERSION) != 0)
+		memset(description->size + shared, 0, sizeof(*description) - shared);
+	return true;
 }
 
 bool instance_is_intact(void)
 {
-	return !access(PUBLIC_TABLE, F_OK) && !access(PUBLIC_FILTERED, F_OK) &&
-	       !access(INQUIRY_PIN, F_OK) &&
+	return !access(PUBLIC_TABLE, F_OK) && !access(INQUIRY_PIN, F_OK) &&
 	       count_matches(PIN_DIR "/*") == count_matches(SPARE_DIR "/*");
 }
 
@@ -188,7 +190,7 @@ static int remove_matches(const char *pattern)
 
 static int retire(const char *directory)
 {
-	int fd = open_in(directory, PIN_RETIRE);
+	int fd = open_pin_in(directory, PIN_RETIRE);
 
 	if (fd == -ENOENT)
 		return 0;
@@ -198,13 +200,52 @@ static int retire(const char *directory)
 	return close(fd);
 }
 
+static int remove_pin_dir(void)
+{
+	return remove_matches(PIN_DIR "/*") ?: remove_matches(PIN_DIR);
+}
+
+/* Returns the id of a hook if BPF_FS no longer shows its pins, or else zero, or -1. */
+static long reach_covered_pins(void)
+{
+	struct bpf_link_info hook = { 0 };
+	union description running;
+	struct stat pins = { 0 };
+	int fd;
+
+	stat(BPF_FS, &pins);
+	if (!instance_describe(&running) || !running.pin_device ||
+	    running.pin_device == pins.st_dev)
+		return 0;
+	fd = instance_open_pin("on_exit");
+	bpf_obj_get_info_by_fd(fd, &hook, &(__u32){ sizeof(hook) });
+	close(fd);
+	/* The spare pins keep the hooks until the daemon has been retired. */
+	return mounts_uncover(running.pin_device, remove_pin_dir) ?: (long)hook.id;
+}
+
+static int await_detachment(__u32 hook)
+{
+	for (int i = 0; i < DETACH_MILLISECONDS; i++) {
+		const int fd = bpf_link_get_fd_by_id(hook);
+
+		if (fd < 0)
+			return 0;
+		close(fd);
+		usleep(1000);
+	}
+	return fail("the hooks serve nobody now, but are still attached, by pins that are out of "
+		    "reach; remove " PIN_DIR " where the daemon was started");
+}
+
 /* Removes an instance of any release, whole or in part. */
 int instance_withdraw(void)
 {
-	if (remove_matches(INQUIRY_DIR "/*") || remove_matches(ANY_ENROL) || retire(PIN_DIR) ||
-	    retire(SPARE_DIR) || remove_matches(PIN_DIR "/*") || remove_matches(PIN_DIR) ||
-	    remove_matches(SPARE_DIR "/*") || remove_matches(SPARE_DIR) ||
-	    remove_matches(ANY_PUBLIC) || formers_keep() || remove_matches(GRANTS_DIR "/*"))
+	const long covered_hook = reach_covered_pins();
+
+	if (covered_hook < 0 || remove_matches(INQUIRY_DIR "/*") || remove_matches(ANY_PUBLIC) ||
+	    retire(PIN_DIR) || retire(SPARE_DIR) || remove_pin_dir() ||
+	    remove_matches(SPARE_DIR "/*") || remove_matches(SPARE_DIR) || tables_prune())
 		return -1;
-	return 0;
+	return covered_hook ? await_detachment(covered_hook) : 0;
 }

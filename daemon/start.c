@@ -10,10 +10,7 @@
 #include "instance.h"
 #include "names.h"
 
-/* Room for one process of 65,536 threads, beside the rest of the machine. */
-#define DEFAULT_SLOTS (65536 + CHUNK_SLOTS)
-
-#define DEFAULT_TENANTS 16
+#define DEFAULT_TENANTS 1024
 
 static char *trim(char *text)
 {
@@ -62,7 +59,7 @@ static enum backend parse_backend(const char *name)
 
 /* What the command line says. */
 struct wish {
-	struct request request; /* its groups are zero unless they are named */
+	struct request request; /* its groups and slots are zero unless they are given */
 	unsigned int tenants;
 	/* Changes to the running daemon, whose options otherwise stay. */
 	unsigned int added, removed;
@@ -71,12 +68,10 @@ struct wish {
 
 static struct wish default_wish(void)
 {
-	return (struct wish){ { .version = BYSYSCALL_VERSION,
-				.slots = DEFAULT_SLOTS,
-				.backend = BACKEND_AUTO,
-				.gid = EVERY_GROUP,
-				.root_only = users_can_load_programs() },
-			      .tenants = DEFAULT_TENANTS };
+	return (struct wish){
+		{ .version = BYSYSCALL_VERSION, .backend = BACKEND_AUTO, .gid = EVERY_GROUP },
+		.tenants = DEFAULT_TENANTS
+	};
 }
 
 static void parse_groups(int argc, char **argv, struct wish *wish)
@@ -123,45 +118,37 @@ static void parse_wish(int argc, char **argv, struct wish *wish)
 			"--calls with + or - keeps the daemon's other options, so give it alone");
 }
 
-static bool is_this_release(const union description *running)
-{
-	return running->revision == REVISION &&
-	       !strcmp(running->request.version, BYSYSCALL_VERSION);
-}
-
 /* @running is NULL if no daemon is. */
 static union description resolve(const struct wish *wish, const union description *running)
 {
+	const bool is_change = wish->added || wish->removed;
 	union description wanted = { .size = "" };
 	struct request *request = &wanted.request;
 
 	*request = wish->request;
 	strcpy(wanted.layout, LAYOUT_VERSION);
-	wanted.revision = REVISION;
 	wanted.tenants = wish->tenants;
-	if (running && (wish->added || wish->removed || wish->is_bare)) {
+	if (running && (is_change || wish->is_bare)) {
+		request->groups = running->request.groups & ALL_GROUPS;
 		request->slots = running->request.slots;
 		request->backend = running->request.backend;
 		request->gid = running->request.gid;
 		wanted.tenants = running->tenants ?: wanted.tenants;
-	}
-	if (wish->added || wish->removed) {
-		request->groups = running ? running->request.groups : DEFAULT_GROUPS;
-		wanted.declined =
-			((running ? running->declined : 0) | wish->removed) & ~wish->added;
-		request->groups = (request->groups | wish->added) & ~wish->removed;
-		if (!request->groups)
-			usage_error("--calls would leave no group; use 'bysyscall stop'");
-	} else if (!request->groups && running && (wish->is_bare || !is_this_release(running))) {
-		request->groups = running->request.groups & ALL_GROUPS;
-		wanted.has_default_groups = running->has_default_groups;
-		wanted.declined = running->revision ? running->declined : GROUP_FILES;
-	} else if (!request->groups) {
-		request->groups = DEFAULT_GROUPS;
-		wanted.has_default_groups = true;
-	} else {
+		wanted.declined = running->declined;
+		wanted.has_default_groups = running->has_default_groups && !is_change;
+	} else if (request->groups) {
 		wanted.declined = ALL_GROUPS & ~request->groups;
+	} else {
+		request->groups = DEFAULT_GROUPS;
+		wanted.optional = GROUP_FILES & ~wish->added;
+		wanted.has_default_groups = !is_change;
 	}
+	request->groups = (request->groups | wish->added) & ~wish->removed;
+	wanted.declined = (wanted.declined | wish->removed) & ~wish->added;
+	if (!request->groups)
+		usage_error("--calls would leave no group; use 'bysyscall stop'");
+	request->slots = request->slots ?: tables_default_slots();
+	request->root_only = why_root_only(request->gid);
 	return wanted;
 }
 
@@ -170,7 +157,7 @@ static bool is_running_already(union description wanted, const union description
 	/* The default is all that its back end serves cheaply. */
 	if (wanted.has_default_groups && running->has_default_groups)
 		wanted.request.groups = running->request.groups;
-	return is_this_release(running) && instance_is_intact() &&
+	return !strcmp(wanted.layout, running->layout) && instance_is_intact() &&
 	       wanted.tenants == running->tenants &&
 	       wanted.has_default_groups == running->has_default_groups &&
 	       wanted.declined == running->declined &&
@@ -196,8 +183,8 @@ static void announce(const union description *description, const char *state)
 	if (description->taxes_syscalls)
 		printf("bysyscall: %s\n", why_taxed(&description->request));
 	if (description->request.root_only)
-		puts("bysyscall: serving root only: with kernel.unprivileged_bpf_disabled=0, users "
-		     "could alter the table; set it to 2 and start again");
+		printf("bysyscall: serving root only: %s\n",
+		       root_only_text(description->request.root_only));
 }
 
 static void warn_of_wider_access(const struct request *before, const struct request *after)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The status is gathered as JSON, and the text is printed from that. */
 #include <bpf/bpf.h>
+#include <errno.h>
 #include <grp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,8 +41,6 @@ static void list_processes(struct holder *holders, __u32 slots, json_object *pro
 
 		while (end < slots && holders[end].tgid == holders[first].tgid)
 			end++;
-		if (!holders[first].tgid)
-			continue;
 		process = json_object_new_object();
 		json_add(process, "pid", json_object_new_int64(holders[first].visible_pid));
 		json_add(process, "name", process_name((pid_t)holders[first].visible_pid));
@@ -50,52 +49,47 @@ static void list_processes(struct holder *holders, __u32 slots, json_object *pro
 	}
 }
 
-static __u32 count_used(const struct holder *holders, __u32 count)
-{
-	__u32 used = 0;
-
-	while (count--)
-		used += !!holders[count].tgid;
-	return used;
-}
-
 static void add_shares(json_object *status, const char *key, __u32 used, __u32 total)
 {
 	json_object *usage = json_add(status, key, json_object_new_object());
 
 	json_add(usage, "used", json_object_new_int64(used));
-	json_add(usage, "free", json_object_new_int64(total - used));
+	json_add(usage, "free", json_object_new_int64(total > used ? total - used : 0));
 	json_add(usage, "total", json_object_new_int64(total));
 }
 
+/* Another layout keeps its holders in another way, and then none are listed. */
 static int add_usage(json_object *status, const union description *description)
 {
-	const __u32 hosts = description->request.slots, tenants = description->tenants;
-	const __u32 slots = tenants ? FIRST_TENANT_INDEX(hosts) + tenants * TENANT_SLOTS : hosts;
-	struct holder *holders = calloc(slots, sizeof(*holders));
-	__u32 *keys = calloc(slots, sizeof(*keys));
-	__u32 count = slots, position, busy_tenants = 0;
-	int fd = instance_open_pin(PIN_HOLDERS);
-	int error = !holders || !keys || fd < 0;
+	struct holder *holders = allocate(MAX_SLOTS, sizeof(*holders));
+	__u64 *tasks = allocate(MAX_SLOTS, sizeof(*tasks));
+	__u32 count = 0, position, hosts = 0, tenants = 0;
+	bool is_counted[MAX_TABLES] = { false };
+	int error = 0;
 
-	if (!error) {
-		/* The end of the map is reported as a failure, so the count decides. */
-		bpf_map_lookup_batch(fd, NULL, &position, keys, holders, &count, NULL);
-		error = count != slots;
+	if (!strcmp(description->layout, LAYOUT_VERSION)) {
+		count = MAX_SLOTS;
+		/* The end of the map is reported as a failure. */
+		error = bpf_map_lookup_batch(instance_open_pin(PIN_OWNERS), NULL, &position, tasks,
+					     holders, &count, NULL);
 	}
-	if (error) {
-		fail("cannot read the slots: %m; this needs CAP_BPF");
+	if (error && error != -ENOENT) {
+		error = fail("cannot read the slots: %m; this needs CAP_BPF");
 	} else {
-		for (__u32 i = 1; i <= tenants; i++)
-			busy_tenants += !!count_used(holders + slots - (size_t)i * TENANT_SLOTS,
-						     TENANT_SLOTS);
-		add_shares(status, "slots", count_used(holders, hosts), hosts);
-		add_shares(status, "containers", busy_tenants, tenants);
-		list_processes(holders, slots,
+		error = 0;
+		for (const struct holder *holder = holders; holder < holders + count; holder++) {
+			hosts += holder->table == HOST_TABLE;
+			tenants += holder->table != HOST_TABLE &&
+				   !is_counted[holder->table % MAX_TABLES];
+			is_counted[holder->table % MAX_TABLES] = true;
+		}
+		add_shares(status, "slots", hosts, description->request.slots);
+		add_shares(status, "containers", tenants, description->tenants);
+		list_processes(holders, count,
 			       json_add(status, "processes", json_object_new_array()));
 	}
 	free(holders);
-	free(keys);
+	free(tasks);
 	return error;
 }
 
@@ -126,6 +120,9 @@ static void add_description(json_object *status, union description *description)
 	json_add(status, "light_hooks", json_object_new_boolean(!!description->has_light_hooks));
 	json_add(status, "vdso_getrandom", json_object_new_boolean(kernel_has_vdso_getrandom()));
 	json_add(status, "root_only", json_object_new_boolean(!!request->root_only));
+	if (request->root_only)
+		json_add(status, "root_only_reason",
+			 json_object_new_string(root_only_text(request->root_only)));
 	json_add(status, "group", unix_group(request->gid));
 
 	list = json_add(status, "hooks", json_object_new_array());
@@ -183,11 +180,10 @@ static void print_text(json_object *status)
 				  : json_is(status, "light_hooks")
 					  ? "absolute ones; --calls +files adds the rest"
 					  : "all");
-	printf("getrandom: %s\n", kernel_has_vdso_getrandom()
-					  ? "from the vDSO, with or without the daemon"
-					  : "not in this kernel's vDSO");
+	printf("getrandom: %s\n",
+	       kernel_has_vdso_getrandom() ? "from the vDSO" : "not in this kernel's vDSO");
 	if (json_is(status, "root_only"))
-		puts("users:     root only, because kernel.unprivileged_bpf_disabled was 0");
+		printf("users:     root only: %s\n", json_string(status, "root_only_reason"));
 	else if (json_string(status, "group"))
 		printf("users:     root, and the group %s\n", json_string(status, "group"));
 	else

@@ -4,8 +4,10 @@
 #include <bpf/libbpf.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <mntent.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -79,7 +81,7 @@ int require_paths_support(void)
 }
 
 /* Such a user could write to the table from a program of their own. When in doubt, they can. */
-bool users_can_load_programs(void)
+static bool users_can_load_programs(void)
 {
 	FILE *sysctl = fopen("/proc/sys/kernel/unprivileged_bpf_disabled", "re");
 	int setting;
@@ -89,6 +91,45 @@ bool users_can_load_programs(void)
 	setting = fgetc(sysctl);
 	fclose(sysctl);
 	return setting != '1' && setting != '2';
+}
+
+/* From the members of @gid, or from any user. */
+static bool hides_processes(const char *mount_table, __u32 gid)
+{
+	FILE *mounts = setmntent(mount_table, "re");
+	bool hides = false;
+
+	/* The last mount covers the others. */
+	for (const struct mntent *mount; mounts && (mount = getmntent(mounts));) {
+		const char *exempt = hasmntopt(mount, "gid");
+
+		if (!strcmp(mount->mnt_dir, "/proc"))
+			hides = hasmntopt(mount, "hidepid") &&
+				!(exempt && strtoul(exempt + strlen("gid="), NULL, 10) == gid);
+	}
+	if (mounts)
+		endmntent(mounts);
+	return hides;
+}
+
+/* In a container with the host's pid namespace, only the first process has the host's /proc. */
+enum root_only why_root_only(__u32 gid)
+{
+	if (users_can_load_programs())
+		return ROOT_ONLY_SYSCTL;
+	return hides_processes("/proc/self/mounts", gid) || hides_processes("/proc/1/mounts", gid)
+		       ? ROOT_ONLY_HIDEPID
+		       : ROOT_ONLY_NO;
+}
+
+const char *root_only_text(enum root_only why)
+{
+	return why == ROOT_ONLY_HIDEPID
+		       ? "/proc has hidepid, and the table would show users what that hides; give "
+			 "--group the group that /proc exempts"
+		       : "with kernel.unprivileged_bpf_disabled=0, users could alter the table; "
+			 "set "
+			 "it to 2 and start again";
 }
 
 bool kernel_has_vdso_getrandom(void)

@@ -4,10 +4,15 @@
  * x86-64 alone. An architecture supplies:
  *
  * arch_syscall()		a syscall that returns a negative error number
- * arch_stack_pointer()
+ * arch_syscall_if()		one that is made only if a word has a value, and else gives -EAGAIN.
+ *				The two steps are a restartable sequence, given a field to name it
+ *in. arch_has_tls()		false in a task with a blank TLS block, given a TLS pointer that is
+ *otherwise never null arch_stack_pointer()
  * arch_cmpxchg_local()		a compare-and-swap that is atomic against this thread's signals
  * arch_resume_at()		makes a signal handler's return call a function instead
  * ARCH_ARGUMENT_WORDS(X)	a name for each register that carries an integer argument
+ * ARCH_LOADERS_FDCWD		AT_FDCWD in all 64 bits, as glibc's loader passes it
+ * ARCH_LARGEST_PAGE
  * ARCH_AUDIT			what a seccomp filter calls this architecture
  * ARCH_VDSO_GETRANDOM		that function's name
  * ARCH_LAST_STAT_VERSION	up to which __xstat() gives the kernel's own struct stat
@@ -20,6 +25,8 @@
 #ifndef BYSYSCALL_ARCH_H
 #define BYSYSCALL_ARCH_H
 
+#include <errno.h>
+#include <stdbool.h>
 #include <sys/syscall.h>
 #include <sys/ucontext.h>
 

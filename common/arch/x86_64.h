@@ -15,6 +15,47 @@ static inline long arch_syscall(long number, long a, long b, long c, long d, lon
 	return number;
 }
 
+/* NOLINTBEGIN(readability-non-const-parameter): the assembly writes it */
+static inline long arch_syscall_if(const unsigned int *word, unsigned int expected,
+				   unsigned long *rseq_cs, long number, long a, long b, long c,
+				   long d, long e, long f)
+{
+	register long r10 __asm__("r10") = d;
+	register long r8 __asm__("r8") = e;
+	register long r9 __asm__("r9") = f;
+
+	__asm__ volatile(
+		"	.pushsection .data.rel.ro, \"aw\"\n"
+		"	.balign	32\n"
+		"5:	.quad	0, 1f, 2f - 1f, 3f\n"
+		"	.popsection\n"
+		"	lea	5b(%%rip), %%rcx\n"
+		"	mov	%%rcx, %[cs]\n"
+		"1:	cmp	%[expected], %[word]\n"
+		"	jne	3f\n"
+		"	syscall\n"
+		"2:	jmp	4f\n"
+		"	ud1	0x53053053(%%rip), %%edi\n" /* libc's signature */
+		"3:	mov	%[error], %%rax\n"
+		"4:"
+		: "+a"(number), [cs] "=m"(*rseq_cs)
+		: "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8),
+		  "r"(r9), [word] "m"(*word), [expected] "r"(expected), [error] "i"(-EAGAIN)
+		: "rcx", "r11", "cc", "memory");
+	return number;
+}
+/* NOLINTEND(readability-non-const-parameter) */
+
+/* A block begins with its own address. Our variables lie below it, in whatever is there. */
+static inline bool arch_has_tls(const void *unused)
+{
+	bool has_tls;
+
+	(void)unused;
+	__asm__("cmpq $0, %%fs:0" : "=@ccne"(has_tls));
+	return has_tls;
+}
+
 static inline unsigned long arch_stack_pointer(void)
 {
 	unsigned long sp;
@@ -41,6 +82,8 @@ static inline void arch_resume_at(ucontext_t *context, void (*function)(void))
 }
 
 #define ARCH_ARGUMENT_WORDS(X) X(a), X(b), X(c), X(d), X(e), X(f)
+#define ARCH_LOADERS_FDCWD 0xffffff9cL
+#define ARCH_LARGEST_PAGE 4096
 #define ARCH_AUDIT AUDIT_ARCH_X86_64
 #define ARCH_VDSO_GETRANDOM "__vdso_getrandom"
 #define ARCH_LAST_STAT_VERSION 1

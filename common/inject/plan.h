@@ -26,16 +26,13 @@
 /* The runtime's first steps use so much of the program's stack, below the plan. */
 #define START_STACK 2048
 
-/* An older tracer starts the host as the whole runtime, with the plan under this auxiliary key. */
-#define AT_PLAN 0xb75ca11
-
 #define NO_CACHE (-1)
 
 /* A program may exec a later release's runtime, so this only ever grows, into the spare bytes. */
 struct plan {
 	/* How the kernel would have started the program. */
 	uint64_t entry, stack;
-	uint64_t signal_mask; /* only from a release that blocked signals meanwhile */
+	uint64_t spare_word;
 	int64_t tracer;
 	/* The root directory where the paths below mean what they did. */
 	uint64_t root_device, root_inode;

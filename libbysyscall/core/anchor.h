@@ -51,12 +51,6 @@ struct anchor {
 	uint64_t interruptions, events, fallbacks;
 };
 
-/*
- * No two calls that can still run have the same frame. So every step of writing an anchor must be
- * inlined into one function.
- */
-#define DRAFT ((uintptr_t)__builtin_frame_address(0) | 1ULL << 63)
-
 struct timekeeper {
 	/* The high-water mark's. A forked child starts afresh. */
 	uint64_t epoch;
@@ -72,7 +66,7 @@ struct clocks {
 
 static ALWAYS_INLINE struct high_water *high_water_of(struct clocks clocks, enum scope scope)
 {
-	return scope == SCOPE_THREAD ? &clocks.keeper->high_water : &LOAD(process)->high_water;
+	return scope == SCOPE_THREAD ? &clocks.keeper->high_water : &process.high_water;
 }
 
 /* Returns the level afterwards. */
@@ -94,21 +88,6 @@ static ALWAYS_INLINE uint64_t raise_to(enum scope scope, uint64_t *level, uint64
 	return seen;
 }
 
-/*
- * Stores into a word of this thread's, unless a handler has changed @guard. One that comes after
- * the check stores a later value, which the swap then leaves alone.
- */
-static ALWAYS_INLINE void store_while(const uint64_t *guard, uint64_t expected, void *word,
-				      uint64_t value)
-{
-	uint64_t old = LOAD(*(uint64_t *)word);
-
-	signal_fence();
-	if (old != value && LOAD(*guard) == expected)
-		arch_cmpxchg_local(word, old, value);
-	signal_fence();
-}
-
 /* Begins a read. Whatever is loaded between this and anchor_holds() belongs to one anchor. */
 static ALWAYS_INLINE uint64_t anchor_open(const struct anchor *anchor)
 {
@@ -128,8 +107,11 @@ static ALWAYS_INLINE bool anchor_holds(struct clocks clocks, const struct anchor
 
 	if ((int64_t)born <= 0)
 		return false;
-	age = clocks.read(CLOCK_MONOTONIC) - born;
 	slot = LOAD(anchor->slot);
+	/* Before the clock too, which the thread may just have been forbidden. */
+	if (!likely(LOAD(slot->interruptions) == (__u32)anchor->interruptions))
+		return false;
+	age = clocks.read(CLOCK_MONOTONIC) - born;
 	*estimate = LOAD(anchor->total) + age;
 	return likely(age < ANCHOR_LIFE(scope)) &&
 	       likely(table_load(&slot->interruptions) == (__u32)anchor->interruptions) &&
@@ -163,17 +145,6 @@ static ALWAYS_INLINE bool anchor_read(struct clocks clocks, const struct anchor 
 static ALWAYS_INLINE void draft_store(struct anchor *anchor, void *word, uint64_t value)
 {
 	store_while(&anchor->born, DRAFT, word, value);
-}
-
-/* For the rest of the kernel's answer, which is kept beside the anchor. @size is whole words. */
-static ALWAYS_INLINE void draft_copy(struct anchor *anchor, void *to, const void *from, size_t size)
-{
-	for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
-		uint64_t word;
-
-		__builtin_memcpy(&word, (const char *)from + at, sizeof(word));
-		draft_store(anchor, (char *)to + at, word);
-	}
 }
 
 static ALWAYS_INLINE void draft_discard(struct anchor *anchor)

@@ -8,7 +8,7 @@ struct counts counts;
 struct monitor monitor = {
 	MONITOR_MAGIC,
 	&monitor,
-	.gates = &process,
+	.gates = &process_address,
 	.gates_size = offsetof(struct process, epoch),
 	.version = BYSYSCALL_VERSION,
 	.tables[TABLE_CORE] = { COUNTED_CALLS, name_of, NULL, counts.calls, counts.reasons },

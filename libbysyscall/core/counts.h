@@ -50,7 +50,7 @@ static ALWAYS_INLINE void count_outcome(enum call call, const char *reason)
 	count_in_table(reason ? &counts.calls[call].passed : &counts.calls[call].bypassed);
 	/* A forked child's statistics begin anew. */
 	if (!reason && monitor.has_stats)
-		__atomic_add_fetch(&LOAD(process)->bypassed[call], 1, __ATOMIC_RELAXED);
+		__atomic_add_fetch(&process.bypassed[call], 1, __ATOMIC_RELAXED);
 }
 
 void count_call(enum call call, enum reason outcome);

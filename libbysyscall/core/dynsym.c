@@ -138,18 +138,3 @@ bool dynsym_is_nodelete(const struct dl_phdr_info *object)
 {
 	return tables_of(object).flags & DF_1_NODELETE;
 }
-
-bool dynsym_is_ours(const struct dl_phdr_info *object)
-{
-	return dynamic_section_of(object) == _DYNAMIC;
-}
-
-bool dynsym_needs(const struct dl_phdr_info *object, const char *part_of_name)
-{
-	const char *strings = tables_of(object).strings;
-
-	for (const Elf64_Dyn *entry = dynamic_section_of(object); strings && entry->d_tag; entry++)
-		if (entry->d_tag == DT_NEEDED && strstr(strings + entry->d_un.d_val, part_of_name))
-			return true;
-	return false;
-}

@@ -13,8 +13,6 @@ const Elf64_Sym *dynsym_find(const struct dl_phdr_info *object, const char *name
 			     const char *version);
 /* Whether dlclose() leaves @object loaded. */
 bool dynsym_is_nodelete(const struct dl_phdr_info *object);
-bool dynsym_is_ours(const struct dl_phdr_info *object);
-bool dynsym_needs(const struct dl_phdr_info *object, const char *part_of_name);
 
 #pragma GCC visibility pop
 

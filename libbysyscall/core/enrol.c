@@ -1,242 +1,98 @@
 // SPDX-License-Identifier: MIT
-/* A thread gets its slot by making the daemon's enrolment code run in its own context. */
-#include <linux/bpf.h>
-#include <signal.h>
-#include <time.h>
-
-#include "brokered.h"
+/*
+ * The library's side of the call in layout.h. It holds no lock and no descriptor, and blocks no
+ * signal: a handler may enrol, fork or jump away at any step.
+ */
 #include "enrol.h"
-#include "mark.h"
-#include "options.h"
-#include "process.h"
-#include "ring.h"
+
+#include "connect.h"
 #include "seccomp.h"
-#include "sys.h"
-#include "table.h"
 
-#define BUSY_MILLISECONDS 10
+#define TRIES 3
 
-bool has_asked, has_changed_root;
-
-static enum reason run_enrolment(struct enrolment *call)
+/* REASON_BUSY if a guard has changed, the hook was skipped, or the mailbox has been overwritten. */
+static enum reason call_daemon(struct enrol_request *request, struct enrol_reply *reply)
 {
-	long fd = pin_open(PUBLIC_ENROL);
-	union bpf_attr attr = { .test = { .prog_fd = (__u32)fd,
-					  .ctx_in = (uintptr_t)call,
-					  .ctx_size_in = sizeof(*call) } };
-	long error;
+	const long random_size = offsetof(struct enrol_request, password);
+	struct guard guard;
+	const enum reason obstacle = seccomp_check_enrolment(&guard);
+	struct mailbox letter;
 
-	if (fd < 0)
-		return pin_failure(fd);
-	error = sys(SYS_bpf, BPF_PROG_TEST_RUN, &attr, sizeof(attr.test));
-	sys(SYS_close, fd);
-	if (error)
-		return pin_failure(error);
-	return attr.test.retval <= ENROL_BUSY ? (enum reason)attr.test.retval : REASON_NO_DAEMON;
+	if (obstacle)
+		return obstacle;
+	request->password = LOAD(table->header.password);
+	if (guarded_call(guard, SYS_getrandom, (long)request, random_size, GRND_INSECURE, 0, 0) !=
+	    random_size)
+		return REASON_BUSY;
+	guarded_call(guard, SYS_wait4, ENROL_PID, 0, WNOHANG, 0, (long)request);
+	letter = table->header.mailboxes[request->mailbox % MAILBOXES];
+	__asm__("" : "+m"(letter)); /* or the compiler may read the mailbox again */
+	if (letter.tag != mailbox_tag(&letter, request->key) || letter.reply.result > ENROL_BUSY)
+		return REASON_BUSY;
+	*reply = letter.reply;
+	return (enum reason)reply->result;
 }
 
-static struct enrolment request(const struct watch *watch)
+/* In a child that a handler has forked meanwhile, @epoch makes all of this worthless. */
+static NOINLINE enum reason take_slot(struct thread *thread, const struct enrol_reply *reply,
+				      uint64_t epoch)
 {
-	return (struct enrolment){ .thread_pointer =
-					   self.thread_pointer
-						   ? *self.thread_pointer
-						   : (uintptr_t)__builtin_thread_pointer(),
-				   .allow_seccomp = options.allow_seccomp,
-				   .is_tls_owner = self.thread_pointer != NULL,
-				   .watch = watch ? *watch : (struct watch){ 0 } };
-}
+	const struct process_counters *counters = &table->processes;
+	const struct thread enrolled = {
+		.slot = table_slot(reply->slot),
+		.thread_pointer = thread->thread_pointer,
+		.parent_counter = &counters->exits[reply->parent_counter % EXIT_COUNTERS],
+		.activity = &counters->activities[reply->activity % ACTIVITIES],
+		.parent_exits = reply->parent_exits,
+		.tid = reply->tid,
+		.unchecked = reply->is_traced ? ID_NEEDS : 0,
+		.is_traced = reply->is_traced,
+		.found_a_wait = reply->found_a_wait,
+	};
 
-static enum reason take_slot(const struct enrolment *reply, struct broker_call *broker,
-			     struct watch *watch)
-{
-	const uint64_t epoch = process_epoch();
-	const enum reason failure =
-		epoch ? table_attach(reply, broker, &self) : REASON_NO_RESOURCES;
-
-	if (failure)
-		return failure;
-	if (watch)
-		*watch = reply->watch;
-	self.has_waited = false;
-	self.parent_exits = reply->parent_exits;
-	self.found_a_wait = reply->found_a_wait;
-	self.pid = LOAD(self.slot->pid);
-	self.tid = reply->tid;
-	STORE(process->pid, reply->pid);
-	self.groups = reply->groups;
-	self.key = epoch + reply->generation;
-	process_open_gates();
+	if (!enrolled.slot)
+		return REASON_FULL;
+	if (reply->is_traced)
+		process_shut_gates();
+	STORE(process.pid, epoch + reply->pid);
+	STORE(thread->key, DRAFT);
+	signal_fence();
+	draft_copy(&thread->key, (void *)&thread->slot, (const void *)&enrolled.slot,
+		   offsetof(struct thread, failure) - offsetof(struct thread, slot));
+	arch_cmpxchg_local(&thread->key, DRAFT, epoch + reply->generation + (uintptr_t)thread);
+	seccomp_offer_witness(reply, epoch);
 	return REASON_NONE;
 }
 
-/* A handler must not fork or jump away while we hold a reply, a descriptor or the lock. */
-static enum reason block_signals(uint64_t *previous)
+enum reason enrol_watching(struct thread *thread, int watched_fd, struct watch *watch)
 {
-	const uint64_t blocked = ~SYNCHRONOUS_SIGNALS;
+	struct enrol_request request = {
+		.thread_pointer = thread->thread_pointer ?: (uintptr_t)__builtin_thread_pointer(),
+		.wanted = ANSWER_NEEDS | NEED_TABLE | seccomp_wanted,
+		.watched_fd = watched_fd,
+		.is_tls_owner = !!thread->thread_pointer,
+	};
+	enum reason failure = connect_if_deferred();
+	struct enrol_reply reply = { 0 };
+	uint64_t epoch;
 
-	return sys(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, previous, sizeof(blocked))
-		       ? REASON_DENIED
-		       : REASON_NONE;
+	if (failure || !own_calls_begin())
+		return failure ?: REASON_BUSY;
+	epoch = process_epoch();
+	failure = REASON_BUSY;
+	/* Only while the daemon has not answered. */
+	for (int i = 0; i < TRIES && failure == REASON_BUSY && !reply.result; i++)
+		failure = call_daemon(&request, &reply);
+	own_calls_end();
+	if (watch)
+		*watch = reply.watch;
+	return failure ?: take_slot(thread, &reply, epoch);
 }
 
-static void restore_signals(const uint64_t *previous)
+enum reason enrol_for(unsigned int needs)
 {
-	sys(SYS_rt_sigprocmask, SIG_SETMASK, previous, NULL, sizeof(*previous));
-}
+	const enum reason failure =
+		thread_may(&self, 0, &process.epoch) ? REASON_NONE : enrol(&self);
 
-static enum reason take_slot_by_pins(struct watch *watch, bool is_for_good)
-{
-	const bool has_enrolled = LOAD(process->pid);
-	struct enrolment call = request(watch);
-	enum reason failure;
-
-	if (!doorbell_ring(&call, &failure))
-		failure = run_enrolment(&call);
-	failure = failure ?: take_slot(&call, NULL, watch);
-	if (!failure && is_for_good)
-		table_attach_more();
-	/*
-	 * A ring is quicker too, so a process that enrols twice is taken to go on. But a user who
-	 * has promised that a filter allows bpf() has not promised that it allows a ring.
-	 */
-	if (!failure && (is_for_good || has_enrolled) && !options.allow_seccomp)
-		doorbell_attach(call.instance);
-	return failure;
-}
-
-static enum reason enrol_by_pins(struct watch *watch, bool is_for_good)
-{
-	uint64_t previous = 0;
-	enum reason failure = block_signals(&previous);
-
-	if (failure)
-		return failure;
-	/* A handler may have installed a filter since we looked. */
-	failure = seccomp_forbids() ? REASON_SECCOMP : take_slot_by_pins(watch, is_for_good);
-	restore_signals(&previous);
-	return failure;
-}
-
-/* A thread that cannot use its slot just now still gets the process its first table. */
-static enum reason take_slot_by_broker(struct open_inquiry *inquiry, struct watch *watch)
-{
-	const struct enrolment call = request(watch), *reply = &inquiry->content.call;
-	struct broker_call broker = NEW_BROKER_CALL;
-	enum reason failure = brokered_enrol(inquiry, &call), trouble;
-	const bool needs_table = !table_start() && reply->instance;
-
-	if (failure && !needs_table)
-		return failure;
-	if (needs_table)
-		broker_dial(&broker);
-	inquiry_close(inquiry);
-	if (!failure)
-		trouble = take_slot(reply, &broker, watch);
-	else
-		trouble = process_epoch() ? table_attach(reply, &broker, &(struct thread){ 0 })
-					  : REASON_NO_RESOURCES;
-	broker_hang_up(&broker);
-	if (!trouble && seccomp_is_vetted())
-		mark_follow(table_chunk(reply->instance, CHUNK_EXITS), &inquiry->content);
-	return trouble ?: failure;
-}
-
-static enum reason enrol_by_broker(struct open_inquiry *inquiry, struct watch *watch)
-{
-	uint64_t previous = 0;
-	enum reason failure = brokered_begin(inquiry) ?: block_signals(&previous);
-
-	if (failure)
-		return failure;
-	failure = take_slot_by_broker(inquiry, watch);
-	restore_signals(&previous);
-	return failure;
-}
-
-static NOINLINE enum reason enrol_confined(struct open_inquiry *inquiry, struct watch *watch)
-{
-	enum reason failure;
-
-	if (mark_instance()) {
-		failure = enrol_by_broker(inquiry, watch);
-		/* The mark says that a daemon is there, so it is just coming or going. */
-		return failure == REASON_NO_DAEMON && !LOAD(has_changed_root) ? REASON_UNWATCHED
-									      : failure;
-	}
-	if (!seccomp_begin_lockout())
-		return REASON_BUSY;
-	failure = enrol_by_broker(inquiry, watch);
-	inquiry_close(inquiry);
-	if (!mark_instance())
-		brokered_note_failure(failure);
-	return failure;
-}
-
-static enum reason enrol_unconfined(struct open_inquiry *inquiry, struct watch *watch,
-				    bool is_for_good)
-{
-	enum reason failure, other;
-
-	if (table_is_brokered())
-		return enrol_by_broker(inquiry, watch);
-	failure = enrol_by_pins(watch, is_for_good);
-	if ((failure != REASON_NO_DAEMON && failure != REASON_DENIED) || table_start())
-		return failure;
-	/* A container without a filter has only the broker's folders too. */
-	other = enrol_by_broker(inquiry, watch);
-	return other == REASON_NO_DAEMON ? failure : other;
-}
-
-static enum reason enrol_safely(struct watch *watch, bool is_for_good)
-{
-	struct open_inquiry inquiry = { .fd = -1 };
-	enum reason failure = seccomp_enter_to_enrol(&inquiry);
-
-	if (failure)
-		return failure;
-	failure = seccomp_is_vetted() ? enrol_confined(&inquiry, watch)
-				      : enrol_unconfined(&inquiry, watch, is_for_good);
-	inquiry_close(&inquiry);
-	seccomp_leave(!failure);
-	return failure;
-}
-
-enum reason enrol(struct watch *watch)
-{
-	STORE(has_asked, true);
-	brokered_allow_retry();
-	return enrol_safely(watch, false);
-}
-
-void reopen_gates(void)
-{
-	uint64_t previous = 0;
-
-	if (seccomp_enter())
-		return;
-	if (!block_signals(&previous)) {
-		process_open_gates();
-		restore_signals(&previous);
-	}
-	seccomp_leave(false);
-}
-
-/* There may be no later chance, so it waits for a task that has been preempted inside a hook. */
-enum reason enrol_for_good(void)
-{
-	enum reason failure = enrol_safely(NULL, true);
-
-	for (int i = 0; i < BUSY_MILLISECONDS && failure == REASON_BUSY && !seccomp_enter(); i++) {
-		if (!seccomp_refused(NEED_SLEEP) && !options.allow_seccomp)
-			sys(SYS_nanosleep, &(struct timespec){ .tv_nsec = 1000000 }, NULL);
-		seccomp_leave(false);
-		failure = enrol_safely(NULL, true);
-	}
-	return failure;
-}
-
-void enrol_for_the_mark(void)
-{
-	if (seccomp_is_vetted() && !mark_instance())
-		enrol_safely(NULL, false);
+	return failure ?: seccomp_may_refuse(needs) ? REASON_REFUSED : REASON_NONE;
 }

@@ -1,29 +1,28 @@
 // SPDX-License-Identifier: MIT
 /*
  * The vDSO needs a state that no two calls use at once. Each thread prefers one from a pool, and
- * locks it for the call. So a signal handler or a task that shares the TLS simply takes another,
- * and a thread that ends has nothing to give back. The kernel wipes the states in a forked child.
+ * locks it for the call. So a signal handler simply takes another, and a thread that ends has
+ * nothing to give back.
+ *
+ * We use the pool only while the thread's slot is valid. That makes us obey its filters, and rules
+ * out a copy of the process that the kernel has not wiped the states for.
  */
 #include "generator.h"
 
 #include <sys/auxv.h>
 
 #include "dynsym.h"
-#include "groups.h"
-#include "next.h"
-#include "options.h"
-#include "process.h"
-#include "seccomp.h"
-#include "thread.h"
+#include "enrol.h"
+#include "fallback.h"
 
 #define STATES 256
 /* A power of two, so that no state crosses a page. The kernel's has 144 bytes. */
 #define STATE_SIZE 256
+#define POOL_SIZE ((long)STATES * STATE_SIZE)
 #define TRIES 4
 
 /* Setting up costs about as much as a hundred syscalls. */
 #define CALLS_BEFORE_SETUP 16
-#define CALLS_BEFORE_HOT 128
 
 typedef long vdso_function(void *buffer, size_t size, unsigned int flags, void *state,
 			   size_t length);
@@ -33,20 +32,15 @@ struct parameters {
 	__u32 size, protection, flags, reserved[13];
 };
 
-/* Apart from the states, whose pages the kernel may drop at any moment. */
-struct lock {
+/* A fork leaves these alone, since a call that a handler's fork has interrupted goes on. */
+static struct {
 	bool is_taken;
-} __attribute__((aligned(64)));
+} __attribute__((aligned(64))) locks[STATES];
 
 static vdso_function *vdso;
-static char *states;
-static struct lock *locks;
 static size_t state_size;
-static bool libc_uses_vdso;
-
-/* Until the pool is ready, why the kernel gets the calls. */
-static enum reason obstacle = REASON_NOT_HOT;
-static unsigned int calls;
+static char *states;
+static bool lacks_vdso;
 
 static unsigned int threads;
 static THREAD_LOCAL unsigned int preferred; /* plus one */
@@ -54,10 +48,12 @@ static THREAD_LOCAL unsigned int preferred; /* plus one */
 /* The loader's own list would take its lock. */
 static vdso_function *find_in_vdso(void)
 {
+	const int saved_errno = errno;
 	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
 	struct dl_phdr_info object = { .dlpi_addr = (uintptr_t)header };
 	const Elf64_Sym *symbol;
 
+	errno = saved_errno;
 	if (!header)
 		return NULL;
 	object.dlpi_phdr = (const void *)((const char *)header + header->e_phoff);
@@ -66,83 +62,55 @@ static vdso_function *find_in_vdso(void)
 	return symbol ? (vdso_function *)(object.dlpi_addr + symbol->st_value) : NULL;
 }
 
-static bool glibc_is_at_least(int major, int minor)
-{
-	const char *text = gnu_get_libc_version ? gnu_get_libc_version() : "0";
-	int parts[2] = { 0 };
-
-	for (int i = 0; i < 2; i++, text += *text == '.')
-		for (; *text >= '0' && *text <= '9'; text++)
-			parts[i] = parts[i] * 10 + *text - '0';
-	return parts[0] != major ? parts[0] > major : parts[1] >= minor;
-}
-
+/* Threads may race to do this, so that a fork can interrupt nothing. */
 static enum reason map_pool(void)
 {
-	const long pool = sys(SYS_mmap, NULL, STATES * STATE_SIZE, READ_WRITE, DROPPABLE, -1, 0);
-	const long page =
-		sys(SYS_mmap, NULL, STATES * sizeof(*locks), READ_WRITE, ANONYMOUS, -1, 0);
+	const __u32 *refused = &LOAD(self.slot)->refused;
+	const struct guard guard = { refused, table_load(refused) };
+	vdso_function *found = find_in_vdso();
+	struct parameters wanted = { 0 };
+	long pool;
 
-	if (sys_failed(pool) || sys_failed(page) ||
-	    sys(SYS_madvise, page, STATES * sizeof(*locks), MADV_WIPEONFORK)) {
-		if (!sys_failed(pool))
-			sys(SYS_munmap, pool, STATES * STATE_SIZE);
-		if (!sys_failed(page))
-			sys(SYS_munmap, page, STATES * sizeof(*locks));
-		return REASON_NO_RESOURCES;
+	if (!found || found(NULL, 0, 0, &wanted, ~0UL) || wanted.size > STATE_SIZE ||
+	    wanted.protection != READ_WRITE || wanted.flags != DROPPABLE) {
+		STORE(lacks_vdso, true);
+		return REASON_NO_VDSO;
 	}
-	states = (char *)pool;
-	locks = (struct lock *)page;
+	if (guard.value & NEED_RANDOM)
+		return REASON_REFUSED;
+	STORE(vdso, found);
+	STORE(state_size, wanted.size);
+	pool = guarded_call(guard, SYS_mmap, 0, POOL_SIZE, READ_WRITE, DROPPABLE, -1);
+	if (sys_failed(pool))
+		return REASON_NO_RESOURCES;
+	if (!__atomic_compare_exchange_n(&states, &(char *){ NULL }, (char *)pool, false,
+					 __ATOMIC_RELEASE, __ATOMIC_RELAXED))
+		guarded_call(guard, SYS_munmap, pool, POOL_SIZE, 0, 0, 0);
 	return REASON_NONE;
 }
 
-static NOINLINE enum reason set_up(void)
+/* Drawing never makes a deferred connection, which a later filter might punish. */
+static NOINLINE enum reason admit(enum route route, enum call call)
 {
-	const int saved_errno = errno;
-	struct parameters wanted = { 0 };
-	enum reason failure;
+	static unsigned int calls;
+	const enum reason failure = known_fallback_reason(&self, route, call) ?: LOAD(connection);
 
-	vdso = find_in_vdso();
-	errno = saved_errno;
-	if (!vdso || vdso(NULL, 0, 0, &wanted, ~0UL) || wanted.size > STATE_SIZE ||
-	    wanted.protection != READ_WRITE || wanted.flags != DROPPABLE)
-		return REASON_NO_VDSO;
-	state_size = wanted.size;
-	libc_uses_vdso = glibc_is_at_least(2, 41);
-	failure = seccomp_enter_alone(NEED_RANDOM);
-	if (failure)
-		return failure;
-	/* Statistics are kept on the process's page. */
-	failure = monitor.has_stats && !process_epoch() ? REASON_NO_RESOURCES : map_pool();
-	seccomp_leave(false);
-	return failure;
-}
-
-/* Exactly one call sets up. */
-static NOINLINE enum reason wait_until_hot(void)
-{
-	const unsigned int due = monitor.has_stats	   ? 1
-				 : options.waits_until_hot ? CALLS_BEFORE_HOT
-							   : CALLS_BEFORE_SETUP;
-	enum reason outcome;
-
-	if (!__atomic_load_n(&options.ready, __ATOMIC_ACQUIRE))
-		return REASON_TOO_EARLY;
-	if (!(options.groups & GROUP_RANDOM))
-		return REASON_OPTED_OUT;
-	if (LOAD(calls) > due || __atomic_add_fetch(&calls, 1, __ATOMIC_RELAXED) != due)
+	if (failure || LOAD(lacks_vdso))
+		return failure ?: REASON_NO_VDSO;
+	if (route == BY_NAME && call == CALL_getrandom && glibc_is_at_least(2, 41))
+		return REASON_LIBC_DOES_IT;
+	if (!monitor.has_stats && LOAD(calls) < CALLS_BEFORE_SETUP - 1) {
+		__atomic_add_fetch(&calls, 1, __ATOMIC_RELAXED);
 		return REASON_NOT_HOT;
-	outcome = set_up();
-	if (outcome == REASON_BUSY || outcome == REASON_UNWATCHED ||
-	    (outcome && outcome == seccomp_lockout()))
-		STORE(calls, 0);
-	else
-		__atomic_store_n(&obstacle, outcome, __ATOMIC_RELEASE);
-	return outcome;
+	}
+	return read_or_enrol(&self, route, call, NULL, NULL)
+		       ?: LOAD(states) ? REASON_NONE
+				       : map_pool();
 }
 
 static ALWAYS_INLINE enum reason fill_from_pool(void *buffer, size_t size, unsigned int flags)
 {
+	char *pool = __atomic_load_n(&states, __ATOMIC_ACQUIRE);
 	unsigned int index = LOAD(preferred);
 
 	for (int tries = 0; tries < TRIES; tries++, index = 0) {
@@ -156,7 +124,7 @@ static ALWAYS_INLINE enum reason fill_from_pool(void *buffer, size_t size, unsig
 		is_taken = &locks[index - 1].is_taken;
 		if (__atomic_exchange_n(is_taken, true, __ATOMIC_ACQUIRE))
 			continue;
-		result = vdso(buffer, size, flags, states + (size_t)(index - 1) * STATE_SIZE,
+		result = vdso(buffer, size, flags, pool + (size_t)(index - 1) * STATE_SIZE,
 			      state_size);
 		__atomic_store_n(is_taken, false, __ATOMIC_RELEASE);
 		return result == (long)size ? REASON_NONE : REASON_BUSY;
@@ -164,21 +132,11 @@ static ALWAYS_INLINE enum reason fill_from_pool(void *buffer, size_t size, unsig
 	return REASON_BUSY;
 }
 
-enum reason generator_fill(enum call call, void *buffer, size_t size, unsigned int flags)
+enum reason generator_fill(enum route route, enum call call, void *buffer, size_t size,
+			   unsigned int flags)
 {
-	enum reason failure = __atomic_load_n(&obstacle, __ATOMIC_ACQUIRE);
+	const bool is_ready = thread_may(&self, NEED_RANDOM, gate_of(route, call)) && LOAD(states);
 
-	if (next_is_foreign[call])
-		return REASON_INTERPOSED;
-	if (is_paused())
-		return REASON_PAUSED;
-	if (!likely(failure != REASON_NOT_HOT))
-		failure = wait_until_hot();
-	if (failure)
-		return failure;
-	if (call == CALL_getrandom && libc_uses_vdso)
-		return REASON_LIBC_DOES_IT;
-	if (seccomp_may_refuse(NEED_RANDOM))
-		return REASON_SECCOMP;
-	return fill_from_pool(buffer, size, flags);
+	return (likely(is_ready) ? REASON_NONE : admit(route, call))
+		       ?: fill_from_pool(buffer, size, flags);
 }

@@ -10,9 +10,9 @@
 
 #pragma GCC visibility push(hidden)
 
-/* Fills all of a sound buffer, or says why the kernel must. @call is the function that was called.
- */
-enum reason generator_fill(enum call call, void *buffer, size_t size, unsigned int flags);
+/* Fills all of a sound buffer, or says why the kernel must. */
+enum reason generator_fill(enum route route, enum call call, void *buffer, size_t size,
+			   unsigned int flags);
 
 #pragma GCC visibility pop
 

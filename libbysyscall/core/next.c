@@ -1,17 +1,16 @@
 // SPDX-License-Identifier: MIT
-#include <dlfcn.h>
+/*
+ * We search the loaded objects ourselves. dlsym() may be missing, may allocate, and may have been
+ * wrapped, in which case RTLD_NEXT would lead back to us.
+ */
+#include "next.h"
+
 #include <errno.h>
 #include <sys/auxv.h>
 #include <time.h>
 
 #include "dynsym.h"
-#include "next.h"
 #include "sys.h"
-
-/* Before glibc 2.34 these are in libdl, which the program need not have. musl has no versions. */
-#pragma weak dlerror
-#pragma weak dlsym
-#pragma weak dlvsym
 
 /* A function that glibc and musl both have, and that nobody interposes. */
 #define LIBC_LANDMARK "__ctype_toupper_loc"
@@ -19,13 +18,18 @@
 next_function *next_functions[SYMBOL_COUNT];
 bool next_is_foreign[SYMBOL_COUNT];
 
-/* Stand-ins, for when dlsym() is calling us, or libc lacks the function. */
-#define DEFINE_STAND_IN(name, group, kind)                                                  \
-	static long stand_in_##name(long a, long b, long c, long d, long e, long f, long g) \
-	{                                                                                   \
-		return stand_in(CALL_##name, SYS_##name, a, b, c, d, e, f, g);              \
-	}
-#define STAND_IN_ENTRY(name, group, kind) [CALL_##name] = stand_in_##name,
+/* Until then, no pointer in our data and no function of libc's may be used. */
+static bool is_relocated(void)
+{
+	static const void *volatile own_address = (const void *)&own_address;
+
+	return own_address == &own_address;
+}
+
+static long as_libc_returns(long result)
+{
+	return is_relocated() ? with_errno(result) : sys_failed(result) ? -1 : result;
+}
 
 static long clock_from_kernel(void)
 {
@@ -42,23 +46,41 @@ static long entropy_from_kernel(long buffer, size_t size)
 
 	while (result == -EINTR)
 		result = sys_for_program(SYS_getrandom, buffer, size);
-	return with_errno(result < 0 ? result : 0);
+	return as_libc_returns(result < 0 ? result : 0);
 }
 
-static long stand_in(enum call call, long number, long a, long b, long c, long d, long e, long f,
-		     long g)
+/* For when we cannot search yet, or libc lacks the function. */
+#define DEFINE_STAND_IN(name, group, kind)                                                  \
+	static long stand_in_##name(long a, long b, long c, long d, long e, long f, long g) \
+	{                                                                                   \
+		return stand_in(CALL_##name, SYS_##name, a, b, c, d, e, f, g);              \
+	}
+
+static NOINLINE long stand_in(enum call call, long number, long a, long b, long c, long d, long e,
+			      long f, long g)
 {
 	if (call == CALL_clock)
 		return clock_from_kernel();
 	if (call == CALL_getentropy)
 		return entropy_from_kernel(a, b);
 	if (call == CALL_syscall)
-		return with_errno(sys_for_program(a, b, c, d, e, f, g));
-	return with_errno(sys_for_program(number, a, b, c, d, e, f));
+		return as_libc_returns(sys_for_program(a, b, c, d, e, f, g));
+	return as_libc_returns(sys_for_program(number, a, b, c, d, e, f));
 }
 
 FOR_EACH_SYMBOL(DEFINE_STAND_IN)
-static next_function *const stand_ins[SYMBOL_COUNT] = { FOR_EACH_SYMBOL(STAND_IN_ENTRY) };
+
+/* A table would need relocation, and the barrier keeps the compiler from making one. */
+#define PICK_STAND_IN(name, group, kind) \
+	signal_fence();                  \
+	if (call == CALL_##name)         \
+		return stand_in_##name;
+
+static next_function *stand_in_for(enum call call)
+{
+	FOR_EACH_SYMBOL(PICK_STAND_IN)
+	return NULL;
+}
 
 static bool segment_holds(const struct dl_phdr_info *object, const ElfW(Phdr) * segment,
 			  const void *address)
@@ -88,12 +110,12 @@ static int search_object(struct dl_phdr_info *object, size_t size, void *argumen
 	const Elf64_Sym *symbol;
 
 	(void)size;
-	if (!search->is_past_us) {
-		search->is_past_us = object_holds(object, next_functions);
+	if (object_holds(object, next_functions)) {
+		search->is_past_us = true;
 		return 0;
 	}
 	/* musl lists the vDSO last. Its functions have libc's names, but set no errno. */
-	if (object_holds(object, search->vdso))
+	if (!search->is_past_us || object_holds(object, search->vdso))
 		return 0;
 	symbol = dynsym_find(object, search->name, search->version);
 	if (!symbol)
@@ -115,9 +137,14 @@ static void *search_objects(const char *name, const char *version, bool only_aft
 	return search.found;
 }
 
-void *next_in_load_order(const char *name, const char *version)
+/* libc can precede us in the search order, as it may with --wrap. */
+void *next_definition(const char *name, const char *version)
 {
-	return search_objects(name, version, true);
+	void *found = search_objects(name, version, true);
+
+	return found || search_objects(LIBC_LANDMARK, NULL, true)
+		       ? found
+		       : search_objects(name, version, false);
 }
 
 static int holds_for_good(struct dl_phdr_info *object, size_t size, void *address)
@@ -131,60 +158,20 @@ bool next_stays_loaded(void *function)
 	return dl_iterate_phdr(holds_for_good, function);
 }
 
-static void *without_dlerror(void *found)
-{
-	dlerror(); /* the host must not find a failure of ours there */
-	return found;
-}
-
-/* A program without dlsym() has no dlopen() either, so its objects are searched as they loaded. */
-void *next_definition(const char *name, const char *version)
-{
-	if (!dlsym || !dlerror)
-		return next_in_load_order(name, version);
-	return without_dlerror(version && dlvsym ? dlvsym(RTLD_NEXT, name, version)
-						 : dlsym(RTLD_NEXT, name));
-}
-
-static void *first_definition(const char *name)
-{
-	if (!dlsym || !dlerror)
-		return search_objects(name, NULL, false);
-	return without_dlerror(dlsym(RTLD_DEFAULT, name));
-}
-
-static int holds_us_and(struct dl_phdr_info *object, size_t size, void *address)
-{
-	(void)size;
-	return object_holds(object, next_functions) && object_holds(object, address);
-}
-
-static next_function *look_up(const char *name)
-{
-	void *found = next_definition(name, NULL);
-
-	/* libc can precede us in the search order, as it may with --wrap. */
-	if (found || next_definition(LIBC_LANDMARK, NULL))
-		return (next_function *)found;
-	found = first_definition(name);
-	/* If libc lacks the function, the first is our own. */
-	return dl_iterate_phdr(holds_us_and, found) ? NULL : (next_function *)found;
-}
-
-/* dlsym() may allocate, and allocators call getpid() and syscall(). */
+/* Another interposer of what the search calls might call us in turn. */
 next_function *next_resolve(enum call call)
 {
-	static THREAD_LOCAL volatile bool resolving;
-	int saved_errno = errno;
+	static bool is_resolving;
 	next_function *found;
+	int saved_errno;
 
-	if (resolving)
-		return stand_ins[call];
-	resolving = true;
-	found = look_up(name_of[call]) ?: stand_ins[call];
-	resolving = false;
+	if (!is_relocated() || __atomic_exchange_n(&is_resolving, true, __ATOMIC_ACQUIRE))
+		return stand_in_for(call);
+	saved_errno = errno;
+	found = (next_function *)next_definition(name_of[call], NULL) ?: stand_in_for(call);
 	errno = saved_errno;
 	STORE(next_functions[call], found);
+	__atomic_store_n(&is_resolving, false, __ATOMIC_RELEASE);
 	return found;
 }
 
@@ -200,40 +187,43 @@ __attribute__((weak)) long pass_on_syscall(long number, long a, long b, long c, 
 	return next(CALL_syscall)(number, a, b, c, d, e, f);
 }
 
-/* dladdr() would say the same, after a linear search of libc's symbols. */
-static int mark_libc_functions(struct dl_phdr_info *object, size_t size, void *in_libc)
-{
-	(void)size;
-	for (int i = 0; i < object->dlpi_phnum; i++) {
-		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+struct libc {
+	const void *landmark;
+	struct dl_phdr_info object;
+};
 
-		if (!segment_holds(object, segment, in_libc))
-			continue;
-		for (enum call call = 0; call < SYMBOL_COUNT; call++)
-			if (segment_holds(object, segment, next_functions[call]))
-				next_is_foreign[call] = false;
-		return 1;
-	}
-	return 0;
+static int find_libc(struct dl_phdr_info *object, size_t size, void *argument)
+{
+	struct libc *libc = argument;
+
+	(void)size;
+	libc->object = (struct dl_phdr_info){ .dlpi_addr = object->dlpi_addr,
+					      .dlpi_phdr = object->dlpi_phdr,
+					      .dlpi_phnum = object->dlpi_phnum };
+	return object_holds(object, libc->landmark);
 }
 
-static int holds_both(struct dl_phdr_info *object, size_t size, void *argument)
-{
-	void *const *pair = argument;
+static struct libc libc;
 
+static int holds_us_and(struct dl_phdr_info *object, size_t size, void *address)
+{
 	(void)size;
-	return object_holds(object, pair[1]) &&
-	       (object_holds(object, pair[0]) || object_holds(object, next_functions));
+	return object_holds(object, next_functions) && object_holds(object, address);
 }
 
 bool next_is_libcs(void *function)
 {
-	return dl_iterate_phdr(holds_both, (void *[]){ first_definition(LIBC_LANDMARK), function });
+	return object_holds(&libc.object, function) || dl_iterate_phdr(holds_us_and, function);
 }
 
 void next_resolve_all(void)
 {
-	for (enum call call = 0; call < SYMBOL_COUNT; call++)
-		next_is_foreign[call] = next_resolve(call) != stand_ins[call];
-	dl_iterate_phdr(mark_libc_functions, first_definition(LIBC_LANDMARK));
+	libc.landmark = next_definition(LIBC_LANDMARK, NULL);
+	dl_iterate_phdr(find_libc, &libc);
+	for (enum call call = 0; call < SYMBOL_COUNT; call++) {
+		void *found = next_definition(name_of[call], NULL);
+
+		next_is_foreign[call] = found && !object_holds(&libc.object, found);
+		STORE(next_functions[call], (next_function *)found ?: stand_in_for(call));
+	}
 }

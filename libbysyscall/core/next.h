@@ -13,10 +13,11 @@
 /* Null under musl. */
 EXPORT extern const char *gnu_get_libc_version(void) __attribute__((weak));
 
-/* Like dlvsym(RTLD_NEXT), or dlsym() if @version is NULL. The program need not have either. */
+/*
+ * Like dlvsym(RTLD_NEXT), or dlsym() if @version is NULL. It also sees the objects that dlopen()
+ * has kept out of the global scope.
+ */
 void *next_definition(const char *name, const char *version);
-/* Also sees the objects that dlopen() has kept out of the global scope. */
-void *next_in_load_order(const char *name, const char *version);
 bool next_stays_loaded(void *function);
 
 /* Or our own stand-in for it. */

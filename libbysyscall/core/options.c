@@ -25,16 +25,14 @@ static bool value_is(const char *value, const char *lower_case_word)
 	return !*skip_separators(value);
 }
 
-static bool waits_until_hot(bool (*is_everywhere)(void))
+static bool waits_until_hot(void)
 {
 	const char *when = secure_getenv("BYSYSCALL_ENROL");
 
-	if (value_is(when, "hot") || value_is(when, "first"))
-		return value_is(when, "hot");
-	if (when && !value_is(when, ""))
+	if (when && !value_is(when, "hot") && !value_is(when, "first") && !value_is(when, ""))
 		monitor.mistakes[MISTAKE_ENROL] =
 			"BYSYSCALL_ENROL is neither hot nor first; see libbysyscall(7)";
-	return is_everywhere && is_everywhere();
+	return value_is(when, "hot");
 }
 
 static bool wants_stats(void)
@@ -47,13 +45,13 @@ static bool wants_stats(void)
 	return value_is(level, "info");
 }
 
-void options_read(bool (*is_everywhere)(void))
+void options_read(void)
 {
 	const char *calls = secure_getenv("BYSYSCALL_CALLS");
 
 	monitor.has_stats = wants_stats();
 	options.allow_seccomp = value_is(secure_getenv("BYSYSCALL_SECCOMP"), "allow");
-	options.waits_until_hot = waits_until_hot(is_everywhere) && !monitor.has_stats;
+	options.waits_until_hot = waits_until_hot() && !monitor.has_stats;
 	options.groups = ALL_GROUPS | GROUP_RANDOM;
 	if (calls && *calls && !value_is(calls, "all") &&
 	    names_parse(library_group_names, calls, &options.groups))

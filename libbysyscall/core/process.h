@@ -6,10 +6,19 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "arch/arch.h"
 #include "compiler.h"
+#include "reasons.h"
 #include "symbols.h"
 
 #pragma GCC visibility push(hidden)
+
+/*
+ * The connection's whole state. It begins as REASON_TOO_EARLY, and may then be REASON_NOT_HOT for a
+ * while. Any other value is final, and REASON_NONE means that @table is mapped.
+ */
+extern enum reason connection;
+extern const struct table *table;
 
 /* What a thread or a process has been told of its CPU time, in nanoseconds. See anchor.h. */
 struct high_water {
@@ -20,33 +29,29 @@ struct high_water {
 	unsigned int fallbacks;
 };
 
-/* Lives on a page that fork wipes, however the fork was made. */
-struct process {
+/* All that a forked child must not inherit. Once the process has connected, any fork wipes it. */
+extern struct process {
 	/* The epoch where the fast path may answer, else zero. Counting keeps them all shut. */
 	uint64_t gates[ROUTES][SYMBOL_COUNT];
-	bool opened; /* the command zeroes this with them */
 	/* Greater than in any ancestor. Zero until a thread enrols. */
 	uint64_t epoch;
-	/* Held while chunks are mapped. Nobody waits for it. */
-	bool busy;
-	__u32 pid;
+	/* With the epoch added, in case a handler forks just before they are stored. */
+	uint64_t pid, witness;
+	/* These, and the witness, are seccomp.c's. */
+	int own_calls, installs;
 	uint64_t bypassed[COUNTED_CALLS];
 	/* Written often, so away from the gates. */
 	struct high_water high_water __attribute__((aligned(64)));
 	uint64_t user_ticks, system_ticks, elapsed_ticks;
-};
+} __attribute__((aligned(ARCH_LARGEST_PAGE))) process;
 
-/* It always points at readable memory, so the fast paths test no pointer. */
-extern struct process *process;
+/* For those who are given an address: the command, and raw/entry.S. */
+extern struct process *const process_address;
 
-static ALWAYS_INLINE const uint64_t *gate_of(enum route route, enum call call)
-{
-	return &LOAD(process)->gates[route][call];
-}
+#define gate_of(route, call) (&process.gates[route][call])
 
+/* Begins one if need be. */
 uint64_t process_epoch(void);
-bool process_trylock(void);
-void process_unlock(void);
 void process_shut_gates(void);
 
 #pragma GCC visibility pop

@@ -7,43 +7,43 @@
 
 #pragma GCC visibility push(hidden)
 
-/* Why calls go to the kernel. The first few are the values of enum enrol_result. */
+/* The first few are the values of enum enrol_result. */
 enum reason {
 	REASON_NONE = ENROL_OK,
-	REASON_NO_DAEMON = ENROL_STOPPED,
+	REASON_STOPPED = ENROL_STOPPED,
 	REASON_FULL = ENROL_FULL,
 	REASON_SHARED_TLS = ENROL_SHARED_TLS,
-	REASON_SECCOMP = ENROL_FILTERED,
+	REASON_EMULATED = ENROL_EMULATED,
 	REASON_BUSY = ENROL_BUSY,
+	REASON_NO_DAEMON,
 	REASON_DENIED,
 	REASON_NO_RESOURCES,
-	REASON_NOT_SERVED,
-	REASON_OPTED_OUT,
-	REASON_INTERPOSED,
-	REASON_UNKNOWN_ID,
-	REASON_NEW_BUFFER,
-	REASON_ANCHORING,
-	REASON_TOO_EARLY,
-	REASON_NOT_HOT,
-	REASON_PAUSED,
-	REASON_NEW_ROOT,
-	REASON_NO_VDSO,
-	REASON_LIBC_DOES_IT,
-	REASON_REFUSED,
 	REASON_NO_MEANS,
-	REASON_UNWATCHED,
 	REASON_NO_BROKER,
 	REASON_SLOW_BROKER,
 	REASON_NO_GRANT,
+	REASON_TOO_EARLY,
+	REASON_NOT_HOT,
+	REASON_SECCOMP,
+	REASON_REFUSED,
+	REASON_TRACED,
+	REASON_NOT_SERVED,
+	REASON_OPTED_OUT,
+	REASON_INTERPOSED,
+	REASON_PAUSED,
+	REASON_UNKNOWN_ID,
+	REASON_NEW_BUFFER,
+	REASON_ANCHORING,
+	REASON_NO_VDSO,
+	REASON_LIBC_DOES_IT,
 	REASON_COUNT
 };
 
-static inline int is_brokers_fault(enum reason reason)
-{
-	return reason >= REASON_NO_BROKER;
-}
+extern const char *const reason_texts[REASON_COUNT];
+#define reason_text(reason) reason_texts[reason]
 
-const char *reason_text(enum reason reason);
+/* For the negative error number of a call that opens or maps something. */
+enum reason reason_for_error(long error);
 
 #pragma GCC visibility pop
 

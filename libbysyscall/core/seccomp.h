@@ -3,8 +3,10 @@
 #ifndef BYSYSCALL_SECCOMP_H
 #define BYSYSCALL_SECCOMP_H
 
+#include <linux/rseq.h>
 #include <linux/seccomp.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/prctl.h>
 
 #include "compiler.h"
@@ -14,51 +16,64 @@
 
 #pragma GCC visibility push(hidden)
 
-/*
- * For the constructor, while the only filters are those that let the loader run. It asks only if
- * there are I/O needs, or the user vouches for a filter. Other I/O needs then count as refused.
- */
-void seccomp_ask_early(void);
-/* The I/O library overrides this. */
+/* The needs beyond answers that this process has. The I/O library overrides the function. */
+extern unsigned int seccomp_wanted;
 unsigned int io_needs(void);
+/* Whether there was a filter at the start. */
+extern bool seccomp_is_inherited;
 
-/* Whether the library must make no syscall of its own, and give no answer. */
-bool seccomp_forbids(void);
-/* Which of these needs a filter of any thread refuses, as far as we know. */
-unsigned int seccomp_refused(unsigned int needs);
-void seccomp_note_refusals(unsigned int needs);
-/* Those of a reply, and the I/O needs if there are filters that nobody has asked about them. */
-void seccomp_note_reply(const struct inquiry *reply);
-/* Whether the process has inherited a filter about which the daemon can tell us. */
-bool seccomp_is_vetted(void);
-/* Why the socket modes may make no syscall of their own now. Only REASON_SECCOMP is for good. */
-enum reason seccomp_check_sockets(void);
-/* Whether it can be opened, if it is safe to try. */
-bool seccomp_may_open(const char *path);
+/* What the whole process has lost, for good. */
+extern unsigned int refused_needs;
+#define seccomp_refused(needs) (__atomic_load_n(&refused_needs, __ATOMIC_SEQ_CST) & (needs))
 
-/* If this gives no reason, the caller may make syscalls until seccomp_leave(). */
-enum reason seccomp_enter(void);
-/* The same. If it has just found an inherited filter, it leaves @inquiry open. */
-enum reason seccomp_enter_to_enrol(struct open_inquiry *inquiry);
-/* The same, for what needs no daemon unless there is a filter to vet. */
-enum reason seccomp_enter_alone(unsigned int needs);
-/* Afterwards, with no syscall: whether a later filter may refuse them. */
+/* Whether this thread may have lost any, as far as can be told with no syscall. */
 bool seccomp_may_refuse(unsigned int needs);
-void seccomp_leave(bool enrolled);
+void seccomp_note_refusals(unsigned int needs);
+/* @reply is NULL if no daemon has answered. */
+void seccomp_note_inherited(const struct inquiry *reply);
+/* The program has installed @filter through libc. NULL is for what has no program. */
+void seccomp_note_filter(const struct sock_fprog *filter);
+
+/* A word of the table, which the daemon changes before a filter can refuse a call of ours. */
+struct guard {
+	const __u32 *word;
+	__u32 value;
+};
+
+/* Once the table is mapped. */
+void seccomp_watch(const struct inquiry *reply);
+/* Why the thread may not make the calls of an enrolment. If it may, they need @guard. */
+enum reason seccomp_check_enrolment(struct guard *guard);
+void seccomp_offer_witness(const struct enrol_reply *reply, uint64_t epoch);
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): from glibc 2.35 */
+EXPORT extern const ptrdiff_t __rseq_offset __attribute__((weak));
+EXPORT extern const unsigned int __rseq_size __attribute__((weak));
+/* NOLINTEND(bugprone-reserved-identifier) */
 
 /*
- * Until a confined process has a mark, nothing tells it of a later filter. So one thread tries to
- * get the mark, and from then on the lockout is the reason that seccomp_enter() gives.
+ * Gives -EAGAIN if the guard has changed. Another thread, or a signal handler, can add a filter at
+ * any moment, so where libc allows, neither a signal nor preemption can part check and call.
  */
-bool seccomp_begin_lockout(void);
-void seccomp_set_lockout(enum reason reason);
-enum reason seccomp_lockout(void);
+static ALWAYS_INLINE long guarded_call(struct guard guard, long number, long a, long b, long c,
+				       long d, long e)
+{
+	char *area = &__rseq_size && __rseq_size ? __builtin_thread_pointer() : NULL;
+	unsigned long unregistered;
 
-/* These go around a call that asks for a filter. */
-void seccomp_before_install(bool on_all_threads);
-void seccomp_after_install(bool has_succeeded);
-/* Instead, if the user vouches for it. We can still see what it refuses, unless it is NULL. */
-void seccomp_note_trusted(const struct sock_fprog *filter);
+	require_row(number, a, b, c, d);
+	return arch_syscall_if(
+		guard.word, guard.value,
+		area ? (void *)(area + __rseq_offset + offsetof(struct rseq, rseq_cs))
+		     : &unregistered,
+		number, a, b, c, d, e, 0);
+}
+
+/* These keep libc's call for a filter on all threads apart from any syscall of our own. */
+bool own_calls_begin(void);
+void own_calls_end(void);
+void filter_for_all_begin(void);
+void filter_for_all_end(void);
 
 /*
  * Whether this syscall, if it succeeds, restricts those that follow. Syscall User Dispatch does, as

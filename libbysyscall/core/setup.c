@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
-/* The constructor. By default it makes no syscall: a program that never asks pays next to nothing.
- */
+/* The constructor. The link makes it the first to run, so that no thread or filter precedes it. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "connect.h"
 #include "next.h"
 #include "options.h"
-#include "origin.h"
 #include "seccomp.h"
 #include "stats.h"
 
@@ -21,20 +21,25 @@ static void check_library(void)
 			"BYSYSCALL_IO needs libbysyscall-io.so, and this is the plain library";
 }
 
-/* Before the I/O library's, which consults the options. */
-__attribute__((constructor(101))) static void setup(void)
+/* Before the I/O library's, which consults the options. Only glibc passes the arguments. */
+__attribute__((constructor(101))) static void setup(int argc, char **argv, char **envp)
 {
 	int saved_errno = errno;
 
-	options_read(is_preloaded_everywhere);
-	/* Now, because dlsym() is not async-signal-safe and the wrappers must be. */
+	/* glibc's own constructor has yet to store the same. With dlopen(), both are null or not.
+	 */
+	(void)argc;
+	(void)argv;
+	if (gnu_get_libc_version && !environ)
+		environ = envp;
+	options_read();
+	/* Now, because the search is not async-signal-safe and the wrappers must be. */
 	next_resolve_all();
-	seccomp_ask_early();
+	connect_at_start();
 	check_library();
 	stats_warn();
-	stats_program = program_invocation_short_name;
+	stats_program = &program_invocation_short_name;
 	if (monitor.has_stats)
 		stats_start();
-	__atomic_store_n(&options.ready, true, __ATOMIC_RELEASE);
 	errno = saved_errno;
 }

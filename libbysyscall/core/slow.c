@@ -1,142 +1,96 @@
 // SPDX-License-Identifier: MIT
-/* The one way out of every fast path: enrol if that is due, read again, and count. */
-#include "brokered.h"
-#include "counts.h"
+/* The one way out of every fast path: enrol if that is due, read again, and open the gate. */
 #include "enrol.h"
-#include "options.h"
-#include "process.h"
-#include "seccomp.h"
-#include "table.h"
+#include "fallback.h"
 
-/*
- * An attempt costs as much as some 30 syscalls, so failures earn a doubling number of plain
- * misses. A daemon that is absent or forbidden is unlikely to appear soon.
- */
+/* An attempt costs as much as some ten syscalls, so failures earn a doubling number of misses. */
 #define LONGEST_BACKOFF 4096
-#define ABSENCE_BACKOFF (1 << 18)
 
-/*
- * With BYSYSCALL_ENROL=hot, a thread enrols once it has spent on syscalls what enrolling costs. The
- * first in a process has the table to map.
- */
+/* With BYSYSCALL_ENROL=hot, calls that a thread leaves to the kernel first. */
 #define HOT_PROCESS 400
 #define HOT_THREAD 100
 
-static enum reason begin_waiting(void)
+/*
+ * The gate first gets a value that matches no key. Whoever shuts the gates, be it a fork, the
+ * command or another thread, either does so after that, or has already given us cause to stop.
+ */
+static void open_gate(enum route route, enum call call)
 {
-	STORE(has_asked, true);
-	self.has_waited = true;
-	self.failure = REASON_NOT_HOT;
-	STORE(self.wait, (table_start() ? HOT_THREAD : HOT_PROCESS) - 1);
-	return REASON_NOT_HOT;
-}
+	const uint64_t epoch = LOAD(process.epoch);
+	uint64_t *gate = gate_of(route, call), claimed = ~epoch;
+	bool may_open;
 
-static bool needs_a_long_wait(enum reason failure)
-{
-	return is_brokers_fault(failure) ||
-	       (failure && failure != REASON_BUSY && seccomp_lockout());
-}
-
-static void back_off(enum reason failure)
-{
-	self.failure =
-		failure == REASON_NO_DAEMON && LOAD(has_changed_root) ? REASON_NEW_ROOT : failure;
-	/* With the pins out of reach, a ring that the kernel has skipped looks the same. */
-	if (self.failure == REASON_NEW_ROOT && table_start())
-		failure = REASON_BUSY;
-	if (failure == REASON_SLOW_BROKER &&
-	    (!seccomp_lockout() || broker_backoff() > ABSENCE_BACKOFF)) {
-		self.wait = broker_backoff();
+	if (is_counting() || LOAD(*gate) == epoch)
 		return;
-	}
-	if (failure == REASON_NO_DAEMON || failure == REASON_DENIED || failure == REASON_NO_MEANS ||
-	    needs_a_long_wait(failure)) {
-		self.wait = ABSENCE_BACKOFF;
-		return;
-	}
-	self.wait = self.backoff;
-	if (self.backoff < LONGEST_BACKOFF)
-		self.backoff = self.backoff ? self.backoff * 2 : 1;
+	__atomic_store_n(gate, claimed, __ATOMIC_SEQ_CST);
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	may_open = LOAD(process.epoch) == epoch && !is_counting() && !is_paused() &&
+		   !seccomp_refused(need_of[call]);
+	__atomic_compare_exchange_n(gate, &claimed, may_open ? epoch : 0, false, __ATOMIC_SEQ_CST,
+				    __ATOMIC_RELAXED);
 }
 
-enum reason enrol_after_misses(struct watch *watch, unsigned int misses)
+/* REASON_UNKNOWN_ID if an enrolment might help. */
+static enum reason try_to_read(struct thread *thread, enum route route, enum call call,
+			       reader *read, void *answer)
 {
-	const unsigned int wait = LOAD(self.wait);
-	enum reason failure = self.failure;
-
-	if (needs_a_long_wait(failure)) {
-		STORE(self.wait, wait > misses ? wait - misses : 0);
-		if (wait > misses)
-			return failure;
-	}
-	failure = enrol(watch);
-	if (needs_a_long_wait(failure))
-		back_off(failure);
-	return failure;
+	return known_fallback_reason(thread, route, call)
+		       ?: thread_may(thread, need_of[call], &process.epoch) &&
+				  (!read || read(thread, call, answer))
+			  ? REASON_NONE
+			  : REASON_UNKNOWN_ID;
 }
 
-void enrol_if_locked_out(unsigned int misses)
+static enum reason miss_for_a_while(struct thread *thread, enum reason reason, unsigned int calls)
 {
-	if (seccomp_lockout())
-		enrol_after_misses(NULL, misses);
+	thread->failure = reason;
+	STORE(thread->wait, calls);
+	return reason;
 }
 
-static bool enrolled_without(enum call call)
+static enum reason enrol_and_read(struct thread *thread, enum route route, enum call call,
+				  reader *read, void *answer)
 {
-	const struct slot *slot;
-	uint64_t key = read_begin(&slot);
-
-	return !(self.groups & group_of[call]) && key &&
-	       read_valid(key, slot, &LOAD(process)->epoch);
-}
-
-static enum reason enrol_and_read(enum call call, reader *read, void *answer)
-{
-	/* Read once: a signal handler, or a task that shares this TLS, may change it. */
-	unsigned int wait = LOAD(self.wait);
+	/* Read once: a signal handler, or a task that shares this TLS, may change these. */
+	const unsigned int wait = LOAD(thread->wait), backoff = LOAD(thread->backoff);
 	enum reason failure;
 
-	if (enrolled_without(call))
-		return REASON_NOT_SERVED;
-	if (wait) {
-		STORE(self.wait, wait - 1);
-		return self.failure;
+	if (wait)
+		return miss_for_a_while(thread, thread->failure ?: REASON_BUSY, wait - 1);
+	if (options.waits_until_hot && !thread->has_waited) {
+		thread->has_waited = true;
+		return miss_for_a_while(thread, REASON_NOT_HOT,
+					(LOAD(connection) ? HOT_PROCESS : HOT_THREAD) - 1);
 	}
-	if (options.waits_until_hot && !self.has_waited)
-		return begin_waiting();
-
-	failure = enrol(NULL);
-	if (!failure && enrolled_without(call))
-		return REASON_NOT_SERVED;
-	if (seccomp_refused(need_of[call]))
-		return REASON_REFUSED;
-	if (!failure && !read(call, &process->epoch, answer))
-		failure = REASON_UNKNOWN_ID;
-	if (failure)
-		back_off(failure);
-	else
-		self.backoff = 0;
-	return failure ? self.failure : REASON_NONE;
+	failure = enrol(thread) ?: try_to_read(thread, route, call, read, answer);
+	if (!failure || failure == REASON_REFUSED || failure == REASON_NOT_SERVED) {
+		STORE(thread->backoff, 0);
+		return failure;
+	}
+	STORE(thread->backoff, backoff < LONGEST_BACKOFF ? 2 * backoff + !backoff : backoff);
+	return miss_for_a_while(thread, failure, backoff);
 }
 
-enum reason read_or_enrol(enum route route, enum call call, reader *read, void *answer)
+enum reason read_or_enrol(struct thread *thread, enum route route, enum call call, reader *read,
+			  void *answer)
 {
-	enum reason failure = permanent_fallback_reason(route, call);
+	enum reason failure = try_to_read(thread, route, call, read, answer);
 
-	if (failure || is_paused())
-		return failure ?: REASON_PAUSED;
-	if (!read(call, &LOAD(process)->epoch, answer))
-		return enrol_and_read(call, read, answer);
-	if (gates_should_open())
-		reopen_gates();
+	if (failure == REASON_UNKNOWN_ID)
+		failure = enrol_and_read(thread, route, call, read, answer);
+	if (failure || (LOAD(thread->unchecked) & need_of[call]))
+		return failure ?: REASON_TRACED;
+	/* A traced thread's ids stay on this path, since other threads may have yet to check
+	 * theirs. */
+	if (!thread->is_traced || !(need_of[call] & ID_NEEDS))
+		open_gate(route, call);
 	return REASON_NONE;
 }
 
-/* Returns false if the caller must ask the next definition. */
-bool read_slowly(enum route route, enum call call, reader *read, void *answer)
+void note_tracers_answer(struct thread *thread, enum call call, bool agrees)
 {
-	enum reason failure = read_or_enrol(route, call, read, answer);
-
-	count_call(call, failure);
-	return !failure;
+	if (agrees)
+		__atomic_and_fetch(&thread->unchecked, ~need_of[call], __ATOMIC_RELAXED);
+	else
+		seccomp_note_refusals(need_of[call]);
 }

@@ -15,13 +15,13 @@ extern int __cxa_thread_atexit_impl(void (*)(void *), void *, void *) __attribut
 extern void *__dso_handle __attribute__((visibility("hidden")));
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-const char *stats_program;
+char *const *stats_program;
 static long report_fd = STDERR_FILENO;
 
 /* Many programs close stderr in an atexit() handler. This runs before those; the report, after. */
 static void keep_stderr(void *unused)
 {
-	long copy = seccomp_forbids() || seccomp_refused(NEED_REPORT)
+	long copy = seccomp_may_refuse(NEED_REPORT)
 			    ? -1
 			    : sys(SYS_fcntl, STDERR_FILENO, F_DUPFD_CLOEXEC, 3);
 
@@ -64,11 +64,11 @@ static void say_heading(struct report *report)
 {
 	char pid[LONGEST_PID + 1];
 
-	if (seccomp_may_refuse(NEED_INQUIRY) || !has_client_relatives(pid))
+	if (seccomp_may_refuse(NEED_OPEN) || !has_client_relatives(pid))
 		return;
 	say(report, "bysyscall: process ", pid, ", ", "");
 	report->length--; /* the line goes on */
-	say(report, stats_program, ":", "", "");
+	say(report, *stats_program, ":", "", "");
 }
 
 void stats_warn(void)
@@ -103,7 +103,7 @@ NOINLINE void stats_report(void)
 		if (monitor.mistakes[kind])
 			say(&report, "bysyscall", ": ", monitor.mistakes[kind], "");
 	for (enum call call = 0; call < COUNTED_CALLS; call++)
-		stats_print(&report, name_of[call], LOAD(process->bypassed[call]),
+		stats_print(&report, name_of[call], LOAD(process.bypassed[call]),
 			    LOAD(counts.reasons[call]));
 	io_report(&report);
 	if (!report.has_calls)

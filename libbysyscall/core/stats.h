@@ -17,7 +17,7 @@ struct report {
 	char text[PIPE_BUF];
 };
 
-extern const char *stats_program; /* its name, for the report */
+extern char *const *stats_program; /* its name, which libc may set after our constructor */
 
 /* If BYSYSCALL_LOG itself is mistyped, says so at once. */
 void stats_warn(void);

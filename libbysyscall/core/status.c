@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The functions of bysyscall/bysyscall.h. */
 #include <bysyscall/bysyscall.h>
-#include <stddef.h>
 
 #include "enrol.h"
 #include "options.h"
@@ -13,13 +12,10 @@ EXPORT const char *bysyscall_version(void)
 
 EXPORT const char *bysyscall_status(void)
 {
-	enum reason failure;
+	const enum reason failure = has_tls() ? enrol_for(0) : REASON_TOO_EARLY;
 
-	if (!__atomic_load_n(&options.ready, __ATOMIC_ACQUIRE))
-		return reason_text(REASON_TOO_EARLY);
-	failure = enrol(NULL);
 	if (failure)
 		return reason_text(failure);
 	self.wait = 0;
-	return self.groups & options.groups ? NULL : reason_text(REASON_OPTED_OUT);
+	return table->header.groups & options.groups ? NULL : reason_text(REASON_OPTED_OUT);
 }

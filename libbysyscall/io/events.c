@@ -75,7 +75,8 @@ void event_duplicating(int fd, int replaced)
 {
 	event_bypassing(fd);
 	if (replaced != fd && replaced >= 0 &&
-	    (!socket_state(replaced) || seccomp_forbids() || sys(SYS_fcntl, fd, F_GETFD) >= 0))
+	    (!socket_state(replaced) || seccomp_refused(NEED_SOCKETS) ||
+	     sys(SYS_fcntl, fd, F_GETFD) >= 0))
 		event_closing(replaced);
 }
 
@@ -108,7 +109,7 @@ void event_cloning(unsigned long flags)
 	if ((flags & CLONE_FILES) || ((flags & CLONE_VM) && !is_like_vfork))
 		sockets_stand_aside("the program has cloned a task that libc does not know of");
 	event_spawning();
-	if (is_like_vfork && !seccomp_forbids())
+	if (is_like_vfork && !seccomp_refused(NEED_SOCKETS))
 		vforked_from = sys(SYS_getpid);
 }
 

@@ -45,7 +45,7 @@ static bool page_allows(uintptr_t page, enum access access)
 	if (likely((LOAD(*checked) & (-(uintptr_t)SMALLEST_PAGE | access)) == (page | access)))
 		return true;
 	/* We may not ask. Packets that were read ahead must be handed over all the same. */
-	if (!options.allow_seccomp && seccomp_forbids())
+	if (seccomp_may_refuse(NEED_BUFFERS))
 		return LOAD(inbox_limit);
 	if (sys(SYS_madvise, page & -getauxval(AT_PAGESZ), 1,
 		access == WRITABLE ? MADV_POPULATE_WRITE : MADV_POPULATE_READ))

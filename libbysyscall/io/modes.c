@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Which modes are on, why the others stood aside, and what each has bypassed. */
+#include "core/enrol.h"
 #include "core/stats.h"
 #include "io.h"
 
@@ -88,20 +89,40 @@ void modes_note_filter(const struct sock_fprog *filter)
 		modes_stand_aside(SOCKET_MODES | MODE_BY_HAND, UNDER_SECCOMP);
 		return;
 	}
-	seccomp_note_trusted(filter);
+	seccomp_note_filter(filter);
 	modes_stand_aside(modes & ~modes_permitted(modes), NULL);
 	if (seccomp_refused(NEED_SOCKETS | NEED_RING))
 		modes_stand_aside(MODE_BY_HAND, NULL);
 }
 
+/* The socket modes need no daemon. Without one they can only ask whether there is a filter now. */
+static enum reason check_for_filter(void)
+{
+	const unsigned int needs = seccomp_wanted & IO_NEEDS & ~(NEED_FILES | NEED_PATHS);
+	const enum reason reason = seccomp_refused(NEED_SOCKETS)
+					   ? REASON_SECCOMP
+					   : enrol_for(needs & ~seccomp_refused(needs));
+	long mode;
+
+	if (reason == REASON_REFUSED)
+		return REASON_SECCOMP;
+	if (!reason || reason == REASON_SECCOMP || seccomp_is_inherited ||
+	    (!LOAD(connection) && reason != REASON_STOPPED))
+		return reason;
+	mode = sys(SYS_prctl, PR_GET_SECCOMP);
+	return mode && mode != -EINVAL ? REASON_SECCOMP : REASON_NONE;
+}
+
 bool modes_check_seccomp(void)
 {
-	const enum reason reason = seccomp_check_sockets();
+	const enum reason reason = options.allow_seccomp ? REASON_NONE : check_for_filter();
 
-	if (reason == REASON_SECCOMP)
+	if (reason == REASON_SECCOMP) {
+		seccomp_note_refusals(NEED_SOCKETS);
 		modes_stand_aside(SOCKET_MODES, UNDER_SECCOMP);
-	else if (reason)
+	} else if (reason) {
 		explain(SOCKET_MODES & LOAD(io_modes), reason_text(reason));
+	}
 	return !reason;
 }
 

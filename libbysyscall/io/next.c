@@ -3,6 +3,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "core/connect.h"
 #include "io.h"
 
 #define NAME(name, ...) #name,
@@ -15,11 +16,11 @@ static const char *const versions[WRAPPED_COUNT] = { FOR_EACH_VERSIONED(CURRENT_
 
 void *io_next[WRAPPED_COUNT];
 
-static void *look_up(enum wrapped which, void *(*find)(const char *name, const char *version))
+static void *look_up(enum wrapped which)
 {
-	void *found = versions[which] ? find(names[which], versions[which]) : NULL;
+	void *found = versions[which] ? next_definition(names[which], versions[which]) : NULL;
 
-	return found ?: find(names[which], NULL);
+	return found ?: next_definition(names[which], NULL);
 }
 
 /* musl 1.2.4 has no open64() and the like. Its loader binds a program to open() instead. */
@@ -37,7 +38,7 @@ static void *look_up_without_64(const char *name)
 
 static void *look_up_for_good(enum wrapped which)
 {
-	void *found = look_up(which, next_definition) ?: look_up_without_64(names[which]);
+	void *found = look_up(which) ?: look_up_without_64(names[which]);
 
 	return found ?: syscall_stand_in(which);
 }
@@ -48,6 +49,7 @@ void io_resolve_all(void)
 {
 	for (enum wrapped which = 0; which < WRAPPED_COUNT; which++)
 		STORE(io_next[which], look_up_for_good(which));
+	STORE(io_next[WRAPPED_mlockall], lock_memory); /* the plain library's wrapper */
 	STORE(all_were_sought, true);
 }
 
@@ -60,7 +62,7 @@ void *io_resolve(enum wrapped which)
 {
 	int saved_errno = errno;
 	void *lasting = LOAD(all_were_sought) ? NULL : look_up_for_good(which);
-	void *found = lasting ?: look_up(which, next_in_load_order);
+	void *found = lasting ?: look_up(which);
 
 	if (lasting || (found && next_stays_loaded(found)))
 		STORE(io_next[which], found);

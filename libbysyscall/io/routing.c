@@ -2,7 +2,6 @@
 /* Which mode, if any, a read or a write goes to. */
 #include <pthread.h>
 
-#include "core/enrol.h"
 #include "events.h"
 #include "udp/udp.h"
 
@@ -56,7 +55,6 @@ static NOINLINE struct socket *consider(int fd, unsigned int state, bool is_send
 		   __atomic_add_fetch(&socket->calls, 1, __ATOMIC_RELAXED) >=
 			   CALLS_BEFORE_EXAMINING) {
 		STORE(socket->calls, -CALLS_BEFORE_RETRYING);
-		enrol_if_locked_out(CALLS_BEFORE_RETRYING);
 		if (mode_is_on(SOCKET_MODES) && !flusher_is_paused() && modes_check_seccomp())
 			return examine(fd, state);
 	}

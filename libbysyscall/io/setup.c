@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* The I/O library's constructor and destructor. */
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/enrol.h"
 #include "events.h"
 
 static const char *mistake;
@@ -18,7 +16,7 @@ static size_t parse_size(const char *text)
 	const char *unit;
 
 	end += strspn(end, NAME_SEPARATORS);
-	unit = *end ? strchr(units, tolower(*end)) : NULL;
+	unit = *end ? strchr(units, *end | ('a' - 'A')) : NULL;
 	if (unit)
 		size *= (double)(1024UL << 10 * (unit - units));
 	end += !!unit;
@@ -43,8 +41,8 @@ unsigned int io_needs(void)
 {
 	const unsigned int modes = wanted_modes();
 
-	return modes ? modes_needs(modes) | (modes & MODE_UDP ? NEED_RING : 0)
-		     : NEED_SOCKETS | NEED_RING;
+	return NEED_BUFFERS | (modes ? modes_needs(modes) | (modes & MODE_UDP ? NEED_RING : 0)
+				     : NEED_SOCKETS | NEED_RING);
 }
 
 __attribute__((constructor)) static void setup_io(void)
@@ -53,11 +51,8 @@ __attribute__((constructor)) static void setup_io(void)
 	const unsigned int modes = modes_permitted(wanted_modes());
 	int saved_errno = errno;
 
-	/* Now, because dlsym() is not async-signal-safe and the wrappers must be. */
+	/* Now, because the search is not async-signal-safe and the wrappers must be. */
 	io_resolve_all();
-	/* A batch by hand may open a ring at any time, and by then it may be fatal to ask. */
-	if ((modes & SOCKET_MODES) || !seccomp_refused(NEED_SOCKETS | NEED_RING))
-		enrol_for_the_mark();
 	if (limit && *limit)
 		map_limit = parse_size(limit);
 	if (modes && !gnu_get_libc_version)

@@ -15,20 +15,23 @@ long ids_slowly(__u32 *real, __u32 *effective, __u32 *saved, enum route route, e
 
 static ALWAYS_INLINE long answer_id(enum route route, enum call call, long number)
 {
+	const uint64_t *gate = gate_of(route, call);
 	__u32 id;
 
-	return read_id(&self, call, gate_of(route, call), &id) ? id
-							       : id_slowly(route, call, number);
+	return may_answer(gate) && read_id(&self, call, gate, &id) ? id
+								   : id_slowly(route, call, number);
 }
 
 static ALWAYS_INLINE long answer_ids(enum route route, enum call call, long number, __u32 *real,
 				     __u32 *effective, __u32 *saved)
 {
+	const uint64_t *gate = gate_of(route, call);
 	uintptr_t distance =
 		stack_distance(real) | stack_distance(effective) | stack_distance(saved);
 	__u32 ids[ID_ROLES];
 
-	if (!likely(distance < NEARBY_STACK) || !read_ids(&self, call, gate_of(route, call), ids))
+	if (!likely(distance < NEARBY_STACK) || !may_answer(gate) ||
+	    !read_ids(&self, call, gate, ids))
 		return ids_slowly(real, effective, saved, route, call, number);
 	*real = ids[ID_REAL];
 	*effective = ids[ID_EFFECTIVE];

@@ -34,6 +34,8 @@ static NOINLINE int cpu_clock_slowly(clockid_t clock, struct timespec *time, enu
 	struct high_water mark;
 	uint64_t total;
 
+	if (!has_tls())
+		return pass_on(clock, time);
 	if (!buffer_is_sound(time, sizeof(*time)))
 		count_call(CALL_clock_gettime, REASON_NEW_BUFFER);
 	else if (time_slowly(CALL_clock_gettime, scope, read_total, renew_total, &total))
@@ -51,8 +53,7 @@ static ALWAYS_INLINE int cpu_clock(clockid_t clock, struct timespec *time, enum 
 {
 	uint64_t total;
 
-	if (buffer_is_sound(time, sizeof(*time)) &&
-	    time_quickly(CALL_clock_gettime, scope, read_total, &total))
+	if (time_quickly(CALL_clock_gettime, scope, read_total, &total, time, sizeof(*time)))
 		return give_timespec(time, total);
 	return cpu_clock_slowly(clock, time, scope);
 }
@@ -71,19 +72,18 @@ static NOINLINE int process_clock(clockid_t clock, struct timespec *time)
 static NOINLINE int clock_by_id(clockid_t clock, struct timespec *time)
 {
 	__u32 owner = CLOCK_OWNER(clock);
-	const struct slot *slot;
-	uint64_t key = read_begin(&slot);
 
-	if (!CLOCK_IS_RUNTIME(clock))
+	if (!CLOCK_IS_RUNTIME(clock) || !has_tls())
 		return pass_on(clock, time);
 	/* Learn our own ids. If that fails, so will the fast path. */
-	if (!key || !read_valid(key, slot, gate_of(BY_NAME, CALL_clock_gettime)))
+	if (!thread_may(&self, 0, gate_of(BY_NAME, CALL_clock_gettime)))
 		time_admit(CALL_clock_gettime);
 	if (CLOCK_IS_OF_THREAD(clock))
 		return !owner || owner == self.tid ? thread_clock(clock, time)
 						   : pass_on(clock, time);
-	return !owner || owner == LOAD(process->pid) ? process_clock(clock, time)
-						     : pass_on(clock, time);
+	return !owner || owner + LOAD(process.epoch) == LOAD(process.pid)
+		       ? process_clock(clock, time)
+		       : pass_on(clock, time);
 }
 
 static int wrap_clock_gettime(clockid_t clock, struct timespec *time)
@@ -117,6 +117,8 @@ static NOINLINE clock_t clock_slowly(void)
 	uint64_t total;
 	clock_t answer;
 
+	if (!has_tls())
+		return forward(BY_NAME, CALL_clock, 0, 0, 0, 0);
 	if (time_slowly(CALL_clock, SCOPE_PROCESS, read_total, renew_total, &total))
 		return (clock_t)(total / MICROSECOND);
 	mark = fallback_begin(SCOPE_PROCESS);
@@ -132,7 +134,7 @@ static clock_t wrap_clock(void)
 {
 	uint64_t total;
 
-	if (time_quickly(CALL_clock, SCOPE_PROCESS, read_total, &total))
+	if (time_quickly(CALL_clock, SCOPE_PROCESS, read_total, &total, NULL, 0))
 		return (clock_t)(total / MICROSECOND);
 	return clock_slowly();
 }

@@ -89,7 +89,7 @@ static void renew_usage(enum scope scope, void *answer)
 		signal_fence();
 		STORE(samples[scope].heeded_fallbacks, fallbacks);
 	}
-	draft_copy(anchor, &samples[scope].usage, &usage, sizeof(usage));
+	draft_copy(&anchor->born, &samples[scope].usage, &usage, sizeof(usage));
 	draft_publish(anchor);
 	((struct usage *)answer)->counters = usage.counters;
 	split(scope, total, from_timeval(usage.system), answer);
@@ -100,11 +100,19 @@ static NOINLINE int pass_on(int who, struct usage *usage)
 	return (int)forward(BY_NAME, CALL_getrusage, 0, who, (long)usage, 0);
 }
 
+/* The program has not asked for that call, so somebody must be watching its filters. */
+static bool may_read_clock(void)
+{
+	return table_load(&table->header.state) == TABLE_OPEN && !seccomp_may_refuse(NEED_CPUTIME);
+}
+
 static NOINLINE int usage_slowly(int who, struct usage *usage, enum scope scope)
 {
 	uint64_t user, system;
 	struct high_water mark;
 
+	if (!has_tls())
+		return pass_on(who, usage);
 	if (!buffer_is_sound(usage, sizeof(*usage)))
 		count_call(CALL_getrusage, REASON_NEW_BUFFER);
 	else if (time_slowly(CALL_getrusage, scope, read_usage, renew_usage, usage))
@@ -112,7 +120,7 @@ static NOINLINE int usage_slowly(int who, struct usage *usage, enum scope scope)
 
 	mark = fallback_begin(scope);
 	/* Or the answer could be a tick behind the clock that we last gave. */
-	if (scope == SCOPE_THREAD && mark.total && !seccomp_forbids())
+	if (scope == SCOPE_THREAD && mark.total && may_read_clock())
 		read_clock(CLOCK_THREAD_CPUTIME_ID);
 	if (pass_on(who, usage))
 		return -1;
@@ -131,8 +139,7 @@ static NOINLINE int usage_slowly(int who, struct usage *usage, enum scope scope)
 
 static ALWAYS_INLINE int answer_usage(int who, struct usage *usage, enum scope scope)
 {
-	if (buffer_is_sound(usage, sizeof(*usage)) &&
-	    time_quickly(CALL_getrusage, scope, read_usage, usage))
+	if (time_quickly(CALL_getrusage, scope, read_usage, usage, usage, sizeof(*usage)))
 		return 0;
 	return usage_slowly(who, usage, scope);
 }

@@ -6,46 +6,63 @@
 #include "core/next.h"
 #include "interpose.h"
 
-static bool id_reader(enum call call, const uint64_t *gate, void *id)
+static bool id_reader(struct thread *thread, enum call call, void *id)
 {
-	return read_id(&self, call, gate, id);
+	return read_id(thread, call, &process.epoch, id);
 }
 
-static bool ids_reader(enum call call, const uint64_t *gate, void *ids)
+static bool ids_reader(struct thread *thread, enum call call, void *ids)
 {
-	return read_ids(&self, call, gate, ids);
+	return read_ids(thread, call, &process.epoch, ids);
 }
 
 long id_slowly(enum route route, enum call call, long number)
 {
-	__u32 id;
+	enum reason failure;
+	long result;
+	__u32 id = 0;
 
-	if (read_slowly(route, call, id_reader, &id))
+	if (!has_tls())
+		return forward(route, call, number, 0, 0, 0);
+	failure = read_or_enrol(&self, route, call, id_reader, &id);
+	count_call(call, failure);
+	if (!failure)
 		return id;
-	return forward(route, call, number, 0, 0, 0);
+	result = forward(route, call, number, 0, 0, 0);
+	if (failure == REASON_TRACED)
+		note_tracers_answer(&self, call, (__u32)result == id);
+	return result;
 }
 
 long ids_slowly(__u32 *real, __u32 *effective, __u32 *saved, enum route route, enum call call,
 		long number)
 {
 	__u32 *const buffers[ID_ROLES] = { real, effective, saved };
-	__u32 ids[ID_ROLES];
-	bool sound = true;
+	__u32 ids[ID_ROLES] = { 0 };
+	bool sound = true, agrees = true;
+	enum reason failure;
 	long result;
 
+	if (!has_tls())
+		return (int)forward(route, call, number, (long)real, (long)effective, (long)saved);
 	for (int role = 0; role < ID_ROLES; role++)
 		sound &= buffer_is_sound(buffers[role], sizeof(__u32));
-	if (sound && read_slowly(route, call, ids_reader, ids)) {
+	failure = sound ? read_or_enrol(&self, route, call, ids_reader, ids) : REASON_NEW_BUFFER;
+	count_call(call, failure);
+	if (!failure) {
 		for (int role = 0; role < ID_ROLES; role++)
 			*buffers[role] = ids[role];
 		return 0;
 	}
 
 	result = (int)forward(route, call, number, (long)real, (long)effective, (long)saved);
-	if (!sound)
-		count_call(call, REASON_NEW_BUFFER);
-	for (int role = 0; role < ID_ROLES && !sound && !result; role++)
-		buffer_was_written(buffers[role], sizeof(__u32));
+	for (int role = 0; role < ID_ROLES && !result; role++) {
+		agrees &= failure == REASON_TRACED && *buffers[role] == ids[role];
+		if (!sound)
+			buffer_was_written(buffers[role], sizeof(__u32));
+	}
+	if (failure == REASON_TRACED)
+		note_tracers_answer(&self, call, agrees && !result);
 	return result;
 }
 

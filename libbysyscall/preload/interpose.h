@@ -19,6 +19,7 @@ long answer_random(enum route route, void *buffer, size_t size, unsigned int fla
 
 /* prctl.c: passes on a prctl() or a syscall() that asks for a filter. */
 long install_filter(enum call gateway, long a, long b, long c, long d, long e, long f, long g);
+void notice_prctl(long option, long argument);
 
 #pragma GCC visibility pop
 

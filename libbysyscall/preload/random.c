@@ -7,6 +7,7 @@
 #include "core/counts.h"
 #include "core/generator.h"
 #include "core/next.h"
+#include "core/thread.h"
 #include "interpose.h"
 
 /* Before glibc 2.34 it is in libpthread, without which there is nobody to cancel us. */
@@ -22,13 +23,16 @@ static ALWAYS_INLINE bool has_plain_flags(unsigned int flags)
 }
 
 /* Over a page, the syscall is a small part of the cost, and buffer_is_sound() checks only two. */
-static ALWAYS_INLINE bool draw(enum call call, void *buffer, size_t size, unsigned int flags)
+static ALWAYS_INLINE bool draw(enum route route, enum call call, void *buffer, size_t size,
+			       unsigned int flags)
 {
 	enum reason failure = REASON_NEW_BUFFER;
 
+	if (!has_tls())
+		return false;
 	if (size - 1 < SMALLEST_PAGE && has_plain_flags(flags) && buffer_is_sound(buffer, size))
-		failure = generator_fill(call, buffer, size, flags);
-	count_call(call == CALL_syscall ? CALL_getrandom : call, failure);
+		failure = generator_fill(route, call, buffer, size, flags);
+	count_call(call, failure);
 	return !failure;
 }
 
@@ -36,17 +40,17 @@ long answer_random(enum route route, void *buffer, size_t size, unsigned int fla
 {
 	long result;
 
-	if (draw(route == BY_NAME ? CALL_getrandom : CALL_syscall, buffer, size, flags))
+	if (draw(route, CALL_getrandom, buffer, size, flags))
 		return (long)size;
 	result = forward(route, CALL_getrandom, SYS_getrandom, (long)buffer, (long)size, flags);
-	if (result > 0)
+	if (result > 0 && has_tls())
 		buffer_was_written(buffer, result);
 	return result;
 }
 
 static ssize_t wrap_getrandom(void *buffer, size_t size, unsigned int flags)
 {
-	if (pthread_testcancel)
+	if (has_tls() && pthread_testcancel)
 		pthread_testcancel();
 	return answer_random(BY_NAME, buffer, size, flags);
 }
@@ -56,10 +60,10 @@ static int wrap_getentropy(void *buffer, size_t size)
 {
 	int result;
 
-	if (size <= LONGEST_ENTROPY && draw(CALL_getentropy, buffer, size, 0))
+	if (size <= LONGEST_ENTROPY && draw(BY_NAME, CALL_getentropy, buffer, size, 0))
 		return 0;
 	result = (int)next(CALL_getentropy)((long)buffer, (long)size, 0, 0, 0, 0, 0);
-	if (!result && size)
+	if (!result && size && has_tls())
 		buffer_was_written(buffer, size);
 	return result;
 }

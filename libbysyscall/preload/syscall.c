@@ -1,24 +1,21 @@
 // SPDX-License-Identifier: MIT
 /* syscall(), for programs that ask by number. */
 #include "answers.h"
-#include "core/confinement.h"
 #include "core/next.h"
 #include "core/seccomp.h"
 #include "interpose.h"
 
-static NOINLINE long confine(long number, long a, long b, long c, long d, long e, long f)
-{
-	before_confinement(confinement_by((int)number), a);
-	return pass_on_syscall(number, a, b, c, d, e, f);
-}
-
 /* Out of line, like the next, so that the others need no stack frame. */
 static NOINLINE long pass_on(long number, long a, long b, long c, long d, long e, long f)
 {
+	if ((int)number == SYS_prctl)
+		notice_prctl(a, b);
+	if (!has_tls())
+		return next(CALL_syscall)(number, a, b, c, d, e, f);
 	if (installs_filter((int)number, a, b, c))
 		return install_filter(CALL_syscall, number, a, b, c, d, e, f);
-	if (confinement_by((int)number))
-		return confine(number, a, b, c, d, e, f);
+	if ((int)number == SYS_unshare)
+		thread_unsharing(&self, a);
 	return pass_on_syscall(number, a, b, c, d, e, f);
 }
 

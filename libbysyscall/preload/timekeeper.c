@@ -11,22 +11,13 @@ void forget_parents_time(void)
 	/* A handler may have taken anchors here already. Counting a fallback ends them. */
 	timekeeper.epoch = 0;
 	timekeeper.high_water.fallbacks++;
-	process->high_water = (struct high_water){ .fallbacks = process->high_water.fallbacks + 1 };
-	process->user_ticks = process->system_ticks = 0;
-}
-
-static bool is_served(enum call call, const uint64_t *gate, void *unused)
-{
-	const struct slot *slot;
-	uint64_t key = read_begin(&slot);
-
-	(void)unused;
-	return (self.groups & group_of[call]) && read_valid(key, slot, gate);
+	process.high_water = (struct high_water){ .fallbacks = process.high_water.fallbacks + 1 };
+	process.user_ticks = process.system_ticks = 0;
 }
 
 enum reason time_admit(enum call call)
 {
-	return read_or_enrol(BY_NAME, call, is_served, NULL);
+	return read_or_enrol(&self, BY_NAME, call, NULL, NULL);
 }
 
 /* In a new thread or a forked child. A handler may get there first, and use the new mark. */
@@ -58,7 +49,7 @@ bool time_slowly(enum call call, enum scope scope, anchored_reader *read, anchor
 	if (marks_epoch != epoch)
 		reset_high_water(marks_epoch, epoch);
 	/* Counting keeps the fast path shut, so that the anchor has not been tried yet. */
-	if (!is_counting() || !read(scope, &process->epoch, answer)) {
+	if (!is_counting() || !read(scope, &process.epoch, answer)) {
 		renew(scope, answer);
 		outcome = REASON_ANCHORING;
 	}
@@ -72,7 +63,7 @@ struct high_water fallback_begin(enum scope scope)
 {
 	const struct high_water *mark = high_water_of(OWN_CLOCKS, scope);
 
-	if (scope == SCOPE_THREAD && timekeeper.epoch != LOAD(process->epoch))
+	if (scope == SCOPE_THREAD && timekeeper.epoch != LOAD(process.epoch))
 		return (struct high_water){ 0 };
 	return (struct high_water){ .total = LOAD(mark->total),
 				    .user = LOAD(mark->user),
@@ -86,7 +77,7 @@ struct high_water fallback_begin(enum scope scope)
  */
 void fallback_finish(enum scope scope)
 {
-	if (LOAD(process->epoch))
+	if (LOAD(process.epoch))
 		__atomic_add_fetch(&high_water_of(OWN_CLOCKS, scope)->fallbacks, 1,
 				   __ATOMIC_RELEASE);
 }

@@ -25,7 +25,7 @@ void forget_parents_time(void);
 
 static ALWAYS_INLINE uint64_t timekeeper_enter(void)
 {
-	uint64_t epoch = LOAD(process->epoch);
+	uint64_t epoch = LOAD(process.epoch);
 
 	signal_fence();
 	return epoch;
@@ -37,20 +37,21 @@ static ALWAYS_INLINE bool timekeeper_leave(uint64_t epoch)
 	bool same_process;
 
 	signal_fence();
-	same_process = LOAD(process->epoch) == epoch;
+	same_process = LOAD(process.epoch) == epoch;
 	if (!likely(same_process))
 		forget_parents_time();
 	return same_process;
 }
 
+/* @buffer is the program's. */
 static ALWAYS_INLINE bool time_quickly(enum call call, enum scope scope, anchored_reader *read,
-				       void *answer)
+				       void *answer, const void *buffer, size_t size)
 {
 	const uint64_t *gate = gate_of(BY_NAME, call);
 	uint64_t epoch;
 	bool held;
 
-	if (!likely(LOAD(*gate)))
+	if (!may_answer(gate) || (size && !buffer_is_sound(buffer, size)))
 		return false;
 	epoch = timekeeper_enter();
 	held = read(scope, gate, answer);

@@ -16,9 +16,9 @@ static THREAD_LOCAL struct tms sample;
 /* Another thread's anchor may be newer than ours. */
 static ALWAYS_INLINE void give(struct reading *answer)
 {
-	answer->times.tms_utime = (clock_t)LOAD(process->user_ticks);
-	answer->times.tms_stime = (clock_t)LOAD(process->system_ticks);
-	answer->elapsed = (clock_t)LOAD(process->elapsed_ticks);
+	answer->times.tms_utime = (clock_t)LOAD(process.user_ticks);
+	answer->times.tms_stime = (clock_t)LOAD(process.system_ticks);
+	answer->elapsed = (clock_t)LOAD(process.elapsed_ticks);
 }
 
 static ALWAYS_INLINE bool read_times(enum scope scope, const uint64_t *gate, void *answer)
@@ -40,10 +40,10 @@ static void renew_times(enum scope scope, void *answer)
 	/* After the events, which pairs with on_wait(), and before a waiter can reap and exit. */
 	if (table_load(&LOAD(self.activity)->child_waiters) || LOAD(self.found_a_wait))
 		draft_discard(&anchor);
-	raise_to(scope, &process->elapsed_ticks, sys(SYS_times, times));
-	raise_to(scope, &process->user_ticks, times->tms_utime);
-	raise_to(scope, &process->system_ticks, times->tms_stime);
-	draft_copy(&anchor, &sample, times, sizeof(sample));
+	raise_to(scope, &process.elapsed_ticks, sys(SYS_times, times));
+	raise_to(scope, &process.user_ticks, times->tms_utime);
+	raise_to(scope, &process.system_ticks, times->tms_stime);
+	draft_copy(&anchor.born, &sample, times, sizeof(sample));
 	draft_publish(&anchor);
 	give(answer);
 }
@@ -60,6 +60,8 @@ static NOINLINE clock_t times_slowly(struct tms *times)
 	struct reading reading;
 	clock_t elapsed;
 
+	if (!has_tls())
+		return forward(BY_NAME, CALL_times, 0, (long)times, 0, 0);
 	if (times && !buffer_is_sound(times, sizeof(*times)))
 		count_call(CALL_times, REASON_NEW_BUFFER);
 	else if (time_slowly(CALL_times, SCOPE_PROCESS, read_times, renew_times, &reading))
@@ -76,8 +78,8 @@ static clock_t wrap_times(struct tms *times)
 {
 	struct reading reading;
 
-	if ((buffer_is_sound(times, sizeof(*times)) || !times) &&
-	    time_quickly(CALL_times, SCOPE_PROCESS, read_times, &reading))
+	if (time_quickly(CALL_times, SCOPE_PROCESS, read_times, &reading, times,
+			 times ? sizeof(*times) : 0))
 		return hand_over(&reading, times);
 	return times_slowly(times);
 }

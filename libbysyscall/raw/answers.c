@@ -5,8 +5,8 @@
  */
 #include "core/anchor.h"
 #include "core/buffers.h"
-#include "core/confinement.h"
 #include "core/enrol.h"
+#include "core/fallback.h"
 #include "core/identity.h"
 #include "core/options.h"
 #include "runtime.h"
@@ -16,11 +16,9 @@
 #define STATES_AT_ONCE 64
 
 struct state {
-	uintptr_t tls;
-	struct state *next;
 	struct thread thread;
-	unsigned int unserved; /* groups that are not worth a trip to the runtime context */
-	unsigned int served;   /* calls that such a trip has answered */
+	struct state *next;
+	__u32 keepers_tid;
 	/* The thread's CPU clock, as in anchor.h. */
 	struct timekeeper keeper;
 	struct anchor anchor;
@@ -34,7 +32,7 @@ struct state *guesses[GUESSES];
 /* For entry.S: the offset of an id in the slot, and in the high byte that of its gate. */
 uint16_t quick_ids[QUICK_NUMBERS];
 
-_Static_assert(offsetof(struct state, tls) == STATE_TLS &&
+_Static_assert(offsetof(struct state, thread.thread_pointer) == STATE_TLS &&
 		       offsetof(struct state, thread.key) == STATE_KEY &&
 		       offsetof(struct state, thread.slot) == STATE_SLOT,
 	       "entry.S knows these offsets");
@@ -58,7 +56,7 @@ static ALWAYS_INLINE struct state *state_of(uintptr_t tls)
 {
 	struct state *state = __atomic_load_n(bucket_of(tls), __ATOMIC_ACQUIRE);
 
-	while (state && !likely(state->tls == tls))
+	while (state && !likely(state->thread.thread_pointer == tls))
 		state = state->next;
 	return state;
 }
@@ -68,7 +66,7 @@ static ALWAYS_INLINE struct state *current_state(const struct frame *frame)
 	struct state **guess = &guesses[hash_of((uintptr_t)frame) % GUESSES];
 	struct state *state = __atomic_load_n(guess, __ATOMIC_ACQUIRE);
 
-	if (likely(state && state->tls == current_tls()))
+	if (likely(state && state->thread.thread_pointer == current_tls()))
 		return state;
 	state = state_of(current_tls());
 	__atomic_store_n(guess, state, __ATOMIC_RELEASE);
@@ -86,7 +84,8 @@ static struct state *add_state(uintptr_t tls)
 	if (!spare)
 		return NULL;
 	state = &spare[count++ % STATES_AT_ONCE];
-	*state = (struct state){ .tls = tls, .next = *bucket_of(tls), .thread = NEW_THREAD };
+	*state = (struct state){ .thread = NEW_THREAD, .next = *bucket_of(tls) };
+	state->thread.thread_pointer = tls;
 	__atomic_store_n(bucket_of(tls), state, __ATOMIC_RELEASE);
 	return state;
 }
@@ -118,10 +117,10 @@ static NOINLINE uint64_t renew_anchor(struct state *state)
 static ALWAYS_INLINE bool read_clock_into(struct state *state, const uint64_t *gate,
 					  struct bysyscall_call *call)
 {
-	const struct slot *slot;
-	uint64_t key = thread_begin(&state->thread, &slot), total;
+	uint64_t total;
 
-	if (!(state->thread.groups & GROUP_CPUTIME) || !read_valid(key, slot, gate))
+	if (!thread_may(&state->thread, NEED_CPUTIME, gate) ||
+	    !(LOAD(table->header.groups) & GROUP_CPUTIME))
 		return false;
 	if (!anchor_read(clocks_of(state), &state->anchor, SCOPE_THREAD, gate, &total))
 		total = renew_anchor(state);
@@ -171,55 +170,56 @@ static ALWAYS_INLINE bool read_into(struct state *state, enum call which, const 
 	return known;
 }
 
-/* Lets the core take the runtime context's TLS for the thread's. */
-static struct state *impersonate(void)
+/* The high-water mark is another task's, if this is a forked child or a new thread in old TLS. */
+static void check_keeper(struct state *state)
 {
-	struct state *state = state_of(program_tls) ?: add_state(program_tls);
-
-	if (state) {
-		self = state->thread;
-		self.thread_pointer = &program_tls;
-	}
-	return state;
+	if (state->keepers_tid != state->thread.tid || state->keeper.epoch != LOAD(process.epoch))
+		state->keeper = (struct timekeeper){ .epoch = LOAD(process.epoch) };
+	state->keepers_tid = state->thread.tid;
 }
 
-/* Takes over what enrolment has left in the runtime context's TLS. */
-static struct state *adopt(void)
+static bool read_for_core(struct thread *thread, enum call which, void *call)
 {
-	struct state *state = state_of(program_tls);
-
-	/* The high-water mark is another task's, if this is a forked child or a new thread in old
-	 * TLS. */
-	if (self.tid != state->thread.tid || state->keeper.epoch != LOAD(process->epoch))
-		state->keeper = (struct timekeeper){ .epoch = LOAD(process->epoch) };
-	state->thread = self;
-	return state;
-}
-
-static bool adopt_and_read(enum call which, const uint64_t *gate, void *call)
-{
-	return read_into(adopt(), which, gate, call);
+	check_keeper((struct state *)thread);
+	return read_into((struct state *)thread, which, &process.epoch, call);
 }
 
 #define CALL_ENTRY(name, group, kind) [CALL_##name] = SYS_##name,
 static const int number_of[] = { FOR_EACH_CALL(CALL_ENTRY) };
 
+/* Our answer is in @call, and its buffers. The tracer's takes its place. */
+static void ask_tracer(struct state *state, enum call which, struct bysyscall_call *call)
+{
+	const long ours = call->result;
+	__u32 ids[ID_ROLES] = { 0 };
+	bool agrees;
+
+	for (int role = 0; role < ID_ROLES && gives_id_set(which); role++)
+		ids[role] = *(__u32 *)call->args[role];
+	call->result = make_call(call);
+	agrees = call->result == ours;
+	for (int role = 0; role < ID_ROLES && gives_id_set(which); role++)
+		agrees &= ids[role] == *(__u32 *)call->args[role];
+	note_tracers_answer(&state->thread, which, agrees);
+}
+
 static void enrol_in_context(struct frame *frame)
 {
-	struct state *state = impersonate();
+	struct state *state = state_of(program_tls) ?: add_state(program_tls);
 	enum call which = 0;
+	enum reason failure;
 
 	if (!state)
 		return;
 	while (number_of[which] != (int)frame->call.number)
 		which++;
-	if (read_slowly(BY_NUMBER, which, adopt_and_read, &frame->call))
+	failure = read_or_enrol(&state->thread, BY_NUMBER, which, read_for_core, &frame->call);
+	check_keeper(state);
+	count_call(which, failure);
+	if (failure == REASON_TRACED)
+		ask_tracer(state, which, &frame->call);
+	if (!failure || failure == REASON_TRACED)
 		frame->resume = frame->site;
-	else if (!self.wait && (permanent_fallback_reason(BY_NUMBER, which) ||
-				(self.groups && !(self.groups & group_of[which]))))
-		state->unserved |= group_of[which];
-	state->served |= (unsigned int)!!frame->resume << which;
-	adopt();
 }
 
 /* As fallback_begin() and fallback_finish() do. */
@@ -229,7 +229,7 @@ static NOINLINE enum action clock_from_kernel(struct state *state, struct bysysc
 	struct timespec *time = (struct timespec *)call->args[1];
 	struct high_water before = { .total = mark->total, .kernel_total = mark->kernel_total };
 
-	if (state->keeper.epoch != LOAD(process->epoch) || !before.total)
+	if (state->keeper.epoch != LOAD(process.epoch) || !before.total)
 		return ACTION_PASS;
 	call->result = make_call(call);
 	__atomic_add_fetch(&mark->fallbacks, 1, __ATOMIC_RELAXED);
@@ -238,24 +238,29 @@ static NOINLINE enum action clock_from_kernel(struct state *state, struct bysysc
 	return ACTION_ANSWER;
 }
 
+/* A trip to the runtime context takes two syscalls, so it is made only if it can help. */
 static NOINLINE enum action answer_slowly(struct frame *frame, struct state *state, enum call which)
 {
-	unsigned int wait = state && !is_counting() ? LOAD(state->thread.wait) : 0;
-	const bool is_watched = LOAD(monitor.is_watched);
+	const unsigned int wait = state ? LOAD(state->thread.wait) : 0;
+	enum reason reason = known_fallback_reason(state ? &state->thread : NULL, BY_NUMBER, which);
 
-	if (is_watched && is_paused())
-		count_outcome(which, PAUSED_REASON);
-	if (LOAD(is_sandboxed) || is_paused() ||
-	    (!is_watched && state && (state->unserved & group_of[which])))
+	if (LOAD(is_sandboxed))
 		return ACTION_PASS;
-	/* A trip for each call would slow down what is being measured. */
-	if (is_watched && state && (state->served & 1U << which) &&
-	    read_into(state, which, &LOAD(process)->epoch, &frame->call)) {
-		count_outcome(which, NULL);
+	/* The gate stays shut for whoever counts or traces. */
+	if (!reason && state && (is_counting() || state->thread.is_traced) &&
+	    !(state->thread.unchecked & need_of[which]) &&
+	    read_into(state, which, &process.epoch, &frame->call)) {
+		if (is_counting())
+			count_outcome(which, NULL);
 		return ACTION_ANSWER;
 	}
-	if (wait) {
+	if (!reason && wait) {
 		STORE(state->thread.wait, wait - 1);
+		reason = state->thread.failure;
+	}
+	if (reason) {
+		if (is_counting())
+			count_outcome(which, reason_text(reason));
 		return ACTION_PASS;
 	}
 	frame->resume = NULL;
@@ -300,22 +305,14 @@ static enum action serve_clock(struct frame *frame)
 
 FOR_EACH_IDENTITY_CALL(DEFINE_SERVICE)
 
-static void prepare_in_context(struct frame *frame)
+static enum action serve_unshare(struct frame *frame)
 {
-	if (!impersonate())
-		return;
-	before_confinement(confinement_by((int)frame->call.number), frame->call.args[0]);
-	adopt();
-}
+	struct state *state = current_state(frame);
 
-static enum action serve_confinement(struct frame *frame)
-{
-	if (!LOAD(is_sandboxed))
-		context_run(&runtime_context, prepare_in_context, frame);
+	if (state)
+		thread_unsharing(&state->thread, frame->call.args[0]);
 	return ACTION_PASS;
 }
-
-#define OFFER_CONFINEMENT(name, group, kind) subscriptions[SYS_##name].service = serve_confinement;
 
 /* entry.S answers a plain field by itself, unless the hook wants to see the call. */
 #define OFFER_QUICKLY(name, group, kind) QUICK_##kind(name)
@@ -331,8 +328,8 @@ static enum action serve_confinement(struct frame *frame)
 void answers_start(const void *vdso_clock_gettime)
 {
 	FOR_EACH_IDENTITY_CALL(OFFER_SERVICE)
-	FOR_EACH_CONFINING_SYSCALL(OFFER_CONFINEMENT)
 	FOR_EACH_ID_CALL(OFFER_QUICKLY)
+	subscriptions[SYS_unshare].service = serve_unshare;
 	vdso_clock = (clock_function *)vdso_clock_gettime;
 	if (vdso_clock)
 		subscriptions[SYS_clock_gettime].service = serve_clock;

@@ -79,9 +79,10 @@ label raw_flagged
 	cmp STATE_TLS(%r11), %rdx
 	jne .Lgeneral
 	mov STATE_KEY(%r11), %rdx
+	sub %r11, %rdx
 	mov STATE_SLOT(%r11), %r11
 	movzbl %ah, %ecx
-	add process(%rip), %rcx
+	add process_address(%rip), %rcx
 	movzbl %al, %eax
 	mov (%r11,%rax), %eax
 	sub (%r11), %rdx

@@ -11,9 +11,9 @@
 /* What entry.S needs to answer an id by itself. answers.c checks these. */
 #define QUICK_NUMBERS 256
 #define GUESSES 4096
-#define STATE_TLS 0
-#define STATE_KEY 16
-#define STATE_SLOT 24
+#define STATE_KEY 0
+#define STATE_SLOT 8
+#define STATE_TLS 16
 
 #define FRAME_CALL 0
 #define FRAME_RESULT 56

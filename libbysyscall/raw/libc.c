@@ -12,7 +12,7 @@ bool next_is_foreign[SYMBOL_COUNT];
 /* The core makes its first syscalls as glibc's loader would. */
 const char *gnu_get_libc_version(void)
 {
-	return "";
+	return "2.26";
 }
 
 _Noreturn void __stack_chk_fail(void)

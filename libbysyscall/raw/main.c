@@ -3,22 +3,23 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "core/connect.h"
 #include "core/options.h"
-#include "core/seccomp.h"
 #include "core/stats.h"
 #include "runtime.h"
 #include "signals.h"
 
 static void take_over(void)
 {
+	static char *const name = program_name;
 	const void *vdso_clock;
 
-	options_read(NULL);
+	options_read();
 	monitor.has_stats = plan.stats;
 	options.waits_until_hot &= !plan.stats;
-	stats_program = program_name;
-	seccomp_ask_early();
-	options.ready = true;
+	stats_program = &name;
+	if (plan.answers)
+		connect_at_start();
 	if (*plan.hook && !hook_load() && plan.is_first) {
 		tracer_reap(&plan);
 		sys(SYS_exit_group, EXIT_FAILURE);

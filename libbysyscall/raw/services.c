@@ -116,7 +116,7 @@ static enum action serve_seccomp(struct frame *frame)
 		context_run(&runtime_context, warn_of_sandbox, frame);
 	STORE(is_sandboxed, true);
 	for (enum call call = 0; call < SYMBOL_COUNT; call++)
-		STORE(process->gates[BY_NUMBER][call], 0);
+		STORE(process.gates[BY_NUMBER][call], 0);
 	return ACTION_PASS;
 }
 

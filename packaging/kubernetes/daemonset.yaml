@@ -37,7 +37,7 @@ spec:
           imagePullPolicy: IfNotPresent
           command: [serve-node]
           # Options of `bysyscall start`. With files, a kernel without fentry would hook every syscall.
-          args: [--calls, "pid,creds,cputime", --containers, "110"]
+          args: [--calls, "pid,creds,cputime"]
           securityContext:
             runAsUser: 0
             allowPrivilegeEscalation: false
@@ -69,8 +69,8 @@ spec:
           image: localhost/bysyscall:latest
           imagePullPolicy: IfNotPresent
           command: [bysyscall, broker]
-          # It binds its socket and becomes nobody, which drops every capability. BPF is here only
-          # because the default seccomp profile allows bpf() to containers that start with it.
+          # It binds its socket and becomes nobody, which drops every capability. Only its helper,
+          # which reads no input, keeps BPF, to make the containers' tables.
           securityContext:
             runAsUser: 0
             allowPrivilegeEscalation: false
@@ -92,7 +92,7 @@ spec:
           resources:
             requests: {cpu: 10m, memory: 16Mi}
           volumeMounts:
-            - {name: tables, mountPath: /run/bysyscall-broker/bpf/private/tables, readOnly: true}
+            - {name: tables, mountPath: /run/bysyscall-broker/bpf/private/tables}
             - {name: socket, mountPath: /run/bysyscall-broker/socket}
       # Pods bind some of these folders, so nothing ever removes them.
       volumes:

@@ -17,7 +17,6 @@ spec:
       env:
         - {name: LD_PRELOAD, value: /usr/lib/bysyscall/libbysyscall.so}
         # Short-lived processes do not stop to enrol.
-        - {name: BYSYSCALL_ENROL, value: hot}
       securityContext:
         runAsUser: 1000
         runAsGroup: 1000

@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 
 #include "internal.h"
-#include "revisions.h"
 
 /* Mapping a file costs about as much as 200 reads. */
 #define READS_BEFORE_MAPPING 4096
@@ -107,19 +106,14 @@ static struct file *create_entry(int fd)
 
 static const char *watch_descriptor(int fd, struct watch *watch)
 {
-	enum reason failure;
+	enum reason failure = enrol_watching(&self, fd, watch);
 
-	*watch = (struct watch){ .is_wanted = true, .fd = fd };
-	failure = seccomp_forbids() ? REASON_SECCOMP
-				    : enrol_after_misses(watch, READS_BEFORE_MAPPING);
-	if (!failure && seccomp_refused(NEED_FILES))
-		failure = REASON_SECCOMP;
-	if (failure || !(self.groups & options.groups & GROUP_FILES))
+	if (!failure && seccomp_may_refuse(NEED_FILES))
+		failure = REASON_REFUSED;
+	if (failure || !(LOAD(table->header.groups) & options.groups & GROUP_FILES))
 		return reason_text(failure
 					   ?: options.groups & GROUP_FILES ? REASON_NOT_SERVED
 									   : REASON_OPTED_OUT);
-	if (watch->is_wanted != WATCH_HEEDS_FANOTIFY)
-		return "the daemon is too old to heed fanotify; run bysyscall stop, then start";
 	if (!watch->fingerprint)
 		return "the file has O_DIRECT or a fanotify listener, or the thread blocks SIGBUS "
 		       "or SIGSEGV";
@@ -140,13 +134,13 @@ static const char *remap(struct mapping *mapping, int fd, const struct watch *wa
 				     ?: why_unmappable(fd, &status, &is_in_memory);
 
 	is_same = !reason && mapping->bytes && watch->fingerprint == mapping->watch.fingerprint &&
-		  mapping->epoch == LOAD(process->epoch) && status.st_size >= mapping->file_size &&
+		  mapping->epoch == LOAD(process.epoch) && status.st_size >= mapping->file_size &&
 		  status.st_size - mapping->file_size <= mapping->file_size / 8;
 	if (!is_same)
 		mapping_destroy(mapping);
 	mapping->watch = *watch;
-	mapping->cells = self.cells;
-	mapping->epoch = LOAD(process->epoch);
+	mapping->cells = table->descriptors;
+	mapping->epoch = LOAD(process.epoch);
 	mapping->is_in_memory = is_in_memory;
 	return is_same || reason ? reason : mapping_create(mapping, fd, status.st_size);
 }
@@ -154,7 +148,7 @@ static const char *remap(struct mapping *mapping, int fd, const struct watch *wa
 /* Watched first, so that whatever is mapped is the file watched, or else the watch has ended. */
 static const char *renew(int fd)
 {
-	struct watch watch = { .is_wanted = false };
+	struct watch watch = { 0 };
 	const char *reason = LOAD(stop_reason) ?: watch_descriptor(fd, &watch);
 	struct file *file;
 

@@ -90,7 +90,7 @@ static ALWAYS_INLINE bool is_current(const struct mapping *mapping)
 	return __atomic_load_n(&mapping->cells[mapping->watch.cell], __ATOMIC_ACQUIRE) ==
 		       mapping->watch.fingerprint &&
 	       LOAD(mapping->cells[CELL_WATCH_GENERATION]) == mapping->watch.watch_generation &&
-	       mapping->epoch == LOAD(process->epoch);
+	       mapping->epoch == LOAD(process.epoch);
 }
 
 /* files.c */

@@ -99,7 +99,7 @@ const char *mapping_create(struct mapping *mapping, int fd, off_t file_size)
 void mapping_destroy(struct mapping *mapping)
 {
 	/* A forked child has not inherited them. */
-	if (mapping->bytes && mapping->epoch == LOAD(process->epoch)) {
+	if (mapping->bytes && mapping->epoch == LOAD(process.epoch)) {
 		sys(SYS_munmap, mapping->bytes, mapping->size);
 		sys(SYS_munmap, mapping->sentinel, 1);
 	}

@@ -50,7 +50,7 @@ static ALWAYS_INLINE bool thread_may_copy(const struct mapping *mapping)
 	uint64_t key = read_begin(&slot);
 
 	return table_load(&slot->descriptor_table) == mapping->watch.table && !mask_in_doubt &&
-	       LOAD(self.cells) == mapping->cells && read_valid(key, slot, &LOAD(process)->epoch);
+	       read_valid(key, slot, &process.epoch);
 }
 
 /* Takes a consistent copy of the file's mapping, and says whether it can serve the read. */

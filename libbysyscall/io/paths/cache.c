@@ -10,6 +10,7 @@
 #include "core/enrol.h"
 #include "core/process.h"
 #include "internal.h"
+#include "signal_mask.h"
 
 #define ENTRIES 4096
 #define HEATS 4096
@@ -104,11 +105,12 @@ static ALWAYS_INLINE bool guards_hold(const struct guards *guards)
 		return false;
 	for (unsigned int i = 0; i < count; i++)
 		changes |= table_load(&cells[guards->watched[i].index]) ^ guards->watched[i].value;
-	if (descriptors && (LOAD(descriptors[watch->cell % CHUNK_CELLS]) != watch->fingerprint ||
-			    LOAD(descriptors[CELL_WATCH_GENERATION]) != watch->watch_generation ||
-			    table_load(&slot->descriptor_table) != watch->table))
+	if (descriptors &&
+	    (LOAD(descriptors[watch->cell % DESCRIPTOR_CELLS]) != watch->fingerprint ||
+	     LOAD(descriptors[CELL_WATCH_GENERATION]) != watch->watch_generation ||
+	     table_load(&slot->descriptor_table) != watch->table))
 		return false;
-	return !changes && read_valid(key, slot, &LOAD(process)->epoch);
+	return !changes && read_valid(key, slot, &process.epoch);
 }
 
 static bool take_answer(const struct attempt *attempt, struct entry *entry, struct answer *answer)
@@ -150,14 +152,10 @@ bool paths_answer(struct attempt *attempt)
 
 	attempt->hash = 0;
 	counter_see(counter_for(attempt));
-	if (seccomp_may_refuse(NEED_PATHS)) {
-		enrol_if_locked_out(1);
+	if (!attempt->path || is_paused() || seccomp_refused(NEED_PATHS))
 		return false;
-	}
-	if (!attempt->path || is_paused())
-		return false;
-	/* Checking the path takes a syscall. Until we have enrolled, a filter might punish that. */
-	if (!entry) {
+	/* Checking the path takes a syscall. Unless we have a slot, a filter might punish that. */
+	if (!entry || !thread_may(&self, NEED_PATHS, &process.epoch)) {
 		attempt->hash = UNREAD;
 		return false;
 	}
@@ -199,17 +197,18 @@ static void keep(const struct attempt *attempt, const struct guards *guards,
 /* A handler must not jump away while we hold descriptors, or an entry. */
 static NOINLINE struct obstacle learn_and_keep(struct attempt attempt)
 {
-	const uint64_t blocked = ~SYNCHRONOUS_SIGNALS;
-	const enum reason refusal = seccomp_enter();
+	const enum reason refusal = enrol_for(NEED_PATHS)
+					    ?: own_calls_begin() ? REASON_NONE
+								 : REASON_BUSY;
 	struct obstacle obstacle = { reason_text(refusal), false };
 	struct guards guards = { .count = 0 };
 	struct answer answer = { .size = 0 };
 	char path[LONGEST_PATH];
-	uint64_t mask = 0;
+	uint64_t mask;
 
 	if (refusal)
 		return obstacle;
-	sys(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &mask, sizeof(mask));
+	mask = signals_block(~SYNCHRONOUS_SIGNALS);
 	/* The answer may have overwritten the path, as in readlink(name, name, size). */
 	attempt.path = memcpy(path, attempt.path, attempt.length);
 	path[attempt.length] = '\0';
@@ -219,8 +218,8 @@ static NOINLINE struct obstacle learn_and_keep(struct attempt attempt)
 		NEXT(tzset)();
 	if (!obstacle.reason)
 		keep(&attempt, &guards, &answer);
-	sys(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
-	seccomp_leave(false);
+	signals_restore(mask);
+	own_calls_end();
 	return obstacle;
 }
 

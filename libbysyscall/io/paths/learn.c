@@ -58,13 +58,13 @@ static void ask_kernel(struct lookup lookup, const char *path, struct answer *an
 static struct obstacle guard_thread(struct guards *guards, const struct attempt *attempt)
 {
 	const bool uses_descriptor = *attempt->path != '/' && attempt->lookup.fd != AT_FDCWD;
-	enum reason failure;
+	const enum reason failure = enrol_watching(
+		&self, uses_descriptor ? attempt->lookup.fd : NO_WATCH, &guards->descriptor);
+	const unsigned int groups = LOAD(table->header.groups);
 
-	guards->descriptor = (struct watch){ .is_wanted = true, .fd = attempt->lookup.fd };
-	failure = enrol(uses_descriptor ? &guards->descriptor : NULL);
 	if (failure)
 		return (struct obstacle){ reason_text(failure), false };
-	if (!(self.groups & options.groups & GROUP_PATHS))
+	if (!(groups & options.groups & GROUP_PATHS))
 		return (struct obstacle){
 			options.groups & GROUP_PATHS
 				? "the daemon lacks the paths group; run 'sudo "
@@ -74,8 +74,8 @@ static struct obstacle guard_thread(struct guards *guards, const struct attempt 
 		};
 	guards->key = read_begin(&guards->slot);
 	guards->count = 0;
-	guards->descriptor_cells = uses_descriptor ? self.cells : NULL;
-	if (uses_descriptor && !(self.groups & GROUP_FILES))
+	guards->descriptor_cells = uses_descriptor ? table->descriptors : NULL;
+	if (uses_descriptor && !(groups & GROUP_FILES))
 		return (struct obstacle){ "descriptors need the daemon's files group", true };
 	if (uses_descriptor && !guards->descriptor.fingerprint)
 		return (struct obstacle){ "the descriptor cannot be watched", true };

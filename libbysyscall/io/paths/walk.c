@@ -5,7 +5,6 @@
  */
 #include <string.h>
 
-#include "core/table.h"
 #include "internal.h"
 
 #define MOST_LINKS 8
@@ -39,7 +38,7 @@ static bool add_guard(struct guards *guards, struct watched_cell cell)
 	for (unsigned int i = 0; i < guards->count; i++)
 		if (guards->watched[i].index == cell.index)
 			return true;
-	if (guards->count == MOST_GUARDS || cell.index >= CHUNK_COUNTERS)
+	if (guards->count == MOST_GUARDS || cell.index >= INODE_CELLS)
 		return false;
 	guards->watched[guards->count++] = cell;
 	return true;
@@ -48,17 +47,13 @@ static bool add_guard(struct guards *guards, struct watched_cell cell)
 static struct obstacle watch_inode(struct walk *walk, long fd, struct inode_watch *watch)
 {
 	struct guards *guards = walk->guards;
-	const union chunk *chunk;
 
 	*watch = (struct inode_watch){ WATCH_MAGIC, .fd = (int)fd };
 	if (sys(SYS_read, walk->pin, watch, sizeof(*watch)) != sizeof(*watch))
 		return too_long;
 	if (watch->result)
 		return obstacles[watch->result <= WATCH_MIXED_IDS ? watch->result : WATCH_BUSY];
-	chunk = table_chunk(watch->instance, watch->chunk);
-	if (!chunk)
-		return (struct obstacle){ "the daemon's table could not be mapped", false };
-	guards->cells = chunk->counters;
+	guards->cells = table->inodes;
 	if (fd == AT_FDCWD && watch->folder.index == CELL_EVERYTHING)
 		return (struct obstacle){
 			"the light hooks cannot see chdir(), so only absolute paths "
@@ -147,7 +142,7 @@ struct obstacle walk_path(struct guards *guards, int fd, const char *path, bool 
 
 	*end = (struct walk_end){ 0 };
 	if (walk.pin < 0)
-		return (struct obstacle){ reason_text(pin_failure(walk.pin)), false };
+		return (struct obstacle){ reason_text(reason_for_error(walk.pin)), false };
 	/* A bad descriptor of the caller's must not pass for one of ours. */
 	if (*path == '/')
 		walk.at = walk.callers = AT_FDCWD;

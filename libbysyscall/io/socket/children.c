@@ -15,7 +15,8 @@ static bool has_lost_track;
 
 void children_handing_on(void)
 {
-	if (LOAD(has_handed_on) && (seccomp_forbids() || LOAD(parent) != sys(SYS_getpid)))
+	if (LOAD(has_handed_on) &&
+	    (seccomp_refused(NEED_SOCKETS) || LOAD(parent) != sys(SYS_getpid)))
 		STORE(*has_handed_on, true);
 }
 

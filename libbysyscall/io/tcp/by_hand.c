@@ -143,13 +143,13 @@ bool by_hand_send(struct transfer *transfer)
 	return is_served;
 }
 
-/* A confined process may only be waiting for its table, and it looks again with no syscall. */
+/* A confined process may only be waiting for a daemon, and it looks again with no syscall. */
 static void try_ring(void)
 {
 	if (modes_check_seccomp())
 		batch.has_tried_ring = seccomp_refused(NEED_RING) || !ring_open(&own_loop->ring);
 	else
-		batch.has_tried_ring = !seccomp_is_vetted();
+		batch.has_tried_ring = seccomp_refused(NEED_SOCKETS);
 }
 
 EXPORT int bysyscall_batch_start(struct bysyscall_result *results, size_t room)
@@ -165,7 +165,8 @@ EXPORT int bysyscall_batch_start(struct bysyscall_result *results, size_t room)
 		return (int)with_errno(-ENOMEM);
 	if (!own_loop->ring.memory && !batch.has_tried_ring)
 		try_ring();
-	if (!seccomp_forbids() && !(own_loop->ring.memory && seccomp_refused(NEED_RING)))
+	if (!seccomp_refused(NEED_SOCKETS) &&
+	    !(own_loop->ring.memory && seccomp_refused(NEED_RING)))
 		__atomic_or_fetch(&io_modes, MODE_BY_HAND, __ATOMIC_RELEASE);
 	batch.room = room;
 	batch.count = batch.collected = 0;

@@ -3,7 +3,7 @@
 #include <sched.h>
 #include <stdio.h>
 
-#include "core/confinement.h"
+#include "core/thread.h"
 #include "io/events.h"
 #include "io/paths/paths.h"
 
@@ -74,26 +74,24 @@ typedef double vector __attribute__((vector_size(16)));
 	DEFINE_HOOK(name, thread_holds_output(), printing((long)(stream)))
 #define DEFINE_ANNOUNCED(name, statement) DEFINE_HOOK(name, LOAD(io_modes), statement)
 
-/* These take the place of the plain library's wrappers, where it has one. */
-#define KIND_OF(name, group, kind) [WRAPPED_##name] = (kind),
-static const enum confinement confinements[WRAPPED_COUNT] = { FOR_EACH_CONFINING(KIND_OF) };
-
-#define DEFINE_PAUSING(name, statement)                                      \
-	static long hook_##name(PARAMETERS)                                  \
-	{                                                                    \
-		long result;                                                 \
-                                                                             \
-		if (confinements[WRAPPED_##name])                            \
-			before_confinement(confinements[WRAPPED_##name], a); \
-		if (!sockets_are_tracked())                                  \
-			return CALL_NEXT(name);                              \
-		event_waiting();                                             \
-		flusher_pause();                                             \
-		statement;                                                   \
-		result = CALL_NEXT(name);                                    \
-		flusher_resume();                                            \
-		return result;                                               \
-	}                                                                    \
+#define DEFINE_PAUSING(name, statement)                \
+	static long hook_##name(PARAMETERS)            \
+	{                                              \
+		long result;                           \
+                                                       \
+		if (!has_tls())                        \
+			return CALL_NEXT(name);        \
+		if (WRAPPED_##name == WRAPPED_unshare) \
+			thread_unsharing(&self, a);    \
+		if (!sockets_are_tracked())            \
+			return CALL_NEXT(name);        \
+		event_waiting();                       \
+		flusher_pause();                       \
+		statement;                             \
+		result = CALL_NEXT(name);              \
+		flusher_resume();                      \
+		return result;                         \
+	}                                              \
 	WRAP(name, hook_##name);
 
 #define DEFINE_OPENING(name, statement)        \

@@ -70,21 +70,8 @@ static struct opened_hook open_hook(const char *path, char **environment)
 	return hook;
 }
 
-static _Noreturn void run_unpatched(const struct plan *plan)
-{
-	tracer_reap(plan);
-	notice_unpatched(STDERR_FILENO, ((const char **)plan->stack)[1] ?: "",
-			 "bysyscall has been upgraded; start it again with 'bysyscall run'");
-	sys(SYS_rt_sigprocmask, SIG_SETMASK, &plan->signal_mask, NULL, sizeof(plan->signal_mask));
-	start_program(plan->entry, plan->stack, plan->stack);
-}
-
 int main(void)
 {
-	const struct plan *older_plan = (const void *)getauxval(AT_PLAN);
-
-	if (older_plan)
-		run_unpatched(older_plan);
 	host = (struct host *)getauxval(AT_HOST);
 	if (!host)
 		return -fail("this is a helper of 'bysyscall run --hook'; use that");
