@@ -10,7 +10,6 @@ SERVER=$PROGRAMS/openssh-server
 
 # The users and the keys exist only in this file's mount namespace.
 setup_file() {
-	[[ -x $SERVER/usr/sbin/sshd ]] || skip "sshd is not unpacked; run 'make real-programs'"
 	export KEYS=$TMPDIR/keys
 	mkdir -m 755 /run/sshd "$KEYS"
 	ssh-keygen -q -t ed25519 -N '' -f "$KEYS/host"
@@ -67,6 +66,7 @@ log_in() {
 }
 
 logs_in() {
+	[[ -x $SERVER/usr/sbin/sshd ]] || skip "sshd is not unpacked; run 'make real-programs'"
 	same_as_native log_in
 	[[ ${lines[0]} == 64002 && ${lines[-1]} == "sandboxes: 2" && $output != *WRONG* ]]
 	[[ $stderr == *"the server has the library"* ]]
