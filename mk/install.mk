@@ -45,7 +45,7 @@ $(eval $(call installs,644,$(O)/completion.bash,$(DATADIR)/bash-completion/compl
 
 # $(call names_in,TABLE): the first column of a table in common/.
 names_in = $(strip $(shell echo '$(1)(NAME)' | \
-	$(CC) -E -P -Ibpf -imacros common/names.h '-DNAME(name, ...)=name' -x c -))
+	$(CC) -E -P -Ibpf -Icommon -imacros common/names.h '-DNAME(name, ...)=name' -x c -))
 GROUP_NAMES = $(call names_in,FOR_EACH_GROUP)
 MODE_NAMES = $(call names_in,FOR_EACH_MODE)
 LAYOUT_VERSION = $(shell sed -n 's/^.define LAYOUT_VERSION "\(.*\)".*/\1/p' bpf/layout.h)
