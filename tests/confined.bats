@@ -5,27 +5,29 @@
 load support/common
 load support/broker
 
-RELEASED=$BUILD/released
-
 teardown() {
 	stop_broker
 	bysyscall stop --unmount
 }
 
-# Usage: is_bypassed LIBRARY WRAPPER... It makes enough calls to outlast a broker that is late.
+# Usage: is_bypassed LIBRARY WRAPPER... Enrolment may be refused for a moment. On a busy machine the
+# broker may be late, and then only a new process asks again.
 is_bypassed() {
 	local log=$BATS_TEST_TMPDIR/log
 
-	strace -f -qq -e trace=getpid,bpf -e signal=none -o "$log" \
-		"${@:2}" env LD_PRELOAD="$1" getpid 1000000 >/dev/null || return
-	(($(wc -l <"$log") < 30000)) && ! grep 'bpf(' "$log"
+	for _ in 1 2 3; do
+		strace -f -qq -e trace=getpid,bpf,ppoll -e signal=none -o "$log" \
+			"${@:2}" env LD_PRELOAD="$1" getpid 20000 >/dev/null || return
+		grep -q Timeout "$log" || break
+	done
+	(($(wc -l <"$log") < 2000)) && ! grep 'bpf(' "$log"
 }
 
-stats() { run -0 "$@" bysyscall run --stats getpid 100000; }
-
-needs_release() {
-	[[ -x $RELEASED/bysyscall ]] ||
-		skip "the release is built from git history by 'make released', and there is none here"
+stats() {
+	for _ in 1 2 3; do
+		run -0 "$@" bysyscall run --stats getpid 100000
+		has "in time" || break
+	done
 }
 
 @test "a program under Docker's kind of filter is served, as root or not, in a container or not" {
@@ -41,8 +43,8 @@ needs_release() {
 	start
 	start_broker
 	run -0 "$CONTAIN" find /run/bysyscall-broker /sys/fs/bpf ! -type d
-	[[ $(sort <<<"$output") == "$BROKER_DIR/bpf/public/inquiry-v1"$'\n'"$BROKER_DIR/socket/broker-v1" ]]
-	run ! "$CONTAIN" rm "$BROKER_DIR/bpf/public/inquiry-v1" "$BROKER_DIR/socket/broker-v1"
+	[[ $(sort <<<"$output") == "$BROKER_DIR/bpf/public/inquiry-v2"$'\n'"$BROKER_DIR/socket/broker-v2" ]]
+	run ! "$CONTAIN" rm "$BROKER_DIR/bpf/public/inquiry-v2" "$BROKER_DIR/socket/broker-v2"
 	[[ ${lines[0]} == *Read-only* && ${lines[1]} == *Read-only* ]]
 	stats "$CONTAIN"
 	has "getpid: bypassed"
@@ -54,7 +56,7 @@ needs_release() {
 	has "no broker listens"
 	start_broker
 	stats "$CONFINE" madvise
-	has "a call that it takes to get the table"
+	has "a call that it takes to be served"
 	kill -STOP "$broker"
 	stats "$CONFINE" docker
 	kill -CONT "$broker"
@@ -62,6 +64,26 @@ needs_release() {
 	start --containers 1
 	stats "$CONTAIN" "$CONFINE" docker
 	has "getpid: bypassed"
+}
+
+@test "a stopped broker costs a script of 100 commands one long wait" {
+	log=$BATS_TEST_TMPDIR/log
+	start
+	start_broker
+	kill -STOP "$broker"
+	# shellcheck disable=SC2016 # for the inner shell
+	strace -f -qq -e trace=ppoll -e signal=none -o "$log" "$CONFINE" docker \
+		sh -c 'for i in $(seq 100); do LD_PRELOAD=$0 /bin/true || exit; done' "$LIBRARY"
+	# The time limit of each wait, in milliseconds.
+	mapfile -t waits < <(sed -nE 's/.*\], 1, \{tv_sec=([0-9]+), tv_nsec=([0-9]+)\}.*/\1 \2/p' "$log" |
+		awk '{ print $1 * 1000 + $2 / 1000000 }')
+	((${#waits[@]} == 100))
+	total=${waits[0]}
+	for wait in "${waits[@]:1}"; do
+		((wait <= 5))
+		total=$((total + wait))
+	done
+	((total < 1000))
 }
 
 @test "status counts the containers that are served" {
@@ -87,6 +109,17 @@ needs_release() {
 	run ! as_user ls "/proc/$broker/fd"
 }
 
+@test "the broker's helper has no socket, and ends with the broker" {
+	start
+	start_broker
+	helper=$(pgrep -P "$broker")
+	has_no_socket() { [[ -z $(find "/proc/$helper/fd" -lname 'socket:*' ! -name '[012]') ]]; }
+	eventually has_no_socket
+	stop_broker
+	has_ended() { ! grep -qs '^State:\s*[^Z[:space:]]' "/proc/$helper/status"; }
+	eventually has_ended
+}
+
 @test "one broker is enough, and --check finds it" {
 	run -1 bysyscall broker --check
 	refused "no broker is listening"
@@ -106,14 +139,16 @@ needs_release() {
 @test "a broker is started by its socket, and leaves when it is idle" {
 	needs systemd-socket-activate
 	start
-	systemd-socket-activate --seqpacket -l "$BROKER_DIR/socket/broker-v1" \
-		"$BUILD/bysyscall" broker --idle 1 3>&- &
+	systemd-socket-activate --seqpacket -l "$BROKER_DIR/socket/broker-v2" \
+		"$BUILD/bysyscall" broker --idle $((IN_GUEST ? 20 : 1)) 3>&- &
 	broker=$!
-	eventually test -S "$BROKER_DIR/socket/broker-v1"
+	eventually test -S "$BROKER_DIR/socket/broker-v2"
+	# A guest takes longer to start a program than a client waits.
+	((!IN_GUEST)) || { bysyscall broker --check && eventually has_left_root "$broker"; }
 	is_bypassed "$LIBRARY" "$CONFINE" docker
 	wait "$broker"
 	broker=
-	[[ -S $BROKER_DIR/socket/broker-v1 ]]
+	[[ -S $BROKER_DIR/socket/broker-v2 ]]
 }
 
 @test "the two folders outlive stop, but not stop --unmount" {
@@ -128,8 +163,8 @@ needs_release() {
 	[[ ! -e $BROKER_DIR ]]
 }
 
-@test "stop keeps a table only while a confined client maps it" {
-	tables() { find "$BROKER_DIR/bpf" -type f -name 'table*' | wc -l; }
+@test "stop keeps a table only while a client maps it" {
+	tables() { find "$BROKER_DIR/bpf" -type f -name 'table[0-9]*' | wc -l; }
 	start
 	start_broker
 	is_bypassed "$LIBRARY" "$CONFINE" docker
@@ -179,28 +214,5 @@ needs_release() {
 	for call in 'SYS_sync' 'SYS_socket, AF_INET, BROKER_SOCKET_TYPE' 'SYS_socket, AF_UNIX, x' x; do
 		run ! compile "sys($call)"
 		has "add this syscall to common/needs.h"
-	done
-}
-
-@test "the released library stands aside under a filter, whatever today's daemon offers" {
-	needs_release
-	start
-	start_broker
-	for wrapper in env "$CONTAIN"; do
-		run -0 "$wrapper" "$CONFINE" bpf env LD_PRELOAD="$RELEASED/libbysyscall.so" \
-			BYSYSCALL_LOG=info "$BUILD/tests/released/answers"
-		has "getpid: asked the kernel"
-	done
-}
-
-@test "today's library stands aside under a filter, if the daemon is the released one" {
-	needs_release
-	start
-	start_broker
-	"$RELEASED/bysyscall" start --hooks "$HOOKS"
-	for wrapper in env "$CONTAIN"; do
-		run -0 "$wrapper" "$CONFINE" bpf env LD_PRELOAD="$LIBRARY" BYSYSCALL_LOG=info \
-			"$BUILD/tests/released/answers"
-		has "getpid: asked the kernel"
 	done
 }

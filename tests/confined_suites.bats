@@ -24,7 +24,7 @@ teardown() { stop_broker; }
 	WRAPPER="$CONTAIN $CONFINE bpf" suites_pass cputime io/read
 }
 
-@test "a daemon that cannot see a later filter serves no confined client" {
+@test "a confined client is served when no hook follows its ids" {
 	HOOKS=tracepoint WRAPPER="$CONFINE bpf" CASES='calls_pid_*' suites_pass calls
 	HOOKS=tracepoint WRAPPER="$CONFINE bpf" CASES='*_works_alone' suites_pass cputime
 }

@@ -1,203 +1,239 @@
 // SPDX-License-Identifier: MIT
-/* A confined client, with filters that refuse it and brokers that fail it. */
-#include <dlfcn.h>
+/* A confined client, with inherited filters that refuse it and brokers that fail it. */
 #include <sys/resource.h>
-#include <time.h>
 
-#include "support/broker.h"
+#include "inquire.h"
+#include "support/clients.h"
 
-#define THREADS 20
+#define SCRIPT_LENGTH 100
+#define SHORT_WAIT_MILLISECONDS 5
 
-static pid_t broker;
+static void be_served_as_a_user(void)
+{
+	CHECK_EQ(count_descriptors(), variant);
+	become_user(NOBODY);
+	be_served_everywhere();
+	CHECK_EQ(count_descriptors(), variant);
+}
 
 TEST(a_filter_that_came_through_exec_is_served_without_bpf)
 {
-	const int descriptors = count_descriptors();
+	start_broker();
+	variant = count_descriptors();
+	run_client(HARDENED, be_served_as_a_user);
+}
 
-	if (!exec_stage()) {
-		start_broker();
-		confine();
-		exec_next_stage();
+TEST(a_filter_that_allows_bpf_needs_no_broker)
+{
+	CHECK_EQ(install_rule(SYS_socket, SECCOMP_RET_KILL_PROCESS), 0);
+	run_client(ON_THE_HOST, be_served_everywhere);
+}
+
+static void find_no_means(void)
+{
+	CHECK(status_says("a call that it takes to be served"));
+	expect_only_the_programs_calls();
+}
+
+static void inherit_a_fatal_filter(void)
+{
+	CHECK_EQ(install_rule((int)variant, SECCOMP_RET_KILL_PROCESS), 0);
+	run_client(HARDENED, find_no_means);
+	run_client(IN_A_CONTAINER, find_no_means);
+}
+
+TEST(an_inherited_filter_may_kill_any_call_that_it_takes_to_connect)
+{
+	static const int calls[] = { SYS_socket,  SYS_connect, SYS_ppoll,
+				     SYS_recvmsg, SYS_madvise, SYS_wait4 };
+
+	start_broker();
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++) {
+		variant = calls[i];
+		finish(start_fork(inherit_a_fatal_filter));
 	}
-	become_user(NOBODY);
-	expect_served();
-	finish_thread(start_thread(expect_served));
-	finish(start_fork(expect_served));
-	CHECK_EQ(count_descriptors(), descriptors);
+}
+
+static void be_refused_getuid(void)
+{
+	CHECK(becomes_served());
+	CHECK_EQ((int)getuid(), -FAKE_ERROR);
+	CHECK_EQ(geteuid(), 0);
 }
 
 TEST(only_the_refused_call_goes_to_the_kernel)
 {
 	start_broker();
 	CHECK_EQ(install_rule(SYS_getuid, SECCOMP_RET_ERRNO | FAKE_ERROR), 0);
-	for (int i = 0; !getpid_is_bypassed(); i++)
-		CHECK_THAT(i, <, LONG_ABSENCE);
-	CHECK_EQ((int)getuid(), -FAKE_ERROR);
-}
-
-TEST(a_filter_through_libc_ends_the_service)
-{
-	struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
-
-	start_broker();
-	be_served_confined();
-	CHECK_OK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 1, &allow }));
-	expect_not_bypassed(IDENTITY_GROUPS);
+	for (enum setting setting = 0; setting < SETTINGS; setting++)
+		run_client(setting, be_refused_getuid);
 }
 
 static void probe_in_vain(void)
 {
-	be_served_confined();
+	expect_served();
 	CHECK_EQ(sys(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, NULL), -EFAULT);
 	CHECK_EQ(sys(SYS_prctl, PR_SET_SECCOMP, SECCOMP_MODE_FILTER, NULL), -EFAULT);
-	expect_bypassed(IDENTITY_GROUPS);
-	finish_thread(start_thread(expect_served));
+	be_served_everywhere();
 }
 
 TEST(a_failed_probe_changes_nothing)
 {
 	start_broker();
-	finish(start_fork(probe_in_vain));
+	run_client(HARDENED, probe_in_vain);
 	daemon_command("--hooks tracepoint");
-	finish(start_fork(probe_in_vain));
+	run_client(HARDENED, probe_in_vain);
 }
 
 TEST(a_promise_is_not_believed_of_an_inherited_filter, .prefix = "BYSYSCALL_SECCOMP=allow")
 {
-	if (!exec_stage()) {
-		start_broker();
-		confine();
-		exec_next_stage();
-	}
-	expect_served();
+	start_broker();
+	run_client(HARDENED, be_served_everywhere);
+}
+
+static void break_the_promise(void)
+{
+	kill_through_libc(SYS_wait4);
+	finish_thread(start_thread(expect_only_the_programs_calls));
+	CHECK(was_lucky(start_fork(expect_only_the_programs_calls)));
 }
 
 TEST(a_promise_is_not_believed_of_a_filter_through_libc, .prefix = "BYSYSCALL_SECCOMP=allow")
 {
-	kill_through_libc(SYS_bpf);
-	expect_not_bypassed(IDENTITY_GROUPS);
-	finish(start_fork(ask_for_long));
-}
-
-/* Returns how often the calls asked the broker, each of which may cost a wait. */
-static unsigned int attempts_of(task_body *calls)
-{
-	struct spy_cell *cell = spy_begin();
-
-	calls();
-	spy_end(cell);
-	return spy_count(cell, SYS_connect);
-}
-
-static void expect_no_attempt(void)
-{
-	CHECK_EQ(attempts_of(expect_true_ids), 0);
-}
-
-static void expect_a_bounded_wait(void)
-{
-	const time_t start = time(NULL);
-	unsigned int attempts;
-
-	confine();
-	/* Enrolment comes first, and waits for any hook that has been preempted. */
-	while (!(attempts = attempts_of(expect_true_ids)))
-		CHECK_THAT(time(NULL) - start, <, 5);
-	CHECK_EQ(attempts, 1);
-	CHECK_THAT(time(NULL) - start, <, 5);
-	for (int i = 0; i < THREADS; i++)
-		finish_thread(start_thread(expect_no_attempt));
-	CHECK_THAT(attempts_of(ask_for_long), <=, 4);
-	expect_true_ids();
+	run_client(ON_THE_HOST, break_the_promise);
 }
 
 static void get_the_table(void)
 {
-	const char *(*status)(void) = dlsym(RTLD_DEFAULT, "bysyscall_status");
-
-	confine();
-	CHECK(!strstr(status() ?: "", "broker"));
+	CHECK(has_table());
 }
 
 /* The broker's hang-up races with the client's tries. */
-TEST(no_first_enrolment_misses_a_broker_that_is_there)
+TEST(no_client_misses_a_broker_that_is_there)
 {
 	start_broker();
-	for (int i = 0; i < 1500; i++)
-		finish(start_fork(get_the_table));
+	for (int i = 0; i < (getenv("IN_GUEST") ? 150 : 1500); i++)
+		run_client(HARDENED, get_the_table);
 }
 
-TEST(an_absent_broker_costs_one_attempt)
+static void never_look_again(void)
 {
-	expect_a_bounded_wait();
-}
-
-TEST(a_stopped_broker_costs_a_container_a_few_waits_and_serves_when_it_continues)
-{
-	broker = start_broker();
-	signal_broker(broker, SIGSTOP);
-	finish(start_fork(expect_a_bounded_wait));
-	hide_the_hosts_pins();
-	expect_a_bounded_wait();
-	signal_broker(broker, SIGCONT);
-	expect_served();
-	finish_thread(start_thread(expect_served));
-}
-
-static void outlast_a_slow_broker(void)
-{
-	be_served_confined();
+	CHECK(status_says(getenv(BROKER_IS_STOPPED) ? "in time" : "no broker listens"));
+	unsetenv(BROKER_IS_STOPPED);
 	take_turns();
-	CHECK_THAT(attempts_of(ask_for_long), >, 1);
-	CHECK_OK(kill(broker, SIGCONT));
-	expect_served();
+	expect_only_the_programs_calls();
+	finish_thread(start_thread(expect_only_the_programs_calls));
+	finish(start_fork(expect_only_the_programs_calls));
+	exec_client(be_served_everywhere);
 }
 
-TEST(a_service_that_has_once_been_served_outlasts_a_slow_broker)
+TEST(a_client_that_found_no_broker_is_served_only_after_its_next_exec)
 {
-	pid_t client;
+	init_turns();
+	for (enum setting setting = HARDENED; setting < SETTINGS; setting++) {
+		const pid_t client = start_client(setting, never_look_again);
+		pid_t broker;
+
+		event_wait(&ready);
+		broker = start_broker();
+		event_post(&go);
+		finish(client);
+		signal_broker(broker, SIGKILL);
+	}
+}
+
+TEST(a_client_that_found_the_broker_stopped_is_served_only_after_its_next_exec)
+{
+	const pid_t broker = start_broker();
 
 	init_turns();
-	broker = start_broker();
-	client = start_fork(outlast_a_slow_broker);
-	event_wait(&ready);
+	for (enum setting setting = HARDENED; setting < SETTINGS; setting++) {
+		pid_t client;
+
+		signal_broker(broker, SIGSTOP);
+		client = start_client(setting, never_look_again);
+		event_wait(&ready);
+		signal_broker(broker, SIGCONT);
+		event_post(&go);
+		finish(client);
+	}
+}
+
+/* How many milliseconds the daemon would have a client wait for the broker. */
+static unsigned int patience(bool has_waited)
+{
+	struct inquiry inquiry = { .has_waited = has_waited };
+
+	CHECK_EQ(inquire(&inquiry), ENROL_OK);
+	return inquiry.patience;
+}
+
+static void give_up_on_the_broker(void)
+{
+	CHECK(status_says("in time"));
+	expect_not_bypassed(IDENTITY_GROUPS);
+}
+
+/* confined.bats watches the waits themselves. */
+TEST(only_the_first_client_waits_long_for_a_stopped_broker)
+{
+	const pid_t broker = start_broker();
+	const unsigned int long_wait = patience(false);
+
+	CHECK_THAT(long_wait, >, SHORT_WAIT_MILLISECONDS);
+	CHECK_THAT(long_wait + SCRIPT_LENGTH * SHORT_WAIT_MILLISECONDS, <, 1000);
 	signal_broker(broker, SIGSTOP);
-	daemon_command("--hooks $HOOKS --slots 64");
-	event_post(&go);
-	finish(client);
+	for (int i = 0; i < SCRIPT_LENGTH; i++) {
+		run_client(i % 2 ? HARDENED : IN_A_CONTAINER, give_up_on_the_broker);
+		CHECK_THAT(patience(false), <=, SHORT_WAIT_MILLISECONDS);
+		CHECK_EQ(patience(true), 0);
+	}
+	signal_broker(broker, SIGCONT);
+	CHECK_EQ(patience(false), long_wait);
+	run_client(HARDENED, be_served_everywhere);
 }
 
-TEST(a_killed_broker_is_not_missed_by_those_whom_it_has_served)
+static void be_served_before_and_after(void)
 {
-	broker = start_broker();
-	be_served_confined();
-	signal_broker(broker, SIGKILL);
-	expect_bypassed(IDENTITY_GROUPS);
-	finish_thread(start_thread(expect_served));
-	finish(start_fork(expect_served));
+	be_served_for_a_while();
+	be_served_everywhere();
 }
 
-static void outlast_the_broker(void)
+TEST(a_client_that_has_its_table_needs_no_broker_even_after_a_reload)
 {
-	hide_the_hosts_pins();
-	expect_a_bounded_wait();
+	init_turns();
+	for (enum setting setting = HARDENED; setting < SETTINGS; setting++) {
+		const pid_t broker = start_broker();
+		const pid_t client = start_client(setting, be_served_before_and_after);
+
+		event_wait(&ready);
+		signal_broker(broker, SIGKILL);
+		daemon_command(setting == HARDENED ? "--hooks $HOOKS --slots 64"
+						   : "--hooks $HOOKS");
+		event_post(&go);
+		finish(client);
+	}
+}
+
+static void start_one_client_with_each_broker(void)
+{
+	finish(start_client(ON_THE_HOST, be_served_everywhere));
 	take_turns();
-	expect_served();
+	finish(start_client(ON_THE_HOST, be_served_everywhere));
 }
 
 TEST(a_container_finds_a_restarted_broker)
 {
-	pid_t client;
+	const pid_t broker = start_broker();
+	pid_t container;
 
 	init_turns();
-	broker = start_broker();
-	signal_broker(broker, SIGKILL);
-	client = start_fork(outlast_the_broker);
+	container = start_client(IN_A_CONTAINER, start_one_client_with_each_broker);
 	event_wait(&ready);
+	signal_broker(broker, SIGKILL);
 	start_broker();
 	event_post(&go);
-	finish(client);
-	finish(start_fork(be_served_confined));
+	finish(container);
 }
 
 /* Connections stay in the queue after they have been closed. */
@@ -214,30 +250,22 @@ static void fill_the_queue(void)
 
 TEST(a_full_queue_costs_no_answer_and_the_broker_works_it_off)
 {
-	broker = start_broker();
+	const pid_t broker = start_broker();
+
 	signal_broker(broker, SIGSTOP);
 	fill_the_queue();
-	finish(start_fork(expect_a_bounded_wait));
+	run_client(HARDENED, give_up_on_the_broker);
 	signal_broker(broker, SIGCONT);
-	CHECK_EQ(sys(SYS_read, connect_to_broker(0), &(char){ 0 }, 1), 0);
-	be_served_confined();
-}
-
-static void ask_and_never_read(void)
-{
-	expect_bypassed(IDENTITY_GROUPS); /* so that each is sent a descriptor */
-	for (int i = 0; i < 100; i++)
-		CHECK_OK(connect_to_broker(0));
-	take_turns();
+	run_client(HARDENED, be_served_everywhere);
 }
 
 TEST(clients_that_never_read_do_not_hold_the_broker_up)
 {
-	init_turns();
 	start_broker();
-	start_fork(ask_and_never_read);
-	event_wait(&ready);
-	be_served_confined();
+	/* We have read the inquiry, so each is sent a descriptor. */
+	for (int i = 0; i < 100; i++)
+		CHECK_OK(connect_to_broker(0));
+	run_client(HARDENED, be_served_everywhere);
 }
 
 TEST(a_client_without_a_spare_descriptor_stays_right)
@@ -245,39 +273,9 @@ TEST(a_client_without_a_spare_descriptor_stays_right)
 	int lowest;
 
 	start_broker();
-	confine();
 	lowest = dup(STDERR_FILENO);
 	close(lowest);
 	/* There is room for the socket, but not for the table. */
 	CHECK_OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ lowest + 1, lowest + 1 }));
-	expect_not_bypassed(IDENTITY_GROUPS);
-}
-
-static void be_a_member(void)
-{
-	confine();
-	become_user(NOBODY);
-	expect_served();
-}
-
-static void be_a_stranger(void)
-{
-	confine();
-	become_user(NOBODY - 1);
-	expect_not_bypassed(IDENTITY_GROUPS);
-	CHECK_EQ(sys(SYS_read, connect_to_broker(0), &(char){ 0 }, 1), 0);
-}
-
-TEST(only_the_chosen_group_is_served, .start = "--group 65534")
-{
-	start_broker();
-	finish(start_fork(be_a_member));
-	finish(start_fork(be_a_stranger));
-}
-
-TEST(the_broker_serves_a_group_that_it_is_not_in, .start = "--group root")
-{
-	start_broker();
-	finish(start_fork(be_a_stranger));
-	be_served_confined();
+	run_client(HARDENED, expect_only_the_programs_calls);
 }

@@ -14,6 +14,6 @@ start_broker() {
 }
 
 stop_broker() {
-	[[ -z ${broker-} ]] || { kill "$broker" && wait "$broker"; } || true
+	[[ -z ${broker-} ]] || { kill -CONT "$broker" && kill "$broker" && wait "$broker"; } || true
 	broker=
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A broker that ends with the case, and the ways to become one of its clients. */
+/* A broker that ends with the case, and how its clients are confined and checked. */
 #ifndef BYSYSCALL_TEST_BROKER_H
 #define BYSYSCALL_TEST_BROKER_H
 
@@ -9,19 +9,31 @@
 
 #include "filters.h"
 #include "inquiry.h"
+#include "spy.h"
 #include "test.h"
 
-/* More calls than a client lets pass before it looks for an absent daemon or broker again. */
-#define LONG_ABSENCE 300000
-
 #define FAKE_ERROR 99
+/* More calls than the library's longest back-off. */
+#define MANY_CALLS 10000
+/* While this is in the environment, a client expects the broker not to answer. */
+#define BROKER_IS_STOPPED "BROKER_IS_STOPPED"
 
-static struct event ready __attribute__((unused)), go __attribute__((unused));
+/* Fixed descriptors, so that these work across an exec. */
+static const struct event ready = { { 300, 301 } }, go = { { 302, 303 } }, go_on = { { 304, 305 } };
 
 static inline void init_turns(void)
 {
-	event_init(&ready);
-	event_init(&go);
+	const struct event *const events[] = { &ready, &go, &go_on };
+
+	for (size_t i = 0; i < ARRAY_SIZE(events); i++) {
+		struct event made;
+
+		event_init(&made);
+		for (int end = 0; end < 2; end++) {
+			CHECK_OK(dup2(made.pipe[end], events[i]->pipe[end]));
+			close(made.pipe[end]);
+		}
+	}
 }
 
 /* Lets the other side do something. */
@@ -43,7 +55,16 @@ static inline long connect_to_broker(int flags)
 	return error ?: fd;
 }
 
-/* Returns once it has turned a stranger away, so it has given up root. */
+/* Once the broker hangs up, it has finished with everyone who came before. */
+static inline void await_hang_up(long socket)
+{
+	CHECK_OK(socket);
+	while (sys(SYS_read, socket, &(char){ 0 }, 1))
+		continue;
+	sys(SYS_close, socket);
+}
+
+/* Returns once it has answered, so it has given up root. */
 static inline pid_t start_broker(void)
 {
 	const pid_t broker = fork();
@@ -58,8 +79,7 @@ static inline pid_t start_broker(void)
 		CHECK_EQ(waitpid(broker, NULL, WNOHANG), 0);
 		usleep(1000);
 	}
-	CHECK_EQ(sys(SYS_read, fd, &(char){ 0 }, 1), 0);
-	sys(SYS_close, fd);
+	await_hang_up(fd);
 	return broker;
 }
 
@@ -69,9 +89,13 @@ static inline void signal_broker(pid_t broker, int signal)
 
 	CHECK_OK(kill(broker, signal));
 	CHECK_OK(waitid(P_PID, broker, &(siginfo_t){ 0 }, state));
+	CHECK_OK(signal == SIGSTOP ? setenv(BROKER_IS_STOPPED, "1", 1)
+				   : unsetenv(BROKER_IS_STOPPED));
+	if (signal == SIGCONT)
+		await_hang_up(connect_to_broker(0));
 }
 
-/* Before the first call, this is to the library as a filter that came through exec. */
+/* After the next exec, only the broker can give the process a table. */
 static inline void confine(void)
 {
 	CHECK_EQ(install_rule(SYS_bpf, SECCOMP_RET_KILL_PROCESS), 0);
@@ -84,47 +108,54 @@ static inline void kill_through_libc(int number)
 	emit_load(&filter, NUMBER_AT);
 	emit_rule(&filter, number, SECCOMP_RET_KILL_PROCESS);
 	emit_return(&filter, SECCOMP_RET_ALLOW);
-	CHECK_OK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
-		       &(struct sock_fprog){ filter.length, filter.code }));
+	CHECK_OK(install_through_libc(&filter));
 }
 
 static inline void hide_the_hosts_pins(void)
 {
 	CHECK_EQ(sys(SYS_unshare, CLONE_NEWNS), 0);
-	CHECK_OK(mount("tmpfs", PUBLIC_DIR, "tmpfs", MS_RDONLY, NULL));
+	CHECK(!mount("tmpfs", PUBLIC_DIR, "tmpfs", MS_RDONLY, NULL) || errno == ENOENT);
 }
 
 static inline bool getpid_is_bypassed(void)
 {
 	struct spy_cell *cell = spy_begin();
 	const pid_t pid = getpid();
-	const unsigned int syscalls = spy_end(cell);
+	const bool is_bypassed = spy_proves_bypass(cell);
 
 	CHECK_EQ(pid, sys(SYS_getpid));
-	return !syscalls;
+	return is_bypassed;
 }
 
-static inline void ask_for_long(void)
+/* Enrolment is refused for as long as any task is preempted inside a hook. */
+static inline bool becomes_served(void)
 {
-	const pid_t pid = (pid_t)sys(SYS_getpid);
-
-	for (int i = 0; i < LONG_ABSENCE; i++)
-		CHECK_EQ(getpid(), pid);
+	for (int i = 0; i < MANY_CALLS; i++) {
+		if (getpid_is_bypassed())
+			return true;
+		sys(SYS_sched_yield);
+	}
+	return false;
 }
 
-/* On a busy machine the broker may be late more than once, and each time earns a longer wait. */
 static inline void expect_served(void)
 {
-	for (int i = 0; i < 8 && !getpid_is_bypassed(); i++)
-		if (!getpid_is_bypassed())
-			ask_for_long();
+	CHECK(becomes_served());
 	expect_bypassed(IDENTITY_GROUPS);
 }
 
-static inline void be_served_confined(void)
+/* Each call goes to the kernel, and the library makes none of its own. */
+static inline void expect_only_the_programs_calls(void)
 {
-	confine();
-	expect_served();
+	const pid_t pid = (pid_t)sys(SYS_getpid);
+	struct spy_cell *cell = spy_begin();
+
+	for (int i = 0; i < MANY_CALLS; i++)
+		CHECK_EQ(getpid(), pid);
+	spy_proves_bypass(cell);
+	/* The spy's last call is the one more. */
+	CHECK_THAT(cell->total, <=, spy_count(cell, SYS_getpid) + 1);
+	expect_not_bypassed(IDENTITY_GROUPS);
 }
 
 #endif

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* Writing seccomp filters, and installing them where the library cannot see it. */
+/* Writing seccomp filters, and installing them, mostly where the library cannot see it. */
 #ifndef BYSYSCALL_TEST_FILTERS_H
 #define BYSYSCALL_TEST_FILTERS_H
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "sys.h"
@@ -52,6 +53,12 @@ static inline long install_inline(struct filter *filter, unsigned int flags)
 	const struct sock_fprog program = { filter->length, filter->code };
 
 	return sys(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
+}
+
+static inline int install_through_libc(struct filter *filter)
+{
+	return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+		     &(struct sock_fprog){ filter->length, filter->code });
 }
 
 /* Allows every other call. */
