@@ -1,411 +1,378 @@
 // SPDX-License-Identifier: MIT
-/* A confined client adds a filter by an inline syscall, which kills it for any open. */
-#include <linux/bpf.h>
-#include <sys/mman.h>
+/* A connected client adds a filter that kills it for a call that the library might make. */
 #include <sys/random.h>
 #include <sys/resource.h>
+#include <time.h>
 
-#include "support/broker.h"
+#include "support/clients.h"
 
-static void forbid_opening(void)
+#define ALL_BUT_OURS (-1)
+#define STACK_SIZE (256 * 1024)
+/* Enough for several attempts to enrol, and to set up getrandom(). */
+#define CALLS 200
+
+static const int fatal_calls[] = { SYS_wait4, SYS_getrandom, SYS_openat,
+				   SYS_prctl, SYS_mmap,	     ALL_BUT_OURS };
+
+enum way {
+	INLINE,
+	THROUGH_LIBC,
+	FROM_ANOTHER_THREAD,
+	IN_A_THREAD,
+	IN_A_FORKED_CHILD,
+	IN_A_VFORK_CHILD,
+	WAYS
+};
+
+#define VARIANTS (ARRAY_SIZE(fatal_calls) * 2 * WAYS)
+#define FATAL_CALL (fatal_calls[variant % ARRAY_SIZE(fatal_calls)])
+#define ASKS_FIRST (variant / ARRAY_SIZE(fatal_calls) % 2)
+#define WAY ((enum way)(variant / ARRAY_SIZE(fatal_calls) / 2))
+
+static struct filter filter;
+
+static void write_filter(void)
 {
-	CHECK_EQ(install_rule(SYS_openat, SECCOMP_RET_KILL_PROCESS), 0);
-	CHECK_EQ(install_rule(SYS_getppid, SECCOMP_RET_ERRNO | FAKE_ERROR), 0);
+	/* clang-format off */
+	static const int ours[] = {
+		SYS_getpid, SYS_gettid, SYS_getuid, SYS_getgid, SYS_setresgid, SYS_clock_gettime,
+		SYS_read, SYS_write, SYS_kill, SYS_exit, SYS_exit_group, SYS_waitid,
+		/* libc's, for a thread or a child */
+		SYS_clone, SYS_clone3, SYS_futex, SYS_rseq, SYS_set_robust_list, SYS_rt_sigprocmask,
+		SYS_brk,
+	};
+	/* clang-format on */
+
+	emit_load(&filter, NUMBER_AT);
+	emit_rule(&filter, SYS_getppid, SECCOMP_RET_ERRNO | FAKE_ERROR);
+	for (size_t i = 0; FATAL_CALL == ALL_BUT_OURS && i < ARRAY_SIZE(ours); i++)
+		emit_rule(&filter, ours[i], SECCOMP_RET_ALLOW);
+	emit_rule(&filter, FATAL_CALL, SECCOMP_RET_KILL_PROCESS);
+	emit_return(&filter,
+		    FATAL_CALL == ALL_BUT_OURS ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_ALLOW);
 }
 
-static void expect_the_filters_answer(void)
+static void ask(void)
 {
-	CHECK_EQ(getppid(), -FAKE_ERROR);
-}
-
-static void survive(void)
-{
+	const bool may_draw = FATAL_CALL != SYS_getrandom && FATAL_CALL != ALL_BUT_OURS;
 	char bytes[8];
 
-	expect_the_filters_answer();
-	ask_for_long();
-	for (int i = 0; i < 100; i++)
-		CHECK_EQ(getrandom(bytes, sizeof(bytes), 0), sizeof(bytes));
-	CHECK_OK(setuid(0));
-	expect_the_filters_answer();
-}
-
-static void survive_a_later_filter(void)
-{
-	forbid_opening();
-	survive();
-}
-
-static void in_a_child(void)
-{
-	finish(start_fork(survive_a_later_filter));
-}
-
-static void in_a_thread(void)
-{
-	finish_thread(start_thread(survive_a_later_filter));
-}
-
-static void in_a_grandchild(void)
-{
-	forbid_opening();
-	finish(start_fork(survive));
-}
-
-static void below_a_child(void)
-{
-	finish(start_fork(in_a_grandchild));
-}
-
-static task_body *first_call, *trap;
-
-static void call_and_spring_the_trap(void)
-{
-	confine();
-	first_call();
-	trap();
-}
-
-static void expect_survival_after(task_body *call)
-{
-	static task_body *const traps[] = { in_a_child, in_a_thread, below_a_child,
-					    survive_a_later_filter };
-
-	first_call = call;
-	for (size_t i = 0; i < ARRAY_SIZE(traps); i++) {
-		trap = traps[i];
-		finish(start_fork(call_and_spring_the_trap));
+	for (int i = 0; i < CALLS; i++) {
+		CHECK_EQ(getppid(), sys(SYS_getppid));
+		CHECK_EQ(getpid(), sys(SYS_getpid));
+		CHECK_EQ(gettid(), sys(SYS_gettid));
+		CHECK_EQ(getgid(), sys(SYS_getgid));
+		CHECK_OK(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &(struct timespec){ 0 }));
+		/* By number, since a recent libc's own function calls mmap(). */
+		if (may_draw)
+			CHECK_EQ(syscall(SYS_getrandom, bytes, sizeof(bytes), 0), sizeof(bytes));
 	}
 }
 
-TEST(a_later_inline_filter_kills_nobody_who_is_served)
+/* A change of ids may take an enrolment to be served again. */
+static void survive(void)
+{
+	CHECK_EQ(getppid(), -FAKE_ERROR);
+	ask();
+	CHECK_OK(sys(SYS_setresgid, gettid(), gettid(), gettid()));
+	ask();
+}
+
+static void *run_body(void *body)
+{
+	((task_body *)body)();
+	return NULL;
+}
+
+/* With neither mmap() nor madvise(). At most two such threads are alive. */
+static void run_thread(task_body *body)
+{
+	static char stacks[2][STACK_SIZE] __attribute__((aligned(64)));
+	static int depth;
+	pthread_attr_t attributes;
+	pthread_t thread;
+
+	pthread_attr_init(&attributes);
+	pthread_attr_setstack(&attributes, stacks[depth++], STACK_SIZE);
+	CHECK_EQ(pthread_create(&thread, &attributes, run_body, body), 0);
+	finish_thread(thread);
+	depth--;
+}
+
+static void survive_with_offspring(void)
+{
+	survive();
+	run_thread(survive);
+	CHECK(was_lucky(start_fork(survive)));
+}
+
+static void filter_every_thread(void)
+{
+	CHECK_EQ(install_inline(&filter, SECCOMP_FILTER_FLAG_TSYNC), 0);
+}
+
+static void filter_and_survive(void)
+{
+	CHECK_EQ(install_inline(&filter, 0), 0);
+	survive();
+}
+
+static void filter_and_survive_with_offspring(void)
+{
+	CHECK_EQ(install_inline(&filter, 0), 0);
+	survive_with_offspring();
+}
+
+static void do_nothing(void)
+{
+}
+
+/* libc makes calls of its own for the first allocation and the first thread. */
+static void get_ready(void)
+{
+	run_thread(do_nothing);
+	signal(SIGCHLD, SIG_DFL);
+	write_filter();
+	if (ASKS_FIRST)
+		ask();
+}
+
+static void spring_the_trap(void)
+{
+	switch (WAY) {
+	case INLINE:
+		return filter_and_survive_with_offspring();
+	case THROUGH_LIBC:
+		CHECK_OK(install_through_libc(&filter));
+		return survive_with_offspring();
+	case FROM_ANOTHER_THREAD:
+		run_thread(filter_every_thread);
+		return survive_with_offspring();
+	case IN_A_THREAD:
+		run_thread(filter_and_survive);
+		break;
+	case IN_A_FORKED_CHILD:
+		finish(start_fork(filter_and_survive_with_offspring));
+		break;
+	default:
+		finish(start_vfork(filter_and_survive));
+	}
+	ask();
+	run_thread(ask);
+}
+
+static void meet_a_later_filter(void)
+{
+	get_ready();
+	spring_the_trap();
+}
+
+static void expect_survival(enum setting setting)
+{
+	spare_the_epochs_of_others();
+	for (variant = 0; variant < VARIANTS; variant++)
+		run_client(setting, meet_a_later_filter);
+}
+
+TEST(a_later_filter_kills_nobody_on_the_host)
+{
+	expect_survival(ON_THE_HOST);
+}
+
+TEST(a_later_filter_kills_nobody_on_top_of_an_inherited_one)
 {
 	start_broker();
-	expect_survival_after(expect_served);
+	expect_survival(HARDENED);
 }
 
-TEST(a_later_inline_filter_kills_nobody_without_a_broker)
+TEST(a_later_filter_kills_nobody_in_a_container)
 {
-	expect_survival_after(expect_true_ids);
+	start_broker();
+	expect_survival(IN_A_CONTAINER);
 }
 
-TEST(a_later_inline_filter_kills_nobody_who_may_not_reach_the_broker)
+TEST(a_later_filter_kills_nobody_without_a_daemon, .start = STOPPED)
+{
+	expect_survival(ON_THE_HOST);
+}
+
+TEST(a_later_filter_kills_nobody_without_a_broker)
+{
+	expect_survival(HARDENED);
+}
+
+TEST(a_later_filter_kills_nobody_who_may_not_reach_the_broker)
 {
 	start_broker();
 	CHECK_EQ(install_rule(SYS_socket, SECCOMP_RET_KILL_PROCESS), 0);
-	expect_survival_after(expect_true_ids);
+	expect_survival(HARDENED);
 }
 
-static pid_t broker;
-
-static void meet_a_slow_broker(void)
+TEST(a_later_filter_kills_nobody_after_a_slow_broker)
 {
-	CHECK_OK(kill(broker, SIGSTOP));
-	expect_true_ids();
-	CHECK_OK(kill(broker, SIGCONT));
+	const pid_t broker = start_broker();
+
+	signal_broker(broker, SIGSTOP);
+	expect_survival(IN_A_CONTAINER);
+	signal_broker(broker, SIGCONT);
 }
 
-TEST(a_later_inline_filter_kills_nobody_after_a_slow_broker)
+TEST(a_later_filter_kills_nobody_who_was_out_of_descriptors)
 {
-	broker = start_broker();
-	expect_survival_after(meet_a_slow_broker);
-}
+	int lowest;
 
-/* Any process that sees no daemon looks for one again after 262,144 calls. */
-TEST(a_container_asks_a_slow_broker_no_sooner_than_it_would_an_absent_daemon)
-{
-	broker = start_broker();
-	hide_the_hosts_pins();
-	confine();
-	meet_a_slow_broker();
-	forbid_opening();
-	for (int i = 0; i < 250000; i++)
-		CHECK_EQ(getppid(), -FAKE_ERROR);
-	CHECK_OK(setuid(0));
-	finish_thread(start_thread(expect_the_filters_answer));
-}
-
-static void run_out_of_descriptors(void)
-{
-	struct rlimit limit;
-	const int lowest = dup(STDERR_FILENO);
-
+	start_broker();
+	lowest = dup(STDERR_FILENO);
 	close(lowest);
-	CHECK_OK(getrlimit(RLIMIT_NOFILE, &limit));
-	CHECK_OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ lowest + 1, limit.rlim_max }));
-	expect_true_ids();
-	CHECK_OK(setrlimit(RLIMIT_NOFILE, &limit));
+	CHECK_OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ lowest + 1, lowest + 1 }));
+	expect_survival(HARDENED);
 }
 
-TEST(a_later_inline_filter_kills_nobody_who_was_out_of_descriptors)
+TEST(a_later_filter_kills_nobody_when_the_table_is_full, .start = "--slots 1")
 {
-	start_broker();
-	expect_survival_after(run_out_of_descriptors);
-}
-
-/* Inlined, its registers would count as clobbered by vfork. */
-static __attribute__((noinline)) bool getpid_is_wrong(void)
-{
-	return getpid() != sys(SYS_getpid);
-}
-
-static void ask_from_a_vfork_child(void)
-{
-	const pid_t child = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
-
-	if (!child)
-		_exit(getpid_is_wrong()); /* NOLINT(clang-analyzer-unix.Vfork) */
-	finish(child);
-}
-
-TEST(a_first_call_that_cannot_be_served_still_gets_the_mark)
-{
-	start_broker();
-	expect_survival_after(ask_from_a_vfork_child);
-	confine();
-	ask_from_a_vfork_child();
 	expect_served();
+	expect_survival(ON_THE_HOST);
 }
 
-static void hold_the_only_slot(void)
+TEST(a_later_filter_kills_nobody_when_no_hook_follows_ids,
+     .start = "--calls pid --hooks tracepoint")
 {
-	expect_bypassed(IDENTITY_GROUPS);
+	expect_survival(ON_THE_HOST);
+}
+
+/* Each half of a turn has its own event, so that no client takes another's. */
+static void meet_a_filter_between_turns(void)
+{
+	get_ready();
 	take_turns();
+	spring_the_trap();
+	event_post(&ready);
+	event_wait(&go_on);
+	ask();
+	run_thread(ask);
+	CHECK(was_lucky(start_fork(ask)));
 }
 
-TEST(a_later_inline_filter_kills_nobody_when_the_table_is_full, .start = "--slots 1")
+/* A start takes long, so many clients sleep through the same commands. */
+static void expect_survival_between(const char *before, const char *after)
 {
-	init_turns();
-	start_broker();
-	start_fork(hold_the_only_slot);
-	event_wait(&ready);
-	expect_survival_after(expect_true_ids);
-}
-
-TEST(a_later_inline_filter_kills_nobody_when_no_hook_would_see_it, .start = STOPPED)
-{
-	daemon_command("--calls pid --hooks tracepoint");
-	start_broker();
-	expect_survival_after(expect_true_ids);
-}
-
-static void forbid_opening_and_wait(void)
-{
-	forbid_opening();
-	take_turns();
-	survive();
-}
-
-TEST(a_threads_filter_from_before_the_processs_first_call_does_not_kill_it)
-{
-	pthread_t thread;
+	pid_t clients[VARIANTS];
+	unsigned int count = 0;
 
 	init_turns();
 	start_broker();
-	confine();
-	thread = start_thread(forbid_opening_and_wait);
-	event_wait(&ready);
-	expect_true_ids();
-	event_post(&go);
-	finish_thread(thread);
-}
-
-TEST(a_childs_filter_leaves_its_parent_served)
-{
-	start_broker();
-	be_served_confined();
-	in_a_child();
-	expect_bypassed(IDENTITY_GROUPS);
-}
-
-static void add_two_filters(void)
-{
-	confine();
-	confine();
-}
-
-static bool has_marks(const struct marks *marks)
-{
-	for (size_t i = FIRST_MARK; i < MARK_CELLS; i++)
-		if (marks->cells[i].whole)
-			return true;
-	return false;
-}
-
-/* Enough of them would collide with a client's mark, and end its service. */
-TEST(the_filters_of_programs_that_are_not_clients_leave_no_mark, .start = "--slots 100")
-{
-	const union bpf_attr pin = { .pathname = (uintptr_t)PUBLIC_TABLE };
-	const struct marks *marks = mmap(NULL, CHUNK_SIZE, PROT_READ, MAP_SHARED,
-					 (int)sys(SYS_bpf, BPF_OBJ_GET, &pin, sizeof(pin)), 0);
-
-	CHECK(marks != MAP_FAILED);
-	start_broker();
-	finish(start_fork(add_two_filters));
-	CHECK(!has_marks(marks));
-	be_served_confined();
-	in_a_child();
-	CHECK(has_marks(marks));
-}
-
-TEST(setuid_makes_no_call_of_ours_once_no_daemon_has_been_found, .start = STOPPED)
-{
-	CHECK_EQ(install_rule(SYS_prctl, SECCOMP_RET_KILL_PROCESS), 0);
-	expect_true_ids();
-	forbid_opening();
-	CHECK_OK(setuid(0));
-	CHECK_OK(chroot("/"));
-	expect_the_filters_answer();
-}
-
-/* Commands for the daemon, which a client could not run under its filter. */
-static const char *const *plan;
-
-static void let_the_plan_run(void)
-{
-	expect_served();
-	take_turns();
-}
-
-static void enter_a_container_and_run(void)
-{
-	hide_the_hosts_pins();
-	call_and_spring_the_trap();
-}
-
-static void run_the_plan(pid_t client)
-{
-	event_wait(&ready);
-	for (const char *const *command = plan; *command; command++)
-		daemon_command(*command);
-	event_post(&go);
-	finish(client);
-	daemon_command("--hooks $HOOKS");
-}
-
-/* On the host and in a container, a client that has been served sleeps through the plan. */
-static void after_the_plan(task_body *body)
-{
-	first_call = let_the_plan_run;
-	trap = body;
-	run_the_plan(start_fork(call_and_spring_the_trap));
-	run_the_plan(start_inline_fork(enter_a_container_and_run, CLONE_NEWPID));
-}
-
-static void prepare(const char *const *commands)
-{
-	plan = commands;
-	init_turns();
-	start_broker();
-}
-
-static void be_served_everywhere(void)
-{
-	finish(start_fork(expect_served));
-	finish_thread(start_thread(expect_served));
-	expect_served();
-}
-
-/* The kernel takes a moment to detach a daemon's hooks, so each plan first replaces the client's.
- */
-#define RELOAD "--hooks $HOOKS --slots 64"
-
-TEST(a_later_inline_filter_kills_nobody_once_the_daemon_has_stopped)
-{
-	prepare((const char *[]){ RELOAD, "--hooks $HOOKS", "stop", NULL });
-	after_the_plan(in_a_child);
-}
-
-TEST(a_later_inline_filter_kills_nobody_who_has_slept_through_reloads)
-{
-	prepare((const char *[]){ RELOAD, "--hooks $HOOKS", NULL });
-	after_the_plan(in_a_child);
-}
-
-TEST(a_client_may_sleep_through_any_number_of_daemons)
-{
-	prepare((const char *[]){ "--hooks $HOOKS --slots 5000 --containers 2", "stop", "stop",
-				  RELOAD, NULL });
-	after_the_plan(be_served_everywhere);
-}
-
-TEST(a_daemon_that_sees_no_filters_adopts_nobody)
-{
-	prepare((const char *[]){ RELOAD, "--calls pid --hooks tracepoint", NULL });
-	after_the_plan(in_a_child);
-}
-
-static void add_a_filter_while_no_hook_looks(void)
-{
-	be_served_confined();
-	take_turns();
-	forbid_opening();
-	take_turns();
-	survive();
-}
-
-static void add_one_in_a_container(void)
-{
-	hide_the_hosts_pins();
-	add_a_filter_while_no_hook_looks();
-}
-
-static void stop_and_start(pid_t client)
-{
-	event_wait(&ready);
-	daemon_command("stop");
-	event_post(&go);
-	event_wait(&ready);
-	daemon_command("--hooks $HOOKS");
-	event_post(&go);
-	finish(client);
-}
-
-TEST(a_filter_that_came_between_two_daemons_kills_nobody)
-{
-	prepare(NULL);
-	stop_and_start(start_fork(add_a_filter_while_no_hook_looks));
-	stop_and_start(start_inline_fork(add_one_in_a_container, CLONE_NEWPID));
-}
-
-static void follow_the_daemon(void)
-{
-	be_served_confined();
-	take_turns();
-	CHECK_OK(sys(SYS_setresgid, 1, 1, 1));
-	expect_not_bypassed(IDENTITY_GROUPS);
-	for (int gid = 2; gid < 4; gid++) {
-		take_turns();
-		CHECK_OK(sys(SYS_setresgid, gid, gid, gid));
-		expect_served();
-		finish_thread(start_thread(expect_served));
-	}
-	in_a_child();
-}
-
-static void follow_the_daemon_in_a_container(void)
-{
-	hide_the_hosts_pins();
-	follow_the_daemon();
-}
-
-static void stop_start_and_reload(pid_t client)
-{
-	static const char *const commands[] = { "stop", "--hooks $HOOKS",
-						"--hooks $HOOKS --slots 64" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+	spare_the_epochs_of_others();
+	for (variant = 0; variant < VARIANTS && WAY <= FROM_ANOTHER_THREAD; variant++) {
+		clients[count++] =
+			start_client((variant + WAY) % SETTINGS, meet_a_filter_between_turns);
 		event_wait(&ready);
-		daemon_command(commands[i]);
-		event_post(&go);
 	}
-	finish(client);
+	daemon_command(before);
+	for (unsigned int i = 0; i < count; i++) {
+		event_post(&go);
+		event_wait(&ready);
+	}
+	daemon_command(after);
+	for (unsigned int i = 0; i < count; i++)
+		event_post(&go_on);
+	for (unsigned int i = 0; i < count; i++)
+		finish(clients[i]);
 }
 
-TEST(a_running_client_recovers_after_stop_start_and_reload)
+TEST(a_filter_that_comes_while_the_daemon_is_stopped_kills_nobody)
 {
-	init_turns();
-	start_broker();
-	stop_start_and_reload(start_fork(follow_the_daemon));
-	stop_start_and_reload(start_inline_fork(follow_the_daemon_in_a_container, CLONE_NEWPID));
+	expect_survival_between("stop", "--hooks $HOOKS");
+}
+
+TEST(a_filter_that_comes_between_two_reloads_kills_nobody)
+{
+	expect_survival_between("--calls pid --hooks tracepoint", "--hooks $HOOKS --slots 64");
+}
+
+static void set_ids_through_libc(void)
+{
+	expect_true_ids();
+	CHECK_EQ(install_rule(SYS_prctl, SECCOMP_RET_KILL_PROCESS), 0);
+	CHECK_EQ(install_rule(SYS_openat, SECCOMP_RET_KILL_PROCESS), 0);
+	CHECK_EQ(install_rule(SYS_wait4, SECCOMP_RET_KILL_PROCESS), 0);
+	CHECK_OK(chroot("/"));
+	CHECK_OK(setuid(NOBODY));
+	expect_true_ids();
+}
+
+TEST(setuid_makes_no_call_of_ours_with_or_without_a_daemon)
+{
+	run_client(ON_THE_HOST, set_ids_through_libc);
+	daemon_command("stop");
+	run_client(ON_THE_HOST, set_ids_through_libc);
+}
+
+static bool is_filtered;
+static unsigned int enrolments;
+
+/* The kernel refuses this to a process with threads, but the library then enrols again. */
+static void enrol_once_more(void)
+{
+	const bool was_filtered = __atomic_load_n(&is_filtered, __ATOMIC_SEQ_CST);
+
+	CHECK_EQ(unshare(CLONE_NEWUSER), -1);
+	CHECK(getppid() == -FAKE_ERROR || !was_filtered);
+	__atomic_add_fetch(&enrolments, 1, __ATOMIC_RELAXED);
+}
+
+static void keep_enrolling(void)
+{
+	for (int after = 0; after < CALLS; after += __atomic_load_n(&is_filtered, __ATOMIC_SEQ_CST))
+		enrol_once_more();
+}
+
+static void keep_starting_threads(void)
+{
+	while (!__atomic_load_n(&is_filtered, __ATOMIC_SEQ_CST))
+		run_thread(enrol_once_more);
+	run_thread(enrol_once_more);
+}
+
+static void expect_an_enrolment(void)
+{
+	unsigned int waits = 0;
+
+	for (int i = 0; i < MANY_CALLS && waits < 2; i++) {
+		struct spy_cell *cell = spy_begin();
+
+		enrol_once_more();
+		spy_proves_bypass(cell);
+		waits += !!spy_count(cell, SYS_wait4);
+	}
+	try_again_unless(waits == 2);
+}
+
+static void filter_threads_that_enrol(void)
+{
+	pthread_t threads[3];
+
+	emit_load(&filter, NUMBER_AT);
+	emit_rule(&filter, SYS_getppid, SECCOMP_RET_ERRNO | FAKE_ERROR);
+	emit_rule(&filter, variant % 2 ? SYS_wait4 : SYS_getrandom, SECCOMP_RET_KILL_PROCESS);
+	emit_return(&filter, SECCOMP_RET_ALLOW);
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		threads[i] = start_thread(i ? keep_enrolling : keep_starting_threads);
+	expect_an_enrolment();
+	while (__atomic_load_n(&enrolments, __ATOMIC_RELAXED) < 20 + variant % 500)
+		usleep(1);
+	filter_every_thread();
+	__atomic_store_n(&is_filtered, true, __ATOMIC_SEQ_CST);
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		finish_thread(threads[i]);
+}
+
+TEST(a_filter_on_all_threads_kills_none_that_is_enrolling)
+{
+	unsigned int seed = test_seed();
+
+	spare_the_epochs_of_others();
+	for (int round = 0; round < (getenv("IN_GUEST") ? 60 : 500); round++) {
+		variant = rand_r(&seed);
+		run_client(ON_THE_HOST, filter_threads_that_enrol);
+	}
 }
