@@ -94,14 +94,17 @@ __noinline int enrolment_fill(const struct enrol_request *request, struct enrol_
 	return ENROL_OK;
 }
 
-static __noinline int post(struct mailbox *letter, const struct enrol_request *request, __u32 table)
+static __noinline enum enrol_result reply_to(const struct enrol_request *request, __u32 table)
 {
 	struct table_header *header = header_of(table);
+	struct mailbox letter = { .tag = 0 };
 
-	letter->tag = mailbox_tag(letter, request->key);
+	letter.reply.result =
+		claim(request, table) ?: enrolment_fill(request, &letter.reply, table);
+	letter.tag = mailbox_tag(&letter, request->key);
 	if (header)
-		*element(header->mailboxes, request->mailbox) = *letter;
-	return 0;
+		*element(header->mailboxes, request->mailbox) = letter;
+	return letter.reply.result;
 }
 
 /* A thread without the host's password is served in its tenant's table, or not at all. */
@@ -117,7 +120,6 @@ static __noinline int find_table(__u64 password)
 __hidden int enrolment_answer(__u64 address)
 {
 	const struct task_struct *task = bpf_get_current_task_btf();
-	struct mailbox letter = { .tag = 0 };
 	struct enrol_request request;
 	struct slot *slot;
 	__u32 refused;
@@ -126,16 +128,12 @@ __hidden int enrolment_answer(__u64 address)
 	if (bpf_probe_read_user(&request, sizeof(request), (const void *)address))
 		return 0;
 	table = find_table(request.password);
-	if (table < 0)
+	if (table < 0 || reply_to(&request, table))
 		return 0;
-	letter.reply.result =
-		claim(&request, table) ?: enrolment_fill(&request, &letter.reply, table);
-	/* Last, since a filter that is no longer coming has come. */
-	refused = letter.reply.result ? 0 : refusals_of_task(task, request.wanted & THREAD_NEEDS);
+	/* Last, since a filter that is no longer coming has come. The thread is still in here. */
+	refused = refusals_of_task(task, request.wanted & THREAD_NEEDS);
 	if (task->thread_info.flags & no_tsc_flag)
 		refused |= NEED_CPUTIME;
 	slot = slot_of(task);
-	if (slot)
-		slot_refuse(slot, refused);
-	return post(&letter, &request, table);
+	return slot ? slot_refuse(slot, refused) : 0;
 }

@@ -70,18 +70,19 @@ static __noinline int advance_epoch(const struct task_struct *task)
  * The epoch advances first, for a thread that is just claiming a slot, and last, for one that has
  * just looked at the slots. Only its owner can take an id out of a slot, so the others are revoked.
  */
-static __noinline int apply(const struct task_struct *task, __u32 refused, bool is_for_all_threads)
+static __always_inline int apply(const struct task_struct *task, __u32 refused,
+				 bool is_for_all_threads)
 {
+	const __u32 for_others = is_for_all_threads ? refused : refused & NEED_ENROL;
 	struct slot *slot = slot_of(task);
 
 	if (refused & NEED_ENROL)
 		advance_epoch(task);
 	if (slot)
 		slot_refuse(slot, refused);
-	if (is_for_all_threads)
-		slots_restrict(task, refused, refused & (ANSWER_NEEDS | NEED_FILES));
-	else if (refused & NEED_ENROL)
-		slots_restrict(task, NEED_ENROL, false);
+	if (may_hold_slots(task) && for_others)
+		slots_restrict(address_of(task), for_others,
+			       !!(for_others & (ANSWER_NEEDS | NEED_FILES)));
 	return refused & NEED_ENROL ? advance_epoch(task) : 0;
 }
 
@@ -94,18 +95,32 @@ static bool announce_to_threads(struct task_struct *task)
 	return true;
 }
 
-/* Strict mode has no program, a 32-bit call has another struct, and ours may be paged out. */
+/* A 32-bit call's struct sock_fprog has its pointer in the upper half of the first word. */
+static bool read_program(struct task_struct *task, __u64 *code, __u16 *length)
+{
+	const bool is_compat = in_compat_syscall(task);
+	__u64 words[2] = { 0 };
+
+	if (bpf_probe_read_user(words, is_compat ? sizeof(*words) : sizeof(words),
+				(void *)task_argument(task, 2)))
+		return false;
+	*length = words[0];
+	*code = is_compat ? words[0] >> 32 : words[1];
+	return true;
+}
+
+/* Strict mode has no program, and we cannot wait for one whose page is absent. */
 __hidden int filter_examine(struct task_struct *task)
 {
 	const bool is_for_all_threads = announce_to_threads(task);
 	__u32 refused = may_hold_slots(task) ? THREAD_NEEDS : NEED_ENROL;
 	const bool is_strict = (current_class(task) & SYSCALL_CONTROLS_PROCESS) &&
 			       task_argument(task, 1) == SECCOMP_MODE_STRICT;
-	struct sock_fprog program;
+	__u16 length;
+	__u64 code;
 
-	if (!is_strict && !in_compat_syscall(task) &&
-	    !bpf_probe_read_user(&program, sizeof(program), (void *)task_argument(task, 2)))
-		refused = verdicts_find(0, (__u64)program.filter, program.len, refused);
+	if (!is_strict && read_program(task, &code, &length))
+		refused = verdicts_find(0, code, length, refused);
 	return apply(task, refused, is_for_all_threads);
 }
 

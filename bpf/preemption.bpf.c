@@ -93,7 +93,7 @@ static void hook_resumed(const struct task_struct *task, struct cpu *here)
 	ordered_add(&total_preempted, -1);
 }
 
-/* Global, like the next, so that the verifier walks it once. */
+/* Global, so that the verifier walks it once. */
 __noinline int count_unwatched(__u32 table, __u64 reset_time, int change)
 {
 	struct table_header *header = header_of(table);
@@ -104,7 +104,7 @@ __noinline int count_unwatched(__u32 table, __u64 reset_time, int change)
 }
 
 /* The running task may change its ids, clone, exec, exit, reap a child, or add a filter. */
-static __noinline int begin_unseen(struct task_struct *task, struct cpu *here)
+static __always_inline int begin_unseen(struct task_struct *task, struct cpu *here)
 {
 	struct place place = { HOST_TABLE };
 
@@ -124,13 +124,13 @@ static __noinline int begin_unseen(struct task_struct *task, struct cpu *here)
 	count_unwatched(HOST_TABLE, here->host_reset, 1);
 	count_unwatched(here->tenant_table, here->tenant_reset, 1);
 	if (here->revoked_tgid != (__u32)task->tgid && may_hold_slots(task)) {
-		slots_restrict(task, 0, true);
+		slots_restrict(address_of(task), 0, true);
 		here->revoked_tgid = task->tgid;
 	}
 	return 0;
 }
 
-static __noinline int end_unseen(struct task_struct *task, struct cpu *here)
+static __always_inline int end_unseen(struct task_struct *task, struct cpu *here)
 {
 	const struct task_struct *newest = thread_at(BPF_CORE_READ(task, signal, thread_head.prev));
 
@@ -145,7 +145,7 @@ static __noinline int end_unseen(struct task_struct *task, struct cpu *here)
 	return 0;
 }
 
-static __noinline int end_unwatched(struct task_struct *task, struct cpu *here)
+static __always_inline int end_unwatched(struct task_struct *task, struct cpu *here)
 {
 	if (task->mm && (here->filter_count != seccomp_filter_count(task) + in_strict_mode(task) ||
 			 asks_for_filter(task)))
@@ -164,7 +164,7 @@ static bool may_be_in_hook(const struct task_struct *running)
 	const __u32 depth = migrate_disable_depth(running);
 
 	if (depth < own_depth)
-		own_depth = depth;
+		WRITE_ONCE(own_depth, depth);
 	return depth > own_depth;
 }
 

@@ -130,16 +130,11 @@ static long restrict_thread(__u32 unused, struct restriction *walk)
 }
 
 /* Global, so that the verifier walks it once. */
-__noinline int restrict_threads(__u64 task, __u32 refused, __u32 revokes)
+__noinline int slots_restrict(__u64 task, __u32 refused, __u32 revokes)
 {
 	struct restriction walk = { threads_of((const void *)task), task, refused, revokes };
 
 	return bpf_loop(MOST_THREADS, restrict_thread, &walk, 0) < 0;
-}
-
-__hidden int slots_restrict(const struct task_struct *task, __u32 refused, bool revokes)
-{
-	return may_hold_slots(task) ? restrict_threads(address_of(task), refused, revokes) : 0;
 }
 
 /* All ones unless the need is refused. With a branch for each id, the verifier would tire. */

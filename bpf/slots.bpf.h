@@ -11,7 +11,7 @@ __hidden struct slot *slot_of(const struct task_struct *task);
 __hidden enum enrol_result slot_claim(const struct task_struct *task, __u32 table);
 __hidden int slot_release(const struct task_struct *task);
 /* Tells each other thread of the process that it has lost these needs, and may revoke it too. */
-__hidden int slots_restrict(const struct task_struct *task, __u32 refused, bool revokes);
+__noinline int slots_restrict(__u64 task, __u32 refused, __u32 revokes);
 
 /*
  * How many slots are held, by a hash of the process id. It lets a hook pass over a process that is

@@ -24,8 +24,8 @@ enum need {
 	NEED_PIN = 1 << 18,
 	NEED_BROKER = 1 << 19,
 	NEED_REPORT = 1 << 20,
+	NEED_BUFFERS = 1 << 21, /* to check a pointer of the program's */
 	/* The I/O modes. */
-	NEED_BUFFERS = 1 << 21,
 	NEED_FILES = 1 << 22,
 	NEED_PATHS = 1 << 23,
 	NEED_SOCKETS = 1 << 24,
@@ -40,9 +40,10 @@ enum need {
 
 #define ID_NEEDS (NEED_CPUTIME - 1)
 #define ANSWER_NEEDS (NEED_ENROL - 1)
+#define CORE_NEEDS (ANSWER_NEEDS | NEED_TABLE | NEED_BUFFERS)
 #define CONNECT_NEEDS (NEED_ENROL | NEED_TABLE | NEED_PIN | NEED_BROKER)
-#define IO_NEEDS (NEED_RAW - NEED_BUFFERS)
+#define IO_NEEDS (NEED_RAW - NEED_FILES)
 /* All that a thread can lose once its process has connected. */
-#define THREAD_NEEDS (ANSWER_NEEDS | NEED_ENROL | NEED_OPEN | NEED_TABLE | NEED_REPORT | IO_NEEDS)
+#define THREAD_NEEDS (CORE_NEEDS | NEED_ENROL | NEED_OPEN | NEED_REPORT | IO_NEEDS)
 
 #endif

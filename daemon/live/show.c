@@ -51,7 +51,7 @@ static const char *reason_for(const struct client *client, const struct row *row
 
 	if (reason && !strncmp(reason, "no daemon", 9) && daemon_is_visible())
 		return "the daemon runs now, but the process has not found it; it started first, "
-		       "or its root lacks the daemon's folders";
+		       "or its root lacks the daemon's folders; restart it";
 	if (!row->mode)
 		return reason;
 	if (client->monitor.is_paused)

@@ -25,6 +25,7 @@ static union extent {
 	};
 	uint64_t whole;
 } extent;
+static __u32 slot_limit;
 
 static size_t table_size(__u32 slots)
 {
@@ -104,7 +105,8 @@ static enum reason open_table(const struct inquiry *inquiry, long *fd)
 
 static enum reason map_table(const struct inquiry *inquiry, long fd)
 {
-	const size_t size = table_size(inquiry->slots);
+	const __u32 slots = inquiry->slots < slot_limit ? inquiry->slots : slot_limit;
+	const size_t size = table_size(slots);
 	const long address = sys(SYS_mmap, NULL, size, PROT_READ, MAP_SHARED, fd, 0);
 	const struct table *none = NULL;
 
@@ -118,7 +120,7 @@ static enum reason map_table(const struct inquiry *inquiry, long fd)
 	if (!LOAD(table))
 		return REASON_NO_RESOURCES;
 	__atomic_compare_exchange_n(&extent.whole, &(uint64_t){ 0 },
-				    (union extent){ .mapped = inquiry->slots }.whole, false,
+				    (union extent){ .mapped = slots }.whole, false,
 				    __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
 	seccomp_watch(inquiry);
 	return REASON_NONE;
@@ -146,8 +148,9 @@ static enum reason connect_now(bool is_deferred)
 }
 
 /* The I/O modes must know of an inherited filter before the program runs. */
-void connect_at_start(void)
+void connect_at_start(__u32 most_slots)
 {
+	slot_limit = most_slots;
 	seccomp_wanted = io_needs() | (monitor.has_stats ? NEED_OPEN | NEED_REPORT : 0);
 	__atomic_store_n(&connection,
 			 options.waits_until_hot && !seccomp_wanted ? REASON_NOT_HOT

@@ -8,7 +8,7 @@
 #pragma GCC visibility push(hidden)
 
 /* For the constructor. With BYSYSCALL_ENROL=hot it may leave the work to connect_if_deferred(). */
-void connect_at_start(void);
+void connect_at_start(__u32 most_slots);
 /* Gives the connection's final state. */
 enum reason connect_if_deferred(void);
 

@@ -68,7 +68,7 @@ enum reason enrol_watching(struct thread *thread, int watched_fd, struct watch *
 {
 	struct enrol_request request = {
 		.thread_pointer = thread->thread_pointer ?: (uintptr_t)__builtin_thread_pointer(),
-		.wanted = ANSWER_NEEDS | NEED_TABLE | seccomp_wanted,
+		.wanted = CORE_NEEDS | seccomp_wanted,
 		.watched_fd = watched_fd,
 		.is_tls_owner = !!thread->thread_pointer,
 	};

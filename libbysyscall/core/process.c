@@ -16,13 +16,14 @@ uint64_t process_epoch(void)
 {
 	/* In ordinary memory, so that a child counts on from its ancestors. */
 	static uint64_t last = FIRST_EPOCH;
-	uint64_t none = 0;
+	uint64_t epoch;
 
-	if (!LOAD(process.epoch))
-		__atomic_compare_exchange_n(&process.epoch, &none,
+	/* A handler may fork at any step, and so zero it again. */
+	while (!(epoch = LOAD(process.epoch)))
+		__atomic_compare_exchange_n(&process.epoch, &epoch,
 					    __atomic_add_fetch(&last, EPOCH_STEP, __ATOMIC_RELAXED),
 					    false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
-	return LOAD(process.epoch);
+	return epoch;
 }
 
 void process_shut_gates(void)

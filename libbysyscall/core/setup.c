@@ -35,7 +35,7 @@ __attribute__((constructor(101))) static void setup(int argc, char **argv, char 
 	options_read();
 	/* Now, because the search is not async-signal-safe and the wrappers must be. */
 	next_resolve_all();
-	connect_at_start();
+	connect_at_start(MAX_SLOTS);
 	check_library();
 	stats_warn();
 	stats_program = &program_invocation_short_name;

@@ -1,28 +1,40 @@
 // SPDX-License-Identifier: MIT
 /* prctl(), and the calls that restrict what a thread may do. */
+#include <sys/auxv.h>
+
 #include "core/enrol.h"
 #include "core/next.h"
 #include "core/seccomp.h"
 #include "interpose.h"
 
+static bool page_in(const void *start, size_t size)
+{
+	const uintptr_t offset = (uintptr_t)start % getauxval(AT_PAGESZ);
+
+	return !sys(SYS_madvise, (const char *)start - offset, offset + size, MADV_POPULATE_READ);
+}
+
 /*
- * The thread enrols first, since a slot outlasts a filter that would refuse an enrolment. @a is the
+ * The daemon cannot wait for a page, and assumes the worst of a filter that it cannot read. The
+ * thread enrols first, since a slot outlasts a filter that would refuse an enrolment. @a is the
  * syscall's number if the call came by syscall().
  */
 long install_filter(enum call gateway, long a, long b, long c, long d, long e, long f, long g)
 {
 	const bool is_for_all =
 		gateway == CALL_syscall && (int)a == SYS_seccomp && (c & SECCOMP_FILTER_FLAG_TSYNC);
+	const struct sock_fprog *filter = gateway == CALL_prctl ? filter_program(SYS_prctl, a, b, c)
+								: filter_program((int)a, b, c, d);
 	long result;
 
-	enrol_for(0);
+	if (!enrol_for(NEED_BUFFERS) && filter && page_in(filter, sizeof(*filter)))
+		page_in(filter->filter, filter->len * sizeof(*filter->filter));
 	if (is_for_all)
 		filter_for_all_begin();
 	result = gateway == CALL_prctl ? pass_on_prctl(a, b, c, d, e)
 				       : pass_on_syscall(a, b, c, d, e, f, g);
 	if ((int)result != -1)
-		seccomp_note_filter(gateway == CALL_prctl ? filter_program(SYS_prctl, a, b, c)
-							  : filter_program((int)a, b, c, d));
+		seccomp_note_filter(filter);
 	if (is_for_all)
 		filter_for_all_end();
 	return result;

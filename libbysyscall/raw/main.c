@@ -9,6 +9,9 @@
 #include "runtime.h"
 #include "signals.h"
 
+/* So that the runtime, with the table, adds under 3 MB of address space. */
+#define MOST_SLOTS 32768
+
 static void take_over(void)
 {
 	static char *const name = program_name;
@@ -19,7 +22,7 @@ static void take_over(void)
 	options.waits_until_hot &= !plan.stats;
 	stats_program = &name;
 	if (plan.answers)
-		connect_at_start();
+		connect_at_start(MOST_SLOTS);
 	if (*plan.hook && !hook_load() && plan.is_first) {
 		tracer_reap(&plan);
 		sys(SYS_exit_group, EXIT_FAILURE);
