@@ -5,9 +5,9 @@ TEST_FOLDERS := tests tests/io $(if $(HAS_RAW),tests/raw)
 TEST_PROGRAMS := $(patsubst %.c,$(O)/%,$(wildcard $(TEST_FOLDERS:=/*_test.c)))
 TEST_SUPPORT := $(patsubst %,$(O)/tests/support/%.o,cases ids spy tasks)
 
-FIXTURES := $(addprefix $(O)/tests/fixtures/,ask ask-linked ask-wrapped client confine crowd \
-	busy nothing-static opener profiled reader early.so garbled.so nesting.so)
-FIXTURES += $(addprefix $(O)/tests/released/,answers layout.o)
+FIXTURES := $(addprefix $(O)/tests/fixtures/,ask ask-linked ask-wrapped client confine count crowd \
+	busy nothing-static opener profiled reader early.so garbled.so nesting.so overlay.so \
+	resolver.so sandboxer.so)
 FIXTURES += $(if $(HAS_RAW),$(addprefix $(O)/tests/raw/,plugin.so probe.so watch.so sites))
 RAW_PROGRAMS := $(addprefix $(O)/tests/raw/,signal_calls steps sweep)
 RAW_LIBRARIES := $(addprefix $(O)/tests/raw/,announce.so demanding.so guard.so remover.so \
@@ -75,6 +75,8 @@ $(O)/tests/fixtures/%: $(O)/tests/fixtures/%.o
 $(O)/tests/fixtures/nothing-static: $(O)/tests/fixtures/nothing.o
 	$(CC) $(CFLAGS) $(LDFLAGS) -static $< -o $@
 
+$(O)/tests/fixtures/resolver.so: private LDFLAGS += -Wl,-z,now
+
 $(O)/tests/compare_test: $(O)/daemon/compare/interval.o
 
 $(O)/tests/fixtures/ask-linked: $(O)/tests/fixtures/ask.o $(O)/$(SONAME)
@@ -88,9 +90,7 @@ $(O)/%.so: %.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(CFLAGS) $(LDFLAGS) -fPIC -shared -MMD -MP $< -o $@
 
-$(O)/tests/verdicts_test $(O)/tests/tenants_test: $(O)/common/inquire.o
-
-$(O)/tests/mark_test: $(O)/libbysyscall/core/mark.o
+$(O)/tests/verdicts_test $(O)/tests/confined_test: $(O)/common/inquire.o
 
 BY_HAND_TESTS := $(O)/tests/io/segment_test $(O)/tests/io/confined_test
 $(BY_HAND_TESTS): | $(O)/$(IO_SONAME)
@@ -121,12 +121,9 @@ $(LIMITED): $(O)/tests/raw/limited-%: tests/raw/limited.c
 	$(CC) $(BASE_FLAGS) $(CFLAGS) $(LDFLAGS) $(if $(findstring static,$*),-static) \
 		$(if $(findstring large,$*),-DTABLE_SIZE='(24 << 20)') $< -o $@
 
-$(O)/tests/released/answers: $(O)/tests/released/answers.o
-	$(CC) $(CFLAGS) $(LDFLAGS) $< -o $@
-
-# The release's command and plain library. Its I/O library would need liburing. A tarball or a
-# shallow clone lacks the commit, and then tests/released.bats skips what needs them.
-RELEASED_COMMIT := 692b795f2bcdaeb7c174acb3d4712cdd5ef0428b
+# The last release's command and plain library. A tarball or a shallow clone lacks the commit, and
+# then the test of another release is skipped.
+RELEASED_COMMIT := a3e564257bc9a72d70fd15f4b04a06019855002d
 released:
 	@if git cat-file -e $(RELEASED_COMMIT) 2>/dev/null; then $(MAKE) $(O)/released/bysyscall; fi
 

@@ -86,10 +86,6 @@ TEST(a_process_can_opt_out_of_a_group, .prefix = "BYSYSCALL_CALLS=' Creds, '")
 
 TEST(calls_pid_leaves_credentials_to_the_kernel, .start = "--calls pid")
 {
-	if (!is_served_without_creds()) {
-		expect_not_bypassed(IDENTITY_GROUPS);
-		return;
-	}
 	expect_bypassed(GROUP_PID);
 	CHECK_OK(setresuid(1, 2, 3));
 	expect_not_bypassed(GROUP_CREDS);
@@ -105,11 +101,14 @@ TEST(group_members_are_served, .start = "--group 4242")
 
 TEST(others_fall_back, .start = "--group 4242")
 {
-	become_user(NOBODY);
+	if (!exec_stage()) {
+		become_user(NOBODY);
+		exec_next_stage();
+	}
 	expect_not_bypassed(IDENTITY_GROUPS);
 }
 
-TEST(an_absent_daemon_is_not_looked_for_on_every_call, .start = STOPPED)
+TEST(an_absent_daemon_is_not_looked_for_again, .start = STOPPED)
 {
 	struct spy_cell *cell;
 

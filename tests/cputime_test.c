@@ -412,10 +412,11 @@ static void start_the_daemon(void)
 	daemon_command("start");
 }
 
-TEST(times_asks_the_kernel_during_a_wait_older_than_the_daemon, .start = STOPPED)
+TEST(times_asks_the_kernel_during_a_wait_older_than_the_daemon)
 {
 	pthread_t thread;
 
+	daemon_command("stop");
 	event_init(&released);
 	awaited = start_fork(linger);
 	thread = start_thread(reap_the_awaited);
@@ -475,9 +476,6 @@ TEST(the_daemon_can_leave_the_group_out, .start = "--calls pid")
 
 TEST(the_group_works_alone, .start = "--calls cputime")
 {
-	if (is_served_without_creds())
-		expect_all_bypassed();
-	else
-		CHECK(!clock_is_bypassed(THREAD));
+	expect_all_bypassed();
 	expect_not_bypassed(IDENTITY_GROUPS);
 }

@@ -146,9 +146,30 @@ is_served() { bysyscall run --stats getpid 5000 2>&1 | grep -q 'getpid: bypassed
 	nothing_is_left
 }
 
+@test "stop, start and status tell the truth when the pins have been mounted over" {
+	layers=$(grep -c ' /sys/fs/bpf ' /proc/mounts)
+	for cover in bpf tmpfs; do
+		for command in stop "start --slots 64"; do
+			start
+			hook=$(bpftool -j link show pinned /sys/fs/bpf/bysyscall/on_exit | jq -e .id)
+			mount -t $cover none /sys/fs/bpf
+			[[ $(status_of .running) == true ]]
+			run -1 setpriv --bounding-set -sys_admin bysyscall stop
+			refused "another mount covers the pins"
+			is_served
+			# shellcheck disable=SC2086 # several words
+			bysyscall $command
+			run ! bpftool link show id "$hook"
+			bysyscall stop
+			while (($(grep -c ' /sys/fs/bpf ' /proc/mounts) > layers)); do umount /sys/fs/bpf; done
+			nothing_is_left
+		done
+	done
+}
+
 @test "stop unloads the programs from the kernel" {
 	start
-	id=$(bpftool -j prog show pinned /run/bysyscall/enrol-v* | jq .id)
+	id=$(bpftool -j prog show pinned /sys/fs/bpf/bysyscall/retire | jq .id)
 	bysyscall stop
 	timeout 20 sh -c "while bpftool prog show id $id; do sleep 0.1; done"
 }

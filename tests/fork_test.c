@@ -173,17 +173,22 @@ TEST(sharer_outlives_the_owner_whose_slot_is_reused)
 	finish(start_fork(hold_a_slot));
 }
 
+static int sharers_flags;
+
 static void wait_in_shared_tls(void)
 {
-	start_clone(truthful_then_done, CLONE_VM);
+	start_clone(truthful_then_done, sharers_flags);
 	event_wait(&go);
 	truthful_for_long();
+	event_wait(&done);
 }
 
-TEST(sharer_older_than_the_daemon_is_noticed, .start = STOPPED)
+static void start_the_daemon_under_a_sharer(int flags)
 {
 	pid_t owner;
 
+	sharers_flags = flags;
+	daemon_command("stop");
 	init_events();
 	owner = start_fork(wait_in_shared_tls);
 	event_wait(&ready);
@@ -191,7 +196,12 @@ TEST(sharer_older_than_the_daemon_is_noticed, .start = STOPPED)
 	event_post(&go);
 	event_post(&go);
 	finish(owner);
-	event_wait(&done);
+}
+
+TEST(sharer_older_than_the_daemon_is_noticed)
+{
+	start_the_daemon_under_a_sharer(CLONE_VM);
+	start_the_daemon_under_a_sharer(CLONE_VM | CLONE_SIGHAND | CLONE_THREAD);
 }
 
 TEST(parent_is_served_after_posix_spawn)

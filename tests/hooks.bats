@@ -19,12 +19,12 @@ needs_light_hooks() {
 
 call_groups() { status_of '.call_groups | join(" ")'; }
 options() { status_of '"\(.slots.total) \(.group) \(.backend)"'; }
-enrolment_program() { bpftool -j prog show pinned /run/bysyscall/enrol-v1 | jq -e .id; }
+daemons_id() { bpftool -j prog show pinned /sys/fs/bpf/bysyscall/retire | jq -e .id; }
 serves_uid() { bysyscall run --stats id 2>&1 | grep -q 'getuid: bypassed'; }
 
 # Asks the kernel, and not our own description, where each pinned link is attached.
 taxes_syscalls() {
-	for pin in /sys/fs/bpf/bysyscall/{on,after}_*; do
+	for pin in /sys/fs/bpf/bysyscall/{on,before,after}_*; do
 		[[ ! -e $pin ]] || bpftool -j link show pinned "$pin"
 	done >"$BATS_TEST_TMPDIR/links"
 	grep -q sched_process_exit "$BATS_TEST_TMPDIR/links" && {
@@ -86,7 +86,7 @@ read_often() {
 @test "a start that cannot prove a change falls back to the syscall hook, and says so" {
 	needs_light_hooks
 	# A call that is denied proves nothing. One that only seems to succeed is one that no hook saw.
-	for fault in unshare:error=EPERM {unshare,setns,setuid,setregid,seccomp}:retval=0; do
+	for fault in unshare:error=EPERM {unshare,setns,setuid,setregid}:retval=0; do
 		bysyscall stop
 		run -0 strace -f -qq -o /dev/null -e "trace=${fault%%:*}" -e "inject=$fault" \
 			bysyscall --hooks light
@@ -94,6 +94,12 @@ read_often() {
 		[[ $(call_groups) == "$CHEAP" && $(status_of .light_hooks) == false && $(taxes_syscalls) == yes ]]
 	done
 	serves_uid
+}
+
+@test "a start that cannot prove that it sees filters fails" {
+	run -1 strace -f -qq -o /dev/null -e trace=seccomp -e inject=seccomp:retval=0 \
+		bysyscall --hooks light
+	[[ $(status_of .running) == false ]]
 }
 
 @test "without creds, the self-test needs no namespace" {
@@ -137,9 +143,24 @@ read_often() {
 	[[ $(call_groups) == "$ALL" ]]
 }
 
+@test "--calls with + or - and no daemon changes only that group of a plain start's" {
+	bysyscall start
+	usual=$(call_groups) tax=$(taxes_syscalls)
+	bysyscall stop
+	bysyscall --calls -cputime
+	[[ $(call_groups) == "${usual/ cputime/}" && $(taxes_syscalls) == "$tax" ]]
+	bysyscall stop
+	bysyscall --calls +pid
+	[[ $(call_groups) == "$usual" && $(taxes_syscalls) == "$tax" ]]
+	grep -qa btf_trace_cap_capable /sys/kernel/btf/vmlinux || return 0
+	bysyscall stop
+	bysyscall --calls +paths
+	[[ $(call_groups) == "$usual paths" && $(taxes_syscalls) == "$tax" ]]
+}
+
 @test "mistakes with + and - are named, and change nothing" {
 	start --calls pid
-	program=$(enrolment_program)
+	program=$(daemons_id)
 	while IFS='|' read -r arguments cause; do
 		# shellcheck disable=SC2086 # several words
 		run -2 bysyscall $arguments
@@ -152,7 +173,7 @@ read_often() {
 		--calls pid --calls +files|give it alone
 		--hooks lite|light
 	END
-	[[ $(enrolment_program) == "$program" ]]
+	[[ $(daemons_id) == "$program" ]]
 }
 
 @test "run --io read adds files for root, and says how to undo that" {

@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* The library never harms its host. */
 #include <dlfcn.h>
-#include <sys/inotify.h>
 #include <sys/resource.h>
 #include <sys/time.h>
 
-#include "inquiry.h"
 #include "support/test.h"
 
 static void served(void)
@@ -51,8 +49,6 @@ TEST(survives_having_no_descriptor_to_spare)
 
 	getrlimit(RLIMIT_NOFILE, &limit);
 	CHECK_OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 0, limit.rlim_max }));
-	expect_not_bypassed(IDENTITY_GROUPS);
-	CHECK_OK(setrlimit(RLIMIT_NOFILE, &limit));
 	served();
 }
 
@@ -61,16 +57,43 @@ TEST(survives_chroot)
 	served();
 	CHECK_OK(chroot(SCRATCH));
 	served();
-	finish_thread(start_thread(expect_true_ids));
-	finish(start_fork(expect_true_ids));
+	finish_thread(start_thread(served));
+	finish(start_fork(served));
 	become_user(NOBODY);
 	served();
 }
 
-TEST(first_call_after_an_inline_chroot_falls_back)
+TEST(first_call_after_an_inline_chroot_is_served)
 {
 	CHECK_OK(sys(SYS_chroot, SCRATCH));
-	expect_not_bypassed(IDENTITY_GROUPS);
+	served();
+}
+
+static long mapped_bytes(void)
+{
+	FILE *sizes = fopen("/proc/self/statm", "re");
+	char pages[32];
+
+	CHECK(fgets(pages, sizeof(pages), sizes));
+	fclose(sizes);
+	return strtol(pages, NULL, 10) * getpagesize();
+}
+
+/* The limit has room for all but the bulk of the table. */
+TEST(the_table_does_not_keep_a_program_from_locking_its_memory, .start = "--slots 66560")
+{
+	const rlim_t limit = mapped_bytes() - (3 << 20);
+
+	if (getenv("WRAPPER") || getenv("BYSYSCALL_ENROL"))
+		skip("the process may not have mapped the host's table");
+	served();
+	CHECK_OK(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ limit, limit }));
+	become_user(NOBODY);
+	errno = EDOM;
+	CHECK_OK(mlockall(MCL_CURRENT));
+	CHECK_EQ(errno, EDOM);
+	served();
+	finish(start_fork(served));
 }
 
 static void ask_with_cancellation_pending(void)
@@ -155,44 +178,6 @@ TEST(child_forked_in_a_handler_returns_to_true_answers)
 		getpid();
 	signal(SIGALRM, SIG_IGN);
 	served();
-}
-
-static int librarys_fd;
-
-/* As the children of a handler would, which each return to read it. */
-static void read_to_the_end(int signal)
-{
-	char byte;
-
-	(void)signal;
-	while (sys(SYS_read, librarys_fd, &byte, 1) == 1)
-		continue;
-	signals++;
-}
-
-static void read_before_the_library(const char *pin)
-{
-	int watcher = inotify_init();
-
-	signal(SIGIO, read_to_the_end);
-	CHECK_OK(inotify_add_watch(watcher, pin, IN_OPEN));
-	CHECK_OK(fcntl(watcher, F_SETOWN, sys(SYS_getpid)) | fcntl(watcher, F_SETFL, O_ASYNC));
-	close(librarys_fd = dup(watcher));
-	getpid();
-	close(watcher);
-	CHECK(signals);
-	served();
-}
-
-TEST(a_seccomp_check_that_others_have_read_is_made_again)
-{
-	read_before_the_library(INQUIRY_PIN);
-}
-
-TEST(an_older_daemons_seccomp_check_that_others_have_read_is_made_again)
-{
-	CHECK_OK(unlink(INQUIRY_PIN));
-	read_before_the_library(PUBLIC_FILTERED);
 }
 
 TEST(failed_enrolment_keeps_errno_descriptors_and_signal_mask, .start = STOPPED)

@@ -38,16 +38,15 @@ pins_opened() {
 
 @test "with hot, a short script opens no pin" {
 	[[ $(pins_opened -E LD_PRELOAD="$LIBRARY" -E BYSYSCALL_ENROL=hot bash -c 'id; true') == 0 ]]
-	[[ $(everywhere pins_opened bash -c 'id; true') == 0 ]]
+	[[ $(everywhere pins_opened -E BYSYSCALL_ENROL=hot bash -c 'id; true') == 0 ]]
 	(($(pins_opened -E LD_PRELOAD="$LIBRARY" bash -c 'id; true') > 0))
 }
 
-@test "hot is the default from /etc/ld.so.preload, and first overrides it" {
-	everywhere waits getpid 1000
-	everywhere waits -E LD_PRELOAD="$FIXTURES/nesting.so" getpid 1000
-	everywhere waits -E BYSYSCALL_ENROL= getpid 1000
-	PRELOADED=$BUILD/libbysyscall-io.so everywhere waits getpid 1000
-	everywhere does_not_wait -E BYSYSCALL_ENROL=first getpid 1000
+@test "/etc/ld.so.preload has the same default, and hot overrides it" {
+	everywhere does_not_wait getpid 1000
+	everywhere does_not_wait -E LD_PRELOAD="$FIXTURES/nesting.so" getpid 1000
+	PRELOADED=$BUILD/libbysyscall-io.so everywhere does_not_wait getpid 1000
+	everywhere waits -E BYSYSCALL_ENROL=hot getpid 1000
 }
 
 @test "a program that is given the library enrols at its first call, even if all have it" {
@@ -84,10 +83,9 @@ pins_opened() {
 	for value in HOT ' Hot ' $'hot\r' 'hot,'; do
 		waits -E LD_PRELOAD="$LIBRARY" -E BYSYSCALL_ENROL="$value" getpid 1000
 	done
-	everywhere does_not_wait -E BYSYSCALL_ENROL=' FIRST ' getpid 1000
+	does_not_wait -E LD_PRELOAD="$LIBRARY" -E BYSYSCALL_ENROL=' FIRST ' getpid 1000
 	for value in ho hotter 'hot first'; do
 		does_not_wait -E LD_PRELOAD="$LIBRARY" -E BYSYSCALL_ENROL="$value" getpid 1000
-		everywhere waits -E BYSYSCALL_ENROL="$value" getpid 1000
 		run -0 env BYSYSCALL_ENROL="$value" bysyscall run --stats getpid
 		has "BYSYSCALL_ENROL is neither hot nor first"
 	done

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* With BYSYSCALL_ENROL=hot, a thread makes plain syscalls until enrolment pays. */
 #include <dlfcn.h>
-#include <grp.h>
+#include <sys/random.h>
 #include <time.h>
 
+#include "support/filters.h"
 #include "support/test.h"
 
 #define HOT .prefix = "BYSYSCALL_ENROL=hot"
@@ -100,75 +101,60 @@ TEST(status_enrols_at_once, HOT)
 	expect_served_at_once();
 }
 
-TEST(change_of_uid_opens_no_pin_for_a_program_that_has_not_asked, .start = "--group root", HOT)
+TEST(server_that_changes_its_uid_before_it_is_hot_is_served, HOT)
 {
 	struct spy_cell *cell = spy_begin();
 
 	CHECK_OK(setuid(NOBODY));
 	CHECK_EQ(spy_end(cell), 1);
-}
-
-TEST(change_of_uid_does_not_enrol_where_the_pins_stay_in_reach, HOT)
-{
-	struct spy_cell *cell;
-
-	expect_plain_calls(3);
-	cell = spy_begin();
-	become_user(NOBODY);
-	spy_end(cell);
-	CHECK_EQ(spy_count(cell, SYS_bpf), 0);
 	served();
 }
 
-static int (*drop_privilege)(void);
-
-static void be_a_server(void)
+TEST(a_filter_through_libc_makes_it_connect_first, HOT)
 {
-	expect_plain_calls(1);
-	CHECK_OK(setgroups(0, NULL));
-	CHECK_OK(setgid(NOBODY));
-	CHECK_OK(drop_privilege());
-	CHECK_EQ(access(PUBLIC_ENROL, R_OK), -1);
+	struct filter filter = { 0 };
+
+	emit_load(&filter, NUMBER_AT);
+	emit_rule(&filter, SYS_openat, SECCOMP_RET_KILL_PROCESS);
+	emit_return(&filter, SECCOMP_RET_ALLOW);
+	CHECK_OK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+		       &(struct sock_fprog){ filter.length, filter.code }));
 	served();
-	finish(start_fork(served));
 	finish_thread(start_thread(served));
 }
 
-static int by_setuid(void)
+TEST(random_bytes_do_not_make_it_connect, HOT)
 {
-	return setuid(NOBODY);
+	char bytes[8];
+
+	CHECK_EQ(install_rule(SYS_openat, SECCOMP_RET_KILL_PROCESS), 0);
+	for (int i = 0; i < 10 * PROCESS_CALLS; i++)
+		CHECK_EQ(getrandom(bytes, sizeof(bytes), 0), sizeof(bytes));
 }
 
-static int by_setreuid(void)
+static _Atomic bool is_connected;
+
+static void connect_at_last(void)
 {
-	return setreuid(NOBODY, NOBODY);
+	served();
+	is_connected = true;
 }
 
-static int by_setresuid(void)
+static void fork_while_a_thread_connects(void)
 {
-	return setresuid(NOBODY, NOBODY, NOBODY);
+	const pthread_t thread = start_thread(connect_at_last);
+	pid_t children[50];
+	size_t count = 0;
+
+	while (!is_connected && count < ARRAY_SIZE(children))
+		children[count++] = start_inline_fork(served, 0);
+	while (count)
+		finish(children[--count]);
+	finish_thread(thread);
 }
 
-static int by_number(void)
+TEST(a_child_that_is_forked_during_the_connection_is_served, HOT)
 {
-	return (int)syscall(SYS_setuid, NOBODY);
-}
-
-TEST(server_that_leaves_the_daemons_group_before_it_is_hot_is_served, .start = "--group root", HOT)
-{
-	int (*const ways[])(void) = { by_setuid, by_setreuid, by_setresuid, by_number };
-
-	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
-		drop_privilege = ways[i];
-		finish(start_fork(be_a_server));
-	}
-}
-
-TEST(server_that_changes_only_its_effective_uid_is_served, .start = "--group root", HOT)
-{
-	expect_plain_calls(1);
-	CHECK_OK(setgroups(0, NULL));
-	CHECK_OK(setgid(NOBODY));
-	CHECK_OK(seteuid(NOBODY));
-	expect_bypassed(servable_groups());
+	for (int i = 0; i < 40; i++)
+		finish(start_fork(fork_while_a_thread_connects));
 }

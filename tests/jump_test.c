@@ -1,13 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* A signal handler may stop the library at any instruction, call it, and return or jump away. */
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <setjmp.h>
-#include <sys/inotify.h>
 #include <sys/time.h>
 #include <ucontext.h>
 
-#include "inquiry.h"
 #include "support/times.h"
 
 enum reading {
@@ -151,6 +147,7 @@ TEST(clocks_are_bypassed_in_a_thread_that_was_unwound_out_of_them)
 static volatile int steps_left;
 static enum reading stepped_reading;
 static task_body *at_last_step;
+static volatile bool is_child, *has_finished;
 
 static void on_step(int signal, siginfo_t *info, void *context)
 {
@@ -232,36 +229,75 @@ TEST(a_handler_may_renew_getrusages_anchor_at_any_instruction)
 {
 	at_each_instruction(SWITCHES, sleep_and_ask);
 }
-#endif
 
-/* The library's check for an inherited filter raises the signal. */
-static void jump_out_of_the_first_enrolment(void)
+static void ask_and_fork(void)
 {
-	int watcher = inotify_init();
+	const long child = sys(SYS_clone, SIGCHLD);
 
-	signal(SIGIO, jump_back);
-	CHECK_OK(inotify_add_watch(watcher, INQUIRY_PIN, IN_OPEN));
-	CHECK_OK(fcntl(watcher, F_SETOWN, sys(SYS_getpid)) | fcntl(watcher, F_SETFL, O_ASYNC));
-	if (!sigsetjmp(way_back, 1))
-		CHECK(!getpid());
-	close(watcher);
+	if (child)
+		finish((pid_t)child);
+	else
+		is_child = true;
+	expect_true_ids();
 }
 
-TEST(a_thread_enrols_after_a_jump_out_of_enrolment)
+static void enrol_by_steps(void)
 {
-	jump_out_of_the_first_enrolment();
+	if (!sigsetjmp(way_back, 1)) {
+		sys(SYS_tkill, sys(SYS_gettid), SIGTRAP);
+		(void)getppid();
+	}
+	*has_finished |= steps_left > 0;
+	steps_left = 0;
 	expect_bypassed(IDENTITY_GROUPS);
-	expect_clocks_bypassed();
+	finish(start_fork(expect_true_ids));
+	if (is_child)
+		_exit(EXIT_SUCCESS);
 }
 
-TEST(a_filter_does_not_wait_for_an_enrolment_that_its_thread_jumped_out_of)
+/* A single step restarts the sequence around a syscall, so libc must not register one. */
+static void at_each_instruction_of_an_enrolment(task_body *action)
 {
-	struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
-	struct spy_cell *cell;
+	int steps = 1;
 
-	jump_out_of_the_first_enrolment();
-	cell = spy_begin();
-	CHECK_OK(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC,
-			 &(struct sock_fprog){ 1, &allow }));
-	CHECK_EQ(spy_end(cell), 1);
+	if (getenv("IN_GUEST"))
+		skip("under emulation, single steps are too slow");
+	has_finished = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	sigaction(SIGTRAP, &(struct sigaction){ .sa_sigaction = on_step, .sa_flags = SA_SIGINFO },
+		  NULL);
+	at_last_step = action;
+	expect_bypassed(IDENTITY_GROUPS);
+	for (; !*has_finished; steps++) {
+		CHECK_THAT(steps, <, 5000);
+		steps_left = steps + 1;
+		finish(start_fork(enrol_by_steps));
+	}
+	CHECK_THAT(steps, >, 200);
 }
+
+#define NO_RSEQ .prefix = "GLIBC_TUNABLES=glibc.pthread.rseq=0"
+
+TEST(a_jump_from_any_instruction_of_an_enrolment_leaves_the_thread_served, NO_RSEQ)
+{
+	at_each_instruction_of_an_enrolment(jump);
+}
+
+TEST(a_fork_at_any_instruction_of_an_enrolment_leaves_both_served, NO_RSEQ)
+{
+	at_each_instruction_of_an_enrolment(ask_and_fork);
+}
+
+static void fork_silently(void)
+{
+	const long child = sys(SYS_clone, SIGCHLD);
+
+	is_child = !child;
+	if (child)
+		finish((pid_t)child);
+}
+
+TEST(a_child_that_returns_into_any_instruction_of_an_enrolment_is_served, NO_RSEQ)
+{
+	at_each_instruction_of_an_enrolment(fork_silently);
+}
+#endif

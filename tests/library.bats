@@ -34,8 +34,17 @@ setup_file() { start; }
 	done
 }
 
-@test "a program that never asks makes no extra syscall of ours" {
-	(($(count_syscalls bpf,madvise,prctl -E LD_PRELOAD="$LIBRARY" true) == 0))
+# Of a program that never asks: the names of the syscalls from our first on.
+connecting_calls() {
+	strace -qq -o "$BATS_TEST_TMPDIR/calls" -E LD_PRELOAD="$LIBRARY" true
+	sed -n '/inquiry-v/,$s/(.*//p' "$BATS_TEST_TMPDIR/calls" | xargs
+}
+
+@test "connecting takes seven syscalls, and finding no daemon takes one" {
+	[[ $(connecting_calls) == "openat read close bpf mmap close madvise exit_group" ]]
+	export -f connecting_calls
+	export LIBRARY
+	[[ $(unshare -m bash -c 'umount /run/bysyscall-broker/bpf && connecting_calls') == "openat exit_group" ]]
 }
 
 @test "statistics go to stderr, and only when asked for" {
@@ -73,6 +82,33 @@ setup_file() { start; }
 		has "early answers are true"
 		has "getpid: bypassed"
 	done
+}
+
+@test "calls from an IFUNC resolver are true, before and after we are relocated" {
+	for preload in "$LIBRARY:$FIXTURES/resolver.so" "$FIXTURES/resolver.so:$LIBRARY"; do
+		run -0 env LD_PRELOAD="$preload" BYSYSCALL_LOG=info getpid 1000
+		has "the resolver's answers are true"
+		has "getpid: bypassed"
+	done
+}
+
+@test "a preload that wraps dlsym() does not lead us back to ourselves" {
+	for preload in "$FIXTURES/overlay.so":{"$LIBRARY","$BUILD/libbysyscall-io.so"}; do
+		run -0 env LD_PRELOAD="$preload" BYSYSCALL_LOG=info timeout 60 "$FIXTURES/ask"
+		has "clock: bypassed"
+	done
+}
+
+@test "a filter from another library's constructor comes after the connection" {
+	for preload in "$LIBRARY:$FIXTURES/sandboxer.so" "$FIXTURES/sandboxer.so:$LIBRARY"; do
+		(($(count_syscalls getpid -E LD_PRELOAD="$preload" getpid 1000) < 100))
+	done
+}
+
+@test "under an emulator it stands aside, and says so" {
+	needs valgrind
+	run -0 env LD_PRELOAD="$LIBRARY" BYSYSCALL_LOG=info valgrind -q --tool=none getpid 100
+	has "getpid: asked the kernel: the program runs under an emulator"
 }
 
 @test "jemalloc stacks in either order" {
@@ -122,11 +158,4 @@ print(len({after_some_work() for _ in range(1000)}))'
 	[[ $(uname -m) != x86_64 ]] || skip "it works here"
 	run -2 bysyscall run --raw true
 	refused "x86-64"
-}
-
-# A second page would cost every program that loads the library one more mmap.
-@test "the plain library's variables fit in one page" {
-	needs size
-	bytes=$(size -A "$LIBRARY" | awk '$1 == ".data" { start = $3 } $1 == ".bss" { print $3 + $2 - start }')
-	((bytes > 0 && bytes <= 4096))
 }

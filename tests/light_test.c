@@ -421,7 +421,7 @@ TEST(filter_on_all_threads_beats_an_enrolment, .prefix = "BYSYSCALL_ENROL=first"
 	srandom(test_seed());
 	served();
 	repeat(race_once, 600);
-	/* The mark on each of those processes has gone with it. */
+	/* The announcement of each of those processes has gone with it. */
 	served();
 	finish_thread(start_thread(served));
 }
@@ -520,7 +520,6 @@ TEST(task_preempted_in_a_hook_hides_no_change_of_ids, .prefix = "BYSYSCALL_ENROL
 	stress_preemption(stay_in_the_creds_hook, preempt_and_change_gid, 10000);
 }
 
-/* Without cputime, the daemon may decide that it needs no hook on context switches. */
 TEST(task_preempted_in_a_hook_hides_no_change_without_cputime, .start = "--calls pid,creds",
      .prefix = "BYSYSCALL_ENROL=first")
 {

@@ -4,6 +4,7 @@
 # status -p, metrics, pause and resume, on running processes.
 
 load support/common
+load support/broker
 load support/service
 
 # While some task is preempted inside a hook, calls rightly go to the kernel.
@@ -31,11 +32,11 @@ SERVED='.bypassed_per_second.getuid > 10 * (.passed_per_second.getuid // 10)'
 	shows '.processes[0].reasons.getpid | contains("no daemon")'
 }
 
-@test "a worker in a chroot is not told that no daemon runs" {
-	serve bysyscall run -- "$BUSY" "$BATS_TEST_TMPDIR"
+@test "a process that is older than the daemon is not told that none runs" {
+	serve bysyscall run -- "$BUSY"
 	start
 	look
-	shows '.processes[1].reasons.getpid | contains("changed its root")'
+	shows '.processes[1].reasons.getpid | contains("it started first")'
 }
 
 @test "it says when the library is not loaded, and when there is no such process" {
@@ -62,9 +63,11 @@ SERVED='.bypassed_per_second.getuid > 10 * (.passed_per_second.getuid // 10)'
 
 @test "it reaches into a pid namespace" {
 	start
+	start_broker
 	serve unshare --pid --kill-child bysyscall run -- "$BUSY"
 	look
 	shows '[.processes[].loaded] == [false, true, true] and .bypassed_per_second.getpid > 100'
+	stop_broker
 }
 
 @test "it reports modes, and mistakes in the environment" {

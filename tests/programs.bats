@@ -4,8 +4,6 @@
 
 load support/common
 
-IDENTITY=getpid,gettid,getppid,getuid,geteuid,getgid,getegid,getresuid,getresgid
-
 setup_file() { start; }
 
 # The program prints what it does natively, and keeps few of its identity syscalls: those that libc
@@ -16,9 +14,9 @@ same_output_fewer_syscalls() {
 	for id in 0 65534; do
 		switch=(setpriv --reuid "$id" --regid "$id" --clear-groups env HOME="$TMPDIR")
 		[[ $("${switch[@]}" bysyscall run "$@") == "$("${switch[@]}" "$@")" ]]
-		own=$(count_syscalls $IDENTITY "${switch[@]}" true)
-		native=$(count_syscalls $IDENTITY "${switch[@]}" "$@")
-		preloaded=$(count_syscalls $IDENTITY "${switch[@]}" bysyscall run "$@")
+		own=$("$FIXTURES/count" "${switch[@]}" true)
+		native=$("$FIXTURES/count" "${switch[@]}" "$@")
+		preloaded=$("$FIXTURES/count" "${switch[@]}" bysyscall run "$@")
 		echo "uid $id: $((native - own)) syscalls natively, $((preloaded - own)) preloaded"
 		((native > own && (preloaded - own) * 4 <= native - own))
 	done

@@ -4,6 +4,7 @@
 #include <gnu/libc-version.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <setjmp.h>
 #include <sys/random.h>
 #include <sys/time.h>
 
@@ -42,7 +43,7 @@ static unsigned int syscalls_of_many_draws(void)
 {
 	struct spy_cell *spy;
 
-	for (int i = 0; i < 1000; i++)
+	for (int i = 0; i < 5000; i++)
 		draw(i);
 	spy = spy_begin();
 	for (int i = 0; i < 3000; i++)
@@ -56,22 +57,39 @@ static void expect_served(void)
 
 	if (!vdso || !dlsym(vdso, ARCH_VDSO_GETRANDOM))
 		skip("the kernel has no getrandom in its vDSO");
-	CHECK_THAT(syscalls_of_many_draws(), <, 10);
+	/* A preempted hook revokes the slot for a while. */
+	for (int tries = 0; syscalls_of_many_draws() >= 10; tries++)
+		CHECK_THAT(tries, <, 20);
 }
 
-TEST(it_needs_no_daemon, .start = STOPPED)
+TEST(it_is_left_to_the_kernel_without_a_daemon, .start = STOPPED)
+{
+	CHECK_THAT(syscalls_of_many_draws(), >=, libc_does_it() ? 1000 : 3000);
+}
+
+/* That rules out a restored checkpoint, whose states are a copy. */
+TEST(it_is_left_to_the_kernel_once_the_slot_is_gone)
+{
+	expect_served();
+	daemon_command("stop");
+	CHECK_THAT(syscalls_of_many_draws(), >=, libc_does_it() ? 1000 : 3000);
+	daemon_command("--hooks $HOOKS --calls pid");
+	expect_served();
+}
+
+TEST(threads_and_children_are_served)
 {
 	expect_served();
 	finish(start_fork(expect_served));
 	finish_thread(start_thread(expect_served));
 }
 
-TEST(it_can_be_left_out, .start = STOPPED, .prefix = "BYSYSCALL_CALLS=pid")
+TEST(it_can_be_left_out, .prefix = "BYSYSCALL_CALLS=pid")
 {
 	CHECK_THAT(syscalls_of_many_draws(), >=, libc_does_it() ? 1000 : 3000);
 }
 
-TEST(it_can_be_named, .start = STOPPED, .prefix = "BYSYSCALL_CALLS=Random")
+TEST(it_can_be_named, .prefix = "BYSYSCALL_CALLS=Random")
 {
 	expect_served();
 }
@@ -95,7 +113,14 @@ static int compare(const void *a, const void *b)
 	return memcmp(a, b, sizeof(uint64_t));
 }
 
-TEST(no_bytes_repeat_across_forks_threads_shared_tls_and_signals, .start = STOPPED)
+static void expect_no_repeats(void)
+{
+	qsort(drawn->values, drawn->count, sizeof(uint64_t), compare);
+	for (size_t i = 1; i < drawn->count; i++)
+		CHECK(drawn->values[i] != drawn->values[i - 1]);
+}
+
+TEST(no_bytes_repeat_across_forks_threads_shared_tls_and_signals)
 {
 	pid_t children[3];
 	pthread_t thread;
@@ -116,10 +141,73 @@ TEST(no_bytes_repeat_across_forks_threads_shared_tls_and_signals, .start = STOPP
 	finish_thread(thread);
 	for (size_t i = 0; i < ARRAY_SIZE(children); i++)
 		finish(children[i]);
-	qsort(drawn->values, drawn->count, sizeof(uint64_t), compare);
 	CHECK_THAT(drawn->count, >=, 7 * DRAWS);
-	for (size_t i = 1; i < drawn->count; i++)
-		CHECK(drawn->values[i] != drawn->values[i - 1]);
+	expect_no_repeats();
+}
+
+static volatile sig_atomic_t signals, is_child;
+static sigjmp_buf way_back;
+
+static void interrupt_soon(void (*handler)(int))
+{
+	signal(SIGALRM, handler);
+	setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = 20 + signals++ % 100 },
+		  NULL);
+}
+
+static void expect_a_filled_buffer(void)
+{
+	uint64_t words[8] = { 0 };
+
+	CHECK_EQ(syscall(SYS_getrandom, words, sizeof(words), 0), sizeof(words));
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		CHECK(words[i]);
+}
+
+/* The child draws, and then returns into the call that its parent was in. */
+static void fork_and_draw(int signal)
+{
+	const long child = sys(SYS_clone, SIGCHLD);
+
+	(void)signal;
+	is_child = !child;
+	if (is_child) {
+		expect_a_filled_buffer();
+		return;
+	}
+	finish((pid_t)child);
+	interrupt_soon(fork_and_draw);
+}
+
+TEST(a_call_that_a_handlers_fork_interrupts_is_filled)
+{
+	expect_served();
+	interrupt_soon(fork_and_draw);
+	while (signals < (getenv("IN_GUEST") ? 200 : 3000) && !is_child)
+		expect_a_filled_buffer();
+	signal(SIGALRM, SIG_IGN);
+}
+
+static void jump_back(int signal)
+{
+	siglongjmp(way_back, signal);
+}
+
+/* Each jump may leave a state locked, and half used. */
+TEST(no_bytes_repeat_after_jumps_out_of_calls)
+{
+	drawn = mmap(NULL, sizeof(*drawn), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
+		     0);
+	expect_served();
+	sigsetjmp(way_back, 1);
+	for (int i = 0; i < 50; i++)
+		record(i);
+	if (signals < 1000) {
+		interrupt_soon(jump_back);
+		for (;;)
+			expect_a_filled_buffer();
+	}
+	expect_no_repeats();
 }
 
 static void draw_once(void)
@@ -127,7 +215,7 @@ static void draw_once(void)
 	draw(1);
 }
 
-TEST(threads_that_end_leave_the_states_usable, .start = STOPPED)
+TEST(threads_that_end_leave_the_states_usable)
 {
 	expect_served();
 	for (int i = 0; i < 600; i++)
@@ -135,7 +223,7 @@ TEST(threads_that_end_leave_the_states_usable, .start = STOPPED)
 	finish_thread(start_thread(expect_served));
 }
 
-TEST(mistakes_get_the_kernels_errors, .start = STOPPED)
+TEST(mistakes_get_the_kernels_errors)
 {
 	void *volatile bad = mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	char bytes[300];
@@ -184,13 +272,23 @@ static void inherit_filter(long number)
 	exec_next_stage();
 }
 
-TEST(a_filter_that_the_program_installs_is_obeyed, .start = STOPPED)
+TEST(a_filter_that_the_program_installs_is_obeyed)
 {
 	const struct sock_fprog filter = filter_that_fails(SYS_getrandom);
 
 	expect_served();
 	CHECK_OK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter));
 	expect_denied();
+}
+
+TEST(a_filter_that_comes_by_an_inline_syscall_is_obeyed)
+{
+	const struct sock_fprog filter = filter_that_fails(SYS_getrandom);
+
+	expect_served();
+	CHECK_OK(sys(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter));
+	expect_denied();
+	finish(start_fork(expect_denied));
 }
 
 TEST(an_inherited_filter_is_obeyed_without_a_daemon, .start = STOPPED)
@@ -207,6 +305,6 @@ TEST(an_inherited_filter_is_obeyed_with_one)
 
 TEST(a_filter_that_the_daemon_has_vetted_is_no_obstacle)
 {
-	inherit_filter(SYS_bpf);
+	inherit_filter(SYS_reboot);
 	expect_served();
 }

@@ -21,7 +21,13 @@
 FILTER(like_sshd, KILL(bpf), KILL(prctl), KILL(openat), KILL(madvise), KILL(rt_sigprocmask));
 FILTER(inheritable, KILL(bpf), KILL(prctl));
 FILTER(no_bpf, KILL(bpf));
-FILTER(permissive, KILL(reboot));
+
+/* Its page is absent in a forked child, until somebody reads it. */
+static const struct sock_filter untouched_code[] __attribute__((aligned(65536))) = {
+	BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+	RULE(getpid, SECCOMP_RET_ERRNO | FAKE_ERROR), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
+};
+static const struct sock_fprog untouched = { ARRAY_SIZE(untouched_code), (void *)untouched_code };
 
 static struct event ready, go;
 
@@ -127,15 +133,37 @@ TEST(failed_probe_changes_nothing)
 	expect_bypassed(IDENTITY_GROUPS);
 }
 
-TEST(operator_can_allow_a_filter, .prefix = "BYSYSCALL_SECCOMP=Allow")
+/* In a child, which has yet to touch the page that holds the filter. */
+static void be_served_within_a_filter(void)
 {
-	pid_t truth = (pid_t)sys(SYS_getpid);
+	CHECK_OK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &untouched));
+	expect_the_filters_answer();
+	for (int i = 0; i < 6000; i++) {
+		struct spy_cell *cell = spy_begin();
 
-	CHECK_OK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &permissive));
-	CHECK_EQ(sys(SYS_getpid), -FAKE_ERROR);
-	for (int i = 0; i < 10000 && getpid() != truth; i++)
-		continue;
-	CHECK_EQ(getpid(), truth);
+		(void)gettid();
+		if (!spy_end(cell))
+			return;
+	}
+	CHECK(!"gettid is bypassed");
+}
+
+TEST(a_program_is_served_as_far_as_its_own_filter_allows)
+{
+	finish(start_fork(be_served_within_a_filter));
+}
+
+TEST(an_inline_filter_that_the_daemon_cannot_read_is_obeyed)
+{
+	expect_bypassed(IDENTITY_GROUPS);
+	CHECK_OK(madvise((void *)untouched_code, sizeof(untouched_code), MADV_DONTNEED));
+	CHECK_OK(sys(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &untouched));
+	expect_the_filters_answer();
+}
+
+TEST(a_promise_hides_no_answer_of_the_filter, .prefix = "BYSYSCALL_SECCOMP=Allow")
+{
+	finish(start_fork(be_served_within_a_filter));
 }
 
 TEST(filter_is_noticed_without_the_creds_hook, .start = "--calls pid")

@@ -3,6 +3,7 @@
 #include <linux/bpf.h>
 #include <sys/stat.h>
 
+#include "inquiry.h"
 #include "support/test.h"
 
 static struct event ready, go;
@@ -22,9 +23,8 @@ static long open_pin(const char *path)
 
 TEST(ordinary_user_cannot_write_the_table)
 {
-	static union chunk value;
-	union bpf_attr update = { .key = (uintptr_t) & (__u32){ CHUNK_FIRST_SLOTS },
-				  .value = (uintptr_t)&value };
+	static char value[CHUNK_SIZE];
+	union bpf_attr update = { .key = (uintptr_t) & (__u32){ 0 }, .value = (uintptr_t)value };
 	void *mapped;
 	long fd;
 
@@ -42,7 +42,7 @@ TEST(ordinary_user_cannot_write_the_table)
 TEST(ordinary_user_cannot_touch_the_pins)
 {
 	become_user(NOBODY);
-	CHECK_EQ(unlink(PUBLIC_ENROL), -1);
+	CHECK_EQ(unlink(PUBLIC_TABLE), -1);
 	CHECK_EQ(mkdir(PUBLIC_DIR "/mine", 0700), -1);
 	CHECK_EQ(open_pin(PUBLIC_DIR "/private/retire"), -EACCES);
 	CHECK_EQ(open_pin("/sys/fs/bpf/bysyscall/retire"), -EACCES);
@@ -98,9 +98,6 @@ TEST(stop_and_start_under_a_client)
 {
 	served();
 	with_lingering_threads(2, restart_and_change_ids);
-	/* An absent daemon is looked for again, rarely. */
-	for (int i = 0; i < 1 << 18; i++)
-		getpid();
 	expect_bypassed(servable_groups());
 	CHECK_OK(sys(SYS_setresgid, 4, 4, 4));
 	served();

@@ -16,5 +16,5 @@ load support/common
 @test "the syscall hook sees what the light hooks do" {
 	start
 	[[ $(status_of .light_hooks) == true ]] || skip "the light hooks are not in use"
-	HOOKS=tracepoint suites_pass creds seccomp walk light doorbell
+	HOOKS=tracepoint suites_pass creds seccomp walk light enrol
 }

@@ -63,11 +63,6 @@ unsigned int servable_groups(void)
 		       : IDENTITY_GROUPS;
 }
 
-bool is_served_without_creds(void)
-{
-	return !sys(SYS_prctl, PR_GET_SECCOMP) || strcmp(getenv("HOOKS") ?: "", "tracepoint") != 0;
-}
-
 /* Returns how many calls it made. */
 static unsigned int ask(unsigned int groups)
 {

@@ -22,9 +22,9 @@ look() { "$@" bysyscall status --json -p "$service" | tee "$BATS_TEST_TMPDIR/sta
 shows() { jq -e "$1" "$BATS_TEST_TMPDIR/status"; }
 has_open_gates() { python3 "$SOURCE/tests/support/gates.py" "$service"; }
 
-# By the kernel's own account: of its next 30 syscalls, none is a getuid.
+# By the kernel's own account: of its next 30 syscalls, only its check on the tracer is a getuid.
 is_bypassing() {
 	local calls
 	calls=$(strace -qq -p "$1" 2>&1 | head -30)
-	[[ $calls == *nanosleep* && $calls != *getuid* ]]
+	[[ $calls == *nanosleep* && $calls != *getuid*getuid* ]]
 }

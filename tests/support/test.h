@@ -104,8 +104,6 @@ void expect_not_bypassed(unsigned int groups);
 
 /* The identity groups that can be served now. The light hooks leave mixed ids to the kernel. */
 unsigned int servable_groups(void);
-/* Without creds, `--hooks tracepoint` sees no filter, and so serves no confined case. */
-bool is_served_without_creds(void);
 
 /* tasks.c */
 typedef void task_body(void);

@@ -56,17 +56,6 @@ has_cap_capable() { grep -qa btf_trace_cap_capable /sys/kernel/btf/vmlinux; }
 	has "getpid: bypassed"
 }
 
-# The matrix's kernels that have cap_capable are also those that can preempt a tracepoint's program.
-@test "without cputime, the light hooks watch context switches only where they can be preempted" {
-	bysyscall --hooks light --calls pid
-	[[ $(status_of .light_hooks) == true ]]
-	if has_cap_capable; then
-		[[ $(status_of '.hooks | join(" ")') == *sched_switch* ]]
-	else
-		[[ $(status_of '.hooks | join(" ")') != *sched_switch* ]]
-	fi
-}
-
 @test "lockdown is as the command line asked" {
 	grep -q lockdown=integrity /proc/cmdline || skip "this guest has no lockdown"
 	grep -q '\[integrity\]' /sys/kernel/security/lockdown
@@ -119,12 +108,12 @@ has_cap_capable() { grep -qa btf_trace_cap_capable /sys/kernel/btf/vmlinux; }
 	calls=$(count_syscalls getpid "${switch[@]}" ask-setuid)
 	run "${switch[@]}" env BYSYSCALL_LOG=info id-setuid
 	rm /etc/ld.so.preload
-	((calls < 500)) # of 1,000, since the library waits until the program is hot
+	((calls < 100)) # of 1,000
 	[[ $output == "uid=65534(nobody) gid=0(root) euid=0(root) groups=0(root)" ]]
 }
 
 @test "65,536 threads hold slots at once" {
-	start
+	start --slots 66560
 	sysctl -q kernel.pid_max=200000 kernel.threads-max=200000
 	ulimit -u unlimited
 	bysyscall run "$FIXTURES/crowd" 65536 'bysyscall status --json' >"$TMPDIR/json"
