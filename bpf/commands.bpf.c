@@ -31,7 +31,7 @@ int recount(struct bpf_iter__task *iterator)
 {
 	struct task_struct *task = iterator->task;
 
-	if (!task || !task->mm || is_kernel_worker(task))
+	if (!task || !task->mm || (task->flags & PF_EXITING) || is_kernel_worker(task))
 		return 0;
 	tls_recount(task);
 	filter_recount(task);
@@ -111,7 +111,7 @@ static __always_inline enum enrol_result answer(struct inquiry *inquiry)
 	inquiry->has_filter = has_seccomp_filter(task);
 	inquiry->refused = refusals_of_task(task, inquiry->wanted);
 	inquiry->is_tenant = task->thread_pid->level > daemon_pid_ns.level;
-	inquiry->filter_epoch = fork_group_of(task);
+	inquiry->fork_group = fork_group_of(task);
 	/* Address space that has a limit is the program's. */
 	inquiry->slots = inquiry->is_tenant || ~task->signal->rlim[RLIMIT_AS].rlim_cur
 				 ? TENANT_SLOTS

@@ -10,61 +10,35 @@
  */
 #include "cputime.bpf.h"
 
-#define MAX_CHILD_WAITERS 1024
+#include "tallies.bpf.h"
 
-/* The tables that count a waiter, each as of its last reset. */
-struct waiter {
-	__u64 host_reset, tenant_reset;
-	struct place place;
-};
+#define MAX_CHILD_WAITERS 1024
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, MAX_CHILD_WAITERS);
 	__type(key, __u64);
-	__type(value, struct waiter);
+	__type(value, struct tally);
 } child_waiters SEC(".maps");
 
 __u64 no_tsc_flag;
 
-static int count_waiter(__u32 table, __u32 tgid, __u64 reset_time, int change)
+static __always_inline __u32 offset_for(__u32 tgid)
 {
-	struct activity *activity = activity_of(table, tgid);
-
-	if (activity && reset_time && reset_time == reset_time_of(table))
-		ordered_add(&activity->child_waiters, change);
-	return 0;
+	return offsetof(struct table, processes.activities[0].child_waiters) +
+	       tgid % ACTIVITIES * sizeof(struct activity);
 }
 
 __hidden bool child_waiter_add(const struct task_struct *task)
 {
-	const struct waiter *known = bpf_map_lookup_elem(&child_waiters, &(__u64){ (__u64)task });
-	struct waiter waiter = { .host_reset = reset_time_of(HOST_TABLE) };
+	struct place place = { HOST_TABLE };
+	struct tally tally = tally_for(task, offset_for(task->tgid), &place);
 
-	if (tenant_place(task, &waiter.place))
-		waiter.tenant_reset = reset_time_of(waiter.place.table);
-	if (known && known->host_reset == waiter.host_reset &&
-	    known->tenant_reset == waiter.tenant_reset)
-		return false;
-	if (!known || known->host_reset != waiter.host_reset)
-		count_waiter(HOST_TABLE, task->tgid, waiter.host_reset, 1);
-	if (!known || known->tenant_reset != waiter.tenant_reset)
-		count_waiter(waiter.place.table, waiter.place.tgid, waiter.tenant_reset, 1);
-	/* If this fails the counts never fall. Clients then ask the kernel: slow, but right. */
-	bpf_map_update_elem(&child_waiters, &(__u64){ (__u64)task }, &waiter, BPF_ANY);
-	return !known;
+	tally.tenant.offset = offset_for(place.tgid);
+	return tally_enter(&child_waiters, (__u64)task, &tally);
 }
 
 __hidden int child_waiter_remove(const struct task_struct *task)
 {
-	const struct waiter *known = bpf_map_lookup_elem(&child_waiters, &(__u64){ (__u64)task });
-	struct waiter waiter;
-
-	if (!known)
-		return 0;
-	waiter = *known;
-	if (bpf_map_delete_elem(&child_waiters, &(__u64){ (__u64)task }))
-		return 0;
-	count_waiter(waiter.place.table, waiter.place.tgid, waiter.tenant_reset, -1);
-	return count_waiter(HOST_TABLE, task->tgid, waiter.host_reset, -1);
+	return tally_leave(&child_waiters, (__u64)task);
 }

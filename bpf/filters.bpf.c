@@ -2,10 +2,22 @@
 #include "filters.bpf.h"
 
 #include "slots.bpf.h"
-#include "tenants.bpf.h"
+#include "tallies.bpf.h"
 #include "verdicts.bpf.h"
 
+#define MAX_FILTERED 8192
 #define MAX_ANNOUNCED 8192
+
+/* By process id, those that their fork group's count includes. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, MAX_FILTERED);
+	__type(key, __u64);
+	__type(value, struct tally);
+} filtered SEC(".maps");
+
+__hidden __u32 any_filtered;
 
 /*
  * If a filter is for all threads, another could enrol between the hook and its taking effect. So
@@ -50,25 +62,30 @@ static int announce(const struct task_struct *task, __u32 count)
 	return 0;
 }
 
-/* A process in a tenant may have inherited the host's table from one outside. */
-static __noinline int advance_epoch(const struct task_struct *task)
+static __noinline int count_filtered(const struct task_struct *task)
 {
-	const __u32 group = fork_group_of(task);
-	const __u32 step = shares_memory(task) ? SHARED_MEMORY_STEP : 1;
-	struct table_header *header = header_of(HOST_TABLE);
-	struct place place;
+	const __u32 offset =
+		offsetof(struct table, header.filtered) + fork_group_of(task) * sizeof(__u32);
+	struct tally tally = tally_for(task, offset, &(struct place){ HOST_TABLE });
 
-	if (header)
-		ordered_add(element(header->filter_epochs, group), step);
-	header = tenant_place(task, &place) ? header_of(place.table) : NULL;
-	if (header)
-		ordered_add(element(header->filter_epochs, group), step);
-	return 0;
+	if (shares_memory(task))
+		tally.step = SHARED_MEMORY_STEP;
+	WRITE_ONCE(any_filtered, true);
+	return tally_enter(&filtered, task->tgid, &tally);
+}
+
+static __noinline int advance_epochs(const struct task_struct *task)
+{
+	const struct tally epochs = tally_for(task, offsetof(struct table, header.filter_epoch),
+					      &(struct place){ HOST_TABLE });
+
+	return tally_add(&epochs, 1);
 }
 
 /*
- * The epoch advances first, for a thread that is just claiming a slot, and last, for one that has
- * just looked at the slots. Only its owner can take an id out of a slot, so the others are revoked.
+ * The count comes first, for a thread that is just claiming a slot, and the epoch last, for one
+ * that has just looked at the others. Only its owner can take an id out of a slot, so others are
+ * revoked.
  */
 static __always_inline int apply(const struct task_struct *task, __u32 refused,
 				 bool is_for_all_threads)
@@ -77,13 +94,13 @@ static __always_inline int apply(const struct task_struct *task, __u32 refused,
 	struct slot *slot = slot_of(task);
 
 	if (refused & NEED_ENROL)
-		advance_epoch(task);
+		count_filtered(task);
 	if (slot)
 		slot_refuse(slot, refused);
 	if (may_hold_slots(task) && for_others)
 		slots_restrict(address_of(task), for_others,
 			       !!(for_others & (ANSWER_NEEDS | NEED_FILES)));
-	return refused & NEED_ENROL ? advance_epoch(task) : 0;
+	return refused & NEED_ENROL ? advance_epochs(task) : 0;
 }
 
 static bool announce_to_threads(struct task_struct *task)
@@ -134,7 +151,23 @@ __hidden int filter_recount(struct task_struct *task)
 {
 	if (asks_for_filter(task))
 		return filter_assume_worst(task);
-	return refusals_of_task(task, NEED_ENROL) ? advance_epoch(task) : 0;
+	return refusals_of_task(task, NEED_ENROL) ? count_filtered(task) : 0;
+}
+
+__hidden int filter_inherit(const struct task_struct *parent, const struct task_struct *child)
+{
+	const struct tally *parents = bpf_map_lookup_elem(&filtered, &(__u64){ parent->tgid });
+	struct tally tally;
+
+	if (!parents)
+		return 0;
+	tally = *parents;
+	return tally_enter(&filtered, child->tgid, &tally);
+}
+
+__hidden int filter_keep_for_good(const struct task_struct *task)
+{
+	return (int)bpf_map_delete_elem(&filtered, &(__u64){ task->tgid });
 }
 
 __hidden bool filter_is_coming(const struct task_struct *task)
@@ -149,9 +182,9 @@ __hidden bool filter_is_coming(const struct task_struct *task)
 
 __hidden int filter_forget(const struct task_struct *task)
 {
-	if (READ_ONCE(announced_count) &&
-	    (!(task->flags & PF_EXITING) || !task->signal->live.counter) &&
-	    !bpf_map_delete_elem(&announced, &(__u32){ task->tgid }))
+	if ((task->flags & PF_EXITING) && task->signal->live.counter)
+		return 0;
+	if (READ_ONCE(announced_count) && !bpf_map_delete_elem(&announced, &(__u32){ task->tgid }))
 		ordered_add(&announced_count, -1);
-	return 0;
+	return READ_ONCE(any_filtered) ? tally_leave(&filtered, task->tgid) : 0;
 }

@@ -13,6 +13,10 @@ __hidden int filter_examine(struct task_struct *task);
 __hidden int filter_assume_worst(struct task_struct *task);
 /* For each task, when a daemon starts. */
 __hidden int filter_recount(struct task_struct *task);
+/* For a new process whose parent has a filter. */
+__hidden int filter_inherit(const struct task_struct *parent, const struct task_struct *child);
+/* If a counted process may have forked unseen, it stays counted until the next daemon starts. */
+__hidden int filter_keep_for_good(const struct task_struct *task);
 
 /* Whether another thread is about to give this one a filter. */
 __hidden bool filter_is_coming(const struct task_struct *task);
@@ -24,7 +28,7 @@ static __always_inline __u32 fork_group_of(const struct task_struct *task)
 {
 	const __u64 file = (__u64)BPF_CORE_READ(task, mm, exe_file);
 
-	return (keyed_hash(file, BPF_CORE_READ(task, mm, start_stack)) >> 32) % FILTER_EPOCHS;
+	return (keyed_hash(file, BPF_CORE_READ(task, mm, start_stack)) >> 32) % FORK_GROUPS;
 }
 
 #endif

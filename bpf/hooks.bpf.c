@@ -342,7 +342,11 @@ int BPF_PROG(after_rename, struct dentry *moved, struct dentry *target)
 SEC("tp_btf/task_newtask")
 int BPF_PROG(on_clone, struct task_struct *child, __u64 flags)
 {
+	const struct task_struct *parent = bpf_get_current_task_btf();
+
+	if (!(flags & CLONE_THREAD) && has_seccomp_filter(child))
+		filter_inherit(parent, child);
 	if (!(flags & CLONE_VM) || !child->mm || is_kernel_worker(child))
 		return 0;
-	return tls_note_clone(bpf_get_current_task_btf(), child, flags);
+	return tls_note_clone(parent, child, flags);
 }

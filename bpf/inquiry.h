@@ -31,9 +31,9 @@ struct inquiry {
 	/* Reply */
 	__u32 result; /* an enum enrol_result */
 	__u32 refused, has_filter, is_tenant;
-	__u32 slots;	    /* how many to map */
-	__u32 filter_epoch; /* its index */
-	__u32 patience;	    /* milliseconds to wait for the broker */
+	__u32 slots; /* how many to map */
+	__u32 fork_group;
+	__u32 patience; /* milliseconds to wait for the broker */
 };
 
 /* An argument that may be anything. So may the fifth and the sixth, and the call's address. */

@@ -142,7 +142,7 @@ static inline __u64 mailbox_tag(const struct mailbox *mailbox, const __u64 key[2
 #define CHUNK_SLOTS (CHUNK_SIZE / sizeof(struct slot))
 #define MAX_SLOTS 262144
 #define MAILBOXES 128
-#define FILTER_EPOCHS 4096
+#define FORK_GROUPS 4096
 #define EXIT_COUNTERS 8192
 #define ACTIVITIES 4096
 #define DESCRIPTOR_CELLS 8192
@@ -162,21 +162,22 @@ struct tenant {
 /*
  * A filter may kill a thread for enrolling, so the thread must learn of one with no syscall. A
  * process and its forked descendants, until they exec, are a fork group. Before such a filter takes
- * effect, the hook sets NEED_ENROL in the process's slots, and advances the group's filter epoch:
- * by this much if another process shares the memory, and so cannot trust those slots.
+ * effect, the hook counts the process in its group, sets NEED_ENROL in its slots, and advances the
+ * filter epoch. A process counts this much if another shares its memory, and so its slots.
  */
 #define SHARED_MEMORY_STEP (1 << 16)
 
 struct table_header {
 	__u32 state;
 	__u32 unwatched; /* tasks that could add a filter unseen just now */
+	__u32 filter_epoch;
 	__u32 groups;
 	__u32 owner;	/* the user whom it counts against */
 	__u64 password; /* of the host's table: it shows that the caller may be served */
 	__u64 reset_time;
 	struct tenant tenant;
 	struct mailbox mailboxes[MAILBOXES];
-	__u32 filter_epochs[FILTER_EPOCHS];
+	__u32 filtered[FORK_GROUPS]; /* live processes that must not enrol */
 	__u64 taken_slots[MAX_SLOTS / 64];
 };
 

@@ -13,11 +13,12 @@
 #include "filters.bpf.h"
 #include "paths.bpf.h"
 #include "shared_tls.bpf.h"
+#include "tallies.bpf.h"
 #include "task_exit.bpf.h"
 
 #define MAX_PREEMPTED_HOOKS 1024
 
-/* For each task that may have been preempted inside a hook: whether in one that sees filters. */
+/* For each task that may have been preempted inside a hook: whether in one that follows filters. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, MAX_PREEMPTED_HOOKS);
@@ -29,8 +30,9 @@ struct cpu {
 	__u32 preempted, in_filter_hooks; /* how many such tasks it has */
 	__u32 revoked_tgid;		  /* a process that has had no valid slot since the first */
 	/* The unseen task, as it came. */
-	__u32 filter_count, is_new_waiter, tenant_table;
-	__u64 since, mm, host_reset, tenant_reset;
+	__u32 filter_count, is_new_waiter;
+	__u64 since, mm;
+	struct tally unwatched;
 };
 
 struct {
@@ -66,10 +68,10 @@ __noinline int end_every_watch(void)
 static void hook_preempted(struct task_struct *task, struct cpu *here)
 {
 	const __u32 class = current_class(task);
-	const __u32 sees_filters =
-		settings.has_fentry
-			? !!(class & (SYSCALL_FILTERS_THREADS | SYSCALL_CONTROLS_PROCESS))
-			: !(class & SYSCALL_WAITS);
+	const __u32 sees_filters = settings.has_fentry
+					   ? !!(class & (SYSCALL_FILTERS_THREADS |
+							 SYSCALL_CONTROLS_PROCESS | SYSCALL_CLONES))
+					   : !(class & SYSCALL_WAITS);
 
 	/* If this fails the counts never fall. Clients then ask the kernel: slow, but right. */
 	bpf_map_update_elem(&preempted_hooks, &(__u64){ (__u64)task }, &sees_filters, BPF_ANY);
@@ -93,16 +95,6 @@ static void hook_resumed(const struct task_struct *task, struct cpu *here)
 	ordered_add(&total_preempted, -1);
 }
 
-/* Global, so that the verifier walks it once. */
-__noinline int count_unwatched(__u32 table, __u64 reset_time, int change)
-{
-	struct table_header *header = header_of(table);
-
-	if (header && reset_time && reset_time == READ_ONCE(header->reset_time))
-		ordered_add(&header->unwatched, change);
-	return 0;
-}
-
 /* The running task may change its ids, clone, exec, exit, reap a child, or add a filter. */
 static __always_inline int begin_unseen(struct task_struct *task, struct cpu *here)
 {
@@ -118,11 +110,8 @@ static __always_inline int begin_unseen(struct task_struct *task, struct cpu *he
 	if (!here->in_filter_hooks)
 		return 0;
 	here->filter_count = seccomp_filter_count(task) + in_strict_mode(task);
-	here->tenant_reset = tenant_place(task, &place) ? reset_time_of(place.table) : 0;
-	here->tenant_table = place.table;
-	here->host_reset = reset_time_of(HOST_TABLE);
-	count_unwatched(HOST_TABLE, here->host_reset, 1);
-	count_unwatched(here->tenant_table, here->tenant_reset, 1);
+	here->unwatched = tally_for(task, offsetof(struct table, header.unwatched), &place);
+	tally_add(&here->unwatched, 1);
 	if (here->revoked_tgid != (__u32)task->tgid && may_hold_slots(task)) {
 		slots_restrict(address_of(task), 0, true);
 		here->revoked_tgid = task->tgid;
@@ -150,8 +139,8 @@ static __always_inline int end_unwatched(struct task_struct *task, struct cpu *h
 	if (task->mm && (here->filter_count != seccomp_filter_count(task) + in_strict_mode(task) ||
 			 asks_for_filter(task)))
 		filter_assume_worst(task);
-	count_unwatched(HOST_TABLE, here->host_reset, -1);
-	return count_unwatched(here->tenant_table, here->tenant_reset, -1);
+	filter_keep_for_good(task);
+	return tally_add(&here->unwatched, -1);
 }
 
 /*

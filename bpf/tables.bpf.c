@@ -81,7 +81,7 @@ static long reset_slot(__u32 bit, const struct reset *reset)
 	return 0;
 }
 
-/* There are as many words of taken slots as activities, so one loop does both. */
+/* There are as many words of taken slots as activities and fork groups, so one loop does all. */
 static long reset_word(__u32 word, struct reset *reset)
 {
 	struct table_header *header = header_of(reset->table);
@@ -89,7 +89,7 @@ static long reset_word(__u32 word, struct reset *reset)
 
 	if (!header || !activity)
 		return 1;
-	activity->child_waiters = 0;
+	activity->child_waiters = *element(header->filtered, word) = 0;
 	reset->first = word * 64;
 	reset->taken = READ_ONCE(*element(header->taken_slots, word));
 	if (reset->taken)
@@ -98,7 +98,7 @@ static long reset_word(__u32 word, struct reset *reset)
 	return 0;
 }
 
-_Static_assert(MAX_SLOTS / 64 == ACTIVITIES, "see reset_word()");
+_Static_assert(MAX_SLOTS / 64 == ACTIVITIES && FORK_GROUPS == ACTIVITIES, "see reset_word()");
 
 /* Global, so that the verifier walks it once. */
 __noinline int table_reset(__u32 table)
@@ -110,10 +110,12 @@ __noinline int table_reset(__u32 table)
 		return 0;
 	/* A barrier. Either an enrolment sees the state, or we see its slot. */
 	ordered_exchange(&header->state, TABLE_CLOSED);
+	/* No count changes while the time is zero. */
+	ordered_exchange(&header->reset_time, 0);
 	bpf_loop(ACTIVITIES, reset_word, &(struct reset){ .table = table }, 0);
 	ordered_increment(watch_generation);
 	header->unwatched = 0;
-	header->reset_time = bpf_ktime_get_boot_ns();
+	ordered_exchange(&header->reset_time, bpf_ktime_get_boot_ns());
 	return 0;
 }
 

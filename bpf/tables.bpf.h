@@ -17,7 +17,6 @@ __hidden struct activity *activity_of(__u32 table, __u32 tgid);
 __hidden __u64 *descriptor_cell(__u32 table, __u32 index);
 __hidden struct slot *slot_at(__u32 table, __u32 index);
 
-/* A count that was raised before the table's last reset must not be lowered after it. */
 static __always_inline __u64 reset_time_of(__u32 table)
 {
 	const struct table_header *header = header_of(table);
@@ -35,7 +34,7 @@ static __always_inline void slot_clear(struct slot *slot)
 /* Whether nothing but its pin keeps a table: no descriptor, and no mapping. */
 __hidden bool table_is_unused(__u32 table);
 __hidden __u32 table_capacity(__u32 table);
-/* Frees every slot, and ends every watch and count. Generations and filter epochs go on. */
+/* Frees every slot, and ends every watch and count. Generations go on. */
 __noinline int table_reset(__u32 table);
 __hidden int table_wipe(__u32 table);
 __hidden int table_open(__u32 table);

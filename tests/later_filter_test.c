@@ -169,7 +169,6 @@ static void meet_a_later_filter(void)
 
 static void expect_survival(enum setting setting)
 {
-	spare_the_epochs_of_others();
 	for (variant = 0; variant < VARIANTS; variant++)
 		run_client(setting, meet_a_later_filter);
 }
@@ -261,7 +260,6 @@ static void expect_survival_between(const char *before, const char *after)
 
 	init_turns();
 	start_broker();
-	spare_the_epochs_of_others();
 	for (variant = 0; variant < VARIANTS && WAY <= FROM_ANOTHER_THREAD; variant++) {
 		clients[count++] =
 			start_client((variant + WAY) % SETTINGS, meet_a_filter_between_turns);
@@ -370,7 +368,6 @@ TEST(a_filter_on_all_threads_kills_none_that_is_enrolling)
 {
 	unsigned int seed = test_seed();
 
-	spare_the_epochs_of_others();
 	for (int round = 0; round < (getenv("IN_GUEST") ? 60 : 500); round++) {
 		variant = rand_r(&seed);
 		run_client(ON_THE_HOST, filter_threads_that_enrol);

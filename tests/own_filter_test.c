@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* A program that adds a filter is served as far as that allows, and needs no variable for it. */
 #include "support/clients.h"
+#include "support/tables.h"
 
 enum way {
 	INLINE,
@@ -53,7 +54,6 @@ static void filter_what_enrolment_does_without(void)
 
 static void in_every_setting(task_body *body)
 {
-	spare_the_epochs_of_others();
 	for (enum setting setting = 0; setting < SETTINGS; setting++)
 		run_client(setting, body);
 }
@@ -125,6 +125,73 @@ TEST(a_childs_filter_leaves_its_parent_and_the_parents_new_threads_served)
 	start_broker();
 	for (variant = 0; variant < 2 * WAYS; variant += 2)
 		in_every_setting(have_a_child_refuse_enrolment);
+}
+
+static void stay_served_in_a_child(void)
+{
+	try_again_unless(was_lucky(start_fork(stay_served)));
+}
+
+static void outlive_such_children(void)
+{
+	finish(start_fork(refuse_enrolment));
+	finish(start_vfork(refuse_enrolment));
+	stay_served_in_a_child();
+	stay_served();
+}
+
+TEST(the_relatives_of_such_a_child_are_served_once_it_has_gone)
+{
+	start_broker();
+	variant = 0;
+	in_every_setting(outlive_such_children);
+}
+
+static void ask_once_the_parent_has_gone(void)
+{
+	event_wait(&go);
+	expect_not_bypassed(GROUP_CREDS);
+	event_post(&ready);
+}
+
+static void leave_the_filter_to_a_child(void)
+{
+	CHECK_EQ(install_rule(SYS_wait4, SECCOMP_RET_KILL_PROCESS), 0);
+	start_fork(ask_once_the_parent_has_gone);
+}
+
+TEST(a_child_that_outlives_the_filters_installer_is_not_killed)
+{
+	siginfo_t end = { 0 };
+
+	init_turns();
+	CHECK_OK(prctl(PR_SET_CHILD_SUBREAPER, 1));
+	finish(start_fork(leave_the_filter_to_a_child));
+	event_post(&go);
+	CHECK_OK(waitid(P_ALL, 0, &end, WEXITED));
+	CHECK(end.si_code == CLD_EXITED && !end.si_status);
+}
+
+static unsigned int counted_groups(const struct table *table)
+{
+	unsigned int groups = 0;
+
+	for (size_t i = 0; i < FORK_GROUPS; i++)
+		groups += !!table->header.filtered[i];
+	return groups;
+}
+
+/* As sshd's logins do, day after day. Other tests may have a few alive just now. */
+TEST(filtered_strangers_leave_nothing_behind)
+{
+	const struct table *table = map_table(open_pin(PUBLIC_TABLE));
+	const unsigned int epoch = table->header.filter_epoch;
+
+	CHECK_EQ(system("LD_PRELOAD=; for i in $(seq 100); do "
+			"$BUILD/tests/fixtures/confine wait4 true; done"),
+		 0);
+	CHECK_THAT(table->header.filter_epoch - epoch, >=, 100);
+	CHECK_THAT(counted_groups(table), <, 25);
 }
 
 static void ask_first_from_a_vfork_child(void)

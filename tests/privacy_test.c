@@ -15,8 +15,8 @@ static void expect_only_itself(const struct table *table)
 	CHECK_EQ(header->password, 0);
 	for (size_t i = 0; i < MAILBOXES; i++)
 		CHECK(header->mailboxes[i].reply.pid <= 1 && header->mailboxes[i].reply.tid <= 1);
-	for (size_t i = 0; i < FILTER_EPOCHS; i++)
-		CHECK_EQ(header->filter_epochs[i], 0);
+	for (size_t i = 0; i < FORK_GROUPS; i++)
+		CHECK_EQ(header->filtered[i] | header->filter_epoch, 0);
 	for (size_t i = 0; i < ARRAY_SIZE(header->taken_slots); i++)
 		CHECK_EQ(header->taken_slots[i], !i);
 	/* Its own exit is counted whenever a hook might have missed it. */

@@ -159,7 +159,6 @@ TEST(a_client_survives_any_filter_and_gives_its_answers)
 	CHECK_OK(ftruncate((int)variant, sizeof(*client)));
 	map_client();
 	start_broker();
-	spare_the_epochs_of_others();
 	for (int round = 0; round < rounds; round++) {
 		invent_client(round);
 		bypassed += run_until_served(pick(&seed, SETTINGS));

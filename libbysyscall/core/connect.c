@@ -122,7 +122,6 @@ static enum reason map_table(const struct inquiry *inquiry, long fd)
 	__atomic_compare_exchange_n(&extent.whole, &(uint64_t){ 0 },
 				    (union extent){ .mapped = slots }.whole, false,
 				    __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
-	seccomp_watch(inquiry);
 	return REASON_NONE;
 }
 

@@ -2,7 +2,7 @@
 /*
  * Under a seccomp filter, the library's own syscalls might be fatal, and its answers might hide the
  * filter's. The daemon checks each filter against needs.h, and writes what it refuses in the slots.
- * A thread without a slot can only learn whether it may enrol, from its fork group's filter epoch.
+ * A thread without a slot can only learn whether it may enrol, from its fork group's count.
  */
 #include "seccomp.h"
 
@@ -17,8 +17,7 @@ unsigned int seccomp_wanted;
 bool seccomp_is_inherited;
 unsigned int refused_needs;
 
-static const __u32 *filter_epoch;
-static __u32 first_filter_epoch;
+static __u32 fork_group;
 
 __attribute__((weak)) unsigned int io_needs(void)
 {
@@ -38,6 +37,8 @@ void seccomp_note_refusals(unsigned int needs)
 /* With no daemon to ask, only the socket modes go on, and only with no filter or with a promise. */
 void seccomp_note_inherited(const struct inquiry *reply)
 {
+	if (reply)
+		STORE(fork_group, reply->fork_group % FORK_GROUPS);
 	seccomp_is_inherited = reply ? reply->has_filter
 				     : (seccomp_wanted & IO_NEEDS) && !options.allow_seccomp &&
 					       !file_has("/proc/self/status", "\nSeccomp:\t0\n");
@@ -46,23 +47,13 @@ void seccomp_note_inherited(const struct inquiry *reply)
 					    : IO_NEEDS);
 }
 
-void seccomp_watch(const struct inquiry *reply)
-{
-	const __u32 *epoch = &table->header.filter_epochs[reply->filter_epoch % FILTER_EPOCHS];
-
-	if (LOAD(filter_epoch))
-		return;
-	STORE(first_filter_epoch, table_load(epoch));
-	__atomic_store_n(&filter_epoch, epoch, __ATOMIC_RELEASE);
-}
-
 /* Names a slot and its present owner. */
 static uint64_t as_witness(size_t index, uint64_t generation)
 {
 	return (generation / NEXT_OWNER + 1) << WITNESS_INDEX_BITS | index;
 }
 
-/* A slot of this process shows whether the filter that has moved the epoch is this process's. */
+/* A slot of this process shows whether the process is one of those that are counted. */
 static bool witness_clears_us(void)
 {
 	const uint64_t witness = LOAD(process.witness) - LOAD(process.epoch);
@@ -73,30 +64,29 @@ static bool witness_clears_us(void)
 	       witness == as_witness(index, slot_generation(slot));
 }
 
-static bool epoch_clears_us(__u32 epoch)
+static bool may_enrol(void)
 {
-	const __u32 moved = epoch - first_filter_epoch;
+	const __u32 filtered = table_load(&table->header.filtered[fork_group]);
 
-	return !moved || (moved < SHARED_MEMORY_STEP && witness_clears_us());
+	return !filtered || (filtered < SHARED_MEMORY_STEP && witness_clears_us());
 }
 
-/* In this order, since the daemon moves the epoch before it watches again. */
+/* In this order, since the daemon counts before it watches again. */
 enum reason seccomp_check_enrolment(struct guard *guard)
 {
 	if (table_load(&table->header.state) != TABLE_OPEN)
 		return REASON_STOPPED;
 	if (table_load(&table->header.unwatched))
 		return REASON_BUSY;
-	*guard = (struct guard){ filter_epoch, table_load(filter_epoch) };
-	return epoch_clears_us(guard->value) && !seccomp_refused(NEED_ENROL) ? REASON_NONE
-									     : REASON_SECCOMP;
+	*guard = (struct guard){ &table->header.filter_epoch,
+				 table_load(&table->header.filter_epoch) };
+	return may_enrol() && !seccomp_refused(NEED_ENROL) ? REASON_NONE : REASON_SECCOMP;
 }
 
 /* A slot that was claimed after such a filter had come would not show it. */
 void seccomp_offer_witness(const struct enrol_reply *reply, uint64_t epoch)
 {
-	if ((reply->tid == reply->pid || !witness_clears_us()) &&
-	    epoch_clears_us(table_load(filter_epoch)))
+	if ((reply->tid == reply->pid || !witness_clears_us()) && may_enrol())
 		STORE(process.witness, epoch + as_witness(reply->slot, reply->generation));
 }
 
@@ -104,8 +94,7 @@ bool seccomp_may_refuse(unsigned int needs)
 {
 	if (seccomp_refused(needs) || (table_load(&LOAD(self.slot)->refused) & needs))
 		return true;
-	return !LOAD(connection) && !thread_may(&self, 0, &process.epoch) &&
-	       !epoch_clears_us(table_load(filter_epoch));
+	return !LOAD(connection) && !thread_may(&self, 0, &process.epoch) && !may_enrol();
 }
 
 /* A fork has zeroed the counts, if a signal handler has made one meanwhile. */

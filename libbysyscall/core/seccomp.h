@@ -40,8 +40,6 @@ struct guard {
 	__u32 value;
 };
 
-/* Once the table is mapped. */
-void seccomp_watch(const struct inquiry *reply);
 /* Why the thread may not make the calls of an enrolment. If it may, they need @guard. */
 enum reason seccomp_check_enrolment(struct guard *guard);
 void seccomp_offer_witness(const struct enrol_reply *reply, uint64_t epoch);

@@ -6,7 +6,6 @@
 #define BYSYSCALL_TEST_CLIENTS_H
 
 #include <dlfcn.h>
-#include <sys/personality.h>
 
 #include "broker.h"
 
@@ -119,7 +118,8 @@ static inline pid_t start_client(enum setting setting, task_body *body)
 
 /*
  * For a client of run_client(). The daemon assumes the worst of a filter that comes while a hook is
- * skipped, and a stranger's filter can share our epoch. Neither happens time after time.
+ * skipped, and a filtered stranger can share our fork group's count. Neither happens time after
+ * time.
  */
 static inline void try_again_unless(bool is_served)
 {
@@ -142,15 +142,6 @@ static inline void run_client(enum setting setting, task_body *body)
 {
 	for (int tries = 1; !was_lucky(start_client(setting, body)); tries++)
 		CHECK_THAT(tries, <, MOST_TRIES);
-}
-
-/*
- * Every daemon on the machine advances an epoch for a filter that refuses enrolment, at the cost of
- * whoever shares it. Without random stacks, one client after another takes the same few epochs.
- */
-static inline void spare_the_epochs_of_others(void)
-{
-	CHECK_OK(personality(ADDR_NO_RANDOMIZE));
 }
 
 static inline void be_served_everywhere(void)
