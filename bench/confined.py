@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Clients under a seccomp filter of the size and shape of Docker's default, beside free ones."""
 
+import signal
 import statistics
 import subprocess
 import time
@@ -16,7 +17,7 @@ CALLS = ("getpid", "getppid", "getuid", "getresuid", "syscall_gettid")
 
 
 @contextmanager
-def broker() -> Iterator[None]:
+def broker() -> Iterator["subprocess.Popen[bytes]"]:
     rig.start_daemon()
     process = subprocess.Popen((COMMAND, "broker"))
     try:
@@ -30,7 +31,7 @@ def broker() -> Iterator[None]:
                                  "100000"), capture_output=True, text=True).stderr
         if "getpid: bypassed" not in report:
             raise RuntimeError(f"a confined client is not served: {report}")
-        yield
+        yield process
     finally:
         process.terminate()
         process.wait()
@@ -54,18 +55,45 @@ def per_call() -> Iterator[Result]:
                                   duration(confined)})
 
 
-def first_calls() -> Iterator[Result]:
-    places: dict[str, tuple[str, ...]] = {
-        "unconfined": (), "under the filter": CONFINE, "in a new container": CONTAIN}
+def connecting() -> Iterator[Result]:
+    environments = f"LD_PRELOAD={rig.program('preloads/empty.so')}", f"LD_PRELOAD={LIBRARY}"
+    places: dict[str, tuple[str, ...]] = {"": (), ", under the filter": CONFINE,
+                                          ", in a container": CONTAIN}
     with broker():
-        turns = [{where: [run(wrapper, each, "first_call") for each in ("", LIBRARY)]
-                  for where, wrapper in places.items()} for _ in range(301)]
-    for column, whose in enumerate(("process", "thread")):
         for where, wrapper in places.items():
-            native, ours = (statistics.median(turn[where][side][column] for turn in turns)
-                            for side in (0, 1))
-            yield Result(f"a {whose}'s first call, {where}", duration(native), duration(ours),
-                         (ours - native) / 1e3, " µs added", most=150 if wrapper else None)
+            empty, ours = rig.numbers(*wrapper, rig.program("startup"), "/bin/true", "",
+                                      *environments)
+            columns = {"Empty preload": duration(empty), "With bysyscall": duration(ours)}
+            if wrapper:
+                yield Result(f"an exec of `true`{where}", "", "", (ours - empty) / 1e3,
+                             " µs added", most=120, columns=columns)
+            else:
+                yield Result("an exec of `true`", "", "", ours / empty, "x", most=1.1,
+                             columns=columns)
 
 
-BENCHMARKS = (per_call, first_calls)
+def hung_broker() -> Iterator[Result]:
+    def script(preload: str) -> float:
+        return rig.wall_time(*CONFINE, "env", f"LD_PRELOAD={preload}", "bash", "-c",
+                             "for _ in {1..100}; do /bin/true; done")
+
+    with broker() as process:
+        process.send_signal(signal.SIGSTOP)
+        try:
+            native, ours = script(""), script(LIBRARY)
+        finally:
+            process.send_signal(signal.SIGCONT)
+    yield Result("a script of 100 commands, while the broker hangs", duration(native),
+                 duration(ours), (ours - native) / 1e9, " s added", most=1)
+
+
+def first_calls() -> Iterator[Result]:
+    with broker():
+        turns = [[run(CONTAIN, each, "first_call") for each in ("", LIBRARY)] for _ in range(301)]
+    for column, whose in enumerate(("process", "thread")):
+        native, ours = (statistics.median(turn[side][column] for turn in turns) for side in (0, 1))
+        yield Result(f"a {whose}'s first call, in a container", duration(native), duration(ours),
+                     (ours - native) / 1e3, " µs added")
+
+
+BENCHMARKS = (per_call, connecting, hung_broker, first_calls)

@@ -2,6 +2,7 @@
 """getpid and its kind."""
 
 import json
+import shlex
 import statistics
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +11,7 @@ import rig
 from rig import LIBRARY, Result, call_cost, duration, in_turns, started, stopped
 
 PINS = Path("/sys/fs/bpf/bysyscall")
+TABLES = Path("/run/bysyscall-broker/bpf/private/tables")
 HOT_CALLS = ("getpid", "gettid", "getuid", "geteuid")
 OTHER_CALLS = ("getppid", "getgid", "getegid", "getresuid", "getresgid", "syscall_gettid",
                "syscall_getuid")
@@ -45,26 +47,34 @@ def first_calls() -> Iterator[Result]:
 
 
 def kernel_memory() -> int:
-    """Of the maps that the pinned programs use."""
+    """Of the tables, and the other maps that the pinned programs use."""
     def show(*what: str) -> dict[str, object]:
         return dict(json.loads(rig.output("bpftool", "-j", *what)))
 
-    maps = set()
-    for pin in (*Path("/run/bysyscall").glob("enrol-v*"), *PINS.glob("on_*")):
-        if pin.name.startswith("enrol"):
-            ids = show("prog", "show", "pinned", str(pin))["map_ids"]
-        else:
-            link = show("link", "show", "pinned", str(pin))
-            ids = show("prog", "show", "id", str(link["prog_id"]))["map_ids"]
+    maps = {show("map", "show", "pinned", str(pin))["id"] for pin in TABLES.glob("table[0-9]*")}
+    for pin in (*PINS.glob("on_*"), PINS / "inquire"):
+        link = show("link", "show", "pinned", str(pin))
+        ids = show("prog", "show", "id", str(link["prog_id"]))["map_ids"]
         assert isinstance(ids, list)
         maps.update(ids)
     return sum(int(str(show("map", "show", "id", str(id))["bytes_memlock"])) for id in maps)
 
 
+def recovery() -> Iterator[Result]:
+    def cost(threads: int) -> rig.Measurement:
+        reload = f"{shlex.quote(rig.COMMAND)} start --slots 20000 >/dev/null"
+        return started(lambda: rig.numbers(rig.program("recovery"), str(threads), reload,
+                                           preload=LIBRARY)[0])
+
+    few, many = in_turns(5, cost(80), cost(8000))
+    yield Result("a thread's first call after a reload, among 80 threads and among 8,000",
+                 duration(few), duration(many), many / few, "x", most=2)
+
+
 def capacity() -> Iterator[Result]:
     rig.start_daemon()
     size = kernel_memory() / 2**20
-    yield Result("kernel memory, all allocated at start", "", f"{size:.1f} MiB", size, " MiB",
+    yield Result("kernel memory of an idle daemon", "", f"{size:.1f} MiB", size, " MiB",
                  most=16)
     # Leave the rest of the machine half of its pids.
     threads = min(65536, int(Path("/proc/sys/kernel/pid_max").read_text()) // 2)
@@ -84,4 +94,4 @@ def openssl() -> Iterator[Result]:
                       "openssl rand")
 
 
-BENCHMARKS = (per_call, whole_process, first_calls, capacity, openssl)
+BENCHMARKS = (per_call, whole_process, first_calls, recovery, capacity, openssl)

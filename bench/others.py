@@ -64,7 +64,7 @@ def short_lived() -> Iterator[Result]:
                      (hot / empty - 1) * 100, "% slower", most=1 if count < 100 else None,
                      columns={"Empty preload": duration(empty),
                               "The same again": f"{(again - empty) / 1e3:+.0f} µs",
-                              "`first`": f"{(first - empty) / 1e3:+.0f} µs",
+                              "Default": f"{(first - empty) / 1e3:+.0f} µs",
                               "`hot`": f"{(hot - empty) / 1e3:+.0f} µs"})
 
 
