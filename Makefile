@@ -103,16 +103,17 @@ $(STUB_LIBC): libbysyscall/imports scripts/stub-libc
 # sanitizer or for coverage needs more, and sets this to -lc.
 LIBRARY_LIBS ?= -nodefaultlibs -lgcc $(STUB_LIBC)
 
-# $(call if_linker_knows,KEYWORD). One that does not know it lacks the feature, too.
+# $(call if_linker_knows,OPTION). One that does not know it lacks the feature, too.
 if_linker_knows = $(shell $(CC) $(filter -fuse-ld=%,$(CFLAGS) $(LDFLAGS)) -shared -nostdlib \
-	-Wl,--fatal-warnings,-z,$(1) -x c /dev/null -o /dev/null 2>/dev/null && echo -Wl,-z,$(1))
+	-Wl,--fatal-warnings,$(1) -x c /dev/null -o /dev/null 2>/dev/null && echo -Wl,$(1))
 
 # Bound at load, because a signal handler must not run the resolver. Never unloaded, because
 # threads keep pointers into it. Old loaders know neither packed relocations nor marked PLTs.
 # Initialised first, before another library can make a thread or a filter.
 # Two segments load faster than four, by more than all that the constructor does.
 LINK_LIBRARY = $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,now,-z,defs,-z,nodelete,-z,initfirst \
-	$(call if_linker_knows,noseparate-code) $(call if_linker_knows,nopack-relative-relocs) $(call if_linker_knows,nomark-plt) \
+	$(foreach option,-znoseparate-code -znopack-relative-relocs -znomark-plt --unique=.bss.pages, \
+		$(call if_linker_knows,$(option))) \
 	$(filter %.o,$^) $(LIBRARY_LIBS) -Wl,--version-script=$(filter %.map,$^) -o $@
 
 $(LIBRARY_OBJECTS): private OWN_FLAGS = $(LIBRARY_FLAGS)

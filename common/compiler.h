@@ -9,6 +9,8 @@
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+/* For large variables. The link keeps them apart, so that the rest share one page with .data. */
+#define OWN_PAGES __attribute__((section(".bss.pages")))
 #define likely(x) __builtin_expect(!!(x), 1)
 
 #define LOAD(x) __atomic_load_n(&(x), __ATOMIC_RELAXED)

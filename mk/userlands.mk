@@ -72,7 +72,7 @@ ubuntu_LDFLAGS = $(call dpkg_flags,LDFLAGS,optimize=+lto) -Wl,-Bsymbolic-functio
 # Without the GCC spec files that only Fedora has.
 fedora_CFLAGS = $(HARDENING) -flto=auto -ffat-lto-objects -fexceptions -fno-omit-frame-pointer \
 	$(call fortify,3)
-fedora_LDFLAGS = -Wl,-z,relro,--as-needed,-z,now $(call if_linker_knows,pack-relative-relocs)
+fedora_LDFLAGS = -Wl,-z,relro,--as-needed,-z,now $(call if_linker_knows,-zpack-relative-relocs)
 
 test-programs: $(addprefix $(O)/tests/packaged/,debian ubuntu fedora)
 $(O)/tests/packaged/%: FORCE

@@ -35,7 +35,7 @@ struct parameters {
 /* A fork leaves these alone, since a call that a handler's fork has interrupted goes on. */
 static struct {
 	bool is_taken;
-} __attribute__((aligned(64))) locks[STATES];
+} __attribute__((aligned(64))) locks[STATES] OWN_PAGES;
 
 static vdso_function *vdso;
 static size_t state_size;

@@ -9,7 +9,7 @@ enum reason connection = REASON_TOO_EARLY;
 const struct table *table;
 
 /* In .bss, which is anonymous memory, and needs no relocation to be found. */
-struct process process;
+struct process process OWN_PAGES;
 struct process *const process_address = &process;
 
 uint64_t process_epoch(void)
