@@ -68,7 +68,7 @@ fi
 
 %files
 %license LICENSE
-%doc README.md CONTRIBUTING.md docs/*.md docs/*.svg examples
+%doc README.md CHANGELOG.md CONTRIBUTING.md docs/*.md docs/*.svg examples
 %config(noreplace) %{_sysconfdir}/sysconfig/%{name}
 %dir %{_sysconfdir}/cdi
 %config(noreplace) %{_sysconfdir}/cdi/%{name}.yaml

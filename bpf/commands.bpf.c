@@ -9,8 +9,8 @@
 
 /* Enough for systemd to start a broker. Once one has kept a client waiting, the next hardly wait.
  */
-#define PATIENCE_MILLISECONDS 300
-#define HUNG_MILLISECONDS 2
+#define PATIENCE_MILLISECONDS 600
+#define HUNG_MILLISECONDS 1
 #define NEARBY_STACK 4096
 
 /* The processes that have read the inquiry, and so may be served. */

@@ -14,7 +14,7 @@ extern "C" {
 const char *bysyscall_version(void);
 
 /*
- * Enrols the calling thread now, if it can be. Returns NULL if its calls are being bypassed, and
+ * Enrols the calling thread now, if need be. Returns NULL if its calls are being bypassed, and
  * otherwise a constant string that says why not. Async-signal-safe.
  */
 const char *bysyscall_status(void);
