@@ -7,8 +7,7 @@
 #include "tenants.bpf.h"
 #include "verdicts.bpf.h"
 
-/* Enough for systemd to start a broker. Once one has kept a client waiting, the next hardly wait.
- */
+/* Enough for systemd to start a broker. Once one has been late, the next clients hardly wait. */
 #define PATIENCE_MILLISECONDS 600
 #define HUNG_MILLISECONDS 1
 #define NEARBY_STACK 4096
@@ -73,13 +72,15 @@ static __always_inline bool read_request(void *request, __u32 size)
 	       !bpf_probe_read_user(request, size, (void *)syscall_argument(regs, 1));
 }
 
-/* An id is reused, and so is an address, but hardly both at once. */
-static __u64 *ticket_of(const struct pid *process, __u64 *ticket)
+/* An id is reused, and so is an address, but hardly both at once. A change of user voids it. */
+static __u64 *ticket_of(const struct pid *process, const struct cred *cred, __u64 *ticket)
 {
 	struct pid_ns root;
 	const __u64 id = pid_ns_at(process, 0, &root);
 
-	*ticket = address_of(process) ^ id << 40;
+	*ticket = keyed_hash(address_of(process) ^ id << 40, (__u64)BPF_CORE_READ(cred, euid.val)
+									     << 32 |
+								     BPF_CORE_READ(cred, egid.val));
 	return element(tickets, id);
 }
 
@@ -117,7 +118,7 @@ static __always_inline enum enrol_result answer(struct inquiry *inquiry)
 				 ? TENANT_SLOTS
 				 : table_capacity(HOST_TABLE);
 	inquiry->patience = patience(inquiry->has_waited);
-	held = ticket_of(task->signal->pids[PIDTYPE_TGID], &ticket);
+	held = ticket_of(task->signal->pids[PIDTYPE_TGID], task->cred, &ticket);
 	WRITE_ONCE(*held, ticket);
 	return ENROL_OK;
 }
@@ -151,23 +152,24 @@ int watch_inode(struct bpf_iter__bpf_map *iterator)
 	return 0;
 }
 
-static const struct pid *peer_of(__u32 fd)
+static const struct sock *socket_at(__u32 fd)
 {
 	const struct file *file = file_at(bpf_get_current_task_btf(), fd);
 	const struct socket *socket = BPF_CORE_READ(file, private_data);
 
 	if ((BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT) != S_IFSOCK)
 		return NULL;
-	return BPF_CORE_READ(socket, sk, sk_peer_pid);
+	return BPF_CORE_READ(socket, sk);
 }
 
 /* Says which table the broker may give to a socket's peer. */
 SEC("syscall")
 int find_grant(struct grant *grant)
 {
-	const struct pid *peer = peer_of(grant->socket);
+	const struct sock *socket = socket_at(grant->socket);
+	const struct pid *peer = BPF_CORE_READ(socket, sk_peer_pid);
 	__u64 ticket;
-	const __u64 *held = ticket_of(peer, &ticket);
+	const __u64 *held = ticket_of(peer, BPF_CORE_READ(socket, sk_peer_cred), &ticket);
 
 	WRITE_ONCE(broker_seen_time, bpf_ktime_get_ns());
 	WRITE_ONCE(broker_is_hung, false);

@@ -12,10 +12,11 @@
 
 #include "tallies.bpf.h"
 
-#define MAX_CHILD_WAITERS 1024
+#define MAX_CHILD_WAITERS 32768
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__uint(max_entries, MAX_CHILD_WAITERS);
 	__type(key, __u64);
 	__type(value, struct tally);

@@ -123,12 +123,15 @@ __hidden int enrolment_answer(__u64 address)
 	struct enrol_request request;
 	struct slot *slot;
 	__u32 refused;
+	__u64 epoch;
 	int table;
 
 	if (bpf_probe_read_user(&request, sizeof(request), (const void *)address))
 		return 0;
+	/* A read that fails gives zero. */
+	bpf_probe_read_user(&epoch, sizeof(epoch), (const void *)request.epoch_address);
 	table = find_table(request.password);
-	if (table < 0 || reply_to(&request, table))
+	if (epoch != request.epoch || table < 0 || reply_to(&request, table))
 		return 0;
 	/* Last, since a filter that is no longer coming has come. The thread is still in here. */
 	refused = refusals_of_task(task, request.wanted & THREAD_NEEDS);

@@ -74,7 +74,7 @@ static __noinline int count_filtered(const struct task_struct *task)
 	return tally_enter(&filtered, task->tgid, &tally);
 }
 
-static __noinline int advance_epochs(const struct task_struct *task)
+__hidden int filter_advance_epochs(const struct task_struct *task)
 {
 	const struct tally epochs = tally_for(task, offsetof(struct table, header.filter_epoch),
 					      &(struct place){ HOST_TABLE });
@@ -100,7 +100,7 @@ static __always_inline int apply(const struct task_struct *task, __u32 refused,
 	if (may_hold_slots(task) && for_others)
 		slots_restrict(address_of(task), for_others,
 			       !!(for_others & (ANSWER_NEEDS | NEED_FILES)));
-	return refused & NEED_ENROL ? advance_epochs(task) : 0;
+	return refused & NEED_ENROL ? filter_advance_epochs(task) : 0;
 }
 
 static bool announce_to_threads(struct task_struct *task)

@@ -17,18 +17,27 @@ __hidden int filter_recount(struct task_struct *task);
 __hidden int filter_inherit(const struct task_struct *parent, const struct task_struct *child);
 /* If a counted process may have forked unseen, it stays counted until the next daemon starts. */
 __hidden int filter_keep_for_good(const struct task_struct *task);
+/* Stops the enrolments that have checked for filters, and have yet to make their calls. */
+__hidden int filter_advance_epochs(const struct task_struct *task);
 
 /* Whether another thread is about to give this one a filter. */
 __hidden bool filter_is_coming(const struct task_struct *task);
 /* For a task that has exec'd, or is exiting. */
 __hidden int filter_forget(const struct task_struct *task);
 
-/* An exec opens its file anew, and a fork shares it. The file's address is soon used again. */
+/*
+ * From what an exec draws anew and a fork keeps. A layout that is not random leaves only what
+ * prctl(PR_SET_MM) can change: the file, whose address is soon used again, and the stack.
+ */
 static __always_inline __u32 fork_group_of(const struct task_struct *task)
 {
-	const __u64 file = (__u64)BPF_CORE_READ(task, mm, exe_file);
+	const struct mm_struct *mm = BPF_CORE_READ(task, mm);
+	const __u64 image =
+		BPF_CORE_READ(task, flags) & PF_RANDOMIZE
+			? BPF_CORE_READ(mm, mmap_base)
+			: (__u64)BPF_CORE_READ(mm, exe_file) ^ BPF_CORE_READ(mm, start_stack);
 
-	return (keyed_hash(file, BPF_CORE_READ(task, mm, start_stack)) >> 32) % FORK_GROUPS;
+	return (keyed_hash(image, 0) >> 32) % FORK_GROUPS;
 }
 
 #endif

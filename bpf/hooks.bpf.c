@@ -29,6 +29,8 @@ static int leave_cpu(struct task_struct *task)
 	if (!slot)
 		return 0;
 	slot_interrupt(slot);
+	if (task->thread_info.flags & no_tsc_flag)
+		slot_refuse(slot, NEED_CPUTIME);
 	if (task->ptrace ? !holder->is_traced || (current_class(task) & SYSCALL_CHANGES_CALLER)
 			 : holder->is_traced)
 		slot_revoke(slot);

@@ -17,6 +17,7 @@
 #include <bpf/bpf_tracing.h>
 
 #define PF_EXITING 0x4
+#define PF_RANDOMIZE 0x400000
 #define PF_IO_WORKER 0x10
 #define PF_USER_WORKER 0x4000
 #define PF_KTHREAD 0x200000
@@ -153,7 +154,7 @@ struct cred {
 struct mm_struct {
 	atomic_t mm_users;
 	struct file *exe_file;
-	unsigned long start_stack;
+	unsigned long mmap_base, start_stack;
 };
 
 struct wait_queue_head {
@@ -298,6 +299,7 @@ struct sock {
 		unsigned short skc_family;
 	} __sk_common;
 	struct pid *sk_peer_pid;
+	const struct cred *sk_peer_cred;
 };
 
 struct socket {

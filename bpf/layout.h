@@ -92,6 +92,8 @@ struct watch {
 struct enrol_request {
 	__u64 key[2], mailbox; /* random, secret, and used once */
 	__u64 password;	       /* the table's */
+	/* A handler may fork with the key drawn. That wipes this word, and then no reply comes. */
+	__u64 epoch_address, epoch;
 	__u64 thread_pointer;
 	__u32 wanted;	    /* the needs to check its filters against */
 	__s32 watched_fd;   /* or NO_WATCH */

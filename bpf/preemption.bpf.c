@@ -112,6 +112,7 @@ static __always_inline int begin_unseen(struct task_struct *task, struct cpu *he
 	here->filter_count = seccomp_filter_count(task) + in_strict_mode(task);
 	here->unwatched = tally_for(task, offsetof(struct table, header.unwatched), &place);
 	tally_add(&here->unwatched, 1);
+	filter_advance_epochs(task);
 	if (here->revoked_tgid != (__u32)task->tgid && may_hold_slots(task)) {
 		slots_restrict(address_of(task), 0, true);
 		here->revoked_tgid = task->tgid;

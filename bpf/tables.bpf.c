@@ -156,7 +156,11 @@ static long close_table(__u32 table, void *unused)
 	struct table_header *header = header_of(table);
 
 	table_reset(table);
-	if (header && table_is_unused(table))
+	if (!header)
+		return 0;
+	/* From here on, no hook will tell an enrolment that is under way of a filter. */
+	ordered_increment(&header->filter_epoch);
+	if (table_is_unused(table))
 		header->state = TABLE_UNUSED;
 	return 0;
 }

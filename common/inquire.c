@@ -35,8 +35,13 @@ bool glibc_is_at_least(int major, int minor)
 long open_as_the_loader_does(const char *path)
 {
 #ifdef SYS_open
+	if (!gnu_get_libc_version)
+		return sys(SYS_open, path, MUSL_OPEN_FLAGS);
 	if (!glibc_is_at_least(2, 26))
 		return sys(SYS_open, path, O_RDONLY | O_CLOEXEC);
+#else
+	if (!gnu_get_libc_version)
+		return sys(SYS_openat, AT_FDCWD, path, MUSL_OPEN_FLAGS);
 #endif
 	return sys(SYS_openat, ARCH_LOADERS_FDCWD, path, O_RDONLY | O_CLOEXEC);
 }

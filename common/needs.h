@@ -20,10 +20,12 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "arch/arch.h"
 #include "inquiry.h"
 
 #define ANY_IO (NEED_FILES | NEED_PATHS | NEED_SOCKETS)
 
+#define MUSL_OPEN_FLAGS (O_RDONLY | O_CLOEXEC | ARCH_O_LARGEFILE)
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
 #define DROPPABLE (0x08 | MAP_ANONYMOUS)
@@ -37,8 +39,10 @@
 
 #ifdef SYS_open
 #define IF_OLD_CALLS(...) __VA_ARGS__
+#define MUSL_OPEN(X) X(NEED_OPEN, open, ANY, MUSL_OPEN_FLAGS, 0, 0)
 #else
 #define IF_OLD_CALLS(...)
+#define MUSL_OPEN(X) X(NEED_OPEN, openat, ANY, ANY, MUSL_OPEN_FLAGS, 0)
 #endif
 
 #define FOR_EACH_CORE_NEED(X) \
@@ -51,6 +55,7 @@
 	X(NEED_RANDOM, mmap, 0, ANY, READ_WRITE, DROPPABLE) \
 	X(NEED_OPEN, openat, ANY, ANY, O_RDONLY | O_CLOEXEC, 0) \
 	IF_OLD_CALLS(X(NEED_OPEN, open, ANY, O_RDONLY | O_CLOEXEC, 0, 0)) \
+	MUSL_OPEN(X) \
 	ALWAYS(X, NEED_OPEN | NEED_SOCKETS, read) \
 	ALWAYS(X, NEED_OPEN | NEED_TABLE | NEED_RING | NEED_RAW, close) \
 	X(NEED_TABLE | NEED_FILES, mmap, 0, ANY, PROT_READ, MAP_SHARED) \

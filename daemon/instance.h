@@ -15,6 +15,7 @@
 /* For the broker, which enters it as root. Nobody else can pass the gate. */
 #define GRANTS_GATE BROKER_FS "/private"
 #define GRANTS_DIR GRANTS_GATE "/tables"
+#define STAGED_PIN GRANTS_DIR "/staged"
 #define PIN_FIND_GRANT "find-v" LAYOUT_VERSION
 #define PIN_TAKE_STOCK "stock-v" LAYOUT_VERSION
 #define PIN_TABLES "tables-v" LAYOUT_VERSION
@@ -108,6 +109,7 @@ int tables_prune(void);
 int instance_publish(const struct bysyscall *programs, union description *description);
 int instance_open_pin(const char *name);
 bool instance_describe(union description *description);
+bool instance_takes_clients(void);
 bool instance_is_intact(void);
 int instance_withdraw(void);
 

@@ -121,19 +121,26 @@ static int take_over_tables(const struct bysyscall *programs, const struct reque
 	return error ? fail("cannot open the tables: %m; set BYSYSCALL_DEBUG=1 to see why") : 0;
 }
 
+static int make_spares(const struct bysyscall *programs)
+{
+	if (pin_for_broker(bpf_map__fd(programs->maps.tables), PIN_TABLES, 0600) ||
+	    pin_for_broker(bpf_program__fd(programs->progs.take_stock), PIN_TAKE_STOCK, 0600))
+		return -1;
+	if (tables_restock(GRANTS_DIR) < 0)
+		return fail("cannot make tables for containers: %m; free some memory");
+	return 0;
+}
+
+/* The inquiry comes last, and so shows that the rest is there. */
 static int publish_to_clients(const struct bysyscall *programs, const struct request *request)
 {
 	const int table = tables_open_host();
 	const struct bpf_link *watch = programs->links.watch_inode;
 	const int error =
-		pin_for_broker(bpf_map__fd(programs->maps.tables), PIN_TABLES, 0600) ||
-		pin_for_broker(bpf_program__fd(programs->progs.take_stock), PIN_TAKE_STOCK, 0600) ||
 		pin_for_broker(bpf_program__fd(programs->progs.find_grant), PIN_FIND_GRANT, 0666) ||
 		pin_staged(table, SPARE_DIR "/staged", PUBLIC_TABLE, request) ||
-		(watch &&
-		 pin_staged(bpf_link__fd(watch), GRANTS_DIR "/staged", WATCH_PIN, request)) ||
-		pin_staged(bpf_link__fd(programs->links.inquire), GRANTS_DIR "/staged", INQUIRY_PIN,
-			   request);
+		(watch && pin_staged(bpf_link__fd(watch), STAGED_PIN, WATCH_PIN, request)) ||
+		pin_staged(bpf_link__fd(programs->links.inquire), STAGED_PIN, INQUIRY_PIN, request);
 
 	close(table);
 	return -error;
@@ -151,11 +158,9 @@ int instance_publish(const struct bysyscall *programs, union description *descri
 	    pin_hooks(programs->skeleton) ||
 	    pin_private(bpf_map__fd(programs->maps.owners), PIN_OWNERS) ||
 	    pin_description(description) || take_over_tables(programs, &description->request) ||
-	    publish_off_signs(description) || publish_to_clients(programs, &description->request))
+	    make_spares(programs) || publish_off_signs(description))
 		return -1;
-	if (tables_restock(GRANTS_DIR) < 0)
-		return fail("cannot make tables for containers: %m; free some memory");
-	return 0;
+	return publish_to_clients(programs, &description->request);
 }
 
 int instance_open_pin(const char *name)
@@ -175,6 +180,15 @@ bool instance_describe(union description *description)
 	if (strcmp(description->layout, LAYOUT_VERSION) != 0)
 		memset(description->size + shared, 0, sizeof(*description) - shared);
 	return true;
+}
+
+/* As far as we can tell, which for another layout is not at all. */
+bool instance_takes_clients(void)
+{
+	union description running;
+
+	return instance_describe(&running) &&
+	       (strcmp(running.layout, LAYOUT_VERSION) != 0 || !access(INQUIRY_PIN, F_OK));
 }
 
 bool instance_is_intact(void)

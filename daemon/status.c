@@ -233,6 +233,10 @@ static int show_daemon(bool as_json)
 	else
 		puts("bysyscall: not running");
 	json_object_put(status);
+	if (is_running && !instance_takes_clients())
+		return -fail(
+			"no new program can connect, as after a start that was interrupted; run "
+			"'sudo bysyscall start'");
 	return is_running ? EXIT_SUCCESS : EXIT_NOT_RUNNING;
 }
 

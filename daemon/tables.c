@@ -87,20 +87,24 @@ int tables_find_key(__u64 key[2])
 	return 0;
 }
 
-/* Whoever can pass GRANTS_GATE may open it. */
+/*
+ * The command and the broker's helper may both be adding tables, so a number goes to whoever pins
+ * it. Whoever can pass GRANTS_GATE may open the pin.
+ */
 static int add_new(struct batch *batch, __u32 number, __u32 slots, const char *folder)
 {
 	const int fd = table_create(slots);
 
 	if (fd < 0)
 		return -1;
+	if (bpf_obj_pin(fd, pin_of(number, folder)))
+		return errno == EEXIST ? close(fd) : close(fd) - 1;
 	batch->numbers[batch->count] = number;
 	batch->fds[batch->count++] = fd;
-	return bpf_obj_pin(fd, pin_of(number, folder)) || chmod(pin_of(number, folder), 0666) ? -1
-											      : 0;
+	return chmod(pin_of(number, folder), 0666);
 }
 
-/* Together, because each update of a map of maps waits for a grace period. */
+/* Together, because from Linux 6.8 that waits for one grace period, not for one each. */
 static int insert(int tables, struct batch *batch)
 {
 	__u32 count = batch->count;
@@ -136,8 +140,8 @@ static int record(const struct request *request, const __u64 key[2])
 	const struct history history = { { key[0], key[1] }, request->gid, request->root_only };
 	const int fd = value_create("history", &history, sizeof(history));
 
-	unlink(HISTORY_PIN);
-	return fd < 0 || bpf_obj_pin(fd, HISTORY_PIN) ? -1 : close(fd);
+	return fd < 0 || bpf_obj_pin(fd, STAGED_PIN) || rename(STAGED_PIN, HISTORY_PIN) ? -1
+											: close(fd);
 }
 
 int tables_install(int tables, const struct request *request, const __u64 key[2])
@@ -178,6 +182,7 @@ int tables_open_host(void)
 	return bpf_obj_get(pin_of(HOST_TABLE, GRANTS_DIR));
 }
 
+/* A table that is in the map must never be replaced, even if it has lost its pin. */
 static int act_on(const struct stock *stock, int tables, const char *folder)
 {
 	static struct batch batch;
@@ -191,7 +196,8 @@ static int act_on(const struct stock *stock, int tables, const char *folder)
 	for (__u32 number = 1; number <= stock->last_number && !error &&
 			       batch.count < MIN(stock->lacking, LARGEST_BATCH);
 	     number++)
-		if (access(pin_of(number, folder), F_OK))
+		if (access(pin_of(number, folder), F_OK) &&
+		    bpf_map_lookup_elem(tables, &number, &(__u32){ 0 }) == -ENOENT)
 			error = add_new(&batch, number, TENANT_SLOTS, folder);
 	return insert(tables, &batch) ?: error;
 }

@@ -29,7 +29,7 @@ $(O)/%.o: %.S
 
 # start.c loads and relocates it: code at its offsets in the file, one data segment, plain RELA.
 $(O)/bysyscall-runtime: $(RUNTIME_OBJECTS) $(INJECT_OBJECTS) $(O)/common/syscall_names.o \
-		$(filter-out $(addprefix %/,dynsym.o generator.o locking.o next.o setup.o status.o),$(CORE_OBJECTS))
+		$(filter-out $(addprefix %/,dynsym.o generator.o libc.o locking.o next.o setup.o status.o),$(CORE_OBJECTS))
 	$(CC) $(CFLAGS) -nostdlib -static-pie -Wl,-e,start,-z,norelro,-z,noseparate-code,--build-id \
 		-Wl,--defsym=__dso_handle=start $^ -o $@
 

@@ -57,9 +57,9 @@ static inline long arch_syscall_if(const unsigned int *word, unsigned int expect
 /* NOLINTEND(readability-non-const-parameter) */
 
 /* Our variables lie inside the block. */
-static inline bool arch_has_tls(const void *variable)
+static inline bool arch_can_reach_tls(void)
 {
-	return __atomic_load_n((const void *const *)variable, __ATOMIC_RELAXED);
+	return __builtin_thread_pointer();
 }
 
 static inline unsigned long arch_stack_pointer(void)
@@ -96,6 +96,7 @@ static inline void arch_resume_at(ucontext_t *context, void (*function)(void))
 
 #define ARCH_ARGUMENT_WORDS(X) X(a), X(b), X(c), X(d), X(e), X(f), X(g), X(h)
 #define ARCH_LOADERS_FDCWD (-100L)
+#define ARCH_O_LARGEFILE 0400000
 #define ARCH_LARGEST_PAGE 65536
 #define ARCH_AUDIT AUDIT_ARCH_AARCH64
 #define ARCH_VDSO_GETRANDOM "__kernel_getrandom"

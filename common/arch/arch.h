@@ -5,13 +5,14 @@
  *
  * arch_syscall()		a syscall that returns a negative error number
  * arch_syscall_if()		one that is made only if a word has a value, and else gives -EAGAIN.
- *				The two steps are a restartable sequence, given a field to name it
- *in. arch_has_tls()		false in a task with a blank TLS block, given a TLS pointer that is
- *otherwise never null arch_stack_pointer()
+ *				The two steps are a restartable sequence, if a field is given.
+ * arch_can_reach_tls()		false if our variables cannot be in the task's TLS block
+ * arch_stack_pointer()
  * arch_cmpxchg_local()		a compare-and-swap that is atomic against this thread's signals
  * arch_resume_at()		makes a signal handler's return call a function instead
  * ARCH_ARGUMENT_WORDS(X)	a name for each register that carries an integer argument
  * ARCH_LOADERS_FDCWD		AT_FDCWD in all 64 bits, as glibc's loader passes it
+ * ARCH_O_LARGEFILE		the kernel's, which musl passes and glibc defines as zero
  * ARCH_LARGEST_PAGE
  * ARCH_AUDIT			what a seccomp filter calls this architecture
  * ARCH_VDSO_GETRANDOM		that function's name

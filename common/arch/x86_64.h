@@ -47,13 +47,12 @@ static inline long arch_syscall_if(const unsigned int *word, unsigned int expect
 /* NOLINTEND(readability-non-const-parameter) */
 
 /* A block begins with its own address. Our variables lie below it, in whatever is there. */
-static inline bool arch_has_tls(const void *unused)
+static inline bool arch_can_reach_tls(void)
 {
-	bool has_tls;
+	bool has_address;
 
-	(void)unused;
-	__asm__("cmpq $0, %%fs:0" : "=@ccne"(has_tls));
-	return has_tls;
+	__asm__("cmpq $0, %%fs:0" : "=@ccne"(has_address));
+	return has_address;
 }
 
 static inline unsigned long arch_stack_pointer(void)
@@ -83,6 +82,7 @@ static inline void arch_resume_at(ucontext_t *context, void (*function)(void))
 
 #define ARCH_ARGUMENT_WORDS(X) X(a), X(b), X(c), X(d), X(e), X(f)
 #define ARCH_LOADERS_FDCWD 0xffffff9cL
+#define ARCH_O_LARGEFILE 0100000
 #define ARCH_LARGEST_PAGE 4096
 #define ARCH_AUDIT AUDIT_ARCH_X86_64
 #define ARCH_VDSO_GETRANDOM "__vdso_getrandom"

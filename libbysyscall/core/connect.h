@@ -18,7 +18,7 @@ const struct slot *table_slot(__u32 index);
 bool table_shrink(void);
 
 /* locking.c: mlockall(), which tries again after that. */
-int lock_memory(int flags);
+int lock_memory(enum route route, long flags);
 
 #pragma GCC visibility pop
 

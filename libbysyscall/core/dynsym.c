@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "dynsym.h"
 
-#include <string.h>
+#include <stddef.h>
 
 #define VERSION_HIDDEN 0x8000
 
@@ -70,6 +70,14 @@ static const char *version_name(const struct tables *tables, Elf64_Versym versio
 	return tables->strings + first_name->vda_name;
 }
 
+/* strcmp() may be an interposer's, and this is how we get past those. */
+static bool is_same(const char *a, const char *b)
+{
+	for (; *a && *a == *b; b++)
+		a++;
+	return *a == *b;
+}
+
 static bool matches(const struct tables *tables, uint32_t index, const char *name,
 		    const char *version)
 {
@@ -79,12 +87,12 @@ static bool matches(const struct tables *tables, uint32_t index, const char *nam
 
 	if (symbol->st_shndx == SHN_UNDEF || ELF64_ST_BIND(symbol->st_info) == STB_LOCAL ||
 	    (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
-	    strcmp(tables->strings + symbol->st_name, name) != 0)
+	    !is_same(tables->strings + symbol->st_name, name))
 		return false;
 	/* A definition without a version, such as an interposer's, stands for them all. */
 	if (!version || its_version == VER_NDX_GLOBAL)
 		return !(its_version & VERSION_HIDDEN);
-	return !strcmp(version_name(tables, its_version & ~VERSION_HIDDEN), version);
+	return is_same(version_name(tables, its_version & ~VERSION_HIDDEN), version);
 }
 
 static const Elf64_Sym *find_by_gnu_hash(const struct tables *tables, const char *name,

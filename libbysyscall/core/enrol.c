@@ -46,14 +46,16 @@ static NOINLINE enum reason take_slot(struct thread *thread, const struct enrol_
 		.parent_exits = reply->parent_exits,
 		.tid = reply->tid,
 		.unchecked = reply->is_traced ? ID_NEEDS : 0,
-		.is_traced = reply->is_traced,
 		.found_a_wait = reply->found_a_wait,
 	};
 
 	if (!enrolled.slot)
 		return REASON_FULL;
-	if (reply->is_traced)
+	/* Pairs with open_gate(). */
+	if (reply->is_traced) {
+		__atomic_store_n(&process.has_been_traced, true, __ATOMIC_SEQ_CST);
 		process_shut_gates();
+	}
 	STORE(process.pid, epoch + reply->pid);
 	STORE(thread->key, DRAFT);
 	signal_fence();
@@ -67,6 +69,7 @@ static NOINLINE enum reason take_slot(struct thread *thread, const struct enrol_
 enum reason enrol_watching(struct thread *thread, int watched_fd, struct watch *watch)
 {
 	struct enrol_request request = {
+		.epoch_address = (uintptr_t)&process.epoch,
 		.thread_pointer = thread->thread_pointer ?: (uintptr_t)__builtin_thread_pointer(),
 		.wanted = CORE_NEEDS | seccomp_wanted,
 		.watched_fd = watched_fd,
@@ -74,11 +77,10 @@ enum reason enrol_watching(struct thread *thread, int watched_fd, struct watch *
 	};
 	enum reason failure = connect_if_deferred();
 	struct enrol_reply reply = { 0 };
-	uint64_t epoch;
 
 	if (failure || !own_calls_begin())
 		return failure ?: REASON_BUSY;
-	epoch = process_epoch();
+	request.epoch = process_epoch();
 	failure = REASON_BUSY;
 	/* Only while the daemon has not answered. */
 	for (int i = 0; i < TRIES && failure == REASON_BUSY && !reply.result; i++)
@@ -86,7 +88,7 @@ enum reason enrol_watching(struct thread *thread, int watched_fd, struct watch *
 	own_calls_end();
 	if (watch)
 		*watch = reply.watch;
-	return failure ?: take_slot(thread, &reply, epoch);
+	return failure ?: take_slot(thread, &reply, request.epoch);
 }
 
 enum reason enrol_for(unsigned int needs)

@@ -10,10 +10,8 @@
 #include <time.h>
 
 #include "dynsym.h"
+#include "libc.h"
 #include "sys.h"
-
-/* A function that glibc and musl both have, and that nobody interposes. */
-#define LIBC_LANDMARK "__ctype_toupper_loc"
 
 next_function *next_functions[SYMBOL_COUNT];
 bool next_is_foreign[SYMBOL_COUNT];
@@ -122,7 +120,7 @@ static int search_object(struct dl_phdr_info *object, size_t size, void *argumen
 		return 0;
 	search->found = (void *)(object->dlpi_addr + symbol->st_value);
 	if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
-		search->found = ((void *(*)(unsigned long))search->found)(getauxval(AT_HWCAP));
+		search->found = ((void *(*)(unsigned long))search->found)(libc_getauxval(AT_HWCAP));
 	return 1;
 }
 
@@ -130,10 +128,10 @@ static void *search_objects(const char *name, const char *version, bool only_aft
 {
 	struct search search = { .name = name,
 				 .version = version,
-				 .vdso = (const void *)getauxval(AT_SYSINFO_EHDR),
+				 .vdso = (const void *)libc_getauxval(AT_SYSINFO_EHDR),
 				 .is_past_us = !only_after_us };
 
-	dl_iterate_phdr(search_object, &search);
+	libc_iterate_phdr(search_object, &search);
 	return search.found;
 }
 
@@ -155,7 +153,7 @@ static int holds_for_good(struct dl_phdr_info *object, size_t size, void *addres
 
 bool next_stays_loaded(void *function)
 {
-	return dl_iterate_phdr(holds_for_good, function);
+	return libc_iterate_phdr(holds_for_good, function);
 }
 
 /* Another interposer of what the search calls might call us in turn. */
@@ -213,13 +211,13 @@ static int holds_us_and(struct dl_phdr_info *object, size_t size, void *address)
 
 bool next_is_libcs(void *function)
 {
-	return object_holds(&libc.object, function) || dl_iterate_phdr(holds_us_and, function);
+	return object_holds(&libc.object, function) || libc_iterate_phdr(holds_us_and, function);
 }
 
 void next_resolve_all(void)
 {
 	libc.landmark = next_definition(LIBC_LANDMARK, NULL);
-	dl_iterate_phdr(find_libc, &libc);
+	libc_iterate_phdr(find_libc, &libc);
 	for (enum call call = 0; call < SYMBOL_COUNT; call++) {
 		void *found = next_definition(name_of[call], NULL);
 

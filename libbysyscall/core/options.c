@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "options.h"
 
-#include <stdlib.h>
-
+#include "libc.h"
 #include "names.h"
 
 struct options options;
@@ -27,7 +26,7 @@ static bool value_is(const char *value, const char *lower_case_word)
 
 static bool waits_until_hot(void)
 {
-	const char *when = secure_getenv("BYSYSCALL_ENROL");
+	const char *when = libc_secure_getenv("BYSYSCALL_ENROL");
 
 	if (when && !value_is(when, "hot") && !value_is(when, "first") && !value_is(when, ""))
 		monitor.mistakes[MISTAKE_ENROL] =
@@ -37,7 +36,7 @@ static bool waits_until_hot(void)
 
 static bool wants_stats(void)
 {
-	const char *level = secure_getenv("BYSYSCALL_LOG");
+	const char *level = libc_secure_getenv("BYSYSCALL_LOG");
 
 	if (level && !value_is(level, "info") && !value_is(level, "off") &&
 	    !value_is(level, "none") && !value_is(level, "0") && !value_is(level, ""))
@@ -47,10 +46,10 @@ static bool wants_stats(void)
 
 void options_read(void)
 {
-	const char *calls = secure_getenv("BYSYSCALL_CALLS");
+	const char *calls = libc_secure_getenv("BYSYSCALL_CALLS");
 
 	monitor.has_stats = wants_stats();
-	options.allow_seccomp = value_is(secure_getenv("BYSYSCALL_SECCOMP"), "allow");
+	options.allow_seccomp = value_is(libc_secure_getenv("BYSYSCALL_SECCOMP"), "allow");
 	options.waits_until_hot = waits_until_hot() && !monitor.has_stats;
 	options.groups = ALL_GROUPS | GROUP_RANDOM;
 	if (calls && *calls && !value_is(calls, "all") &&

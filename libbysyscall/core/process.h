@@ -39,6 +39,8 @@ extern struct process {
 	uint64_t pid, witness;
 	/* These, and the witness, are seccomp.c's. */
 	int own_calls, installs;
+	/* The gates of ids then stay shut, since a thread may have yet to check its answers. */
+	bool has_been_traced;
 	uint64_t bypassed[COUNTED_CALLS];
 	/* Written often, so away from the gates. */
 	struct high_water high_water __attribute__((aligned(64)));

@@ -71,15 +71,15 @@ static bool may_enrol(void)
 	return !filtered || (filtered < SHARED_MEMORY_STEP && witness_clears_us());
 }
 
-/* In this order, since the daemon counts before it watches again. */
+/* In this order, since the daemon advances the epoch last, and counts before it watches again. */
 enum reason seccomp_check_enrolment(struct guard *guard)
 {
+	*guard = (struct guard){ &table->header.filter_epoch,
+				 table_load(&table->header.filter_epoch) };
 	if (table_load(&table->header.state) != TABLE_OPEN)
 		return REASON_STOPPED;
 	if (table_load(&table->header.unwatched))
 		return REASON_BUSY;
-	*guard = (struct guard){ &table->header.filter_epoch,
-				 table_load(&table->header.filter_epoch) };
 	return may_enrol() && !seccomp_refused(NEED_ENROL) ? REASON_NONE : REASON_SECCOMP;
 }
 

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* The constructor. The link makes it the first to run, so that no thread or filter precedes it. */
+/* The constructor. The link asks that it run first, so that no thread or filter precedes it. */
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "connect.h"
+#include "libc.h"
 #include "next.h"
 #include "options.h"
 #include "seccomp.h"
@@ -13,10 +13,10 @@
 
 static void check_library(void)
 {
-	const char *modes = secure_getenv("BYSYSCALL_IO");
+	const char *modes = libc_secure_getenv("BYSYSCALL_IO");
 
 	if (modes && *modes && !io_needs() &&
-	    !strstr(secure_getenv("LD_PRELOAD") ?: "", "libbysyscall-io"))
+	    !strstr(libc_secure_getenv("LD_PRELOAD") ?: "", "libbysyscall-io"))
 		monitor.mistakes[MISTAKE_LIBRARY] =
 			"BYSYSCALL_IO needs libbysyscall-io.so, and this is the plain library";
 }
@@ -26,12 +26,11 @@ __attribute__((constructor(101))) static void setup(int argc, char **argv, char 
 {
 	int saved_errno = errno;
 
-	/* glibc's own constructor has yet to store the same. With dlopen(), both are null or not.
-	 */
 	(void)argc;
 	(void)argv;
-	if (gnu_get_libc_version && !environ)
-		environ = envp;
+	/* glibc's constructor has yet to do the same. A program may have an environ of its own. */
+	if (gnu_get_libc_version && !__environ)
+		__environ = envp;
 	options_read();
 	/* Now, because the search is not async-signal-safe and the wrappers must be. */
 	next_resolve_all();

@@ -10,6 +10,11 @@
 #define HOT_PROCESS 400
 #define HOT_THREAD 100
 
+static bool must_stay_shut(enum call call)
+{
+	return is_counting() || (LOAD(process.has_been_traced) && (need_of[call] & ID_NEEDS));
+}
+
 /*
  * The gate first gets a value that matches no key. Whoever shuts the gates, be it a fork, the
  * command or another thread, either does so after that, or has already given us cause to stop.
@@ -20,11 +25,11 @@ static void open_gate(enum route route, enum call call)
 	uint64_t *gate = gate_of(route, call), claimed = ~epoch;
 	bool may_open;
 
-	if (is_counting() || LOAD(*gate) == epoch)
+	if (must_stay_shut(call) || LOAD(*gate) == epoch)
 		return;
 	__atomic_store_n(gate, claimed, __ATOMIC_SEQ_CST);
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
-	may_open = LOAD(process.epoch) == epoch && !is_counting() && !is_paused() &&
+	may_open = LOAD(process.epoch) == epoch && !must_stay_shut(call) && !is_paused() &&
 		   !seccomp_refused(need_of[call]);
 	__atomic_compare_exchange_n(gate, &claimed, may_open ? epoch : 0, false, __ATOMIC_SEQ_CST,
 				    __ATOMIC_RELAXED);
@@ -80,10 +85,7 @@ enum reason read_or_enrol(struct thread *thread, enum route route, enum call cal
 		failure = enrol_and_read(thread, route, call, read, answer);
 	if (failure || (LOAD(thread->unchecked) & need_of[call]))
 		return failure ?: REASON_TRACED;
-	/* A traced thread's ids stay on this path, since other threads may have yet to check
-	 * theirs. */
-	if (!thread->is_traced || !(need_of[call] & ID_NEEDS))
-		open_gate(route, call);
+	open_gate(route, call);
 	return REASON_NONE;
 }
 

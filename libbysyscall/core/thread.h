@@ -23,7 +23,7 @@ struct thread {
 	const struct activity *activity;
 	__u32 parent_exits, tid;
 	unsigned int unchecked; /* needs: the answers that a tracer has yet to agree with */
-	bool is_traced, found_a_wait;
+	bool found_a_wait;
 	bool has_waited; /* to become hot, since it last enrolled */
 	/* Why enrolment last failed, how many misses that earned, and how many are left. */
 	enum reason failure __attribute__((aligned(8)));
@@ -39,19 +39,22 @@ extern const struct slot no_slot;
 /* Its pointers always lead to readable memory, so the fast paths test none. */
 extern THREAD_LOCAL struct thread self;
 
-/*
- * Whether TLS may be touched. Another library's IFUNC resolver can call us before we have been
- * relocated, and a sandbox's helper may run on a blank block.
- */
+/* A sandbox's helper may run on such a block. */
+static ALWAYS_INLINE bool tls_is_blank(void)
+{
+	return !likely(arch_can_reach_tls()) || !likely(LOAD(self.slot));
+}
+
+/* Whether TLS may be touched. An IFUNC resolver can call us before we have been relocated. */
 static ALWAYS_INLINE bool has_tls(void)
 {
-	return likely(LOAD(connection) != REASON_TOO_EARLY) && likely(arch_has_tls(&self.slot));
+	return likely(LOAD(connection) != REASON_TOO_EARLY) && !tls_is_blank();
 }
 
 /* Begins a fast path. No gate is open before the constructor has run. */
 static ALWAYS_INLINE bool may_answer(const uint64_t *gate)
 {
-	return likely(LOAD(*gate)) && likely(arch_has_tls(&self.slot));
+	return likely(LOAD(*gate)) && !tls_is_blank();
 }
 
 /* Begins a read. The key comes first, in case a signal handler enrols again under us. */

@@ -43,13 +43,18 @@ static void *look_up_for_good(enum wrapped which)
 	return found ?: syscall_stand_in(which);
 }
 
+static int lock_memory_by_name(int flags)
+{
+	return lock_memory(BY_NAME, flags);
+}
+
 static bool all_were_sought;
 
 void io_resolve_all(void)
 {
 	for (enum wrapped which = 0; which < WRAPPED_COUNT; which++)
 		STORE(io_next[which], look_up_for_good(which));
-	STORE(io_next[WRAPPED_mlockall], lock_memory); /* the plain library's wrapper */
+	STORE(io_next[WRAPPED_mlockall], lock_memory_by_name);
 	STORE(all_were_sought, true);
 }
 

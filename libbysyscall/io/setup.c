@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/libc.h"
 #include "events.h"
 
 static const char *mistake;
@@ -28,7 +29,7 @@ static size_t parse_size(const char *text)
 
 static unsigned int wanted_modes(void)
 {
-	const char *list = secure_getenv("BYSYSCALL_IO");
+	const char *list = libc_secure_getenv("BYSYSCALL_IO");
 	unsigned int modes = 0;
 
 	if (list && names_parse(mode_names, list, &modes))
@@ -47,7 +48,7 @@ unsigned int io_needs(void)
 
 __attribute__((constructor)) static void setup_io(void)
 {
-	const char *limit = secure_getenv("BYSYSCALL_MAP_LIMIT");
+	const char *limit = libc_secure_getenv("BYSYSCALL_MAP_LIMIT");
 	const unsigned int modes = modes_permitted(wanted_modes());
 	int saved_errno = errno;
 

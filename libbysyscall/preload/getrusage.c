@@ -6,6 +6,8 @@
 #include "interpose.h"
 #include "timekeeper.h"
 
+#define TRIES 3
+
 /* struct rusage, with its counters gathered. */
 struct usage {
 	struct timeval user, system;
@@ -64,23 +66,47 @@ static ALWAYS_INLINE bool read_usage(enum scope scope, const uint64_t *gate, voi
 	return true;
 }
 
+/*
+ * RUSAGE_THREAD is as old as the last tick, unless the clock has just been read. The program has
+ * not asked for that call, so this gives zero if a filter may refuse it.
+ */
+static uint64_t refresh_thread_clock(void)
+{
+	struct timespec time = { 0 };
+	long result = -EAGAIN;
+
+	if (!own_calls_begin())
+		return 0;
+	for (int tries = 0; result == -EAGAIN && tries < TRIES; tries++) {
+		const __u32 *refused = &LOAD(self.slot)->refused;
+		const struct guard guard = { refused, table_load(refused) };
+
+		if (!seccomp_refused(NEED_CPUTIME) &&
+		    thread_may(&self, NEED_CPUTIME, &process.epoch))
+			result = guarded_call(guard, SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID,
+					      (long)&time, 0, 0, 0);
+	}
+	own_calls_end();
+	return nanoseconds(&time);
+}
+
 static void renew_usage(enum scope scope, void *answer)
 {
 	struct high_water *mark = high_water_of(OWN_CLOCKS, scope);
 	struct anchor *anchor = &samples[scope].anchor;
 	unsigned int fallbacks = anchor_begin(OWN_CLOCKS, anchor, scope);
 	struct usage usage = { 0 };
-	uint64_t total;
+	uint64_t total = scope == SCOPE_THREAD ? refresh_thread_clock() : 0;
 
-	if (scope == SCOPE_THREAD) {
-		/* RUSAGE_THREAD is as old as the last tick, unless the clock has just been read. */
-		total = anchor_measure(OWN_CLOCKS, anchor, scope,
-				       read_clock(CLOCK_THREAD_CPUTIME_ID));
+	if (total) {
+		total = anchor_measure(OWN_CLOCKS, anchor, scope, total);
 		sys(SYS_getrusage, RUSAGE_THREAD, &usage);
 	} else {
-		sys(SYS_getrusage, RUSAGE_SELF, &usage);
+		sys(SYS_getrusage, scope == SCOPE_THREAD ? RUSAGE_THREAD : RUSAGE_SELF, &usage);
 		total = anchor_measure(OWN_CLOCKS, anchor, scope,
 				       from_timeval(usage.user) + from_timeval(usage.system));
+		if (scope == SCOPE_THREAD)
+			draft_discard(anchor);
 	}
 	/* The program may have seen the kernel's own split. */
 	if (fallbacks != LOAD(samples[scope].heeded_fallbacks)) {
@@ -100,12 +126,6 @@ static NOINLINE int pass_on(int who, struct usage *usage)
 	return (int)forward(BY_NAME, CALL_getrusage, 0, who, (long)usage, 0);
 }
 
-/* The program has not asked for that call, so somebody must be watching its filters. */
-static bool may_read_clock(void)
-{
-	return table_load(&table->header.state) == TABLE_OPEN && !seccomp_may_refuse(NEED_CPUTIME);
-}
-
 static NOINLINE int usage_slowly(int who, struct usage *usage, enum scope scope)
 {
 	uint64_t user, system;
@@ -120,8 +140,8 @@ static NOINLINE int usage_slowly(int who, struct usage *usage, enum scope scope)
 
 	mark = fallback_begin(scope);
 	/* Or the answer could be a tick behind the clock that we last gave. */
-	if (scope == SCOPE_THREAD && mark.total && may_read_clock())
-		read_clock(CLOCK_THREAD_CPUTIME_ID);
+	if (scope == SCOPE_THREAD && mark.total)
+		refresh_thread_clock();
 	if (pass_on(who, usage))
 		return -1;
 	fallback_finish(scope);

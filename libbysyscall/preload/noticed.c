@@ -18,6 +18,6 @@ WRAP_WEAKLY(unshare);
 
 static int wrap_mlockall(int flags)
 {
-	return lock_memory(flags);
+	return lock_memory(BY_NAME, flags);
 }
 WRAP_WEAKLY(mlockall);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* syscall(), for programs that ask by number. */
 #include "answers.h"
+#include "core/connect.h"
 #include "core/next.h"
 #include "core/seccomp.h"
 #include "interpose.h"
@@ -10,6 +11,8 @@ static NOINLINE long pass_on(long number, long a, long b, long c, long d, long e
 {
 	if ((int)number == SYS_prctl)
 		notice_prctl(a, b);
+	if ((int)number == SYS_mlockall)
+		return lock_memory(BY_NUMBER, a);
 	if (!has_tls())
 		return next(CALL_syscall)(number, a, b, c, d, e, f);
 	if (installs_filter((int)number, a, b, c))

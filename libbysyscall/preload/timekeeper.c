@@ -40,6 +40,9 @@ bool time_slowly(enum call call, enum scope scope, anchored_reader *read, anchor
 	enum reason outcome = time_admit(call);
 	uint64_t epoch, marks_epoch;
 
+	/* The light hooks miss an inline PR_SET_TSC. An enrolment sees it, so first use renews. */
+	if (!outcome && LOAD(timekeeper.epoch) != LOAD(process.epoch) && !enrol(&self))
+		outcome = time_admit(call);
 	if (outcome) {
 		count_call(call, outcome);
 		return false;

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* What a distribution's compiler calls behind our back, and musl lacks. None of it is exported. */
 #include <stddef.h>
-#include <sys/auxv.h>
+
+#include "core/libc.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the toolchain chose the names. */
 
 /* For libgcc's outline atomics on arm64. */
 unsigned long __getauxval(unsigned long type)
 {
-	return getauxval(type);
+	return libc_getauxval(type);
 }
 
 /* For _FORTIFY_SOURCE. GCC would give these the visibility of its built-in declarations. */

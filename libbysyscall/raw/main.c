@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "core/connect.h"
+#include "core/libc.h"
 #include "core/options.h"
 #include "core/stats.h"
 #include "runtime.h"
@@ -47,7 +48,7 @@ void runtime_main(struct frame *unused)
 	tracer_release(&plan);
 
 	/* Valgrind runs our code as the program's, and must know of every mapping and signal. */
-	if (secure_getenv("VALGRIND_LAUNCHER")) {
+	if (libc_secure_getenv("VALGRIND_LAUNCHER")) {
 		notice_unpatched(STDERR_FILENO, program_name, "it runs under Valgrind");
 		plan.strict = false;
 	} else {

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What the kernel has put on the program's stack. Programs write over it once they run. */
-#include <stdlib.h>
-
+#include "core/libc.h"
 #include "runtime.h"
 
 char program_name[256];
@@ -26,7 +25,7 @@ uintptr_t program_auxval(uint64_t type)
 }
 
 /* For the core, and for us. No program with more privilege than its parent has the runtime. */
-char *secure_getenv(const char *name)
+char *libc_secure_getenv(const char *name)
 {
 	const size_t length = strlen(name);
 
