@@ -18,17 +18,23 @@
 
 #define MAX_PREEMPTED_HOOKS 1024
 
-/* For each task that may have been preempted inside a hook: whether in one that follows filters. */
+/* Counts of tasks, by what the hooks that they may be in would see. */
+struct blindness {
+	__u16 to_filters, to_forks;
+};
+
+/* Each task that may have been preempted inside a hook. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, MAX_PREEMPTED_HOOKS);
 	__type(key, __u64);
-	__type(value, __u32);
+	__type(value, struct blindness);
 } preempted_hooks SEC(".maps");
 
 struct cpu {
-	__u32 preempted, in_filter_hooks; /* how many such tasks it has */
-	__u32 revoked_tgid;		  /* a process that has had no valid slot since the first */
+	__u32 preempted; /* how many such tasks it has */
+	struct blindness blind;
+	__u32 revoked_tgid; /* a process that has had no valid slot since the first */
 	/* The unseen task, as it came. */
 	__u32 filter_count, is_new_waiter;
 	__u64 since, mm;
@@ -72,23 +78,27 @@ static void hook_preempted(struct task_struct *task, struct cpu *here)
 					   ? !!(class & (SYSCALL_FILTERS_THREADS |
 							 SYSCALL_CONTROLS_PROCESS | SYSCALL_CLONES))
 					   : !(class & SYSCALL_WAITS);
+	const struct blindness blind = { sees_filters, !!(class & SYSCALL_CLONES) };
 
 	/* If this fails the counts never fall. Clients then ask the kernel: slow, but right. */
-	bpf_map_update_elem(&preempted_hooks, &(__u64){ (__u64)task }, &sees_filters, BPF_ANY);
+	bpf_map_update_elem(&preempted_hooks, &(__u64){ (__u64)task }, &blind, BPF_ANY);
 	ordered_increment(&total_preempted);
 	end_every_watch();
 	if (!here->preempted++)
 		here->revoked_tgid = 0;
-	here->in_filter_hooks += sees_filters;
+	here->blind.to_filters += blind.to_filters;
+	here->blind.to_forks += blind.to_forks;
 }
 
 static void hook_resumed(const struct task_struct *task, struct cpu *here)
 {
-	const __u32 *sees_filters = bpf_map_lookup_elem(&preempted_hooks, &(__u64){ (__u64)task });
+	const struct blindness *blind =
+		bpf_map_lookup_elem(&preempted_hooks, &(__u64){ (__u64)task });
 
-	if (!sees_filters)
+	if (!blind)
 		return;
-	here->in_filter_hooks -= *sees_filters;
+	here->blind.to_filters -= blind->to_filters;
+	here->blind.to_forks -= blind->to_forks;
 	here->preempted--;
 	bpf_map_delete_elem(&preempted_hooks, &(__u64){ (__u64)task });
 	end_every_watch();
@@ -107,8 +117,10 @@ static __always_inline int begin_unseen(struct task_struct *task, struct cpu *he
 	here->is_new_waiter = (settings.groups & GROUP_CPUTIME) && task->signal->live.counter > 1 &&
 			      child_waiter_add(task);
 	count_activity(task);
-	if (!here->in_filter_hooks)
+	if (!here->blind.to_filters)
 		return 0;
+	if (here->blind.to_forks)
+		filter_keep_for_good(task);
 	here->filter_count = seccomp_filter_count(task) + in_strict_mode(task);
 	here->unwatched = tally_for(task, offsetof(struct table, header.unwatched), &place);
 	tally_add(&here->unwatched, 1);
@@ -140,7 +152,8 @@ static __always_inline int end_unwatched(struct task_struct *task, struct cpu *h
 	if (task->mm && (here->filter_count != seccomp_filter_count(task) + in_strict_mode(task) ||
 			 asks_for_filter(task)))
 		filter_assume_worst(task);
-	filter_keep_for_good(task);
+	if (here->blind.to_forks)
+		filter_keep_for_good(task);
 	return tally_add(&here->unwatched, -1);
 }
 
@@ -169,7 +182,7 @@ __hidden int preemption_track(bool preempted, struct task_struct *prev, struct t
 	if (!here)
 		return 0;
 
-	if (here->in_filter_hooks)
+	if (here->blind.to_filters)
 		end_unwatched(prev, here);
 	if (here->preempted)
 		end_unseen(prev, here);
