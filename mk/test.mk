@@ -6,8 +6,8 @@ TEST_PROGRAMS := $(patsubst %.c,$(O)/%,$(wildcard $(TEST_FOLDERS:=/*_test.c)))
 TEST_SUPPORT := $(patsubst %,$(O)/tests/support/%.o,cases ids spy tasks)
 
 FIXTURES := $(addprefix $(O)/tests/fixtures/,ask ask-linked ask-wrapped client confine count crowd \
-	busy nothing-static opener profiled reader early.so garbled.so nesting.so overlay.so \
-	resolver.so sandboxer.so)
+	busy nothing-static opener own_environ profiled reader early.so garbled.so nesting.so \
+	overlay.so resolver.so sandboxer.so unready.so)
 FIXTURES += $(if $(HAS_RAW),$(addprefix $(O)/tests/raw/,plugin.so probe.so watch.so sites))
 RAW_PROGRAMS := $(addprefix $(O)/tests/raw/,signal_calls steps sweep)
 RAW_LIBRARIES := $(addprefix $(O)/tests/raw/,announce.so demanding.so guard.so remover.so \

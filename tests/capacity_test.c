@@ -7,8 +7,10 @@
 
 #define MANY_CONTAINERS 500
 #define MANY_THREADS 4000
+#define MANY_WAITERS 1500
 /* The host's, and the spares of an idle daemon. */
 #define IDLE_TABLES 9
+#define FIRST_TABLE TABLES_DIR "/table1-v" LAYOUT_VERSION
 
 /* Its exit status says how often the broker was late. */
 static void be_served_beside_the_others(void)
@@ -83,6 +85,32 @@ TEST(surplus_tables_are_given_back, .start = STOPPED)
 	for (start = time(NULL); count_tables() > IDLE_TABLES; usleep(10000))
 		CHECK_THAT(time(NULL) - start, <, 120);
 	expect_a_free_table();
+}
+
+static void change_user_after_a_turn(void)
+{
+	be_served_for_a_while();
+	become_user(NOBODY);
+	expect_served();
+}
+
+/* The hooks would write to the new table, while the container went on reading the old one. */
+TEST(a_table_that_has_lost_its_pin_is_not_replaced, .start = STOPPED)
+{
+	pid_t first;
+
+	daemon_command("--hooks $HOOKS");
+	prepare();
+	first = start_container(change_user_after_a_turn);
+	CHECK(map_table(open_pin(FIRST_TABLE))->header.tenant.inode);
+	CHECK_OK(unlink(FIRST_TABLE));
+	/* So that it takes none of the others' turns. */
+	CHECK_OK(kill(first, SIGSTOP));
+	CHECK_OK(waitid(P_PID, first, &(siginfo_t){ 0 }, WSTOPPED));
+	run_at_once(3 * IDLE_TABLES, expect_a_table_each);
+	CHECK_OK(kill(first, SIGCONT));
+	end_container(first);
+	daemon_command("stop");
 }
 
 /* Each has a user namespace of its own. */
@@ -191,4 +219,40 @@ TEST(one_container_cannot_use_up_anothers_slots_or_the_hosts, .start = "--slots 
 	run_client(IN_A_CONTAINER, expect_served);
 	run_client(ON_THE_HOST, expect_served);
 	end_container(greedy);
+}
+
+static pthread_barrier_t all_have_waited;
+
+static void wait_for_a_child(void)
+{
+	CHECK_EQ(waitpid(-1, NULL, WNOHANG), -1);
+	pthread_barrier_wait(&all_have_waited);
+	pthread_barrier_wait(&all_have_waited);
+}
+
+static void run_many_waiters(void)
+{
+	static pthread_t threads[MANY_WAITERS];
+	const volatile __u32 *waiters =
+		&map_table(fetch_table())->processes.activities[getpid()].child_waiters;
+
+	pthread_barrier_init(&all_have_waited, NULL, MANY_WAITERS + 1);
+	for (int i = 0; i < MANY_WAITERS; i++)
+		threads[i] = start_thread(wait_for_a_child);
+	pthread_barrier_wait(&all_have_waited);
+	CHECK(*waiters);
+	pthread_barrier_wait(&all_have_waited);
+	for (int i = 0; i < MANY_WAITERS; i++)
+		finish_thread(threads[i]);
+	/* A join may return before the thread's last hook has run. */
+	for (const time_t start = time(NULL); *waiters && time(NULL) - start < 10;)
+		usleep(1000);
+	CHECK_EQ(*waiters, 0);
+}
+
+/* In a container, where no stranger shares the count. While it is raised, times() is not served. */
+TEST(many_threads_that_have_waited_for_a_child_leave_no_count_behind)
+{
+	start_broker();
+	run_client(IN_A_CONTAINER, run_many_waiters);
 }

@@ -15,6 +15,22 @@ setup_file() { start; }
 	[[ $(uname -m) != x86_64 ]] || (($(count_syscalls openat -E LD_PRELOAD="$LIBRARY" "$TMPDIR/ask-musl") == 0))
 }
 
+# Usage: is_served_with_the_loaders_open LIBC PROGRAM
+is_served_with_the_loaders_open() {
+	run -0 env LD_PRELOAD="$LIBRARY" BYSYSCALL_LOG=info "$FIXTURES/confine" "$@"
+	has "getpid: bypassed"
+}
+
+@test "a filter may permit only the arguments with which glibc's loader opens files" {
+	is_served_with_the_loaders_open glibc "$FIXTURES/ask"
+}
+
+@test "a filter may permit only the arguments with which musl's loader opens files" {
+	needs musl-gcc
+	musl-gcc "$SOURCE/tests/fixtures/ask.c" -o "$TMPDIR/ask-musl"
+	is_served_with_the_loaders_open musl "$TMPDIR/ask-musl"
+}
+
 @test "AddressSanitizer works when it comes first, or is told not to care" {
 	needs cc
 	cc -fsanitize=address "$SOURCE/tests/fixtures/ask.c" -o "$TMPDIR/ask-asan"

@@ -216,3 +216,24 @@ stats() {
 		has "add this syscall to common/needs.h"
 	done
 }
+
+serves_a_container() { bysyscall status | grep '^containers: 1 served'; }
+
+# The broker's helper adds spare tables while the command does. Here it seems to get there first:
+# the pin is missing when the command looks, and there when the command makes it.
+@test "a reload succeeds when a spare table appears under its hands" {
+	local holder
+
+	start
+	start_broker
+	mkfifo "$BATS_TEST_TMPDIR/input"
+	"$CONTAIN" env LD_PRELOAD="$LIBRARY" "$FIXTURES/client" <"$BATS_TEST_TMPDIR/input" 3>&- &
+	holder=$!
+	exec 8>"$BATS_TEST_TMPDIR/input"
+	eventually serves_a_container
+	strace -qq -o "$BATS_TEST_TMPDIR/log" -P "$BROKER_DIR"/bpf/private/tables/table1-v* \
+		-e 'inject=?access,faccessat:error=ENOENT' bysyscall start --hooks "$HOOKS" --slots 64
+	grep INJECTED "$BATS_TEST_TMPDIR/log"
+	exec 8>&-
+	wait "$holder"
+}

@@ -43,6 +43,17 @@ is_served() { bysyscall run --stats getpid 5000 2>&1 | grep -q 'getpid: bypassed
 	has "slots:     0 used"
 }
 
+@test "status fails while no program can connect, and its advice helps" {
+	start
+	rm /run/bysyscall-broker/bpf/public/inquiry-v*
+	run -1 bysyscall status
+	has "no new program can connect"
+	has "sudo bysyscall start"
+	start
+	run -0 bysyscall status
+	is_served
+}
+
 @test "only creds on tracepoints taxes syscalls, and start says so" {
 	run -0 bysyscall --hooks tracepoint
 	has "taxes every syscall"

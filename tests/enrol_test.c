@@ -198,11 +198,16 @@ static void map_header(void)
 	CHECK(header != MAP_FAILED);
 }
 
+/* As the library's own word, which a fork wipes, and what it held when the key was drawn. */
+static uint64_t epoch, requests_epoch;
+
 static bool is_answered(uint64_t password, unsigned int mailbox)
 {
 	const struct enrol_request request = { { random(), random() },
 					       mailbox,
 					       password,
+					       .epoch_address = (uintptr_t)&epoch,
+					       .epoch = requests_epoch,
 					       .thread_pointer =
 						       (uintptr_t)__builtin_thread_pointer(),
 					       .watched_fd = NO_WATCH };
@@ -226,6 +231,19 @@ TEST(a_call_with_a_wrong_password_is_ignored)
 		CHECK(!is_answered(header->password ^ 1ULL << bit, bit));
 	CHECK_EQ(sys(SYS_wait4, ENROL_PID, NULL, WNOHANG, NULL, NULL), -ECHILD);
 	call_until_answered(-1);
+}
+
+/* Its parent has the same key, and would take the reply for its own. */
+TEST(a_request_that_a_fork_has_copied_is_ignored)
+{
+	map_header();
+	epoch = requests_epoch = 1ULL << 40;
+	call_until_answered(0);
+	epoch = 0;
+	CHECK(!is_answered(header->password, 0));
+	/* The child has since drawn an epoch of its own. */
+	epoch = 2 * requests_epoch;
+	CHECK(!is_answered(header->password, 0));
 }
 
 TEST(user_outside_the_group_cannot_read_the_password, .start = "--group root")

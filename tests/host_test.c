@@ -80,7 +80,7 @@ static long mapped_bytes(void)
 }
 
 /* The limit has room for all but the bulk of the table. */
-TEST(the_table_does_not_keep_a_program_from_locking_its_memory, .start = "--slots 66560")
+static void lock_under_a_limit(bool by_number)
 {
 	const rlim_t limit = mapped_bytes() - (3 << 20);
 
@@ -90,10 +90,20 @@ TEST(the_table_does_not_keep_a_program_from_locking_its_memory, .start = "--slot
 	CHECK_OK(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ limit, limit }));
 	become_user(NOBODY);
 	errno = EDOM;
-	CHECK_OK(mlockall(MCL_CURRENT));
+	CHECK_OK(by_number ? syscall(SYS_mlockall, MCL_CURRENT) : mlockall(MCL_CURRENT));
 	CHECK_EQ(errno, EDOM);
 	served();
 	finish(start_fork(served));
+}
+
+TEST(the_table_does_not_keep_a_program_from_locking_its_memory, .start = "--slots 66560")
+{
+	lock_under_a_limit(false);
+}
+
+TEST(the_table_does_not_keep_a_program_from_locking_by_number, .start = "--slots 66560")
+{
+	lock_under_a_limit(true);
 }
 
 static void ask_with_cancellation_pending(void)

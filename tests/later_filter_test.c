@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* A connected client adds a filter that kills it for a call that the library might make. */
+#include <sys/personality.h>
+#include <sys/ptrace.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <time.h>
@@ -285,6 +287,137 @@ TEST(a_filter_that_comes_while_the_daemon_is_stopped_kills_nobody)
 TEST(a_filter_that_comes_between_two_reloads_kills_nobody)
 {
 	expect_survival_between("--calls pid --hooks tracepoint", "--hooks $HOOKS --slots 64");
+}
+
+static void ask_for_usage(void)
+{
+	for (int i = 0; i < MANY_CALLS; i++)
+		CHECK_OK(getrusage(RUSAGE_THREAD, &(struct rusage){ 0 }));
+}
+
+static void forbid_the_clock_between_turns(void)
+{
+	ask_for_usage();
+	take_turns();
+	ask_for_usage();
+	CHECK_EQ(install_rule(SYS_clock_gettime, SECCOMP_RET_KILL_PROCESS), 0);
+	take_turns();
+	ask_for_usage();
+	expect_true_ids();
+}
+
+TEST(getrusage_reads_no_clock_that_was_forbidden_while_the_daemon_was_stopped)
+{
+	pid_t client;
+
+	init_turns();
+	client = start_client(ON_THE_HOST, forbid_the_clock_between_turns);
+	event_wait(&ready);
+	daemon_command("stop");
+	event_post(&go);
+	event_wait(&ready);
+	daemon_command("--hooks $HOOKS");
+	event_post(&go);
+	finish(client);
+}
+
+static volatile sig_atomic_t has_handled;
+
+static void forbid_wait4(int signal)
+{
+	(void)signal;
+	CHECK_EQ(install_rule(SYS_wait4, SECCOMP_RET_KILL_PROCESS), 0);
+	has_handled = true;
+}
+
+static void enrol_under_a_tracer(void)
+{
+	signal(SIGUSR1, forbid_wait4);
+	CHECK_OK(ptrace(PTRACE_TRACEME, 0, 0, 0));
+	CHECK_OK(sys(SYS_kill, sys(SYS_getpid), SIGSTOP));
+	for (int i = 0; i < MANY_CALLS && !has_handled; i++)
+		CHECK_EQ(getpid(), sys(SYS_getpid));
+	CHECK(has_handled);
+	be_left_to_the_kernel();
+}
+
+static void await_stop(pid_t tracee)
+{
+	int status;
+
+	CHECK_EQ(waitpid(tracee, &status, 0), tracee);
+	CHECK(WIFSTOPPED(status));
+}
+
+static void run_until_it_enters(pid_t tracee, unsigned int number)
+{
+	struct __ptrace_syscall_info call;
+
+	await_stop(tracee);
+	CHECK_OK(ptrace(PTRACE_SETOPTIONS, tracee, 0, PTRACE_O_TRACESYSGOOD));
+	do {
+		CHECK_OK(ptrace(PTRACE_SYSCALL, tracee, 0, 0));
+		await_stop(tracee);
+		CHECK_OK(ptrace(PTRACE_GET_SYSCALL_INFO, tracee, sizeof(call), &call));
+	} while (call.op != PTRACE_SYSCALL_INFO_ENTRY || call.entry.nr != number);
+}
+
+/* The handler runs between the enrolment's two calls, with no hook left to see its filter. */
+TEST(a_filter_that_follows_a_stop_in_the_middle_of_an_enrolment_kills_nobody)
+{
+	const pid_t client = start_fork(enrol_under_a_tracer);
+
+	run_until_it_enters(client, SYS_getrandom);
+	daemon_command("stop");
+	CHECK_OK(kill(client, SIGUSR1));
+	CHECK_OK(ptrace(PTRACE_DETACH, client, 0, 0));
+	finish(client);
+}
+
+/* Of these addresses, the kernel goes on to use only the heap's. */
+static long move_the_stack(void)
+{
+	static char area[2];
+	const uintptr_t start = (uintptr_t)area, end = start + 1, heap = (uintptr_t)sbrk(0);
+	const struct prctl_mm_map map = {
+		.start_code = start,
+		.end_code = end,
+		.start_data = start,
+		.end_data = end,
+		.start_brk = heap,
+		.brk = heap,
+		.start_stack = (uintptr_t)&map,
+		.arg_start = start,
+		.arg_end = end,
+		.env_start = start,
+		.env_end = end,
+		.exe_fd = -1,
+	};
+
+	return sys(SYS_prctl, PR_SET_MM, PR_SET_MM_MAP, &map, sizeof(map));
+}
+
+static void move_the_stack_and_forbid_wait4(void)
+{
+	CHECK_OK(move_the_stack());
+	forbid_wait4(0);
+	for (int i = 0; i < CALLS; i++)
+		expect_true_ids();
+}
+
+static bool layouts_are_random(void)
+{
+	return !(personality(~0U) & ADDR_NO_RANDOMIZE) &&
+	       system("grep -qx 0 /proc/sys/kernel/randomize_va_space");
+}
+
+TEST(a_filter_kills_nobody_who_has_rewritten_its_memory_map)
+{
+	if (sys(SYS_prctl, PR_SET_MM, PR_SET_MM_MAP_SIZE, &(unsigned int){ 0 }))
+		skip("the kernel has no PR_SET_MM_MAP");
+	if (!layouts_are_random())
+		skip("without a random layout, the stack's address names the fork group");
+	run_client(ON_THE_HOST, move_the_stack_and_forbid_wait4);
 }
 
 static void set_ids_through_libc(void)

@@ -99,6 +99,19 @@ connecting_calls() {
 	done
 }
 
+@test "a later preload's wrappers are not called before its constructor" {
+	for library in "$LIBRARY" "$BUILD/libbysyscall-io.so"; do
+		run -0 env LD_PRELOAD="$library:$FIXTURES/unready.so" BYSYSCALL_LOG=info "$FIXTURES/ask"
+		has "getpid: bypassed"
+		has "clock: bypassed"
+	done
+}
+
+@test "a program's own environ is left alone, and the variables are obeyed" {
+	run -0 env LD_PRELOAD="$LIBRARY" BYSYSCALL_LOG=info "$FIXTURES/own_environ"
+	has "getpid: bypassed"
+}
+
 @test "a filter from another library's constructor comes after the connection" {
 	for preload in "$LIBRARY:$FIXTURES/sandboxer.so" "$FIXTURES/sandboxer.so:$LIBRARY"; do
 		(($(count_syscalls getpid -E LD_PRELOAD="$preload" getpid 1000) < 100))

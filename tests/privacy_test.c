@@ -209,6 +209,20 @@ TEST(the_broker_serves_a_group_that_it_is_not_in, .start = "--group root")
 	expect_access(0, NOBODY);
 }
 
+static void fetch_before_and_after_leaving_the_group(void)
+{
+	expect_served();
+	CHECK_OK(fetch_table());
+	become_user(NOBODY);
+	CHECK_EQ(fetch_table(), -1);
+}
+
+TEST(an_inquiry_as_root_earns_a_later_user_no_table, .start = "--group root")
+{
+	start_broker();
+	run_client(ON_THE_HOST, fetch_before_and_after_leaving_the_group);
+}
+
 /* A new mount has options of its own, and only this case sees it. */
 static void mount_proc(const char *options)
 {

@@ -47,12 +47,8 @@ static void run_on(void *tls, int flags)
 		     NULL, tls));
 }
 
-/* The block cannot be written, and the memory below it cannot even be read. */
-TEST(a_helper_with_a_blank_tls_block_gets_true_answers)
+static void run_helpers_on(void *blank)
 {
-	char *below = map_block(PROT_NONE), *blank = below + BLOCK_SIZE / 2;
-
-	CHECK_OK(mprotect(blank, BLOCK_SIZE / 2, PROT_READ));
 	for (int round = 0; round < 2; round++) {
 		run_on(blank, CLONE_VM | CLONE_VFORK | CLONE_FS);
 		run_on(blank, CLONE_VM);
@@ -62,6 +58,25 @@ TEST(a_helper_with_a_blank_tls_block_gets_true_answers)
 			CHECK_EQ(call_everything(NULL), 0);
 		served();
 	}
+}
+
+/* The block cannot be written, and the memory below it cannot even be read. */
+TEST(a_helper_with_a_blank_tls_block_gets_true_answers)
+{
+	char *below = map_block(PROT_NONE), *blank = below + BLOCK_SIZE / 2;
+
+	CHECK_OK(mprotect(blank, BLOCK_SIZE / 2, PROT_READ));
+	run_helpers_on(blank);
+}
+
+/* That is all that the x86-64 ABI asks of a block. */
+TEST(a_helper_whose_tls_block_holds_only_its_own_address_gets_true_answers)
+{
+	char *below = map_block(PROT_READ | PROT_WRITE), *blank = below + BLOCK_SIZE / 2;
+
+	*(void **)blank = blank;
+	CHECK_OK(mprotect(below, BLOCK_SIZE, PROT_READ));
+	run_helpers_on(blank);
 }
 
 static void run_on_a_copy(void)
@@ -125,12 +140,17 @@ static void forbid_it_later(void)
 	forbid_the_counter();
 }
 
+static void skip_unless_it_can_be_forbidden(void)
+{
+	if (sys(SYS_prctl, PR_SET_TSC, PR_TSC_ENABLE))
+		skip("the kernel cannot forbid the counter");
+}
+
 TEST(a_thread_that_may_not_read_the_time_stamp_counter_gets_its_cpu_time)
 {
 	long (*const ways[])(void) = { by_prctl, by_number, by_inline_syscall };
 
-	if (sys(SYS_prctl, PR_SET_TSC, PR_TSC_ENABLE))
-		skip("the kernel cannot forbid the counter");
+	skip_unless_it_can_be_forbidden();
 	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
 		forbid = ways[i];
 		finish(start_fork(forbid_the_counter));
@@ -138,6 +158,30 @@ TEST(a_thread_that_may_not_read_the_time_stamp_counter_gets_its_cpu_time)
 		if (forbid != by_inline_syscall || !getenv("LIGHT_HOOKS"))
 			finish(start_fork(forbid_it_later));
 	}
+}
+
+TEST(the_counter_may_be_forbidden_inline_before_an_enrolled_thread_first_asks_for_time)
+{
+	skip_unless_it_can_be_forbidden();
+	served();
+	forbid = by_inline_syscall;
+	forbid_the_counter();
+}
+
+static long by_inline_syscall_before_a_switch(void)
+{
+	const long result = by_inline_syscall(), switches = kernel_usage(RUSAGE_THREAD).ru_nvcsw;
+
+	while (kernel_usage(RUSAGE_THREAD).ru_nvcsw == switches)
+		usleep(1000);
+	return result;
+}
+
+TEST(a_counter_that_was_forbidden_inline_is_noticed_at_a_context_switch)
+{
+	skip_unless_it_can_be_forbidden();
+	forbid = by_inline_syscall_before_a_switch;
+	forbid_it_later();
 }
 
 #ifdef __x86_64__
@@ -205,5 +249,27 @@ TEST(a_tracer_that_changes_results_is_believed)
 	pretend(start_fork(meet_a_tracer_at_once), PRETENDED);
 	pretend(start_fork(meet_a_tracer_later), PRETENDED);
 	pretend(start_fork(agree_until_setuid), 0);
+}
+
+/* The tracer does not follow new threads. */
+static void let_an_untraced_thread_ask_first(void)
+{
+	finish_thread(start_thread(served));
+	meet_a_tracer_at_once();
+}
+
+static void let_an_untraced_thread_ask_later(void)
+{
+	be_traced();
+	/* This enrols the thread, and leaves its uid unchecked. */
+	CHECK_EQ(getpid(), sys(SYS_getpid));
+	finish_thread(start_thread(served));
+	expect_the_pretended_uid();
+}
+
+TEST(a_tracer_of_one_thread_is_believed_while_another_thread_is_served)
+{
+	pretend(start_fork(let_an_untraced_thread_ask_first), PRETENDED);
+	pretend(start_fork(let_an_untraced_thread_ask_later), PRETENDED);
 }
 #endif
