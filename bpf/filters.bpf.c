@@ -62,11 +62,14 @@ static int announce(const struct task_struct *task, __u32 count)
 	return 0;
 }
 
+static __always_inline __u32 offset_for(const struct task_struct *task)
+{
+	return offsetof(struct table, header.filtered) + fork_group_of(task) * sizeof(__u32);
+}
+
 static __noinline int count_filtered(const struct task_struct *task)
 {
-	const __u32 offset =
-		offsetof(struct table, header.filtered) + fork_group_of(task) * sizeof(__u32);
-	struct tally tally = tally_for(task, offset, &(struct place){ HOST_TABLE });
+	struct tally tally = tally_for(task, offset_for(task), &(struct place){ HOST_TABLE });
 
 	if (shares_memory(task))
 		tally.step = SHARED_MEMORY_STEP;
@@ -165,11 +168,6 @@ __hidden int filter_inherit(const struct task_struct *parent, const struct task_
 	return tally_enter(&filtered, child->tgid, &tally);
 }
 
-__hidden int filter_keep_for_good(const struct task_struct *task)
-{
-	return (int)bpf_map_delete_elem(&filtered, &(__u64){ task->tgid });
-}
-
 __hidden bool filter_is_coming(const struct task_struct *task)
 {
 	const __u32 *count;
@@ -180,11 +178,21 @@ __hidden bool filter_is_coming(const struct task_struct *task)
 	return READ_ONCE(overflows) || (count && *count > seccomp_filter_count(task));
 }
 
+/* We may learn of an exec late, when the new image has made threads and filters of its own. */
 __hidden int filter_forget(const struct task_struct *task)
 {
-	if ((task->flags & PF_EXITING) && task->signal->live.counter)
+	const bool has_exited = task->flags & PF_EXITING;
+	const struct tally *known;
+
+	if (has_exited && task->signal->live.counter)
 		return 0;
-	if (READ_ONCE(announced_count) && !bpf_map_delete_elem(&announced, &(__u32){ task->tgid }))
+	if (READ_ONCE(announced_count) && task->signal->live.counter < 2 &&
+	    !bpf_map_delete_elem(&announced, &(__u32){ task->tgid }))
 		ordered_add(&announced_count, -1);
-	return READ_ONCE(any_filtered) ? tally_leave(&filtered, task->tgid) : 0;
+	if (!READ_ONCE(any_filtered))
+		return 0;
+	known = bpf_map_lookup_elem(&filtered, &(__u64){ task->tgid });
+	if (!known || (!has_exited && known->host.offset == offset_for(task)))
+		return 0;
+	return tally_leave(&filtered, task->tgid);
 }

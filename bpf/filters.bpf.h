@@ -11,12 +11,10 @@ __hidden bool asks_for_filter(struct task_struct *task);
 __hidden int filter_examine(struct task_struct *task);
 /* For one that may have got, or be getting, a filter that no hook has seen. */
 __hidden int filter_assume_worst(struct task_struct *task);
-/* For each task, when a daemon starts. */
+/* For each task when a daemon starts, and for a process whose birth no hook may have seen. */
 __hidden int filter_recount(struct task_struct *task);
 /* For a new process whose parent has a filter. */
 __hidden int filter_inherit(const struct task_struct *parent, const struct task_struct *child);
-/* If a counted process may have forked unseen, it stays counted until the next daemon starts. */
-__hidden int filter_keep_for_good(const struct task_struct *task);
 /* Stops the enrolments that have checked for filters, and have yet to make their calls. */
 __hidden int filter_advance_epochs(const struct task_struct *task);
 

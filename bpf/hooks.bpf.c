@@ -47,6 +47,8 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_st
 	count_activity(next);
 	if ((settings.groups & GROUP_PATHS) && READ_ONCE(mounter_count))
 		mounter_check(prev);
+	if (may_be_born_unseen(next))
+		filter_recount(next);
 	return preemption_needs_tracking(preempted) ? preemption_track(preempted, prev, next) : 0;
 }
 

@@ -350,6 +350,7 @@ struct task_struct {
 	unsigned short migration_disabled;
 	int pid;
 	int tgid;
+	unsigned long nvcsw, nivcsw;
 	__u64 start_time;
 	struct mm_struct *mm;
 	struct task_struct *real_parent, *group_leader;

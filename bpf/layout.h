@@ -62,7 +62,7 @@ struct slot {
 	__u32 refused;	/* needs, by the thread's filters. NEED_ENROL is for its whole process. */
 	struct id_set uid;
 	struct id_set gid;
-	__u32 interruptions;	/* the thread has left its CPU, or its clocks may have jumped */
+	__u32 interruptions; /* it has left its CPU or lost a need, or its clocks may have jumped */
 	__u32 descriptor_table; /* a hash of it, or zero if the thread may not read mappings */
 } __attribute__((aligned(64)));
 

@@ -18,23 +18,17 @@
 
 #define MAX_PREEMPTED_HOOKS 1024
 
-/* Counts of tasks, by what the hooks that they may be in would see. */
-struct blindness {
-	__u16 to_filters, to_forks;
-};
-
-/* Each task that may have been preempted inside a hook. */
+/* For each task that may have been preempted inside a hook: whether in one that follows filters. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, MAX_PREEMPTED_HOOKS);
 	__type(key, __u64);
-	__type(value, struct blindness);
+	__type(value, __u32);
 } preempted_hooks SEC(".maps");
 
 struct cpu {
-	__u32 preempted; /* how many such tasks it has */
-	struct blindness blind;
-	__u32 revoked_tgid; /* a process that has had no valid slot since the first */
+	__u32 preempted, in_filter_hooks; /* how many such tasks it has */
+	__u32 revoked_tgid;		  /* a process that has had no valid slot since the first */
 	/* The unseen task, as it came. */
 	__u32 filter_count, is_new_waiter;
 	__u64 since, mm;
@@ -49,6 +43,7 @@ struct {
 } cpus SEC(".maps");
 
 __hidden __u32 total_preempted;
+__hidden __u64 last_resume_time;
 __u32 is_calibrated;
 /* How far the hook on context switches itself disables migration. */
 static __u32 own_depth = 1;
@@ -78,31 +73,34 @@ static void hook_preempted(struct task_struct *task, struct cpu *here)
 					   ? !!(class & (SYSCALL_FILTERS_THREADS |
 							 SYSCALL_CONTROLS_PROCESS | SYSCALL_CLONES))
 					   : !(class & SYSCALL_WAITS);
-	const struct blindness blind = { sees_filters, !!(class & SYSCALL_CLONES) };
 
 	/* If this fails the counts never fall. Clients then ask the kernel: slow, but right. */
-	bpf_map_update_elem(&preempted_hooks, &(__u64){ (__u64)task }, &blind, BPF_ANY);
+	bpf_map_update_elem(&preempted_hooks, &(__u64){ (__u64)task }, &sees_filters, BPF_ANY);
 	ordered_increment(&total_preempted);
 	end_every_watch();
 	if (!here->preempted++)
 		here->revoked_tgid = 0;
-	here->blind.to_filters += blind.to_filters;
-	here->blind.to_forks += blind.to_forks;
+	here->in_filter_hooks += sees_filters;
 }
 
 static void hook_resumed(const struct task_struct *task, struct cpu *here)
 {
-	const struct blindness *blind =
-		bpf_map_lookup_elem(&preempted_hooks, &(__u64){ (__u64)task });
+	const __u32 *sees_filters = bpf_map_lookup_elem(&preempted_hooks, &(__u64){ (__u64)task });
 
-	if (!blind)
+	if (!sees_filters)
 		return;
-	here->blind.to_filters -= blind->to_filters;
-	here->blind.to_forks -= blind->to_forks;
+	here->in_filter_hooks -= *sees_filters;
 	here->preempted--;
 	bpf_map_delete_elem(&preempted_hooks, &(__u64){ (__u64)task });
 	end_every_watch();
+	WRITE_ONCE(last_resume_time, bpf_ktime_get_ns());
 	ordered_add(&total_preempted, -1);
+}
+
+static __always_inline bool assume_waiter(const struct task_struct *task)
+{
+	return (settings.groups & GROUP_CPUTIME) && task->signal->live.counter > 1 &&
+	       child_waiter_add(task);
 }
 
 /* The running task may change its ids, clone, exec, exit, reap a child, or add a filter. */
@@ -114,13 +112,10 @@ static __always_inline int begin_unseen(struct task_struct *task, struct cpu *he
 	task_count_exit(task);
 	here->mm = (__u64)BPF_CORE_READ(task, mm);
 	here->since = current_class(task) & SYSCALL_CLONES ? 0 : bpf_ktime_get_ns();
-	here->is_new_waiter = (settings.groups & GROUP_CPUTIME) && task->signal->live.counter > 1 &&
-			      child_waiter_add(task);
+	here->is_new_waiter = assume_waiter(task);
 	count_activity(task);
-	if (!here->blind.to_filters)
+	if (!here->in_filter_hooks)
 		return 0;
-	if (here->blind.to_forks)
-		filter_keep_for_good(task);
 	here->filter_count = seccomp_filter_count(task) + in_strict_mode(task);
 	here->unwatched = tally_for(task, offsetof(struct table, header.unwatched), &place);
 	tally_add(&here->unwatched, 1);
@@ -136,15 +131,16 @@ static __always_inline int end_unseen(struct task_struct *task, struct cpu *here
 {
 	const struct task_struct *newest = thread_at(BPF_CORE_READ(task, signal, thread_head.prev));
 
-	if (task->signal->live.counter > 1 && BPF_CORE_READ(newest, start_time) >= here->since)
-		tls_suspect(task);
-	if (here->is_new_waiter && !(current_class(task) & SYSCALL_WAITS))
-		child_waiter_remove(task);
-	if (settings.groups & GROUP_PATHS)
-		mounter_check(task);
+	/* First, since the new image may have done any of the rest. */
 	if ((task->flags & PF_EXITING) || here->mm != (__u64)BPF_CORE_READ(task, mm))
 		task_release(task);
-	return 0;
+	if (task->signal->live.counter > 1 && BPF_CORE_READ(newest, start_time) >= here->since)
+		tls_suspect(task);
+	if (current_class(task) & SYSCALL_WAITS)
+		assume_waiter(task);
+	else if (here->is_new_waiter)
+		child_waiter_remove(task);
+	return settings.groups & GROUP_PATHS ? mounter_check(task) : 0;
 }
 
 static __always_inline int end_unwatched(struct task_struct *task, struct cpu *here)
@@ -152,8 +148,6 @@ static __always_inline int end_unwatched(struct task_struct *task, struct cpu *h
 	if (task->mm && (here->filter_count != seccomp_filter_count(task) + in_strict_mode(task) ||
 			 asks_for_filter(task)))
 		filter_assume_worst(task);
-	if (here->blind.to_forks)
-		filter_keep_for_good(task);
 	return tally_add(&here->unwatched, -1);
 }
 
@@ -182,7 +176,7 @@ __hidden int preemption_track(bool preempted, struct task_struct *prev, struct t
 	if (!here)
 		return 0;
 
-	if (here->blind.to_filters)
+	if (here->in_filter_hooks)
 		end_unwatched(prev, here);
 	if (here->preempted)
 		end_unseen(prev, here);

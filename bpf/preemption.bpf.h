@@ -10,6 +10,8 @@ __hidden bool hooks_may_be_skipped(void);
 
 /* Tasks that were preempted in a hook, on all CPUs: a missed clone or exit affects them all. */
 extern __hidden __u32 total_preempted;
+/* When one last resumed. */
+extern __hidden __u64 last_resume_time;
 /* The command sets this once the hook on context switches has run. */
 extern __u32 is_calibrated;
 
@@ -17,6 +19,14 @@ extern __u32 is_calibrated;
 static __always_inline bool preemption_needs_tracking(bool preempted)
 {
 	return preempted || READ_ONCE(total_preempted) || !READ_ONCE(is_calibrated);
+}
+
+/* Whether a process is about to run for the first time, with a filter that may be uncounted. */
+static __always_inline bool may_be_born_unseen(const struct task_struct *task)
+{
+	return !task->nvcsw && !task->nivcsw && has_seccomp_filter(task) &&
+	       task->pid == task->tgid &&
+	       (hooks_may_be_skipped() || task->start_time <= READ_ONCE(last_resume_time));
 }
 
 #endif

@@ -163,6 +163,6 @@ __hidden int slot_refuse(struct slot *slot, __u32 needs)
 	hide_set(&slot->gid, unless(refused, NEED_getgid), unless(refused, NEED_getegid),
 		 unless(refused, NEED_getresgid));
 	slot->descriptor_table &= unless(refused, NEED_FILES);
-	slot->interruptions += !!(needs & NEED_CPUTIME);
+	slot->interruptions += !!needs;
 	return 0;
 }

@@ -27,8 +27,11 @@ static __always_inline __u64 reset_time_of(__u32 table)
 /* The slot's owner is leaving, or is unknown to this daemon. */
 static __always_inline void slot_clear(struct slot *slot)
 {
+	const __u32 interruptions = slot->interruptions;
+
 	ordered_add(&slot->generation, NEXT_OWNER);
 	__builtin_memset(&slot->pid, 0, sizeof(*slot) - offsetof(struct slot, pid));
+	slot->interruptions = interruptions + 1;
 }
 
 /* Whether nothing but its pin keeps a table: no descriptor, and no mapping. */

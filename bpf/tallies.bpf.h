@@ -37,7 +37,19 @@ static __always_inline int tally_add(const struct tally *tally, int sign)
 	return 0;
 }
 
-/* Raises it once for each key of a map of tallies. Returns false if the key was there. */
+/* Only whoever removes the key lowers it. */
+static __always_inline int tally_leave(void *map, __u64 key)
+{
+	const struct tally *known = bpf_map_lookup_elem(map, &key);
+	struct tally tally;
+
+	if (!known)
+		return 0;
+	tally = *known;
+	return bpf_map_delete_elem(map, &key) ? 0 : tally_add(&tally, -1);
+}
+
+/* Raises it once for each key of a map of tallies. Returns false if it was raised already. */
 static __always_inline bool tally_enter(void *map, __u64 key, struct tally *tally)
 {
 	const struct tally *found = bpf_map_lookup_elem(map, &key);
@@ -49,6 +61,8 @@ static __always_inline bool tally_enter(void *map, __u64 key, struct tally *tall
 
 	if (known)
 		tally->step = known->step;
+	else if (found)
+		tally_leave(map, key);
 	if (is_new_to_host)
 		share_add(&tally->host, (int)tally->step);
 	if (is_new_to_tenant)
@@ -57,18 +71,6 @@ static __always_inline bool tally_enter(void *map, __u64 key, struct tally *tall
 	if (is_new_to_host || is_new_to_tenant)
 		bpf_map_update_elem(map, &key, tally, BPF_ANY);
 	return !known;
-}
-
-/* Only whoever removes the key lowers it. */
-static __always_inline int tally_leave(void *map, __u64 key)
-{
-	const struct tally *known = bpf_map_lookup_elem(map, &key);
-	struct tally tally;
-
-	if (!known)
-		return 0;
-	tally = *known;
-	return bpf_map_delete_elem(map, &key) ? 0 : tally_add(&tally, -1);
 }
 
 #endif

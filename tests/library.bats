@@ -101,7 +101,8 @@ connecting_calls() {
 
 @test "a later preload's wrappers are not called before its constructor" {
 	for library in "$LIBRARY" "$BUILD/libbysyscall-io.so"; do
-		run -0 env LD_PRELOAD="$library:$FIXTURES/unready.so" BYSYSCALL_LOG=info "$FIXTURES/ask"
+		run -0 env LD_PRELOAD="$library:$FIXTURES/unready.so" BYSYSCALL_LOG=info \
+			BYSYSCALL_CALLS=pid,cputime "$FIXTURES/ask"
 		has "getpid: bypassed"
 		has "clock: bypassed"
 	done

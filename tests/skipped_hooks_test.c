@@ -233,8 +233,6 @@ static void skip_hooks_in(task_body *work)
 	finish(start_fork(served));
 	served();
 	CHECK_EQ(taken_slots(table), 1);
-	fprintf(stderr, "# skips %lu served %u\n", skips_so_far() - earlier_skips,
-		shared->served_rounds);
 	if (skips_so_far() == earlier_skips)
 		skip("the answers were right, but the kernel skipped no hook");
 }

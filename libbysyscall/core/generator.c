@@ -65,10 +65,9 @@ static vdso_function *find_in_vdso(void)
 /* Threads may race to do this, so that a fork can interrupt nothing. */
 static enum reason map_pool(void)
 {
-	const __u32 *refused = &LOAD(self.slot)->refused;
-	const struct guard guard = { refused, table_load(refused) };
 	vdso_function *found = find_in_vdso();
 	struct parameters wanted = { 0 };
+	struct guard guard;
 	long pool;
 
 	if (!found || found(NULL, 0, 0, &wanted, ~0UL) || wanted.size > STATE_SIZE ||
@@ -76,7 +75,7 @@ static enum reason map_pool(void)
 		STORE(lacks_vdso, true);
 		return REASON_NO_VDSO;
 	}
-	if (guard.value & NEED_RANDOM)
+	if (!seccomp_check_slot(NEED_RANDOM, &guard))
 		return REASON_REFUSED;
 	STORE(vdso, found);
 	STORE(state_size, wanted.size);

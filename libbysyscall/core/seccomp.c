@@ -83,6 +83,13 @@ enum reason seccomp_check_enrolment(struct guard *guard)
 	return may_enrol() && !seccomp_refused(NEED_ENROL) ? REASON_NONE : REASON_SECCOMP;
 }
 
+bool seccomp_check_slot(unsigned int needs, struct guard *guard)
+{
+	guard->word = &LOAD(self.slot)->interruptions;
+	guard->value = table_load(guard->word);
+	return !seccomp_refused(needs) && thread_may(&self, needs, &process.epoch);
+}
+
 /* A slot that was claimed after such a filter had come would not show it. */
 void seccomp_offer_witness(const struct enrol_reply *reply, uint64_t epoch)
 {

@@ -42,6 +42,8 @@ struct guard {
 
 /* Why the thread may not make the calls of an enrolment. If it may, they need @guard. */
 enum reason seccomp_check_enrolment(struct guard *guard);
+/* Whether the thread's slot allows the calls of these needs, which then take @guard. */
+bool seccomp_check_slot(unsigned int needs, struct guard *guard);
 void seccomp_offer_witness(const struct enrol_reply *reply, uint64_t epoch);
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): from glibc 2.35 */

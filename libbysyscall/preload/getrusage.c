@@ -78,11 +78,9 @@ static uint64_t refresh_thread_clock(void)
 	if (!own_calls_begin())
 		return 0;
 	for (int tries = 0; result == -EAGAIN && tries < TRIES; tries++) {
-		const __u32 *refused = &LOAD(self.slot)->refused;
-		const struct guard guard = { refused, table_load(refused) };
+		struct guard guard;
 
-		if (!seccomp_refused(NEED_CPUTIME) &&
-		    thread_may(&self, NEED_CPUTIME, &process.epoch))
+		if (seccomp_check_slot(NEED_CPUTIME, &guard))
 			result = guarded_call(guard, SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID,
 					      (long)&time, 0, 0, 0);
 	}

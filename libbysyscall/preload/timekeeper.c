@@ -37,11 +37,13 @@ static void reset_high_water(uint64_t old_epoch, uint64_t epoch)
 bool time_slowly(enum call call, enum scope scope, anchored_reader *read, anchor_renewer *renew,
 		 void *answer)
 {
+	const uint64_t key = LOAD(self.key);
 	enum reason outcome = time_admit(call);
 	uint64_t epoch, marks_epoch;
 
 	/* The light hooks miss an inline PR_SET_TSC. An enrolment sees it, so first use renews. */
-	if (!outcome && LOAD(timekeeper.epoch) != LOAD(process.epoch) && !enrol(&self))
+	if (!outcome && LOAD(timekeeper.epoch) != LOAD(process.epoch) && LOAD(self.key) == key &&
+	    !enrol(&self))
 		outcome = time_admit(call);
 	if (outcome) {
 		count_call(call, outcome);
