@@ -24,7 +24,7 @@ static bool clocks_are_bypassed(void)
 	return !spy_end(cell);
 }
 
-/* An emulated broker often takes longer than a client waits. */
+/* A failed enrolment is not tried again at once, and the clocks need calls close together. */
 static void await(bool (*condition)(void))
 {
 	const time_t deadline = time(NULL) + PATIENCE_SECONDS;

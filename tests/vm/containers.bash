@@ -4,6 +4,7 @@
 
 CDI=(--device bysyscall.local/preload=default)
 UNITS=/run/systemd/system
+INSTALLED=/usr/lib64/libbysyscall.so
 
 # The guest has neither overlayfs nor a network. Security options stay as they are by default.
 configure_podman() {
@@ -42,13 +43,16 @@ coalesces() {
 	has "separate header: bypassed"
 }
 
-# Usage: set_broker OPTION...
+broker_serves() { unshare --pid --fork env LD_PRELOAD=$INSTALLED grep -q bpf-map /proc/self/maps; }
+
+# Usage: set_broker OPTION... An emulated broker can take longer to start than a client waits.
 set_broker() {
 	mkdir -p $UNITS/bysyscall-broker.service.d
 	printf '%s\n' '[Service]' ExecStart= "ExecStart=/usr/bin/bysyscall broker $*" \
 		>$UNITS/bysyscall-broker.service.d/options.conf
 	systemctl daemon-reload
 	systemctl restart bysyscall-broker
+	eventually broker_serves
 }
 
 opt_in_redis() {
@@ -58,7 +62,7 @@ opt_in_redis() {
 	systemctl restart redis-server
 }
 
-# INFO calls getpid().
+# INFO calls getpid(). The first call under a tracer is a real one.
 redis_is_served() {
 	local pid log=$BATS_TEST_TMPDIR/calls
 	pid=$(systemctl show -P MainPID redis-server)
@@ -70,7 +74,7 @@ redis_is_served() {
 	ask_redis 100
 	kill $!
 	wait $! || true # it ends by the signal
-	grep -q ^write "$log" && ! grep -q ^getpid "$log" &&
+	grep -q ^write "$log" && (($(grep -c ^getpid "$log") <= 1)) &&
 		[[ $(redis-cli info server) == *"process_id:$pid"* ]]
 }
 

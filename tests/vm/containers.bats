@@ -17,12 +17,13 @@ ask_under() {
 	printf '%s\n' 'include <tunables/global>' 'profile asker {' '/usr/libexec/bysyscall/getpid mr,' "$@" '}' |
 		apparmor_parser --replace
 	run -0 systemd-run -q --wait -p AppArmorProfile=asker -p SystemCallFilter=@system-service \
-		-p StandardOutput=truncate:/run/asker.log -E LD_PRELOAD=/usr/lib64/libbysyscall.so \
+		-p StandardOutput=truncate:/run/asker.log -E LD_PRELOAD="$INSTALLED" \
 		-E BYSYSCALL_LOG=info /usr/libexec/bysyscall/getpid 100000
 	run -0 cat /run/asker.log
 }
 
 broker_is_gone() { ! systemctl -q is-active bysyscall-broker; }
+tables_are_at_most() { (($(find /run/bysyscall-broker/bpf/private/tables -name 'table[0-9]*' | wc -l) <= $1)); }
 
 @test "the package starts the socket, and no broker" {
 	configure_podman
@@ -38,20 +39,48 @@ broker_is_gone() { ! systemctl -q is-active bysyscall-broker; }
 	eventually redis_is_served
 }
 
-@test "the broker has no privilege, and is gone when idle" {
-	systemctl start bysyscall-broker
+@test "the broker has no privilege, its helper has little, and both are gone when idle" {
+	systemctl restart bysyscall-broker
 	pid=$(systemctl show -P MainPID bysyscall-broker)
-	eventually grep -qx bysyscall "/proc/$pid/comm"
+	eventually grep -q '^Uid:.65534' "/proc/$pid/status"
 	run -0 cat "/proc/$pid/status"
-	[[ $output != *$'Uid:\t0'* && $output == *$'CapBnd:\t0000000000000000'* ]]
+	has $'Uid:\t65534\t65534\t65534\t65534'
+	has $'CapPrm:\t0000000000000000'
+	has $'NoNewPrivs:\t1'
+	read -r helper _ <<<"$(<"/proc/$pid/task/$pid/children")"
+	run -0 cat "/proc/$helper/status"
+	has $'CapPrm:\t00000080000000c0' # BPF, SETUID and SETGID
+	has $'Seccomp:\t2'
 	eventually broker_is_gone
-	[[ $(systemctl show -P Result bysyscall-broker) == success ]]
+	[[ $(systemctl show -P Result bysyscall-broker) == success && ! -e /proc/$helper ]]
 	redis_is_served
 }
 
+@test "a client starts the broker through its socket" {
+	broker_is_gone
+	unshare --pid --fork env LD_PRELOAD="$INSTALLED" true
+	eventually systemctl -q is-active bysyscall-broker
+	eventually broker_serves
+}
+
+@test "the helper makes tables as containers come, and removes them as they go" {
+	set_broker --idle 3600
+	for i in {1..24}; do
+		systemd-run -q --unit "tenant$i" -p KillSignal=KILL -p StandardOutput="file:/run/tenant$i" \
+			unshare --pid --fork env LD_PRELOAD="$INSTALLED" \
+			sh -c 'grep -c bpf-map /proc/self/maps; sleep infinity'
+		eventually test -s "/run/tenant$i"
+		[[ $(<"/run/tenant$i") == 1 ]]
+	done
+	run ! tables_are_at_most 24
+	systemctl stop 'tenant*'
+	eventually tables_are_at_most 20
+}
+
 @test "under --group, the broker serves a member, and a stranger learns the cause" {
-	systemctl stop bysyscall-broker
 	bysyscall --group redis
+	# Fewer users need a new table.
+	systemctl restart redis-server
 	eventually redis_is_served
 	run -0 contain glibc-2.28 /bin/ask "${CDI[@]}" --user 65534 -e BYSYSCALL_LOG=info
 	has "may not open"
@@ -59,11 +88,7 @@ broker_is_gone() { ! systemctl -q is-active bysyscall-broker; }
 	systemctl reload bysyscall
 }
 
-@test "root in a container is served" {
-	# An emulated broker takes seconds to start.
-	set_broker --idle 3600
-	is_served_as 0
-}
+@test "root in a container is served" { is_served_as 0; }
 
 @test "a service's own AppArmor profile needs the abstraction, and the reason says so" {
 	ask_under 'include <abstractions/base>'
@@ -111,12 +136,14 @@ broker_is_gone() { ! systemctl -q is-active bysyscall-broker; }
 	[[ $(status_of .slots.total) == 2000 ]]
 	order "be served after reload"
 	systemctl restart bysyscall-broker.socket bysyscall-folders
+	eventually broker_serves
 	order "exec after the socket's restart"
 
 	dpkg -i /src/upgrade/*.deb
 	[[ $(status_of .version) == "$VERSION.1" ]]
 	order "be served after upgrade"
 	[[ /proc/$pid/root/run/bysyscall-broker/lib/libbysyscall.so -ef /usr/lib/bysyscall/lib/libbysyscall.so ]]
+	eventually broker_serves
 	order "exec the new library"
 	exec {orders}>&-
 	wait $!
