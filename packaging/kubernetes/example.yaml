@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# An unchanged image that opts in, with two variables and three read-only volumes.
+# An unchanged image that opts in, with one variable and three read-only volumes.
 apiVersion: v1
 kind: Pod
 metadata:
@@ -16,7 +16,6 @@ spec:
         - '$SIG{TERM} = sub { exit }; while (1) { $< == 1000 or die for 1 .. 20000; sleep 1 }'
       env:
         - {name: LD_PRELOAD, value: /usr/lib/bysyscall/libbysyscall.so}
-        # Short-lived processes do not stop to enrol.
       securityContext:
         runAsUser: 1000
         runAsGroup: 1000
