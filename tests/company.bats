@@ -50,19 +50,8 @@ is_served_with_the_loaders_open() {
 	has "GNU C Library"
 }
 
-@test "a container is served through the directory, or through its three files" {
-	mkdir "$TMPDIR/run"
-	# shellcheck disable=SC2016 # the inner shell's
-	for binds in '' 'table-v1 enrol-v1 filtered-v1'; do
-		run -0 unshare --mount --pid --fork sh -ec 'mount -t tmpfs none "$1"; mkdir "$1/bysyscall"
-			for name in ${2:-.}; do
-				path=/run/bysyscall/$name
-				[ -d "$path" ] || touch "$1${path#/run}"
-				mount --bind "$path" "$1${path#/run}"
-			done
-			mount --rbind "$1/bysyscall" /run/bysyscall
-			exec setpriv --reuid 65534 bysyscall run --stats getpid 100' sh "$TMPDIR/run" "$binds"
-		has "getpid() (1)"
-		has "getpid: bypassed"
-	done
+@test "a container that can open the host's pin does not use it, and asks for the broker" {
+	run -0 unshare --pid --fork bysyscall run --stats getpid 100
+	has "getpid() (1)"
+	has "no broker listens"
 }

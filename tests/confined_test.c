@@ -6,7 +6,7 @@
 #include "support/clients.h"
 
 #define SCRIPT_LENGTH 100
-#define SHORT_WAIT_MILLISECONDS 5
+#define SHORT_WAIT_MILLISECONDS 2
 
 static void be_served_as_a_user(void)
 {

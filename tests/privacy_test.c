@@ -16,7 +16,10 @@ static void expect_only_itself(const struct table *table)
 	for (size_t i = 0; i < MAILBOXES; i++)
 		CHECK(header->mailboxes[i].reply.pid <= 1 && header->mailboxes[i].reply.tid <= 1);
 	for (size_t i = 0; i < FORK_GROUPS; i++)
-		CHECK_EQ(header->filtered[i] | header->filter_epoch, 0);
+		CHECK_EQ(header->filtered[i], 0);
+	/* The reload advances it, and so may each hook that was skipped for this very process. */
+	CHECK_THAT(table_load(&header->filter_epoch), <=,
+		   1 + table_load(&table->processes.exits[1]));
 	for (size_t i = 0; i < ARRAY_SIZE(header->taken_slots); i++)
 		CHECK_EQ(header->taken_slots[i], !i);
 	/* Its own exit is counted whenever a hook might have missed it. */
