@@ -93,7 +93,7 @@ def bystanders() -> Iterator[Result]:
 
 
 def random_bytes() -> Iterator[Result]:
-    rig.stop_daemon()
+    rig.start_daemon()
     php = "php", "-n", "-r", "for ($i = 0; $i < 1000000; $i++) random_bytes(16);"
     python = "/usr/bin/python3", "-I", "-c", "import uuid\nfor _ in range(200000): uuid.uuid4()"
     for label, argv, least in (("a PHP `random_bytes` loop", php, 1.5),
