@@ -57,5 +57,6 @@ domain_of() { cut -d : -f 3 "/proc/$(systemctl show -P MainPID "$1")/attr/curren
 @test "a container that is denied the socket learns the cause" {
 	chcon -t var_run_t /run/bysyscall-broker/socket/*
 	run -0 contain glibc-2.28 /bin/ask "${CDI[@]}" -e BYSYSCALL_LOG=info
-	has "SELinux or AppArmor kept the broker's table"
+	has "the broker gave no table"
+	has "SELinux or AppArmor forbids it"
 }
