@@ -72,15 +72,16 @@ static __always_inline bool read_request(void *request, __u32 size)
 	       !bpf_probe_read_user(request, size, (void *)syscall_argument(regs, 1));
 }
 
-/* An id is reused, and so is an address, but hardly both at once. A change of user voids it. */
+/* An id is reused, and so is an address, but hardly both at once. New ids or groups void it. */
 static __u64 *ticket_of(const struct pid *process, const struct cred *cred, __u64 *ticket)
 {
 	struct pid_ns root;
 	const __u64 id = pid_ns_at(process, 0, &root);
+	const __u64 user =
+		(__u64)BPF_CORE_READ(cred, euid.val) << 32 | BPF_CORE_READ(cred, egid.val);
 
-	*ticket = keyed_hash(address_of(process) ^ id << 40, (__u64)BPF_CORE_READ(cred, euid.val)
-									     << 32 |
-								     BPF_CORE_READ(cred, egid.val));
+	*ticket = keyed_hash(address_of(process) ^ id << 40,
+			     user ^ (__u64)BPF_CORE_READ(cred, group_info));
 	return element(tickets, id);
 }
 

@@ -148,6 +148,7 @@ struct user_namespace {
 struct cred {
 	kuid_t uid, euid, suid, fsuid;
 	kgid_t gid, egid, sgid, fsgid;
+	struct group_info *group_info;
 	struct user_namespace *user_ns;
 };
 
