@@ -29,8 +29,8 @@ example_never_restarted() {
 daemon_is_ready() { ours wait --for condition=Ready pod -l app.kubernetes.io/name=bysyscall --timeout 5s; }
 restarts_of() { ours get pod -o jsonpath="{..containerStatuses[?(@.name=='$1')].restartCount}"; }
 has_restarted() { (($(restarts_of "$1") > 0)); }
-# The example's table stays.
-hooks_are_gone() { on_node '! find /sys/fs/bpf/bysyscall-pods -type f | grep -v /former/'; }
+# The example's table stays, with the tables' history.
+hooks_are_gone() { on_node '! find /sys/fs/bpf/bysyscall-pods -type f | grep -vE "/(table[0-9]+|history)-v"'; }
 
 # Runs the pod on standard input to its end.
 run_pod() {
@@ -93,7 +93,7 @@ trial_says() {
 	kubectl apply --validate=strict -f "$MANIFESTS/daemonset.yaml"
 	patiently daemon_is_ready
 	run -0 ours exec ds/bysyscall -c hooks -- bysyscall status --json
-	jq -e '(.taxes_syscalls or .root_only | not) and .containers.total == 110' <<<"$output"
+	jq -e '(.taxes_syscalls or .root_only | not) and .containers.total == 1024' <<<"$output"
 	run -0 on_node 'grep -h "" $(grep -lP "^Uid:\t65534" /proc/[0-9]*/status)'
 	has $'Name:\tbysyscall'
 	has $'CapPrm:\t0000000000000000'
