@@ -4,7 +4,7 @@
 DIST ?= $(O)/dist
 RELEASE := bysyscall-$(VERSION)
 TARBALL := $(DIST)/$(RELEASE).tar.gz
-DIST_FILES := .ci .clang-format .clang-tidy CONTRIBUTING.md LICENSE Makefile README.md bysyscall.spec \
+DIST_FILES := .ci .clang-format .clang-tidy CHANGELOG.md CONTRIBUTING.md LICENSE Makefile README.md bysyscall.spec \
 	bench bpf common daemon debian docs examples libbysyscall mk packaging scripts tests
 
 .PHONY: dist deb rpm
