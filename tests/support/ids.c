@@ -83,16 +83,16 @@ static unsigned int ask(unsigned int groups)
 
 void expect_bypassed(unsigned int groups)
 {
-	unsigned int syscalls = 1;
+	bool is_bypassed = false;
 
 	expect_true_ids();
-	for (int i = 0; i < PATIENCE && syscalls; i++) {
+	for (int i = 0; i < PATIENCE && !is_bypassed; i++) {
 		struct spy_cell *cell = spy_begin();
 
 		ask(groups);
-		syscalls = spy_end(cell);
+		is_bypassed = spy_proves_bypass(cell);
 	}
-	CHECK_EQ(syscalls, 0);
+	CHECK(is_bypassed);
 	expect_true_ids();
 }
 

@@ -25,6 +25,7 @@ int BPF_PROG(count_syscall, struct pt_regs *regs, unsigned long number)
 
 	if (index < SPY_CELLS) {
 		bpf_map_update_elem(&watched, &thread, &index, BPF_ANY);
+		spy.cells[index % SPY_CELLS].has_begun = 1;
 		return 0;
 	}
 	if (index == SPY_CELLS) {

@@ -3,6 +3,8 @@
 
 #include "test.h"
 
+#define MOST_YIELDS 64
+
 static struct spy *spy;
 
 void spy_attach(void)
@@ -11,13 +13,19 @@ void spy_attach(void)
 	CHECK(spy != MAP_FAILED);
 }
 
+/* The kernel skips the spy, too, on a CPU where a task was preempted inside it, until that runs. */
 struct spy_cell *spy_begin(void)
 {
 	unsigned int index = __atomic_fetch_add(&spy->cells_taken, 1, __ATOMIC_RELAXED) % SPY_CELLS;
+	struct spy_cell *cell = &spy->cells[index];
 
-	memset(&spy->cells[index], 0, sizeof(spy->cells[index]));
+	memset(cell, 0, sizeof(*cell));
 	sys(spy->magic + index);
-	return &spy->cells[index];
+	for (int i = 0; i < MOST_YIELDS && !__atomic_load_n(&cell->has_begun, __ATOMIC_RELAXED); i++) {
+		sys(SYS_sched_yield);
+		sys(spy->magic + index);
+	}
+	return cell;
 }
 
 static bool was_watching(const struct spy_cell *cell)
