@@ -4,6 +4,7 @@
 
 /* More calls than the library's longest back-off. */
 #define PATIENCE 6000
+#define MOST_NAPS 25
 
 #define FOR_EACH_PID_CALL(X) X(getpid) X(gettid) X(getppid)
 #define FOR_EACH_CRED_CALL(X) X(getuid) X(geteuid) X(getgid) X(getegid)
@@ -86,11 +87,15 @@ void expect_bypassed(unsigned int groups)
 	bool is_bypassed = false;
 
 	expect_true_ids();
-	for (int i = 0; i < PATIENCE && !is_bypassed; i++) {
+	for (int i = 1; i < PATIENCE * MOST_NAPS && !is_bypassed; i++) {
 		struct spy_cell *cell = spy_begin();
 
 		ask(groups);
 		is_bypassed = spy_proves_bypass(cell);
+		/* Any filtered process on the machine may hash to our fork group, while it lives.
+		 */
+		if (!is_bypassed && !(i % PATIENCE))
+			sys(SYS_nanosleep, &(struct timespec){ .tv_nsec = 200000000 }, NULL);
 	}
 	CHECK(is_bypassed);
 	expect_true_ids();
