@@ -3,6 +3,7 @@
 # The comparison behind `make test-cpython`, tried on the small suites in cpython/samples.
 
 load support/common
+load support/broker
 
 CODE=$TMPDIR/cpython
 
@@ -12,9 +13,13 @@ setup() {
 	# An ordinary user runs it, and may not reach the checkout.
 	rm -rf "$CODE" && cp -r "$BATS_TEST_DIRNAME/cpython" "$CODE" && chmod -R a+rX "$CODE"
 	start --calls all
+	start_broker
 }
 
-teardown() { bysyscall stop >/dev/null; }
+teardown() {
+	stop_broker
+	bysyscall stop >/dev/null
+}
 
 compare() {
 	/usr/bin/python3 -B "$CODE/main.py" --logs "$BATS_TEST_TMPDIR" --test-folder "$CODE/samples" "$@"
