@@ -21,11 +21,12 @@
  * A tracer may answer in the kernel's place, so a traced thread checks its first answers. That
  * holds anew when a tracer comes, and when one stops the thread in a call that changes its ids.
  */
-static int leave_cpu(struct task_struct *task)
+static __noinline int leave_cpu(struct task_struct *task)
 {
 	const struct holder *holder = holder_of(task);
 	struct slot *slot = holder ? slot_at(holder->table, holder->index) : NULL;
 
+	count_activity(task);
 	if (!slot)
 		return 0;
 	slot_interrupt(slot);
@@ -37,19 +38,27 @@ static int leave_cpu(struct task_struct *task)
 	return 0;
 }
 
+/* The thread adds to its process's time from now on. */
+static __noinline int enter_cpu(const struct task_struct *task)
+{
+	count_activity(task);
+	return 0;
+}
+
+/* Every program pays for this one, so all but its tests are out of line. */
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_struct *next)
 {
-	count_activity(prev);
 	if (may_hold_slots(prev))
 		leave_cpu(prev);
-	/* The incoming thread adds to its process's time from now on. */
-	count_activity(next);
+	if (may_hold_slots(next))
+		enter_cpu(next);
 	if ((settings.groups & GROUP_PATHS) && READ_ONCE(mounter_count))
 		mounter_check(prev);
 	if (may_be_born_unseen(next))
 		filter_recount(next);
-	return preemption_needs_tracking(preempted) ? preemption_track(preempted, prev, next) : 0;
+	return preemption_needs_tracking(preempted, prev) ? preemption_track(preempted, prev, next)
+							  : 0;
 }
 
 /*

@@ -45,8 +45,7 @@ struct {
 __hidden __u32 total_preempted;
 __hidden __u64 last_resume_time;
 __u32 is_calibrated;
-/* How far the hook on context switches itself disables migration. */
-static __u32 own_depth = 1;
+__hidden __u32 own_depth = 1;
 
 static __always_inline struct cpu *this_cpu(void)
 {

@@ -12,13 +12,17 @@ __hidden bool hooks_may_be_skipped(void);
 extern __hidden __u32 total_preempted;
 /* When one last resumed. */
 extern __hidden __u64 last_resume_time;
+/* How far the hook on context switches itself disables migration. */
+extern __hidden __u32 own_depth;
 /* The command sets this once the hook on context switches has run. */
 extern __u32 is_calibrated;
 
 /* Most context switches end here. */
-static __always_inline bool preemption_needs_tracking(bool preempted)
+static __always_inline bool preemption_needs_tracking(bool preempted,
+						      const struct task_struct *prev)
 {
-	return preempted || READ_ONCE(total_preempted) || !READ_ONCE(is_calibrated);
+	return (preempted && migrate_disable_depth(prev) != own_depth) ||
+	       READ_ONCE(total_preempted) || !READ_ONCE(is_calibrated);
 }
 
 /* Whether a process is about to run for the first time, with a filter that may be uncounted. */

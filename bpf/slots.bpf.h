@@ -21,7 +21,7 @@ extern __hidden __u32 slots_held[16384];
 
 static __always_inline bool may_hold_slots(const struct task_struct *task)
 {
-	return READ_ONCE(*element(slots_held, task->tgid));
+	return READ_ONCE(*element(slots_held, (__u32)task->tgid));
 }
 
 static __always_inline void slot_revoke(struct slot *slot)

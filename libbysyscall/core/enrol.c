@@ -33,6 +33,19 @@ static enum reason call_daemon(struct enrol_request *request, struct enrol_reply
 	return (enum reason)reply->result;
 }
 
+/* Pairs with open_gate(). */
+static void note_tracer(struct thread *thread, bool is_traced, uint64_t epoch)
+{
+	const bool was_traced = __atomic_exchange_n(&thread->traced_epoch, is_traced ? epoch : 0,
+						    __ATOMIC_RELAXED) == epoch;
+
+	if (is_traced != was_traced)
+		__atomic_add_fetch(&process.traced_threads, is_traced - was_traced,
+				   __ATOMIC_SEQ_CST);
+	if (is_traced)
+		process_shut_gates();
+}
+
 /* In a child that a handler has forked meanwhile, @epoch makes all of this worthless. */
 static NOINLINE enum reason take_slot(struct thread *thread, const struct enrol_reply *reply,
 				      uint64_t epoch)
@@ -51,11 +64,7 @@ static NOINLINE enum reason take_slot(struct thread *thread, const struct enrol_
 
 	if (!enrolled.slot)
 		return REASON_FULL;
-	/* Pairs with open_gate(). */
-	if (reply->is_traced) {
-		__atomic_store_n(&process.has_been_traced, true, __ATOMIC_SEQ_CST);
-		process_shut_gates();
-	}
+	note_tracer(thread, reply->is_traced, epoch);
 	STORE(process.pid, epoch + reply->pid);
 	STORE(thread->key, DRAFT);
 	signal_fence();

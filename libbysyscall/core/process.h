@@ -39,8 +39,8 @@ extern struct process {
 	uint64_t pid, witness;
 	/* These, and the witness, are seccomp.c's. */
 	int own_calls, installs;
-	/* The gates of ids then stay shut, since a thread may have yet to check its answers. */
-	bool has_been_traced;
+	/* They may have yet to check their answers, so the gates of ids stay shut meanwhile. */
+	int traced_threads;
 	uint64_t bypassed[COUNTED_CALLS];
 	/* Written often, so away from the gates. */
 	struct high_water high_water __attribute__((aligned(64)));

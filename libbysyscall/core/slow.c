@@ -12,7 +12,7 @@
 
 static bool must_stay_shut(enum call call)
 {
-	return is_counting() || (LOAD(process.has_been_traced) && (need_of[call] & ID_NEEDS));
+	return is_counting() || (LOAD(process.traced_threads) && (need_of[call] & ID_NEEDS));
 }
 
 /*

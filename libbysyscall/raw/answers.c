@@ -247,7 +247,7 @@ static NOINLINE enum action answer_slowly(struct frame *frame, struct state *sta
 	if (LOAD(is_sandboxed))
 		return ACTION_PASS;
 	/* The gate stays shut for whoever counts or traces. */
-	if (!reason && state && (is_counting() || LOAD(process.has_been_traced)) &&
+	if (!reason && state && (is_counting() || LOAD(process.traced_threads)) &&
 	    !(state->thread.unchecked & need_of[which]) &&
 	    read_into(state, which, &process.epoch, &frame->call)) {
 		if (is_counting())
