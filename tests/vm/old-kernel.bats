@@ -13,7 +13,7 @@ load ../support/common
 }
 
 @test "preloaded programs fall back, silently" {
-	run -0 bysyscall run getpid 1000
+	run -0 env LD_PRELOAD="$LIBRARY" getpid 1000
 	[[ ${#lines[@]} == 1 ]]
 	[[ $(as_user bysyscall run python3 -c 'import os; print(os.getresuid())') == "(65534, 65534, 65534)" ]]
 	sleep 1 | bysyscall run "$FIXTURES/client"
