@@ -21,7 +21,8 @@ struct spy_cell *spy_begin(void)
 
 	memset(cell, 0, sizeof(*cell));
 	sys(spy->magic + index);
-	for (int i = 0; i < MOST_YIELDS && !__atomic_load_n(&cell->has_begun, __ATOMIC_RELAXED); i++) {
+	for (int i = 0; i < MOST_YIELDS && !__atomic_load_n(&cell->has_begun, __ATOMIC_RELAXED);
+	     i++) {
 		sys(SYS_sched_yield);
 		sys(spy->magic + index);
 	}
