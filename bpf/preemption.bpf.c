@@ -133,6 +133,8 @@ static __always_inline int end_unseen(struct task_struct *task, struct cpu *here
 	/* First, since the new image may have done any of the rest. */
 	if ((task->flags & PF_EXITING) || here->mm != (__u64)BPF_CORE_READ(task, mm))
 		task_release(task);
+	if (task->flags & PF_EXITING)
+		return 0;
 	if (task->signal->live.counter > 1 && BPF_CORE_READ(newest, start_time) >= here->since)
 		tls_suspect(task);
 	if (current_class(task) & SYSCALL_WAITS)
@@ -179,9 +181,12 @@ __hidden int preemption_track(bool preempted, struct task_struct *prev, struct t
 		end_unwatched(prev, here);
 	if (here->preempted)
 		end_unseen(prev, here);
+	/* In case we did not see it come back. The counts would otherwise never fall. */
+	if (here->preempted)
+		hook_resumed(prev, here);
 	if (is_hook_preempted)
 		hook_preempted(prev, here);
-	if (migrate_disable_depth(next))
+	if (here->preempted)
 		hook_resumed(next, here);
 	return here->preempted ? begin_unseen(next, here) : 0;
 }

@@ -125,6 +125,7 @@ static long restrict_thread(__u32 unused, struct restriction *walk)
 	if (slot) {
 		__sync_fetch_and_or(&slot->refused, walk->refused);
 		ordered_add(&slot->generation, walk->revokes);
+		ordered_increment(&slot->interruptions);
 	}
 	return !thread;
 }

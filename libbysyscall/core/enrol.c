@@ -36,12 +36,15 @@ static enum reason call_daemon(struct enrol_request *request, struct enrol_reply
 /* Pairs with open_gate(). */
 static void note_tracer(struct thread *thread, bool is_traced, uint64_t epoch)
 {
-	const bool was_traced = __atomic_exchange_n(&thread->traced_epoch, is_traced ? epoch : 0,
-						    __ATOMIC_RELAXED) == epoch;
+	const uint64_t mark = epoch + (uintptr_t)thread;
 
-	if (is_traced != was_traced)
-		__atomic_add_fetch(&process.traced_threads, is_traced - was_traced,
-				   __ATOMIC_SEQ_CST);
+	/* In this order, so that a handler that jumps away leaves the count too high, if wrong. */
+	if (is_traced)
+		__atomic_add_fetch(&process.traced_threads, 1, __ATOMIC_SEQ_CST);
+	if (__atomic_exchange_n(&thread->traced_mark, is_traced ? mark : 0, __ATOMIC_SEQ_CST) ==
+		    mark &&
+	    LOAD(process.epoch) == epoch)
+		__atomic_sub_fetch(&process.traced_threads, 1, __ATOMIC_SEQ_CST);
 	if (is_traced)
 		process_shut_gates();
 }

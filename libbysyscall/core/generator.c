@@ -83,7 +83,8 @@ static enum reason map_pool(void)
 	if (sys_failed(pool))
 		return REASON_NO_RESOURCES;
 	if (!__atomic_compare_exchange_n(&states, &(char *){ NULL }, (char *)pool, false,
-					 __ATOMIC_RELEASE, __ATOMIC_RELAXED))
+					 __ATOMIC_RELEASE, __ATOMIC_RELAXED) &&
+	    seccomp_check_slot(NEED_RANDOM, &guard))
 		guarded_call(guard, SYS_munmap, pool, POOL_SIZE, 0, 0, 0);
 	return REASON_NONE;
 }
