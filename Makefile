@@ -23,6 +23,7 @@ LIBDIR := $(PREFIX)/$(if $(MULTIARCH),lib/$(MULTIARCH),lib64)
 PRELOAD_LINK := $(if $(MULTIARCH),$(PREFIX)/lib64/libbysyscall.so)
 endif
 
+MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 CLANG ?= clang
 BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool || echo bpftool)
 PKG_CONFIG ?= pkg-config
@@ -41,9 +42,9 @@ LIBRARY_FLAGS := -DIN_LIBRARY -O2 -fPIC -fvisibility=hidden -fno-plt -falign-fun
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -Wno-unused-parameter -Ibpf -Icommon \
 	-fdebug-prefix-map='$(CURDIR)'=. -idirafter /usr/include/$(shell uname -m)-linux-gnu
 
-BPF_OBJECTS := $(patsubst %.c,$(O)/%.o,$(wildcard bpf/*.bpf.c))
+BPF_OBJECTS := $(patsubst %.c,$(O)/%.o,$(filter-out bpf/profile/%,$(wildcard bpf/*.c bpf/*/*.c)))
 objects = $(patsubst %.c,$(O)/%.o,$(wildcard $(1)))
-CORE_OBJECTS := $(call objects,libbysyscall/core/*.c common/inquire.c common/names.c)
+CORE_OBJECTS := $(call objects,libbysyscall/core/*.c libbysyscall/core/*/*.c common/query.c common/names.c)
 LIBRARY_OBJECTS := $(call objects,libbysyscall/preload/*.c) $(CORE_OBJECTS)
 DAEMON_OBJECTS := $(call objects,daemon/*.c daemon/*/*.c common/*.c)
 
@@ -72,7 +73,7 @@ $(O)/%.bpf.o: %.bpf.c
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -c $< -o $@
 
 $(O)/bpf/bysyscall.o: $(BPF_OBJECTS)
-$(O)/bpf/profiler.o: $(patsubst %.c,$(O)/%.o,$(wildcard bpf/profile/*.bpf.c) bpf/identity.bpf.c)
+$(O)/bpf/profiler.o: $(patsubst %.c,$(O)/%.o,$(wildcard bpf/profile/*.bpf.c) bpf/calls/identity.bpf.c)
 $(O)/bpf/bysyscall.o $(O)/bpf/profiler.o:
 	$(BPFTOOL) gen object $@ $^
 
@@ -84,9 +85,9 @@ $(O)/%.o: %.c bysyscall.spec
 	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(OWN_FLAGS) -MMD -MP -c $< -o $@
 
 $(O)/daemon/%.o: private OWN_FLAGS = $(DAEMON_FLAGS)
-$(patsubst %,$(O)/daemon/%.o,load pins selftest): $(O)/bpf/bysyscall.skel.h
+$(patsubst %,$(O)/daemon/lifecycle/%.o,load pins selftest): $(O)/bpf/bysyscall.skel.h
 $(O)/daemon/profile/tracing.o: $(O)/bpf/profiler.skel.h
-$(O)/daemon/run.o: $(O)/settings
+$(O)/daemon/run/run.o: $(O)/settings
 $(O)/bysyscall: $(DAEMON_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(DAEMON_LIBS) -o $@
 

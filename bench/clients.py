@@ -93,7 +93,7 @@ def check_status(server: Instance) -> None:
 
 def wrk_slice(prefix: tuple[str, ...], wrk: Wrk, server: Instance) -> Slice:
     argv = (*prefix, "wrk", "-t1", "-c50", f"-d{wrk.seconds}s",
-            "-s", str(Path(__file__).with_name("wrk.lua")),
+            "-s", str(Path(__file__).parent / "programs/wrk.lua"),
             f"{wrk.scheme}://127.0.0.1:{server.port}/{SMALL}")
     server_cpu, client_cpu = cpu_time_of(server.pid), cpu_time_of_children()
     report = subprocess.check_output(argv, text=True)

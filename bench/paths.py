@@ -74,7 +74,7 @@ def scripts() -> Iterator[Result]:
                       *compare(7, selects, (COMMAND, "run", "--io", "paths,read", "--"),
                                ("--calls", "pid,creds,cputime,files,paths")), 1.25)
     compiler = command("cc", "-O2", "-D_GNU_SOURCE", f"-I{SOURCES}/common", "-S", "-o", "-",
-                       f"{SOURCES}/bench/load.c")
+                       f"{SOURCES}/bench/programs/load.c")
     yield speedup("no repeats: a compile", *compare(15, compiler), 0.98)
 
 

@@ -66,7 +66,7 @@ def static_programs() -> Iterator[Result]:
                    "-o", f"{folder}/C",
                    f"{SOURCES}/examples/getpid.c")
         rig.output("env", f"GOCACHE={rig.BUILD}/gocache", "CGO_ENABLED=0", "go", "build", "-o",
-                   f"{folder}/Go", f"{SOURCES}/bench/go/getpid.go")
+                   f"{folder}/Go", f"{SOURCES}/bench/programs/getpid.go")
         for language in ("C", "Go"):
             argv = f"{folder}/{language}", "10000000"
             costs = in_turns(3, stopped(lambda: wall_time(*argv)),

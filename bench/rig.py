@@ -69,7 +69,7 @@ def duration(nanoseconds: float) -> str:
 
 
 def program(name: str) -> str:
-    return str(BUILD / "bench" / name)
+    return str(BUILD / "bench" / (name if "/" in name else f"programs/{name}"))
 
 
 def output(*argv: str, preload: str = "") -> str:

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /* Every program that user space runs: the command, the broker, and clients that connect. */
-#include "filters.bpf.h"
-#include "paths.bpf.h"
-#include "preemption.bpf.h"
-#include "shared_tls.bpf.h"
-#include "tenants.bpf.h"
-#include "verdicts.bpf.h"
+#include "calls/paths.bpf.h"
+#include "seccomp/filter_eval.bpf.h"
+#include "seccomp/filters.bpf.h"
+#include "table/tenants.bpf.h"
+#include "thread/preemption.bpf.h"
+#include "thread/shared_tls.bpf.h"
 
 /* Enough for systemd to start a broker. Once one has been late, the next clients hardly wait. */
 #define PATIENCE_MILLISECONDS 600

@@ -1,21 +1,22 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /*
  * Every program that the kernel calls. Each passes its event to the subsystems that care.
- * daemon/load.c chooses which to load. The fentry back end uses the before_* and after_* programs.
- * In their place, the tracepoint back end uses on_filter, and either on_syscall or on_capable.
+ * daemon/lifecycle/load.c chooses which to load. The fentry back end uses the before_* and after_*
+ * programs. In their place, the tracepoint back end uses on_filter, and either on_syscall or
+ * on_capable.
  */
-#include "cputime.bpf.h"
-#include "enrolment.bpf.h"
-#include "fanotify.bpf.h"
-#include "files.bpf.h"
-#include "filters.bpf.h"
-#include "identity.bpf.h"
-#include "paths.bpf.h"
-#include "preemption.bpf.h"
+#include "calls/cputime.bpf.h"
+#include "calls/fanotify.bpf.h"
+#include "calls/files.bpf.h"
+#include "calls/identity.bpf.h"
+#include "calls/paths.bpf.h"
+#include "seccomp/filters.bpf.h"
 #include "settings.bpf.h"
-#include "shared_tls.bpf.h"
-#include "slots.bpf.h"
-#include "task_exit.bpf.h"
+#include "table/slots.bpf.h"
+#include "thread/enrolment.bpf.h"
+#include "thread/preemption.bpf.h"
+#include "thread/shared_tls.bpf.h"
+#include "thread/task_exit.bpf.h"
 
 /*
  * A tracer may answer in the kernel's place, so a traced thread checks its first answers. That

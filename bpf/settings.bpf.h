@@ -3,7 +3,7 @@
 #ifndef BYSYSCALL_SETTINGS_BPF_H
 #define BYSYSCALL_SETTINGS_BPF_H
 
-#include "control.h"
+#include "abi/control.h"
 #include "kernel.h"
 
 extern const volatile struct settings settings;

@@ -6,7 +6,7 @@
 #ifndef BYSYSCALL_GROUPS_H
 #define BYSYSCALL_GROUPS_H
 
-#include "layout.h"
+#include "abi/layout.h"
 
 /* clang-format off */
 #define FOR_EACH_GROUP(X) \

@@ -21,7 +21,7 @@
 #ifndef IN_LIBRARY
 #define sys sys_for_program
 #else
-#include "needs.h"
+#include "required_syscalls.h"
 
 static inline __attribute__((always_inline)) long sys_listed(long number, long a, long b, long c,
 							     long d, long e, long f)

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 
 BENCH_PRELOADS := $(patsubst %.c,$(O)/%.so,$(wildcard bench/preloads/*.c))
-BENCH_PROGRAMS := $(patsubst %.c,$(O)/%,$(wildcard bench/*.c $(if $(HAS_RAW),bench/x86_64/*.c)))
+BENCH_PROGRAMS := $(patsubst %.c,$(O)/%,$(wildcard bench/programs/*.c $(if $(HAS_RAW),bench/x86_64/*.c)))
 
 .PHONY: bench bench-vm bench-programs
 bench:
@@ -11,7 +11,7 @@ bench:
 
 bench-vm:
 	@scripts/install-deps build vm
-	@$(BUILD_AS_USER) all $(O)/bench/calls
+	@$(BUILD_AS_USER) all $(O)/bench/programs/calls
 	BUILD=$(O) tests/vm/bench $(KERNEL)
 
 bench-programs: all $(BENCH_PRELOADS) $(BENCH_PROGRAMS) $(O)/tests/fixtures/confine
@@ -21,5 +21,5 @@ $(BENCH_PRELOADS) $(BENCH_PROGRAMS:=.o): private CFLAGS += -O2 -falign-functions
 $(BENCH_PROGRAMS): %: %.o
 	$(CC) $(CFLAGS) $(LDFLAGS) $< -pthread $(OWN_LIBS) -o $@
 
-$(O)/bench/calls: $(O)/bench/preloads/floor.so
-$(O)/bench/calls: private OWN_LIBS = -L$(@D)/preloads -l:floor.so -Wl,-rpath,'$$ORIGIN/preloads'
+$(O)/bench/programs/calls: $(O)/bench/preloads/floor.so
+$(O)/bench/programs/calls: private OWN_LIBS = -L$(O)/bench/preloads -l:floor.so -Wl,-rpath,'$$ORIGIN/../preloads'

@@ -48,7 +48,7 @@ names_in = $(strip $(shell echo '$(1)(NAME)' | \
 	$(CC) -E -P -Ibpf -Icommon -imacros common/names.h '-DNAME(name, ...)=name' -x c -))
 GROUP_NAMES = $(call names_in,FOR_EACH_GROUP)
 MODE_NAMES = $(call names_in,FOR_EACH_MODE)
-LAYOUT_VERSION = $(shell sed -n 's/^.define LAYOUT_VERSION "\(.*\)".*/\1/p' bpf/layout.h)
+LAYOUT_VERSION = $(shell sed -n 's/^.define LAYOUT_VERSION "\(.*\)".*/\1/p' bpf/abi/layout.h)
 
 TEMPLATE_VARIABLES := VERSION BINDIR LIBDIR CONTAINER_LIBDIR INCLUDEDIR OPTIONS_FILE GROUP_NAMES \
 	MODE_NAMES LAYOUT_VERSION

@@ -7,7 +7,7 @@ $(O)/syscall_names.h:
 		sed -n 's/^#define SYS_\([a-z0-9_]*\) .*/NAME(\1)/p' | sort >$@
 $(O)/common/syscall_names.o: $(O)/syscall_names.h
 
-ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
+ifeq ($(MACHINE),x86_64)
 HAS_RAW := yes
 RAW_HELPERS := $(addprefix $(O)/bysyscall-,runtime scan raw)
 EXAMPLE_HOOKS := $(O)/examples/count.so $(O)/examples/fail.so

@@ -1,18 +1,18 @@
 # SPDX-License-Identifier: MIT
 # demo and the tests. Each installs what it needs, so each is the only command a fresh machine runs.
 
-TEST_FOLDERS := tests tests/io $(if $(HAS_RAW),tests/raw)
-TEST_PROGRAMS := $(patsubst %.c,$(O)/%,$(wildcard $(TEST_FOLDERS:=/*_test.c)))
+TEST_FILES := $(if $(wildcard tests/files),$(shell tests/files $(MACHINE)))
+TEST_PROGRAMS := $(patsubst %.c,$(O)/%,$(filter %.c,$(TEST_FILES)))
 TEST_SUPPORT := $(patsubst %,$(O)/tests/support/%.o,cases ids spy tasks)
 
 FIXTURES := $(addprefix $(O)/tests/fixtures/,ask ask-linked ask-wrapped client confine count crowd \
 	busy nothing-static opener own_environ profiled reader early.so garbled.so nesting.so \
 	overlay.so resolver.so sandboxer.so unready.so)
-FIXTURES += $(if $(HAS_RAW),$(addprefix $(O)/tests/raw/,plugin.so probe.so watch.so sites))
-RAW_PROGRAMS := $(addprefix $(O)/tests/raw/,signal_calls steps sweep)
-RAW_LIBRARIES := $(addprefix $(O)/tests/raw/,announce.so demanding.so guard.so remover.so \
+FIXTURES += $(if $(HAS_RAW),$(addprefix $(O)/tests/raw/fixtures/,plugin.so probe.so watch.so sites))
+RAW_PROGRAMS := $(addprefix $(O)/tests/raw/fixtures/,signal_calls steps sweep)
+RAW_LIBRARIES := $(addprefix $(O)/tests/raw/fixtures/,announce.so demanding.so guard.so remover.so \
 	remover-textrel.so)
-LIMITED := $(addprefix $(O)/tests/raw/limited-,static static-large dynamic dynamic-large)
+LIMITED := $(addprefix $(O)/tests/raw/fixtures/limited-,static static-large dynamic dynamic-large)
 FIXTURES += $(if $(HAS_RAW),$(RAW_PROGRAMS) $(RAW_LIBRARIES) $(LIMITED))
 
 .PHONY: demo test test-vm test-packages test-containers test-kubernetes test-recipes test-programs \
@@ -27,7 +27,7 @@ test:
 	@$(TRY_USERLANDS)
 	@$(BUILD_AS_USER) WERROR=1 test-programs released
 	BUILD=$(O) prove --jobs 2 --timer --failures --directives --comments --exec tests/run \
-		$(or $(TESTS),$(TEST_FOLDERS:=/*_test.c) $(TEST_FOLDERS:=/*.bats))
+		$(or $(TESTS),$(TEST_FILES))
 
 test-vm:
 	@scripts/install-deps build vm userlands
@@ -77,7 +77,7 @@ $(O)/tests/fixtures/nothing-static: $(O)/tests/fixtures/nothing.o
 
 $(O)/tests/fixtures/resolver.so: private LDFLAGS += -Wl,-z,now
 
-$(O)/tests/compare_test: $(O)/daemon/compare/interval.o
+$(O)/tests/cli/compare_test: $(O)/daemon/compare/interval.o
 
 $(O)/tests/fixtures/ask-linked: $(O)/tests/fixtures/ask.o $(O)/$(SONAME)
 	$(CC) $(CFLAGS) $(LDFLAGS) $< -L$(O) -lbysyscall -Wl,-rpath,'$$ORIGIN/../..' -o $@
@@ -90,33 +90,33 @@ $(O)/%.so: %.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(CFLAGS) $(LDFLAGS) -fPIC -shared -MMD -MP $< -o $@
 
-$(O)/tests/verdicts_test $(O)/tests/confined_test: $(O)/common/inquire.o
+$(O)/tests/seccomp/filter_eval_test $(O)/tests/containers/confined_test: $(O)/common/query.o
 
-BY_HAND_TESTS := $(O)/tests/io/segment_test $(O)/tests/io/confined_test
+BY_HAND_TESTS := $(O)/tests/io/sockets/by_hand_test $(O)/tests/io/sockets/confined_test
 $(BY_HAND_TESTS): | $(O)/$(IO_SONAME)
-$(BY_HAND_TESTS): private OWN_LIBS = -L$(O) -lbysyscall-io -Wl,-rpath,'$$ORIGIN/../..'
+$(BY_HAND_TESTS): private OWN_LIBS = -L$(O) -lbysyscall-io -Wl,-rpath,'$$ORIGIN/../../..'
 
 SITE_FINDER := $(filter-out %/main.o,$(SCAN_OBJECTS))
 $(O)/tests/raw/elf_test: $(SITE_FINDER)
 $(O)/tests/raw/elf_test: private OWN_LIBS = -lZydis -lelf
-$(O)/tests/raw/sites: $(O)/tests/raw/sites.o $(SITE_FINDER)
+$(O)/tests/raw/fixtures/sites: $(O)/tests/raw/fixtures/sites.o $(SITE_FINDER)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -lZydis -lelf -o $@
 
 # So that cancellation has to unwind.
 $(O)/tests/raw/hook_test.o: private OWN_FLAGS = -fexceptions
 $(O)/tests/raw/unwind_test.o: private OWN_FLAGS = -fexceptions -fasynchronous-unwind-tables
 
-$(O)/tests/raw/guard.so: private CFLAGS += -mgeneral-regs-only
+$(O)/tests/raw/fixtures/guard.so: private CFLAGS += -mgeneral-regs-only
 
 $(RAW_PROGRAMS): %: %.o
 	$(CC) $(CFLAGS) $(LDFLAGS) $< -o $@
 
-$(O)/tests/raw/remover-textrel.so: tests/raw/remover.c
+$(O)/tests/raw/fixtures/remover-textrel.so: tests/raw/fixtures/remover.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(CFLAGS) $(LDFLAGS) -DTEXT_RELOCATION -fPIC -shared -Wl,-z,notext $< -o $@
 
 # A large one needs more memory than the process that execs it has, runtime included.
-$(LIMITED): $(O)/tests/raw/limited-%: tests/raw/limited.c
+$(LIMITED): $(O)/tests/raw/fixtures/limited-%: tests/raw/fixtures/limited.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(CFLAGS) $(LDFLAGS) $(if $(findstring static,$*),-static) \
 		$(if $(findstring large,$*),-DTABLE_SIZE='(24 << 20)') $< -o $@

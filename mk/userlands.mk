@@ -1,9 +1,8 @@
 # SPDX-License-Identifier: MIT
-# What tests/userlands.bats runs: programs for other libcs, and the libraries as packagers build them.
+# What tests/userlands/userlands.bats runs: programs for other libcs, and the libraries as packagers build them.
 
 USERLANDS := $(addprefix $(O)/tests/userlands/,glibc-2.17 glibc-2.28 musl)
 USERLAND_PROGRAMS := ask bare threaded host lib/plugin.so lib/fake_uid.so
-MACHINE = $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 
 # Without a network, the programs of a userland are left out, and their tests are skipped.
 FETCHED := $(USERLANDS:=/lib/Scrt1.o)
@@ -44,13 +43,13 @@ $(O)/tests/userlands/%/threaded: $(USERLAND_CASES) tests/userlands/threads.c
 	$(USERLAND_LINK) $(call libc_with,librt.so.1 libpthread.so.0)
 $(O)/tests/userlands/%/host: $(USERLAND_CASES) tests/userlands/host.c
 	$(USERLAND_LINK) $(call libc_with,libdl.so.2)
-$(O)/tests/userlands/%/modes: $(USERLAND_SUPPORT) $(wildcard tests/io/*.h) tests/support/tasks.c \
+$(O)/tests/userlands/%/modes: $(USERLAND_SUPPORT) $(wildcard tests/io/sockets/*.h) tests/support/tasks.c \
 		tests/userlands/modes.c
 	$(USERLAND_LINK) $(call libc_with,libpthread.so.0)
 CONTAINED_SUPPORT := $(filter-out %/spy.c,$(USERLAND_SUPPORT)) tests/support/tasks.c tests/userlands/tripwire.c
 $(O)/tests/userlands/%/contained: $(CONTAINED_SUPPORT) tests/userlands/contained.c
 	$(USERLAND_LINK) $(call libc_with,libpthread.so.0)
-$(O)/tests/userlands/%/coalescing: $(CONTAINED_SUPPORT) $(wildcard tests/io/*.h) tests/io/coalesce_test.c
+$(O)/tests/userlands/%/coalescing: $(CONTAINED_SUPPORT) $(wildcard tests/io/sockets/*.h) tests/io/sockets/coalesce_test.c
 	$(USERLAND_LINK) $(call libc_with,libpthread.so.0)
 $(O)/tests/userlands/%/lib/plugin.so: $(O)/tests/userlands/%/lib/Scrt1.o tests/userlands/plugin.c
 	$(USERLAND_CC) -shared $(call libc_with,libpthread.so.0)

@@ -17,7 +17,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "../timing.h"
+#include "../programs/timing.h"
 #include "sys.h"
 
 static volatile char selector;

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "../timing.h"
+#include "../programs/timing.h"
 
 #define LOOP_SIZE 64
 #define SYSCALL_LOOP(name, number)                                                           \

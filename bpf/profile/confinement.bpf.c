@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /* How a task is confined, noted as it makes its calls, since it may be gone by the report. */
-#include "profile/obstacles.h"
+#include "obstacles.h"
 
 #define MOST_FILTERS 64
 #define MOST_FORKS 8

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /* Counts and times the syscalls of the tasks that are followed. */
-#include "anchor_life.h"
-#include "identity.bpf.h"
-#include "profile/obstacles.h"
-#include "profile/places.h"
+#include "abi/sample_life.h"
+#include "calls/identity.bpf.h"
+#include "obstacles.h"
+#include "places.h"
 
 #define MOST_SITES 65536
 #define DEEPEST_TREE 32

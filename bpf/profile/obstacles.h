@@ -4,7 +4,7 @@
 
 #include "kernel.h"
 
-#include "profile/profile.h"
+#include "abi/profile.h"
 
 /* What the library would have found when the program started. */
 struct origin {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /* Turns addresses into files and offsets at once, since the process may be gone by the report. */
-#include "profile/places.h"
+#include "places.h"
 
 #define MOST_FILES 1024
 #define VM_EXEC 0x4

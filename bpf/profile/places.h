@@ -4,7 +4,7 @@
 
 #include "kernel.h"
 
-#include "profile/profile.h"
+#include "abi/profile.h"
 
 __hidden int send_sample(struct task_struct *task, const struct pt_regs *regs,
 			 const struct site_key *key, __u64 weight);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /* Which preads the read mode would answer. The rules are those of libbysyscall/io/file. */
-#include "profile/obstacles.h"
+#include "obstacles.h"
 
 #include <linux/magic.h>
 

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "launch.h"
+#include "run/launch.h"
 
 /* With fewer, no interval has 95% confidence. */
 #define FEWEST_ROUNDS 6

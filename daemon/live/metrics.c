@@ -6,9 +6,9 @@
 
 #include "cgroup.h"
 #include "command.h"
-#include "instance.h"
+#include "lifecycle/instance.h"
+#include "lifecycle/status.h"
 #include "live.h"
-#include "status.h"
 
 /* A process can map memory that never arrives. */
 #define MOST_SECONDS 30

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "abi/connect.h"
 #include "command.h"
-#include "inquiry.h"
 #include "live.h"
 #include "names.h"
 

@@ -4,7 +4,7 @@
 #include "estimates.h"
 #include "json_text.h"
 #include "modes.h"
-#include "needs.h"
+#include "required_syscalls.h"
 
 #define WORTHWHILE 0.02
 

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "command.h"
-#include "inquire.h"
+#include "query.h"
 #include "report.h"
 
 #define LONGEST_FILTER_CHAIN 64

@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 #include "command.h"
-#include "instance.h"
+#include "lifecycle/instance.h"
 #include "report.h"
 
 #define POLL_MILLISECONDS 100

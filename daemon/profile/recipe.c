@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "json_text.h"
-#include "launch.h"
 #include "names.h"
+#include "run/launch.h"
 #include "target.h"
 
 static const char plain[] =

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <sys/types.h>
 
-#include "profile/profile.h"
+#include "abi/profile.h"
 #include "target.h"
 
 #define CALLERS_KEPT 4

@@ -10,7 +10,7 @@
 
 #include "calls.h"
 #include "command.h"
-#include "instance.h"
+#include "lifecycle/instance.h"
 #include "report.h"
 
 #include "profiler.skel.h"

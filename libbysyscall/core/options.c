@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "options.h"
 
-#include "libc.h"
+#include "core/symbols/libc.h"
 #include "names.h"
 
 struct options options;

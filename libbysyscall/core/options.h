@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-#include "counts.h"
+#include "core/report/counts.h"
 
 #pragma GCC visibility push(hidden)
 

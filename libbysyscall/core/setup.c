@@ -4,12 +4,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "connect.h"
-#include "libc.h"
-#include "next.h"
+#include "core/connect/connect.h"
+#include "core/report/stats.h"
+#include "core/seccomp/seccomp.h"
+#include "core/symbols/libc.h"
+#include "core/symbols/next.h"
 #include "options.h"
-#include "seccomp.h"
-#include "stats.h"
 
 static void check_library(void)
 {

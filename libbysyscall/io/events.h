@@ -3,9 +3,9 @@
 #ifndef BYSYSCALL_IO_EVENTS_H
 #define BYSYSCALL_IO_EVENTS_H
 
-#include "file/file.h"
-#include "packets/packets.h"
-#include "tcp/tcp.h"
+#include "io/file/file.h"
+#include "io/packets/packets.h"
+#include "io/tcp/tcp.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -9,9 +9,9 @@
 #include <sys/uio.h>
 
 #include "compiler.h"
-#include "core/next.h"
 #include "core/options.h"
-#include "core/seccomp.h"
+#include "core/seccomp/seccomp.h"
+#include "core/symbols/next.h"
 #include "names.h"
 #include "wrapped.h"
 

@@ -3,7 +3,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-#include "core/buffers.h"
+#include "core/calls/buffers.h"
 #include "io.h"
 
 #define CHECKED_PAGES 4096

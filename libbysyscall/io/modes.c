@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Which modes are on, why the others stood aside, and what each has bypassed. */
-#include "core/enrol.h"
-#include "core/stats.h"
+#include "core/connect/enrol.h"
+#include "core/report/stats.h"
 #include "io.h"
 
 #define DEFAULT_MAP_LIMIT (4UL << 30)

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "core/connect.h"
+#include "core/connect/connect.h"
 #include "io.h"
 
 #define NAME(name, ...) #name,

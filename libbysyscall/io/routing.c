@@ -3,7 +3,7 @@
 #include <pthread.h>
 
 #include "events.h"
-#include "udp/udp.h"
+#include "io/udp/udp.h"
 
 /* Adoption comes first, so that whoever changes the socket while we look releases it. */
 static struct socket *adopt(int fd, unsigned int state, const struct socket_type *type,

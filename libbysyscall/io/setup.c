@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/libc.h"
+#include "core/symbols/libc.h"
 #include "events.h"
 
 static const char *mistake;

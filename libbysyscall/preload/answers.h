@@ -3,9 +3,9 @@
 #ifndef BYSYSCALL_PRELOAD_ANSWERS_H
 #define BYSYSCALL_PRELOAD_ANSWERS_H
 
-#include "core/buffers.h"
-#include "core/identity.h"
-#include "core/process.h"
+#include "core/calls/buffers.h"
+#include "core/calls/identity.h"
+#include "core/connect/process.h"
 
 #pragma GCC visibility push(hidden)
 

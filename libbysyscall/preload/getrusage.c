@@ -2,7 +2,7 @@
 /* getrusage() for the calling thread or process. The counters are the anchor's own. */
 #include <sys/resource.h>
 
-#include "core/seccomp.h"
+#include "core/seccomp/seccomp.h"
 #include "interpose.h"
 #include "timekeeper.h"
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* getpid() and its kind. */
 #include "answers.h"
-#include "core/counts.h"
-#include "core/enrol.h"
-#include "core/next.h"
+#include "core/connect/enrol.h"
+#include "core/report/counts.h"
+#include "core/symbols/next.h"
 #include "interpose.h"
 
 static bool id_reader(struct thread *thread, enum call call, void *id)

@@ -4,7 +4,7 @@
 #define BYSYSCALL_PRELOAD_INTERPOSE_H
 
 #include "compiler.h"
-#include "core/symbols.h"
+#include "core/symbols/symbols.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Calls that we pass on, but must know of. The I/O library has wrappers of its own. */
-#include "core/connect.h"
-#include "core/next.h"
-#include "core/thread.h"
+#include "core/connect/connect.h"
+#include "core/connect/thread.h"
+#include "core/symbols/next.h"
 
 #define WRAP_WEAKLY(name)                                                      \
 	EXPORT extern __typeof__(wrap_##name) interposed_##name __asm__(#name) \

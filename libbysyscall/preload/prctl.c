@@ -2,9 +2,9 @@
 /* prctl(), and the calls that restrict what a thread may do. */
 #include <sys/auxv.h>
 
-#include "core/enrol.h"
-#include "core/next.h"
-#include "core/seccomp.h"
+#include "core/connect/enrol.h"
+#include "core/seccomp/seccomp.h"
+#include "core/symbols/next.h"
 #include "interpose.h"
 
 static bool page_in(const void *start, size_t size)

@@ -3,11 +3,11 @@
 #include <pthread.h>
 #include <sys/random.h>
 
-#include "core/buffers.h"
-#include "core/counts.h"
-#include "core/generator.h"
-#include "core/next.h"
-#include "core/thread.h"
+#include "core/calls/buffers.h"
+#include "core/calls/generator.h"
+#include "core/connect/thread.h"
+#include "core/report/counts.h"
+#include "core/symbols/next.h"
 #include "interpose.h"
 
 /* Before glibc 2.34 it is in libpthread, without which there is nobody to cancel us. */

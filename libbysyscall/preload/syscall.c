@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* syscall(), for programs that ask by number. */
 #include "answers.h"
-#include "core/connect.h"
-#include "core/next.h"
-#include "core/seccomp.h"
+#include "core/connect/connect.h"
+#include "core/seccomp/seccomp.h"
+#include "core/symbols/next.h"
 #include "interpose.h"
 
 /* Out of line, like the next, so that the others need no stack frame. */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Taking anchors, and doing without them. */
 #include "timekeeper.h"
-#include "core/enrol.h"
+#include "core/connect/enrol.h"
 #include "core/options.h"
 
 THREAD_LOCAL struct timekeeper timekeeper;

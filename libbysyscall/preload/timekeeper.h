@@ -3,10 +3,10 @@
 #ifndef BYSYSCALL_PRELOAD_TIMEKEEPER_H
 #define BYSYSCALL_PRELOAD_TIMEKEEPER_H
 
-#include "core/anchor.h"
-#include "core/buffers.h"
-#include "core/clock.h"
-#include "core/counts.h"
+#include "core/calls/buffers.h"
+#include "core/calls/clock.h"
+#include "core/calls/cpu_sample.h"
+#include "core/report/counts.h"
 
 #pragma GCC visibility push(hidden)
 

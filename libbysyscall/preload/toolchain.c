@@ -2,7 +2,7 @@
 /* What a distribution's compiler calls behind our back, and musl lacks. None of it is exported. */
 #include <stddef.h>
 
-#include "core/libc.h"
+#include "core/symbols/libc.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the toolchain chose the names. */
 

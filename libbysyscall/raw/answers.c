@@ -3,11 +3,11 @@
  * --raw: answers from the daemon's table. We have no TLS in the program's threads, so their state
  * is found by their thread pointer. The daemon revokes a slot whenever a second task gets one.
  */
-#include "core/anchor.h"
-#include "core/buffers.h"
-#include "core/enrol.h"
-#include "core/fallback.h"
-#include "core/identity.h"
+#include "core/calls/buffers.h"
+#include "core/calls/cpu_sample.h"
+#include "core/calls/fallback.h"
+#include "core/calls/identity.h"
+#include "core/connect/enrol.h"
 #include "core/options.h"
 #include "runtime.h"
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "core/next.h"
+#include "core/symbols/next.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier, readability-inconsistent-declaration-parameter-name) */
 bool next_is_foreign[SYMBOL_COUNT];

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "core/connect.h"
-#include "core/libc.h"
+#include "core/connect/connect.h"
 #include "core/options.h"
-#include "core/stats.h"
+#include "core/report/stats.h"
+#include "core/symbols/libc.h"
 #include "runtime.h"
 #include "signals.h"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What the kernel has put on the program's stack. Programs write over it once they run. */
-#include "core/libc.h"
+#include "core/symbols/libc.h"
 #include "runtime.h"
 
 char program_name[256];

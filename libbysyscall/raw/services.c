@@ -5,10 +5,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "core/connect/process.h"
 #include "core/options.h"
-#include "core/process.h"
-#include "core/seccomp.h"
-#include "core/stats.h"
+#include "core/report/stats.h"
+#include "core/seccomp/seccomp.h"
 #include "signals.h"
 
 bool is_sandboxed;

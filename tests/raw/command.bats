@@ -99,7 +99,7 @@ setup() { cd "$BATS_TEST_TMPDIR" || return; }
 	for file in $libraries $(command -v busybox) /lib/ld-musl-x86_64.so.1; do
 		[[ -e $file ]] || continue
 		objdump -d "$file" | awk '$NF == "syscall" && NF == 4 { sub(":", "", $1); print $1 }' | sort >theirs
-		"$BUILD/tests/raw/sites" "$file" | sort >ours
+		"$BUILD/tests/raw/fixtures/sites" "$file" | sort >ours
 		total=$(wc -l <theirs) patched=$(grep -c patched ours || true)
 		echo "$file: $total sites, $(wc -l <ours) found, $patched can be patched"
 		[[ -z $(cut -d ' ' -f 1 ours | comm -23 - theirs) ]]

@@ -8,7 +8,7 @@
 
 #define DEMANDING(kib)                          \
 	"LD_PRELOAD= MODE=hook STACK_KIB=" #kib \
-	" bysyscall run --hook $BUILD/tests/raw/demanding.so --"
+	" bysyscall run --hook $BUILD/tests/raw/fixtures/demanding.so --"
 
 TEST(a_hook_has_the_default_floating_point_modes, .start = STOPPED, .prefix = DEMANDING(1))
 {

@@ -5,9 +5,10 @@
 #include <sys/time.h>
 
 #include "../support/test.h"
-#include "probe.h"
+#include "fixtures/probe.h"
 
-#define HOOKED(options) "LD_PRELOAD= bysyscall run " options " --hook $BUILD/tests/raw/probe.so --"
+#define HOOKED(options) \
+	"LD_PRELOAD= bysyscall run " options " --hook $BUILD/tests/raw/fixtures/probe.so --"
 #define TEST_BOTH_WAYS(name)                                                  \
 	static void body_of_##name(void);                                     \
 	TEST(name, .start = STOPPED, .prefix = HOOKED(""))                    \

@@ -5,7 +5,7 @@
 load ../support/common
 
 # shellcheck disable=SC2153 # tests/run sets BUILD
-RAW=$BUILD/tests/raw
+RAW=$BUILD/tests/raw/fixtures
 HOOK=$RAW/guard.so
 
 setup_file() { start; }

@@ -6,7 +6,7 @@
 #include "../support/test.h"
 
 #define GUARDED(style, options) \
-	"GUARD=" style " bysyscall run " options " --hook $BUILD/tests/raw/guard.so --"
+	"GUARD=" style " bysyscall run " options " --hook $BUILD/tests/raw/fixtures/guard.so --"
 
 #define IN_MODE(name, mode, words)                                         \
 	TEST(name##_##mode, .prefix = "LD_PRELOAD= MODE=" #mode " " words) \

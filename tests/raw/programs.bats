@@ -5,7 +5,7 @@
 
 load ../support/common
 
-WATCH=$BUILD/tests/raw/watch.so
+WATCH=$BUILD/tests/raw/fixtures/watch.so
 
 setup_file() { start; }
 setup() { cd "$BATS_TEST_TMPDIR" || return; }
@@ -75,7 +75,7 @@ print(os.readlink("/proc/self") == str(os.getpid()), len(os.listdir("/proc/self/
 
 @test "a Go HTTP server, static and stripped" {
 	needs go
-	CGO_ENABLED=0 go build -ldflags=-s -o server "$SOURCE/tests/raw/server.go"
+	CGO_ENABLED=0 go build -ldflags=-s -o server "$SOURCE/tests/raw/fixtures/server.go"
 	behaves ./server
 	run -0 bysyscall run --raw --stats ./server
 	# By way of syscall.Syscall, which has no long instruction to replace.

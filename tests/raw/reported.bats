@@ -6,7 +6,7 @@
 load ../support/common
 
 # shellcheck disable=SC2153 # tests/run sets BUILD
-RAW=$BUILD/tests/raw
+RAW=$BUILD/tests/raw/fixtures
 STEPS=$RAW/steps
 HOOKED=(bysyscall run --hook "$RAW/guard.so" -- "$STEPS")
 STRICT=(bysyscall run --strict --hook "$RAW/guard.so" -- "$STEPS")

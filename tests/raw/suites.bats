@@ -5,9 +5,9 @@
 load ../support/common
 
 @test "--raw alone gives true answers through every change of a task" {
-	WRAPPER="LD_PRELOAD= bysyscall run --raw --" suites_pass fork creds walk
+	WRAPPER="LD_PRELOAD= bysyscall run --raw --" suites_pass identity/fork identity/creds identity/walk
 }
 
 @test "forks and signals work while a hook watches every call" {
-	WRAPPER="bysyscall run --hook $BUILD/tests/raw/watch.so --" suites_pass fork host
+	WRAPPER="bysyscall run --hook $BUILD/tests/raw/fixtures/watch.so --" suites_pass identity/fork library/host
 }

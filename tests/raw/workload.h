@@ -5,9 +5,9 @@
 
 #include <time.h>
 
+#include "fixtures/probe.h"
 #include "late_site.h"
 #include "modes.h"
-#include "probe.h"
 
 static struct {
 	long unlinkat, sum, late_unlinkat, late_sum, pid, parent;

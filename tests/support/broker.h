@@ -7,8 +7,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include "abi/connect.h"
 #include "filters.h"
-#include "inquiry.h"
 #include "spy.h"
 #include "test.h"
 

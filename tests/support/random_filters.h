@@ -3,7 +3,7 @@
 #define BYSYSCALL_TEST_RANDOM_FILTERS_H
 
 #include "filters.h"
-#include "needs.h"
+#include "required_syscalls.h"
 #include "test.h"
 
 #define MOST_FILTERS 3

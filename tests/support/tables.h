@@ -2,9 +2,9 @@
 #ifndef BYSYSCALL_TEST_TABLES_H
 #define BYSYSCALL_TEST_TABLES_H
 
+#include "abi/control.h"
 #include "broker.h"
-#include "control.h"
-#include "needs.h"
+#include "required_syscalls.h"
 
 #define TABLE_SIZE(slots) (sizeof(struct table) + (slots) * sizeof(struct slot))
 #define TABLES_DIR BROKER_FS "/private/tables"

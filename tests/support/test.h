@@ -18,7 +18,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "layout.h"
+#include "abi/layout.h"
 #include "sys.h"
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The I/O modes at work, in a program that has libpthread. */
-#include "../io/busy.h"
+#include "../io/sockets/busy.h"
 
 #include <sys/stat.h>
 

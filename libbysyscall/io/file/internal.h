@@ -5,8 +5,8 @@
 
 #include <sys/stat.h>
 
-#include "core/enrol.h"
-#include "core/process.h"
+#include "core/connect/enrol.h"
+#include "core/connect/process.h"
 #include "file.h"
 #include "io/io.h"
 

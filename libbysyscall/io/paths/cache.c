@@ -6,9 +6,9 @@
 #include <signal.h>
 #include <string.h>
 
-#include "core/buffers.h"
-#include "core/enrol.h"
-#include "core/process.h"
+#include "core/calls/buffers.h"
+#include "core/connect/enrol.h"
+#include "core/connect/process.h"
 #include "internal.h"
 #include "signal_mask.h"
 

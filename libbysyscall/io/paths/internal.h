@@ -3,8 +3,8 @@
 #ifndef BYSYSCALL_IO_PATHS_INTERNAL_H
 #define BYSYSCALL_IO_PATHS_INTERNAL_H
 
-#include "core/thread.h"
-#include "inode_watch.h"
+#include "abi/inode_watch.h"
+#include "core/connect/thread.h"
 #include "paths.h"
 
 #pragma GCC visibility push(hidden)

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/enrol.h"
+#include "core/connect/enrol.h"
 #include "internal.h"
 
 #define STATX_SIZE_IN_BYTES 256

@@ -11,7 +11,7 @@
 #include <sched.h>
 #include <sys/wait.h>
 
-#include "core/clock.h"
+#include "core/calls/clock.h"
 #include "socket.h"
 
 #define TICK (2 * MILLISECOND)

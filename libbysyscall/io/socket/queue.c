@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A loop's queue: its owner appends, and anyone flushes. */
-#include "anchor_life.h"
+#include "abi/sample_life.h"
 #include "socket.h"
 
 struct loop *loops;

@@ -2,7 +2,7 @@
 /* A thread's loop: when it is made, and in which of its turns queuing is safe and pays. */
 #include <pthread.h>
 
-#include "core/clock.h"
+#include "core/calls/clock.h"
 #include "socket.h"
 
 /* A flusher is not worth starting for less. */

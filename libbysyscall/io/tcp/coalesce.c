@@ -2,7 +2,7 @@
 /* Guessing that a write is a header, which MSG_MORE can keep in the kernel until its body comes. */
 #include <netinet/tcp.h>
 
-#include "core/clock.h"
+#include "core/calls/clock.h"
 #include "tcp.h"
 
 /* A wrong guess costs a syscall, so it takes a run of right ones to guess again. */

@@ -3,7 +3,7 @@
 #include <sched.h>
 #include <stdio.h>
 
-#include "core/thread.h"
+#include "core/connect/thread.h"
 #include "io/events.h"
 #include "io/paths/paths.h"
 

@@ -2,7 +2,7 @@
 /* Reads at an offset, for the read mode. */
 #include <unistd.h>
 
-#include "core/buffers.h"
+#include "core/calls/buffers.h"
 #include "io/file/file.h"
 #include "io/io.h"
 

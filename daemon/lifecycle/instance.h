@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: MIT */
+/* A running daemon is nothing but pinned objects. docs/design.md describes the protocol. */
+#ifndef BYSYSCALL_INSTANCE_H
+#define BYSYSCALL_INSTANCE_H
+
+#include <linux/types.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "abi/connect.h"
+
+#define BPF_FS "/sys/fs/bpf"
+#define PIN_DIR BPF_FS "/bysyscall"
+
+/* For the broker, which enters it as root. Nobody else can pass the gate. */
+#define GRANTS_GATE BROKER_FS "/private"
+#define GRANTS_DIR GRANTS_GATE "/tables"
+#define STAGED_PIN GRANTS_DIR "/staged"
+#define PIN_FIND_GRANT "find-v" LAYOUT_VERSION
+#define PIN_TAKE_STOCK "stock-v" LAYOUT_VERSION
+#define PIN_TABLES "tables-v" LAYOUT_VERSION
+#define PIN_TABLE_FORMAT "table%u-v" LAYOUT_VERSION
+
+/* Pins that every release must be able to find, in order to stop or describe any other. */
+#define PIN_RETIRE "retire"
+#define PIN_DESCRIPTION "description"
+
+#define PIN_OWNERS "owners"
+
+enum backend {
+	BACKEND_AUTO,
+	BACKEND_FENTRY,
+	BACKEND_TRACEPOINT,
+	BACKEND_LIGHT, /* only in a request: tracepoints, and the light hooks if they will do */
+	BACKEND_COUNT
+};
+
+extern const char *const backend_names[BACKEND_COUNT];
+
+/* This exists for a group that is off only because nobody has asked for it. */
+#define PUBLIC_OFF_FORMAT PUBLIC_DIR "/%s-off-v" LAYOUT_VERSION
+
+#define EVERY_GROUP ((__u32)-1)
+
+/* Why only root is served. */
+enum root_only {
+	ROOT_ONLY_NO,
+	ROOT_ONLY_SYSCTL, /* ordinary users may load BPF programs here */
+	ROOT_ONLY_HIDEPID,
+};
+
+/* What the operator asked for. A start that asks for the same again changes nothing. */
+struct request {
+	char version[32];
+	__u32 groups;
+	__u32 slots;
+	__u32 backend;
+	__u32 gid;	 /* or EVERY_GROUP */
+	__u32 root_only; /* an enum root_only */
+};
+
+/* Pinned, for status and for the next start. Every release agrees on its size and first part. */
+union description {
+	struct {
+		struct request request;
+		__u32 backend; /* the one in use */
+		__u32 taxes_syscalls;
+		char layout[8];
+		char hooks[512]; /* section names, each followed by a space */
+		/* The rest belongs to the layout. */
+		__u32 has_default_groups;
+		__u32 optional; /* groups that nobody has named, and that go if they are costly */
+		__u32 has_light_hooks;
+		__u32 tenants;
+		__u32 declined;	  /* groups that the operator has left out by name */
+		__u64 pin_device; /* of BPF_FS */
+	};
+	char size[1024];
+};
+
+struct bysyscall;
+
+/* load.c: returns the attached programs, or NULL after a message. */
+struct bysyscall *instance_load(union description *description);
+
+/* selftest.c: whether tracepoints see filters, and each change of ids that the groups need. */
+bool tracepoints_suffice(const struct bysyscall *programs, unsigned int groups);
+
+/* costs.c: when the hook with this section name runs. */
+const char *event_of_hook(const char *hook);
+
+/* start.c: as `bysyscall --calls +GROUP` does, but silent if it succeeds. */
+int start_with(unsigned int groups);
+
+/* tables.c */
+int table_create(__u32 slots);
+__u32 tables_default_slots(void);
+/* That of the tables that have been kept, or a new one. */
+int tables_find_key(__u64 key[2]);
+/* Puts those that may be kept in the map of tables, with one for the host. Fails with a message. */
+int tables_install(int tables, const struct request *request, const __u64 key[2]);
+int tables_open_host(void);
+/* Makes spares, or removes one and returns 1. @folder is GRANTS_DIR, by whichever path. */
+int tables_restock(const char *folder);
+/* Once a daemon has been retired, removes all that no client maps. */
+int tables_prune(void);
+
+/* pins.c */
+int instance_publish(const struct bysyscall *programs, union description *description);
+int instance_open_pin(const char *name);
+bool instance_describe(union description *description);
+bool instance_takes_clients(void);
+bool instance_is_intact(void);
+int instance_withdraw(void);
+
+/* objects.c */
+/* Gives the descriptor of a map of one value. */
+int value_create(const char *name, const void *value, size_t size);
+/* Reads a map's first value, and closes it. @fd may be an error. */
+bool value_read(int fd, void *value);
+int open_pin_in(const char *folder, const char *name);
+/* Returns what the program does, or -1. */
+int run_program_on(int fd, void *context, size_t size);
+/* Fails unless the program returns zero. */
+int run_program(int fd);
+/* For one that writes nothing. */
+int run_iterator(int link);
+size_t count_matches(const char *pattern);
+/* Returns -1 after a message if @dispose fails. */
+int for_each_match(const char *pattern, int (*dispose)(const char *path));
+
+/* mounts.c */
+bool is_bpffs(const char *path);
+int mounts_prepare(void);
+void mounts_undo(void);
+int mounts_remove(void);
+/* Runs @work in a child, with whatever covers that device on BPF_FS taken away. */
+int mounts_uncover(__u64 device, int (*work)(void));
+int mounts_prepare_broker(void);
+int mounts_remove_broker(void);
+
+/* lock.c: held until exit, at the latest. */
+int lock_acquire(void);
+void lock_release(void);
+
+/* support.c */
+int require_root(const char *subcommand);
+int require_kernel_support(void);
+bool kernel_supports_paths(void);
+int require_paths_support(void);
+enum root_only why_root_only(__u32 gid);
+const char *root_only_text(enum root_only why);
+
+#endif

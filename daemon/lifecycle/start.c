@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: MIT
+#include <grp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "abi/control.h"
+#include "command.h"
+#include "instance.h"
+#include "names.h"
+
+#define DEFAULT_TENANTS 1024
+
+static char *trim(char *text)
+{
+	size_t length;
+
+	text += strspn(text, NAME_SEPARATORS);
+	for (length = strlen(text); length && strchr(NAME_SEPARATORS, text[length - 1]); length--)
+		text[length - 1] = '\0';
+	return text;
+}
+
+static unsigned int parse_calls(const char *list)
+{
+	unsigned int groups;
+	const char *unknown = names_parse(group_names, list, &groups);
+
+	if (unknown && !names_parse((const char *const[]){ "all", NULL }, list, &groups))
+		return kernel_supports_paths() ? ALL_GROUPS : DEFAULT_GROUPS;
+	if (unknown)
+		usage_error("--calls has no group '%.*s'; choose from" FOR_EACH_GROUP(
+				    SPACED_NAME) ", or all",
+			    (int)strcspn(unknown, NAME_SEPARATORS), unknown);
+	if (!groups)
+		usage_error("--calls needs at least one group");
+	return groups;
+}
+
+static gid_t parse_unix_group(const char *name)
+{
+	const struct group *group = getgrnam(name);
+
+	if (group)
+		return group->gr_gid;
+	if (*name && !name[strspn(name, "0123456789")])
+		return parse_number("--group", name, EVERY_GROUP - 1);
+	usage_error("there is no Unix group '%s'; create it with groupadd", name);
+}
+
+static enum backend parse_backend(const char *name)
+{
+	for (enum backend backend = 0; backend < BACKEND_COUNT; backend++)
+		if (!strcasecmp(name, backend_names[backend]))
+			return backend;
+	usage_error("--hooks takes auto, fentry, light or tracepoint, not '%s'", name);
+}
+
+/* What the command line says. */
+struct wish {
+	struct request request; /* its groups and slots are zero unless they are given */
+	unsigned int tenants;
+	/* Changes to the running daemon, whose options otherwise stay. */
+	unsigned int added, removed;
+	bool is_bare; /* nothing at all, and so no change either */
+};
+
+static struct wish default_wish(void)
+{
+	return (struct wish){
+		{ .version = BYSYSCALL_VERSION, .backend = BACKEND_AUTO, .gid = EVERY_GROUP },
+		.tenants = DEFAULT_TENANTS
+	};
+}
+
+static void parse_groups(int argc, char **argv, struct wish *wish)
+{
+	const char *list = optarg + strspn(optarg, NAME_SEPARATORS);
+	unsigned int *groups = *list == '+'   ? &wish->added
+			       : *list == '-' ? &wish->removed
+					      : &wish->request.groups;
+
+	*groups |= parse_calls(list + (groups != &wish->request.groups));
+	/* Unquoted, "pid, creds" arrives as two words. */
+	while (optind < argc && argv[optind][0] != '-')
+		*groups |= parse_calls(argv[optind++]);
+}
+
+static void parse_wish(int argc, char **argv, struct wish *wish)
+{
+	static const struct option options[] = { { "calls", required_argument, NULL, 'c' },
+						 { "containers", required_argument, NULL, 't' },
+						 { "group", required_argument, NULL, 'g' },
+						 { "hooks", required_argument, NULL, 'k' },
+						 { "slots", required_argument, NULL, 's' },
+						 COMMON_OPTIONS };
+	struct request *request = &wish->request;
+	bool has_others = false;
+	int option;
+
+	while ((option = next_option(argc, argv, options)) != -1) {
+		if (option == 'c')
+			parse_groups(argc, argv, wish);
+		else if (option == 'g')
+			request->gid = parse_unix_group(trim(optarg));
+		else if (option == 't')
+			wish->tenants = parse_number("--containers", optarg, MAX_TABLES - 1);
+		else if (option == 'k')
+			request->backend = parse_backend(trim(optarg));
+		else
+			request->slots = parse_number("--slots", optarg, MAX_SLOTS);
+		has_others |= option != 'c' || request->groups;
+	}
+	expect_no_operands(argc, argv);
+	if (has_others && (wish->added || wish->removed))
+		usage_error(
+			"--calls with + or - keeps the daemon's other options, so give it alone");
+}
+
+/* @running is NULL if no daemon is. */
+static union description resolve(const struct wish *wish, const union description *running)
+{
+	const bool is_change = wish->added || wish->removed;
+	union description wanted = { .size = "" };
+	struct request *request = &wanted.request;
+
+	*request = wish->request;
+	strcpy(wanted.layout, LAYOUT_VERSION);
+	wanted.tenants = wish->tenants;
+	if (running && (is_change || wish->is_bare)) {
+		request->groups = running->request.groups & ALL_GROUPS;
+		request->slots = running->request.slots;
+		request->backend = running->request.backend;
+		request->gid = running->request.gid;
+		wanted.tenants = running->tenants ?: wanted.tenants;
+		wanted.declined = running->declined;
+		wanted.has_default_groups = running->has_default_groups && !is_change;
+	} else if (request->groups) {
+		wanted.declined = ALL_GROUPS & ~request->groups;
+	} else {
+		request->groups = DEFAULT_GROUPS;
+		wanted.optional = GROUP_FILES & ~wish->added;
+		wanted.has_default_groups = !is_change;
+	}
+	request->groups = (request->groups | wish->added) & ~wish->removed;
+	wanted.declined = (wanted.declined | wish->removed) & ~wish->added;
+	if (!request->groups)
+		usage_error("--calls would leave no group; use 'bysyscall stop'");
+	request->slots = request->slots ?: tables_default_slots();
+	request->root_only = why_root_only(request->gid);
+	return wanted;
+}
+
+static bool is_running_already(union description wanted, const union description *running)
+{
+	/* The default is all that its back end serves cheaply. */
+	if (wanted.has_default_groups && running->has_default_groups)
+		wanted.request.groups = running->request.groups;
+	return !strcmp(wanted.layout, running->layout) && instance_is_intact() &&
+	       wanted.tenants == running->tenants &&
+	       wanted.has_default_groups == running->has_default_groups &&
+	       wanted.declined == running->declined &&
+	       !memcmp(&running->request, &wanted.request, sizeof(wanted.request));
+}
+
+static const char *why_taxed(const struct request *request)
+{
+	if (request->backend == BACKEND_TRACEPOINT)
+		return "creds and files use a syscall tracepoint, which taxes every syscall on "
+		       "this machine; --calls pid,cputime has no such cost";
+	if (request->groups & GROUP_FILES)
+		return "files uses a syscall tracepoint, which taxes every syscall on this "
+		       "machine; if nothing uses --io read, run 'bysyscall --calls -files'";
+	return "the light hooks cannot follow credentials on this kernel, so creds uses a syscall "
+	       "tracepoint, which taxes every syscall on this machine; --calls pid,cputime has no "
+	       "such cost";
+}
+
+static void announce(const union description *description, const char *state)
+{
+	printf("bysyscall: %s, with %s hooks\n", state, backend_names[description->backend]);
+	if (description->taxes_syscalls)
+		printf("bysyscall: %s\n", why_taxed(&description->request));
+	if (description->request.root_only)
+		printf("bysyscall: serving root only: %s\n",
+		       root_only_text(description->request.root_only));
+}
+
+static void warn_of_wider_access(const struct request *before, const struct request *after)
+{
+	if (after->root_only ||
+	    (!before->root_only && (before->gid == after->gid || before->gid == EVERY_GROUP)))
+		return;
+	if (after->gid == EVERY_GROUP)
+		puts("bysyscall: access is wider than it was: every user is now served, and can "
+		     "read "
+		     "the table; --group limits that");
+	else
+		puts("bysyscall: access has widened to a group that was not served before");
+}
+
+/* Gives what then runs. Returns what has happened, or NULL after a message. */
+static const char *start(const struct wish *wish, union description *wanted)
+{
+	union description running;
+	struct bysyscall *programs;
+	bool replacing;
+
+	if (require_root("start") || lock_acquire())
+		return NULL;
+	replacing = instance_describe(&running);
+	*wanted = resolve(wish, replacing ? &running : NULL);
+	if (replacing && is_running_already(*wanted, &running)) {
+		*wanted = running;
+		return "already running";
+	}
+
+	/* Load first, so that a daemon that cannot be replaced keeps running. */
+	programs = instance_load(wanted);
+	if (!programs || instance_withdraw())
+		return NULL;
+	if (mounts_prepare() || instance_publish(programs, wanted)) {
+		instance_withdraw();
+		mounts_undo();
+		return NULL;
+	}
+	if (replacing)
+		warn_of_wider_access(&running.request, &wanted->request);
+	return replacing ? "restarted" : "started";
+}
+
+int start_with(unsigned int groups)
+{
+	struct wish wish = default_wish();
+	union description description;
+
+	wish.added = groups;
+	return start(&wish, &description) ? 0 : -1;
+}
+
+int start_command(int argc, char **argv)
+{
+	struct wish wish = default_wish();
+	union description description;
+	const char *state;
+
+	wish.is_bare = argc == 1 && strcasecmp(argv[0], "start") != 0;
+	parse_wish(argc, argv, &wish);
+	state = start(&wish, &description);
+	if (!state)
+		return EXIT_FAILURE;
+	announce(&description, state);
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: MIT
+/* Starting a program with the raw runtime in it. */
+#include <stdlib.h>
+
+#include "arch/arch.h"
+#include "command.h"
+#include "launch.h"
+
+#if !ARCH_HAS_RAW
+int launch_raw(const struct launch *launch, char **argv)
+{
+	(void)launch;
+	(void)argv;
+	fail("--raw, --hook and --strict rewrite x86-64 code; on this machine, use a plain 'run'");
+	exit(EXIT_USAGE);
+}
+#else
+#include <asm/hwcap2.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/platform/x86.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "inject/follow.h"
+#include "inject/notice.h"
+#include "query.h"
+#include "sys.h"
+
+static int make_plan(const struct launch *launch, struct plan *plan)
+{
+	struct stat root;
+
+	if (!(getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE) || !CPU_FEATURE_ACTIVE(XSAVE))
+		return fail("--raw and --hook need FSGSBASE and XSAVE: Linux 5.9, on a CPU "
+			    "from 2012 or later");
+	if (launch->strict && prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, 0, 0, 0))
+		return fail("--strict needs Syscall User Dispatch, from Linux 5.11; leave it out");
+	if (launch->hook && !realpath(launch->hook, plan->hook))
+		return fail("cannot find the hook '%s': %m; give the path of a shared library",
+			    launch->hook);
+	if (stat("/", &root))
+		return fail("cannot examine /: %m");
+	plan->root_device = root.st_dev;
+	plan->root_inode = root.st_ino;
+	plan->answers = launch->raw;
+	plan->strict = launch->strict;
+	plan->stats = launch->stats;
+	plan->is_first = true;
+	plan->cache = NO_CACHE;
+	return find_library(RUNTIME_NAME, plan->runtime);
+}
+
+/* Every later exec has the same filters. Without a daemon to ask, the tracer has to try. */
+static bool filters_refuse_runtime(void)
+{
+	struct inquiry inquiry = { .wanted = NEED_RAW };
+
+	return !inquire(&inquiry) && inquiry.refused;
+}
+
+int launch_raw(const struct launch *launch, char **argv)
+{
+	static struct plan plan;
+	char found[PATH_MAX];
+	const char *program = search_path(argv[0], found);
+	struct tracer *tracer;
+	sigset_t all, mask;
+
+	if (make_plan(launch, &plan))
+		exit(EXIT_FAILURE);
+	if (filters_refuse_runtime()) {
+		notice_unpatched(STDERR_FILENO, program,
+				 "a seccomp filter may refuse a call that the runtime needs, such "
+				 "as ptrace()");
+		return execvp(program, argv);
+	}
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, &mask);
+	tracer = follow_exec(&plan, AT_FDCWD, program, 0);
+	sigprocmask(SIG_SETMASK, &mask, NULL);
+	execvp(program, argv);
+	follow_cancel(tracer);
+	return -1;
+}
+#endif

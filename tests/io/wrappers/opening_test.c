@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: MIT
+/* A new descriptor inherits nothing from a socket that had its number and was closed unseen. */
+#include "wrappers.h"
+
+#include <sys/eventfd.h>
+
+int __open_2(const char *path, int flags);
+int __open64_2(const char *path, int flags);
+int __openat_2(int directory, const char *path, int flags);
+int __openat64_2(int directory, const char *path, int flags);
+
+#define PATH SCRATCH "/opened"
+#define MODE 0500
+#define CREATE (O_RDWR | O_CREAT | O_EXCL)
+
+static char template[] = SCRATCH "/XXXXXX";
+static int pair[2];
+
+/* The mode is a variable argument. */
+static bool is_created(int fd)
+{
+	return fd == SUBJECT && !access(PATH, X_OK) && !unlink(PATH);
+}
+
+static bool is_on_subject(FILE *opened)
+{
+	return opened && fileno(opened) == SUBJECT;
+}
+
+static const char *memory_name(void)
+{
+	static char name[64];
+
+	snprintf(name, sizeof(name), "/bysyscall-test-%d", getpid());
+	return name;
+}
+
+static bool forgets_both_old_sockets(hook_call *call)
+{
+	start_queued();
+	vacate(SUBJECT);
+	CHECK_OK(sys(SYS_close, fds[LAST - 1]));
+	if (!call_releases_subject(call))
+		return false;
+	CHECK(pair[0] == fds[LAST - 1] && pair[1] == SUBJECT);
+	return !write_is_queued(pair[0]) && write_is_queued(fds[0]);
+}
+
+HOOK(open, forgets_the_old_socket, is_created(hook(PATH, CREATE, MODE)))
+HOOK(open64, forgets_the_old_socket, is_created(hook(PATH, CREATE, MODE)))
+HOOK(openat, forgets_the_old_socket, is_created(hook(AT_FDCWD, PATH, CREATE, MODE)))
+HOOK(openat64, forgets_the_old_socket, is_created(hook(AT_FDCWD, PATH, CREATE, MODE)))
+HOOK(__open_2, forgets_the_old_socket, hook("/dev/null", O_RDWR) == SUBJECT)
+HOOK(__open64_2, forgets_the_old_socket, hook("/dev/null", O_RDWR) == SUBJECT)
+HOOK(__openat_2, forgets_the_old_socket, hook(AT_FDCWD, "/dev/null", O_RDWR) == SUBJECT)
+HOOK(__openat64_2, forgets_the_old_socket, hook(AT_FDCWD, "/dev/null", O_RDWR) == SUBJECT)
+HOOK(creat, forgets_the_old_socket, is_created(hook(PATH, MODE)))
+HOOK(creat64, forgets_the_old_socket, is_created(hook(PATH, MODE)))
+HOOK(mkstemp, forgets_the_old_socket, hook(template) == SUBJECT)
+HOOK(mkstemp64, forgets_the_old_socket, hook(template) == SUBJECT)
+HOOK(mkostemp, forgets_the_old_socket, hook(template, O_CLOEXEC) == SUBJECT)
+HOOK(mkostemp64, forgets_the_old_socket, hook(template, O_CLOEXEC) == SUBJECT)
+HOOK(memfd_create, forgets_the_old_socket, hook("new", 0) == SUBJECT)
+HOOK(shm_open, forgets_the_old_socket,
+     hook(memory_name(), CREATE, MODE) == SUBJECT && !shm_unlink(memory_name()))
+HOOK(eventfd, forgets_the_old_socket, hook(0, 0) == SUBJECT)
+HOOK(socketpair, forgets_both_old_sockets, !hook(AF_UNIX, SOCK_STREAM, 0, pair))
+HOOK(pipe, forgets_both_old_sockets, !hook(pair))
+HOOK(pipe2, forgets_both_old_sockets, !hook(pair, O_CLOEXEC))
+HOOK(fopen, forgets_the_old_socket, is_on_subject(hook("/dev/null", "w")))
+HOOK(fopen64, forgets_the_old_socket, is_on_subject(hook("/dev/null", "w")))
+HOOK(tmpfile, forgets_the_old_socket, is_on_subject(hook()))
+HOOK(tmpfile64, forgets_the_old_socket, is_on_subject(hook()))
+
+FOR_EACH_OPEN(HAS_TEST)
+FOR_EACH_OPENING(HAS_TEST)
+
+/* Here the flusher could get there first and be wrong, so one clean attempt is enough. */
+static bool gets_none_of_the_old_output(hook_call *call)
+{
+	start_queued();
+	vacate(SUBJECT);
+	CHECK_OK(sys(SYS_close, fds[LAST - 1]));
+	return call_flushes(call) && !becomes_readable(pair[0], 0) && !becomes_readable(pair[1], 0);
+}
+
+HOOK_AS(a_new_pair, socketpair, "socketpair", gets_none_of_the_old_output,
+	!hook(AF_UNIX, SOCK_STREAM, 0, pair))

@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: MIT
+/* Each call that has a wrapper of its own is served, or tells the modes what it does. */
+#include "wrappers.h"
+
+#include <sys/ioctl.h>
+#include <sys/sendfile.h>
+
+#include "read.h"
+
+ssize_t __pread_chk(int from, void *buffer, size_t size, off_t offset, size_t room);
+ssize_t __pread64_chk(int from, void *buffer, size_t size, off_t offset, size_t room);
+ssize_t __read_chk(int from, void *buffer, size_t size, size_t room);
+ssize_t __recv_chk(int from, void *buffer, size_t size, size_t room, int flags);
+ssize_t __recvfrom_chk(int from, void *buffer, size_t size, size_t room, int flags,
+		       struct sockaddr *name, socklen_t *name_size);
+int __poll_chk(struct pollfd *list, nfds_t count, int timeout, size_t room);
+int __ppoll_chk(struct pollfd *list, nfds_t count, const struct timespec *timeout,
+		const sigset_t *mask, size_t room);
+
+#define OFFSET 1234
+
+static char byte;
+static struct iovec one_byte = { &byte, 1 };
+static struct mmsghdr message = { .msg_hdr = { .msg_iov = &one_byte, .msg_iovlen = 1 } };
+
+static bool call_is_copied(hook_call *call)
+{
+	const struct spy_cell *cell = watch(call);
+
+	return !spy_count(cell, SYS_pread64) && !spy_count(cell, SYS_preadv);
+}
+
+static void is_a_copy(hook_call *call)
+{
+	char expected = 0;
+	int attempts = 0;
+
+	start_hot();
+	while (!call_is_copied(call))
+		CHECK(++attempts < ATTEMPTS && warms_up());
+	CHECK(sys(SYS_pread64, fd, &expected, 1, OFFSET) == 1 && byte == expected);
+}
+
+static bool finds_programs_handler(__typeof__(sigaction) *function)
+{
+	struct sigaction old;
+
+	return !function(SIGSEGV, &(struct sigaction){ .sa_handler = SIG_DFL }, &old) &&
+	       old.sa_handler == programs_handler;
+}
+
+READ_HOOK(pread, is_a_copy, hook(fd, &byte, 1, OFFSET) == 1)
+READ_HOOK(pread64, is_a_copy, hook(fd, &byte, 1, OFFSET) == 1)
+READ_HOOK(__pread_chk, is_a_copy, hook(fd, &byte, 1, OFFSET, 1) == 1)
+READ_HOOK(__pread64_chk, is_a_copy, hook(fd, &byte, 1, OFFSET, 1) == 1)
+READ_HOOK(preadv, is_a_copy, hook(fd, &one_byte, 1, OFFSET) == 1)
+READ_HOOK(preadv64, is_a_copy, hook(fd, &one_byte, 1, OFFSET) == 1)
+READ_HOOK(sigaction, hides_our_handler, finds_programs_handler(hook))
+READ_HOOK(signal, hides_our_handler, hook(SIGSEGV, SIG_DFL) == programs_handler)
+
+static bool call_is_served(hook_call *call)
+{
+	static const int transfers[] = { SYS_write,   SYS_writev,   SYS_sendto,
+					 SYS_sendmsg, SYS_sendfile, SYS_read,
+					 SYS_readv,   SYS_recvfrom, SYS_recvmsg };
+	const struct spy_cell *cell = watch(call);
+
+	for (size_t i = 0; i < ARRAY_SIZE(transfers); i++)
+		if (spy_count(cell, transfers[i]))
+			return false;
+	return true;
+}
+
+static bool joins_the_queue(hook_call *call)
+{
+	byte = 'x';
+	start_queued();
+	if (!call_is_served(call))
+		return false;
+	expect_at_peer(LAST, "ax");
+	return true;
+}
+
+HOOK(write, joins_the_queue, hook(SUBJECT, &byte, 1) == 1)
+HOOK(writev, joins_the_queue, hook(SUBJECT, &one_byte, 1) == 1)
+HOOK(send, joins_the_queue, hook(SUBJECT, &byte, 1, 0) == 1)
+HOOK(sendto, joins_the_queue, hook(SUBJECT, &byte, 1, 0, NULL, 0) == 1)
+HOOK(sendmsg, joins_the_queue, hook(SUBJECT, &message.msg_hdr, 0) == 1)
+HOOK(sendfile, joins_the_queue, hook(SUBJECT, file, &(off_t){ 0 }, 1) == 1)
+HOOK(sendfile64, joins_the_queue, hook(SUBJECT, file, &(off_t){ 0 }, 1) == 1)
+HOOK(sendmmsg, releases_its_socket_for_good, hook(SUBJECT, &message, 1, 0) == 1)
+/* The program has had the request, so the kernel must have it no more. */
+HOOK(preadv2, releases_its_socket_for_good,
+     hook(SUBJECT, &one_byte, 1, -1, 0) == -1 && errno == EAGAIN)
+HOOK(preadv64v2, releases_its_socket_for_good,
+     hook(SUBJECT, &one_byte, 1, -1, 0) == -1 && errno == EAGAIN)
+
+/* Leaves a new request on each socket, and nothing queued. The turn is still a busy one. */
+static void start_with_requests(void)
+{
+	start_queued();
+	usleep(0);
+	make_all_readable();
+}
+
+static bool is_read_ahead(hook_call *call)
+{
+	start_with_requests();
+	waiter_wait(&waiter);
+	if (!call_is_served(call))
+		return false;
+	CHECK_EQ(byte, 'q');
+	return true;
+}
+
+HOOK(read, is_read_ahead, hook(SUBJECT, &byte, 1) == 1)
+HOOK(readv, is_read_ahead, hook(SUBJECT, &one_byte, 1) == 1)
+HOOK(recv, is_read_ahead, hook(SUBJECT, &byte, 1, 0) == 1)
+HOOK(recvfrom, is_read_ahead, hook(SUBJECT, &byte, 1, 0, NULL, NULL) == 1)
+HOOK(recvmsg, is_read_ahead, hook(SUBJECT, &message.msg_hdr, 0) == 1)
+HOOK(__read_chk, is_read_ahead, hook(SUBJECT, &byte, 1, 1) == 1)
+HOOK(__recv_chk, is_read_ahead, hook(SUBJECT, &byte, 1, 1, 0) == 1)
+HOOK(__recvfrom_chk, is_read_ahead, hook(SUBJECT, &byte, 1, 1, 0, NULL, NULL) == 1)
+HOOK(recvmmsg, releases_its_socket_for_good,
+     hook(SUBJECT, &message, 1, 0, NULL) == -1 && errno == EAGAIN)
+
+#define COPY 100
+
+HOOK(socket, forgets_the_old_socket, hook(AF_INET, SOCK_STREAM, 0) == SUBJECT)
+HOOK(accept, flushes, hook(listener, NULL, NULL) >= 0)
+HOOK(accept4, flushes, hook(listener, NULL, NULL, 0) >= 0)
+HOOK_AS(accept_again, accept, "accept", forgets_the_old_socket,
+	hook(listener, NULL, NULL) == SUBJECT)
+HOOK(dup, releases_its_socket_for_good, hook(SUBJECT) >= 0)
+HOOK(dup2, releases_its_socket_for_good, hook(SUBJECT, COPY) == COPY)
+HOOK(dup3, releases_its_socket_for_good, hook(SUBJECT, COPY, O_CLOEXEC) == COPY)
+HOOK_AS(dup2_over, dup2, "dup2", releases_its_socket, hook(file, SUBJECT) == SUBJECT)
+HOOK_AS(dup3_over, dup3, "dup3", releases_its_socket, hook(file, SUBJECT, 0) == SUBJECT)
+HOOK(fcntl, releases_its_socket_for_good, hook(SUBJECT, F_DUPFD, COPY) == COPY)
+HOOK(fcntl64, releases_its_socket_for_a_while, !hook(SUBJECT, F_SETFL, O_NONBLOCK))
+HOOK(ioctl, releases_its_socket_for_a_while, !hook(SUBJECT, FIONBIO, &(int){ 1 }))
+HOOK(setsockopt, releases_its_socket_for_a_while,
+     !hook(SUBJECT, SOL_SOCKET, SO_KEEPALIVE, &(int){ 1 }, sizeof(int)))
+HOOK(getsockopt, flushes,
+     !hook(SUBJECT, SOL_SOCKET, SO_ERROR, &(int){ 0 }, &(socklen_t){ sizeof(int) }))
+
+static bool read_subject(va_list list)
+{
+	(void)list;
+	return read(SUBJECT, &byte, 1) == 1;
+}
+
+/* It is how the library knows which socket an event is about. */
+static bool names_the_socket_to_read_ahead(hook_call *call)
+{
+	start_with_requests();
+	watch(call);
+	CHECK_EQ(epoll_wait(waiter.epoll, (struct epoll_event[CONNECTIONS]){ 0 }, CONNECTIONS, 0),
+		 CONNECTIONS);
+	return call_is_served(read_subject);
+}
+
+HOOK(epoll_ctl, names_the_socket_to_read_ahead,
+     !hook(waiter.epoll, EPOLL_CTL_MOD, SUBJECT, &(struct epoll_event){ EPOLLIN, { .u64 = COPY } }))
+
+/* One submission before the wait, and one after it. */
+static bool flushes_and_reads_ahead(hook_call *call)
+{
+	start_with_requests();
+	for (int i = 0; i < CONNECTIONS; i++)
+		if (!write_is_queued(fds[i]))
+			return false;
+	return spy_count(watch(call), SYS_io_uring_enter) == 2 && call_is_served(read_subject);
+}
+
+static struct epoll_event events[CONNECTIONS];
+
+static fd_set *all_sockets(void)
+{
+	static fd_set set;
+
+	for (int i = 0; i < CONNECTIONS; i++)
+		FD_SET(fds[i], &set);
+	return &set;
+}
+
+#define WAIT_HOOK(name, ...) \
+	HOOK_AS(name, name, #name, flushes_and_reads_ahead, hook(__VA_ARGS__) == CONNECTIONS)
+
+WAIT_HOOK(epoll_wait, waiter.epoll, events, CONNECTIONS, 0)
+WAIT_HOOK(epoll_pwait, waiter.epoll, events, CONNECTIONS, 0, NULL)
+WAIT_HOOK(epoll_pwait2, waiter.epoll, events, CONNECTIONS, &no_time, NULL)
+WAIT_HOOK(poll, waiter.fds, CONNECTIONS, 0)
+WAIT_HOOK(ppoll, waiter.fds, CONNECTIONS, &no_time, NULL)
+WAIT_HOOK(__poll_chk, waiter.fds, CONNECTIONS, 0, sizeof(waiter.fds))
+WAIT_HOOK(__ppoll_chk, waiter.fds, CONNECTIONS, &no_time, NULL, sizeof(waiter.fds))
+WAIT_HOOK(select, FD_SETSIZE, all_sockets(), NULL, NULL, &(struct timeval){ 0 })
+WAIT_HOOK(pselect, FD_SETSIZE, all_sockets(), NULL, NULL, &no_time, NULL)
+
+FOR_EACH_SERVED(HAS_TEST)
+
+/* Each of these tables has a file of tests. A new table does not build until it has one too. */
+#define LETTER(...) "x"
+/* clang-format off */
+#define TESTED_ROWS \
+	FOR_EACH_SERVED(LETTER) FOR_EACH_FLUSHING(LETTER) FOR_EACH_PRINTING(LETTER) \
+	FOR_EACH_ANNOUNCED(LETTER) FOR_EACH_PAUSING(LETTER) FOR_EACH_OPENING(LETTER) \
+	FOR_EACH_OPEN(LETTER) FOR_EACH_LOOKUP(LETTER) FOR_EACH_FOLDER_LOOKUP(LETTER) \
+	FOR_EACH_ZONE_LOOKUP(LETTER) FOR_EACH_ZONE_USER(LETTER)
+/* clang-format on */
+typedef char letter_for_each_row[sizeof(FOR_EACH_WRAPPED(LETTER))];
+_Static_assert(sizeof(TESTED_ROWS) == sizeof(letter_for_each_row), "a table has no tests");

@@ -1,0 +1,86 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: MIT
+# Building and installing from source.
+
+load ../support/common
+
+# A copy, since other paths are compiled in.
+build() { make -s -j2 -C "$SOURCE" O="$TMPDIR/build" "$@"; }
+
+setup_file() { start; }
+setup() { needs cc; }
+
+@test "the default install makes the documented preload path work, and uninstall undoes it" {
+	root=$BATS_TEST_TMPDIR/root
+	build install DESTDIR="$root"
+	run -0 env LD_PRELOAD="$root/usr/lib64/libbysyscall.so" BYSYSCALL_LOG=info \
+		"$root/usr/libexec/bysyscall/getpid" 1000
+	has "getpid: bypassed"
+	run -0 "$root/usr/bin/bysyscall" run printenv LD_PRELOAD
+	has "$root/usr/lib"
+	[[ $(cd "$root/usr/lib/bysyscall/lib" && echo *) == "libbysyscall-io.so libbysyscall.so" ]]
+	grep -q 'hostPath: /usr/lib/bysyscall/lib$' "$root/etc/cdi/bysyscall.yaml"
+	run -1 grep -r '@[A-Z_]*@' "$root/etc" "$root/usr/lib/systemd"
+	folder=$(stat -c %i "$root/usr/lib/bysyscall/lib")
+	exec {library}<"$root/usr/lib/bysyscall/lib/libbysyscall.so"
+	build install DESTDIR="$root"
+	[[ $(stat -c %i "$root/usr/lib/bysyscall/lib") == "$folder" ]]
+	[[ ! /dev/fd/$library -ef $root/usr/lib/bysyscall/lib/libbysyscall.so ]]
+	echo edited >"$(echo "$root"/etc/*/bysyscall)"
+	build install uninstall DESTDIR="$root" -j1
+	grep -rq edited "$root/etc"
+	rm -r "${root:?}/etc"
+	[[ -z $(find "$root" ! -type d) ]]
+}
+
+@test "PREFIX and LIBDIR are honoured, and pkg-config finds the header and the library" {
+	prefix=$BATS_TEST_TMPDIR/opt
+	build install DESTDIR=/ PREFIX="$prefix" LIBDIR="$prefix/libs" OPTIONS_FILE="$prefix/options"
+	[[ $("$prefix/bin/bysyscall" run printenv LD_PRELOAD) == "$prefix/libs/libbysyscall.so" ]]
+	cd "$BATS_TEST_TMPDIR"
+	cat >main.c <<-'END'
+		#include <bysyscall/bysyscall.h>
+		#include <stdio.h>
+		int main(void) { return !printf("%s %s", bysyscall_version(), bysyscall_status() ?: "on"); }
+	END
+	# shellcheck disable=SC2046 # several words
+	cc main.c $(PKG_CONFIG_PATH=$prefix/libs/pkgconfig pkg-config --cflags --libs bysyscall)
+	[[ $(LD_LIBRARY_PATH=$prefix/libs ./a.out) == "$VERSION on" ]]
+}
+
+@test "the tarball builds outside git, with no kernel BTF" {
+	build dist
+	tar -xf "$TMPDIR/build/dist/bysyscall-$VERSION.tar.gz" -C "$BATS_TEST_TMPDIR"
+	cd "$BATS_TEST_TMPDIR/bysyscall-$VERSION"
+	unshare -m sh -c 'mount -t tmpfs none /sys/kernel/btf && make -s -j2'
+	run -0 build/bysyscall run --stats build/getpid 1000
+	has "getpid: bypassed"
+}
+
+@test "a clone, make and make install do the main job" {
+	[[ -e $SOURCE/.git ]] || skip "this is no git checkout"
+	cd "$BATS_TEST_TMPDIR"
+	printf '[safe]\ndirectory = *\n' >gitconfig
+	GIT_CONFIG_GLOBAL=$PWD/gitconfig git clone -q "file://$SOURCE" clone
+	make -s -j2 -C clone
+	# The real paths, in a copy of the system that only this shell sees.
+	# shellcheck disable=SC2016 # the inner shell's
+	run -0 unshare -m sh -ec 'for top in usr etc var; do
+			mkdir $top $top.work
+			mount -t overlay -o lowerdir=/$top,upperdir=$top,workdir=$top.work none /$top
+		done
+		make -s -C clone install && rm -r clone && cd /
+		/usr/bin/bysyscall --hooks $HOOKS --slots 100
+		LD_PRELOAD=/usr/lib64/libbysyscall.so BYSYSCALL_LOG=info /usr/libexec/bysyscall/getpid 99'
+	has "getpid: bypassed"
+}
+
+@test "uninstall unloads the daemon first" {
+	prefix=$BATS_TEST_TMPDIR/opt
+	places=(PREFIX="$prefix" SYSCONFDIR="$prefix/etc" OPTIONS_FILE="$prefix/options" REFRESH_LOADER=)
+	build install "${places[@]}"
+	start
+	build uninstall "${places[@]}"
+	run -3 bysyscall status
+	[[ ! -e $prefix/bin/bysyscall && ! -e /run/bysyscall-broker ]]
+}
