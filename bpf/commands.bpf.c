@@ -33,6 +33,8 @@ int recount(struct bpf_iter__task *iterator)
 	if (!task || !task->mm || (task->flags & PF_EXITING) || is_kernel_worker(task))
 		return 0;
 	tls_recount(task);
+	if (asks_for_filter(task))
+		filter_assume_worst(task);
 	filter_recount(task);
 	return 0;
 }

@@ -46,6 +46,13 @@ static __noinline int enter_cpu(const struct task_struct *task)
 	return 0;
 }
 
+static int check_for_filter(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return asks_for_filter(task) ? filter_examine(task) : 0;
+}
+
 /* Every program pays for this one, so all but its tests are out of line. */
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_struct *next)
@@ -58,8 +65,13 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_st
 		mounter_check(prev);
 	if (may_be_born_unseen(next))
 		filter_recount(next);
-	return preemption_needs_tracking(preempted, prev) ? preemption_track(preempted, prev, next)
-							  : 0;
+	if (!preemption_needs_tracking(preempted, prev))
+		return 0;
+	if (may_have_hidden_filter(prev)) {
+		filter_recount(prev);
+		check_for_filter();
+	}
+	return preemption_track(preempted, prev, next);
 }
 
 /*
@@ -100,13 +112,6 @@ static int refresh_slot(const struct task_struct *task)
 	if (settings.groups & GROUP_PATHS)
 		slot_revoke(slot);
 	return 0;
-}
-
-static int check_for_filter(void)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-
-	return asks_for_filter(task) ? filter_examine(task) : 0;
 }
 
 /* Reading the time stamp counter is about to be fatal, and the vDSO's clocks read it. */

@@ -106,6 +106,12 @@ static __always_inline int apply(const struct task_struct *task, __u32 refused,
 	return refused & NEED_ENROL ? filter_advance_epochs(task) : 0;
 }
 
+/* A thread learns of the others when it enrols. */
+static __always_inline __u32 needs_at_stake(const struct task_struct *task)
+{
+	return may_hold_slots(task) ? THREAD_NEEDS : NEED_ENROL;
+}
+
 static bool announce_to_threads(struct task_struct *task)
 {
 	if (task->signal->live.counter < 2 || !(current_class(task) & SYSCALL_FILTERS_THREADS) ||
@@ -133,7 +139,7 @@ static bool read_program(struct task_struct *task, __u64 *code, __u16 *length)
 __hidden int filter_examine(struct task_struct *task)
 {
 	const bool is_for_all_threads = announce_to_threads(task);
-	__u32 refused = may_hold_slots(task) ? THREAD_NEEDS : NEED_ENROL;
+	__u32 refused = needs_at_stake(task);
 	const bool is_strict = (current_class(task) & SYSCALL_CONTROLS_PROCESS) &&
 			       task_argument(task, 1) == SECCOMP_MODE_STRICT;
 	__u16 length;
@@ -152,9 +158,9 @@ __hidden int filter_assume_worst(struct task_struct *task)
 
 __hidden int filter_recount(struct task_struct *task)
 {
-	if (asks_for_filter(task))
-		return filter_assume_worst(task);
-	return refusals_of_task(task, NEED_ENROL) ? count_filtered(task) : 0;
+	const __u32 refused = refusals_of_task(task, needs_at_stake(task));
+
+	return refused ? apply(task, refused, true) : 0;
 }
 
 __hidden int filter_inherit(const struct task_struct *parent, const struct task_struct *child)

@@ -9,9 +9,9 @@
 __hidden bool asks_for_filter(struct task_struct *task);
 /* For such a task, when it is the one that runs. */
 __hidden int filter_examine(struct task_struct *task);
-/* For one that may have got, or be getting, a filter that no hook has seen. */
+/* For one whose new filter cannot be read. */
 __hidden int filter_assume_worst(struct task_struct *task);
-/* For each task when a daemon starts, and for a process whose birth no hook may have seen. */
+/* Examines the filters that a task has already, since no hook may have seen them come. */
 __hidden int filter_recount(struct task_struct *task);
 /* For a new process whose parent has a filter. */
 __hidden int filter_inherit(const struct task_struct *parent, const struct task_struct *child);

@@ -144,12 +144,13 @@ static __always_inline int end_unseen(struct task_struct *task, struct cpu *here
 	return settings.groups & GROUP_PATHS ? mounter_check(task) : 0;
 }
 
-static __always_inline int end_unwatched(struct task_struct *task, struct cpu *here)
+__hidden bool may_have_hidden_filter(struct task_struct *task)
 {
-	if (task->mm && (here->filter_count != seccomp_filter_count(task) + in_strict_mode(task) ||
-			 asks_for_filter(task)))
-		filter_assume_worst(task);
-	return tally_add(&here->unwatched, -1);
+	const struct cpu *here = this_cpu();
+
+	return here && here->in_filter_hooks && task->mm &&
+	       (here->filter_count != seccomp_filter_count(task) + in_strict_mode(task) ||
+		asks_for_filter(task));
 }
 
 /*
@@ -178,10 +179,10 @@ __hidden int preemption_track(bool preempted, struct task_struct *prev, struct t
 		return 0;
 
 	if (here->in_filter_hooks)
-		end_unwatched(prev, here);
+		tally_add(&here->unwatched, -1);
 	if (here->preempted)
 		end_unseen(prev, here);
-	/* In case we did not see it come back. The counts would otherwise never fall. */
+	/* Some kernels do not report the switches away from certain tasks, so look here too. */
 	if (here->preempted)
 		hook_resumed(prev, here);
 	if (is_hook_preempted)

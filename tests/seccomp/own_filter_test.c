@@ -205,3 +205,33 @@ TEST(a_first_call_that_cannot_be_served_does_not_end_the_service)
 	start_broker();
 	in_every_setting(ask_first_from_a_vfork_child);
 }
+
+static void free_maps_for_ever(void)
+{
+	const union bpf_attr large = { .map_type = BPF_MAP_TYPE_ARRAY,
+				       .key_size = sizeof(__u32),
+				       .value_size = 4096,
+				       .max_entries = 4096 };
+
+	for (;;)
+		CHECK_OK(close((int)sys(SYS_bpf, BPF_MAP_CREATE, &large, sizeof(large))));
+}
+
+/* The kernel's worker that frees a map looks like a hook when it is preempted. */
+TEST(a_filter_that_comes_while_a_hook_may_be_skipped_is_examined_afterwards)
+{
+	pid_t freers[2];
+
+	expect_served();
+	for (size_t i = 0; i < ARRAY_SIZE(freers); i++)
+		freers[i] = start_fork(free_maps_for_ever);
+	for (int i = 0; i < 200; i++) {
+		CHECK_EQ(install_rule(SYS_acct, SECCOMP_RET_KILL_PROCESS), 0);
+		usleep(2000);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(freers); i++) {
+		CHECK_OK(kill(freers[i], SIGKILL));
+		CHECK_OK(waitpid(freers[i], NULL, 0));
+	}
+	be_served_everywhere();
+}
