@@ -11,7 +11,7 @@ setup() {
 	needs bwrap /usr/bin/python3
 	/usr/bin/python3 -c 'import test.libregrtest' || skip "Python's regrtest is not installed"
 	# An ordinary user runs it, and may not reach the checkout.
-	rm -rf "$CODE" && cp -r "$BATS_TEST_DIRNAME/cpython" "$CODE" && chmod -R a+rX "$CODE"
+	rm -rf "$CODE" && cp -r "$BATS_TEST_DIRNAME" "$CODE" && chmod -R a+rX "$CODE"
 	start --calls all
 	start_broker
 }

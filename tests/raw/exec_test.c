@@ -213,7 +213,7 @@ TEST_IN_MODES(dlopen_raises_no_sigchld_and_leaves_no_child_or_descriptor)
 	void *plugin;
 
 	block_sigchld();
-	plugin = dlopen("$ORIGIN/plugin.so", RTLD_NOW);
+	plugin = dlopen("$ORIGIN/fixtures/plugin.so", RTLD_NOW);
 	CHECK(plugin);
 	CHECK_EQ(((long (*)(void))dlsym(plugin, "ask"))(), is_hooked() ? 42 : -ENOSYS);
 	expect_no_child();

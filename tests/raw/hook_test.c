@@ -152,7 +152,7 @@ TEST_BOTH_WAYS(hooks_use_libc_while_threads_fork)
 static void load_and_unload(void)
 {
 	for (int i = 0; i < 100; i++) {
-		void *plugin = dlopen("$ORIGIN/plugin.so", RTLD_NOW);
+		void *plugin = dlopen("$ORIGIN/fixtures/plugin.so", RTLD_NOW);
 
 		CHECK(plugin);
 		CHECK_EQ(((long (*)(void))dlsym(plugin, "ask"))(), 42);

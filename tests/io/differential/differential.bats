@@ -4,7 +4,7 @@
 
 load ../../support/common
 
-CODE=$BATS_TEST_DIRNAME/differential
+CODE=$BATS_TEST_DIRNAME
 PROGRAMS=$BUILD/tests/io/differential
 
 differential() { "$PROGRAMS/with_spy" python3 -B "$CODE/main.py" "$@"; }
