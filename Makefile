@@ -87,7 +87,7 @@ $(O)/%.o: %.c bysyscall.spec
 $(O)/daemon/%.o: private OWN_FLAGS = $(DAEMON_FLAGS)
 $(patsubst %,$(O)/daemon/lifecycle/%.o,load pins selftest): $(O)/bpf/bysyscall.skel.h
 $(O)/daemon/profile/tracing.o: $(O)/bpf/profiler.skel.h
-$(O)/daemon/run/run.o: $(O)/settings
+$(O)/daemon/find.o: $(O)/settings
 $(O)/bysyscall: $(DAEMON_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(DAEMON_LIBS) -o $@
 

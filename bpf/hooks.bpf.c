@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /*
  * Every program that the kernel calls. Each passes its event to the subsystems that care.
- * daemon/lifecycle/load.c chooses which to load. The fentry back end uses the before_* and after_*
- * programs. In their place, the tracepoint back end uses on_filter, and either on_syscall or
- * on_capable.
+ * daemon/lifecycle/hooks.c has a row for each, which says when it is loaded.
  */
 #include "calls/cputime.bpf.h"
 #include "calls/fanotify.bpf.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Keeping signal handlers from forking or jumping away while we hold a descriptor or a lock. */
+/* The one way to block signals. A set is the kernel's word, so it needs no libc. */
 #ifndef BYSYSCALL_SIGNAL_MASK_H
 #define BYSYSCALL_SIGNAL_MASK_H
 
@@ -8,21 +8,28 @@
 
 #include "sys.h"
 
-/* Blocking these would not delay them, and a watch must see them as the program has them. */
-#define SYNCHRONOUS_SIGNALS (1ULL << (SIGSYS - 1) | 1ULL << (SIGBUS - 1) | 1ULL << (SIGSEGV - 1))
+#define SIGNAL_BIT(signal) (1ULL << ((signal)-1))
+#define ALL_SIGNALS (~0ULL)
+#define FAULT_SIGNALS (SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGSEGV))
 
-/* Returns the mask to restore. */
-static inline uint64_t signals_block(uint64_t signals)
+/*
+ * What the libraries block, to keep handlers from forking or jumping away while they hold
+ * something. If a fault, a filter or a single step raised one of the rest while it was blocked,
+ * that would kill.
+ */
+#define ASYNC_SIGNALS (~(FAULT_SIGNALS | SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(SIGTRAP)))
+
+/* Returns the mask that there was. */
+static inline uint64_t signals_change(int how, uint64_t signals)
 {
 	uint64_t previous = 0;
 
-	sys(SYS_rt_sigprocmask, SIG_BLOCK, &signals, &previous, sizeof(signals));
+	sys(SYS_rt_sigprocmask, how, &signals, &previous, sizeof(signals));
 	return previous;
 }
 
-static inline void signals_restore(uint64_t mask)
-{
-	sys(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
-}
+#define signals_block(signals) signals_change(SIG_BLOCK, signals)
+#define signals_unblock(signals) signals_change(SIG_UNBLOCK, signals)
+#define signals_restore(mask) signals_change(SIG_SETMASK, mask)
 
 #endif

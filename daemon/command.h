@@ -5,7 +5,7 @@
 
 #include <getopt.h>
 #include <stdbool.h>
-#include <stddef.h>
+#include <stdlib.h>
 #include <sys/types.h>
 #include <time.h>
 
@@ -36,14 +36,20 @@ int resume_command(int argc, char **argv);
 /* run.c: says why, from errno, and returns the exit status. */
 int explain_exec_failure(const char *program);
 
-/* futility.c: as an ordinary user, or a container, can tell. */
+/* preflight.c: as an ordinary user, or a container, can tell. */
 bool daemon_is_visible(void);
 
-/* support.c */
-bool kernel_has_vdso_getrandom(void);
+/* help.c */
+void print_help(void);
 
-/* main.c: calloc(), or exit. */
-void *allocate(size_t count, size_t size);
+static inline void *allocate(size_t count, size_t size)
+{
+	void *memory = calloc(count, size);
+
+	if (!memory)
+		exit(-fail("out of memory"));
+	return memory;
+}
 
 static inline double seconds_of(struct timespec time)
 {
@@ -63,6 +69,7 @@ int next_option_of(int argc, char **argv, const char *letters, const struct opti
 void expect_no_operands(int argc, char **argv);
 unsigned long parse_number(const char *option, const char *text, unsigned long most);
 pid_t parse_pid(const char *text);
-void print_help(void);
+/* Returns -1 after a message. */
+int require_root(const char *subcommand);
 
 #endif

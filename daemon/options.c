@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "command.h"
 
@@ -47,4 +48,11 @@ unsigned long parse_number(const char *option, const char *text, unsigned long m
 pid_t parse_pid(const char *text)
 {
 	return (pid_t)parse_number("a process id", text, LAST_PID);
+}
+
+int require_root(const char *subcommand)
+{
+	if (geteuid())
+		return fail("%s needs root; run 'sudo bysyscall %s'", subcommand, subcommand);
+	return 0;
 }

@@ -66,7 +66,7 @@ $(O)/tests/%_test: $(O)/tests/%_test.o $(TEST_SUPPORT)
 
 $(O)/tests/support/runner.o: private OWN_FLAGS = -isystem $(O)/tests/support $(DAEMON_FLAGS)
 $(O)/tests/support/runner.o: $(O)/tests/support/spy.bpf.skel.h
-$(O)/tests/runner: $(O)/tests/support/runner.o
+$(O)/tests/runner: $(patsubst %,$(O)/%.o,tests/support/runner daemon/kernel_features daemon/proc common/messages)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(DAEMON_LIBS) -o $@
 
 $(O)/tests/fixtures/%: $(O)/tests/fixtures/%.o

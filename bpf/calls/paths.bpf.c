@@ -6,8 +6,7 @@
  */
 #include "paths.bpf.h"
 
-#include <linux/magic.h>
-
+#include "abi/file_systems.h"
 #include "table/tenants.bpf.h"
 
 #define MAX_MOUNTERS 1024
@@ -177,9 +176,7 @@ static bool lacks_id_maps(const struct user_namespace *ns)
 /* Whether the kernel sets the change time whenever an answer about the inode changes. */
 static bool is_vouched_for(const struct inode *inode, unsigned long magic)
 {
-	return (magic == EXT4_SUPER_MAGIC || magic == XFS_SUPER_MAGIC ||
-		magic == BTRFS_SUPER_MAGIC || magic == TMPFS_MAGIC ||
-		magic == OVERLAYFS_SUPER_MAGIC) &&
+	return paths_mode_serves(magic) &&
 	       !(BPF_CORE_READ(inode, i_flags) & (S_ENCRYPTED | S_AUTOMOUNT));
 }
 

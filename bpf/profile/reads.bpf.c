@@ -2,7 +2,7 @@
 /* Which preads the read mode would answer. The rules are those of libbysyscall/io/file. */
 #include "obstacles.h"
 
-#include <linux/magic.h>
+#include "abi/file_systems.h"
 
 #define MOST_DESCRIPTORS 4096
 #define READS_BEFORE_MAPPING 4096
@@ -29,12 +29,6 @@ __hidden int reads_forget(const struct task_struct *task, __u32 fd)
 	return 0;
 }
 
-static bool can_be_mapped(unsigned long magic)
-{
-	return magic == TMPFS_MAGIC || magic == EXT4_SUPER_MAGIC || magic == XFS_SUPER_MAGIC ||
-	       magic == BTRFS_SUPER_MAGIC || magic == F2FS_SUPER_MAGIC;
-}
-
 static bool is_hot(__u64 file, __u64 page)
 {
 	__u64 hash = mix(mix(file) + page / ZONE_PAGES);
@@ -57,7 +51,7 @@ __hidden __u32 reads_count(const struct task_struct *task, const struct file *fi
 	__u64 page = fourth_argument(regs) / ZONE_PAGE_SIZE;
 	__u16 *reads = reads_of(task, fd);
 
-	if (!can_be_mapped(BPF_CORE_READ(file, f_inode, i_sb, s_magic)))
+	if (!read_mode_serves(BPF_CORE_READ(file, f_inode, i_sb, s_magic)))
 		return OBSTACLE_FILE_SYSTEM;
 	if ((page + 1) * ZONE_PAGE_SIZE >= (__u64)BPF_CORE_READ(file, f_inode, i_size))
 		return OBSTACLE_LAST_PAGE;

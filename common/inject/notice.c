@@ -36,17 +36,17 @@ static char *append(char *at, const char *end, const char *part)
 /* A broken pipe, or a file at its limit, would otherwise kill the program. */
 static void write_quietly(int fd, const char *line, size_t length)
 {
-	uint64_t raised = SIGNAL_BIT(SIGPIPE) | SIGNAL_BIT(SIGXFSZ) | SIGNAL_BIT(SIGTTOU);
-	uint64_t mask = 0, pending = 0;
+	const uint64_t mask =
+		signals_block(SIGNAL_BIT(SIGPIPE) | SIGNAL_BIT(SIGXFSZ) | SIGNAL_BIT(SIGTTOU));
+	uint64_t raised, pending = 0;
 	long result;
 
-	sys(SYS_rt_sigprocmask, SIG_BLOCK, &raised, &mask, sizeof(mask));
 	sys(SYS_rt_sigpending, &pending, sizeof(pending));
 	result = sys(SYS_write, fd, line, length);
 	raised = result == -EPIPE ? SIGNAL_BIT(SIGPIPE) : SIGNAL_BIT(SIGXFSZ);
 	if ((result == -EPIPE || result == -EFBIG) && !(pending & raised))
 		sys(SYS_rt_sigtimedwait, &raised, NULL, &(struct timespec){ 0 }, sizeof(raised));
-	sys(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
+	signals_restore(mask);
 }
 
 void notice(int fd, ...)

@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-#define SIGNAL_BIT(signal) (1ULL << ((signal)-1))
+#include "signal_mask.h"
 
 /* Writes the strings, up to a NULL, as one line. It cannot raise a signal. */
 __attribute__((sentinel)) void notice(int fd, ...);

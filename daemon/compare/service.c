@@ -123,7 +123,7 @@ const char *service_unit(void)
 void service_finish(void)
 {
 	clients_pause(&clients, false);
-	if (clients.count && process_field(clients.root, "Tgid:") > 0 && !find_again())
+	if (clients.count && proc_field(clients.root, "Tgid") > 0 && !find_again())
 		clients_pause(&clients, false);
 	watch_stop(&clients);
 }

@@ -37,6 +37,8 @@ enum backend {
 
 extern const char *const backend_names[BACKEND_COUNT];
 
+#define SYSCALL_HOOK "tp_btf/sys_exit"
+
 /* This exists for a group that is off only because nobody has asked for it. */
 #define PUBLIC_OFF_FORMAT PUBLIC_DIR "/%s-off-v" LAYOUT_VERSION
 
@@ -47,6 +49,7 @@ enum root_only {
 	ROOT_ONLY_NO,
 	ROOT_ONLY_SYSCTL, /* ordinary users may load BPF programs here */
 	ROOT_ONLY_HIDEPID,
+	ROOT_ONLY_OLD_KERNEL,
 };
 
 /* What the operator asked for. A start that asks for the same again changes nothing. */
@@ -86,8 +89,11 @@ struct bysyscall *instance_load(union description *description);
 /* selftest.c: whether tracepoints see filters, and each change of ids that the groups need. */
 bool tracepoints_suffice(const struct bysyscall *programs, unsigned int groups);
 
-/* costs.c: when the hook with this section name runs. */
-const char *event_of_hook(const char *hook);
+/* hooks.c: these take a hook's section name. */
+bool hook_is_needed(const char *section, const union description *description);
+const char *hook_event(const char *section);
+/* The back end that runs, as users know it. */
+const char *backend_name(const union description *description);
 
 /* start.c: as `bysyscall --calls +GROUP` does, but silent if it succeeds. */
 int start_with(unsigned int groups);
@@ -109,7 +115,7 @@ int tables_prune(void);
 int instance_publish(const struct bysyscall *programs, union description *description);
 int instance_open_pin(const char *name);
 bool instance_describe(union description *description);
-bool instance_takes_clients(void);
+bool instance_takes_clients(const union description *running);
 bool instance_is_intact(void);
 int instance_withdraw(void);
 
@@ -143,11 +149,7 @@ int mounts_remove_broker(void);
 int lock_acquire(void);
 void lock_release(void);
 
-/* support.c */
-int require_root(const char *subcommand);
-int require_kernel_support(void);
-bool kernel_supports_paths(void);
-int require_paths_support(void);
+/* access.c */
 enum root_only why_root_only(__u32 gid);
 const char *root_only_text(enum root_only why);
 

@@ -16,6 +16,7 @@
 #include "command.h"
 #include "groups.h"
 #include "instance.h"
+#include "kernel_features.h"
 #include "query.h"
 #include "syscall_classes.h"
 
@@ -25,44 +26,16 @@
 #define CALIBRATION_MICROSECONDS 1000
 #define TSC_TRIALS 16
 
-const char *const backend_names[BACKEND_COUNT] = { "auto", "fentry", "tracepoint", "light" };
-
-/* The rest are always loaded. */
-static void choose_hooks(struct bysyscall *programs, const union description *description)
+static void choose_programs(struct bysyscall *programs, const union description *description)
 {
-	unsigned int groups = description->request.groups;
-	unsigned int by_fentry = description->backend == BACKEND_FENTRY ? groups : 0;
-	const struct {
-		struct bpf_program *program;
-		bool is_needed;
-	} hooks[] = {
-		{ programs->progs.on_syscall, description->taxes_syscalls },
-		{ programs->progs.on_filter, !by_fentry },
-		{ programs->progs.on_capable,
-		  (description->has_light_hooks && (groups & GROUP_CREDS)) ||
-			  (groups & GROUP_PATHS) },
-		{ programs->progs.on_new_ctime, groups & GROUP_PATHS },
-		{ programs->progs.on_same_ctime, groups & GROUP_PATHS },
-		{ programs->progs.on_set_ctime, groups & GROUP_PATHS },
-		{ programs->progs.watch_inode, groups & GROUP_PATHS },
-		{ programs->progs.after_chdir, by_fentry & GROUP_PATHS },
-		{ programs->progs.after_folder_copy, by_fentry & GROUP_PATHS },
-		{ programs->progs.on_signal, groups & GROUP_FILES },
-		{ programs->progs.before_prctl, by_fentry },
-		{ programs->progs.before_seccomp, by_fentry },
-		{ programs->progs.after_creds, by_fentry & (GROUP_CREDS | GROUP_PATHS) },
-		{ programs->progs.after_setns, by_fentry & GROUP_CPUTIME },
-		{ programs->progs.after_close, by_fentry & GROUP_FILES },
-		{ programs->progs.after_new_fd, by_fentry & GROUP_FILES },
-		{ programs->progs.after_dup2, by_fentry & GROUP_FILES },
-		{ programs->progs.after_fcntl, by_fentry & GROUP_FILES },
-		{ programs->progs.after_copy, by_fentry & GROUP_FILES },
-		{ programs->progs.after_mark, by_fentry & GROUP_FILES },
-		{ programs->progs.after_rename, by_fentry & GROUP_FILES },
-	};
+	struct bpf_program *program;
 
-	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++)
-		bpf_program__set_autoload(hooks[i].program, hooks[i].is_needed);
+	bpf_object__for_each_program(program, programs->obj)
+		bpf_program__set_autoload(
+			program, hook_is_needed(bpf_program__section_name(program), description));
+	bpf_program__set_autoload(programs->progs.watch_inode,
+				  description->request.groups & GROUP_PATHS);
+	bpf_program__set_autoattach(programs->progs.recount, false);
 }
 
 static int configure(struct bysyscall *programs, const union description *description)
@@ -84,8 +57,7 @@ static int configure(struct bysyscall *programs, const union description *descri
 	memcpy(settings->questions, questions, question_count * sizeof(*questions));
 	classify_syscalls(settings->syscall_classes);
 
-	choose_hooks(programs, description);
-	bpf_program__set_autoattach(programs->progs.recount, false);
+	choose_programs(programs, description);
 	return pattern < 0 || bpf_map__set_inner_map_fd(programs->maps.tables, pattern) ||
 	       getrandom(&settings->password, sizeof(settings->password), 0) < 0 ||
 	       tables_find_key(settings->hash_key);
@@ -155,8 +127,7 @@ static struct bysyscall *try_backend(union description *description, enum backen
 		return NULL;
 	description->has_light_hooks = backend == BACKEND_LIGHT;
 	description->backend = backend == BACKEND_LIGHT ? BACKEND_TRACEPOINT : backend;
-	description->taxes_syscalls = backend == BACKEND_TRACEPOINT &&
-				      (groups & (GROUP_CREDS | GROUP_FILES | GROUP_PATHS));
+	description->taxes_syscalls = hook_is_needed(SYSCALL_HOOK, description);
 
 	if (!configure(programs, description) && !bysyscall__load(programs) && !attach(programs) &&
 	    (backend == BACKEND_FENTRY ||
@@ -188,11 +159,11 @@ struct bysyscall *instance_load(union description *description)
 	enum backend wanted = description->request.backend;
 	struct bysyscall *programs = NULL;
 
-	if (require_kernel_support() ||
-	    ((description->request.groups & GROUP_PATHS) && require_paths_support()))
+	if (kernel_require_bpf() || ((description->request.groups & GROUP_PATHS) &&
+				     kernel_require(FEATURE_PATH_TRACEPOINTS)))
 		return NULL;
 
-	if (wanted == BACKEND_AUTO || wanted == BACKEND_FENTRY)
+	if (wanted == BACKEND_FENTRY || (wanted == BACKEND_AUTO && kernel_has(FEATURE_FENTRY)))
 		programs = try_backend(description, BACKEND_FENTRY);
 	if (!programs && wanted != BACKEND_FENTRY)
 		programs = try_tracepoints(description);

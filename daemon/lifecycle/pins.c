@@ -183,12 +183,9 @@ bool instance_describe(union description *description)
 }
 
 /* As far as we can tell, which for another layout is not at all. */
-bool instance_takes_clients(void)
+bool instance_takes_clients(const union description *running)
 {
-	union description running;
-
-	return instance_describe(&running) &&
-	       (strcmp(running.layout, LAYOUT_VERSION) != 0 || !access(INQUIRY_PIN, F_OK));
+	return strcmp(running->layout, LAYOUT_VERSION) != 0 || !access(INQUIRY_PIN, F_OK);
 }
 
 bool instance_is_intact(void)

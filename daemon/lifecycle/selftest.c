@@ -20,6 +20,7 @@
 #include "groups.h"
 #include "instance.h"
 #include "sys.h"
+#include "variables.h"
 
 #include "bysyscall.skel.h"
 
@@ -154,7 +155,7 @@ static bool all_are_seen(const struct table *table, unsigned int groups)
 		if ((!is_filter(change) && !(groups & (GROUP_CREDS | GROUP_PATHS))) ||
 		    is_seen(table, change))
 			continue;
-		if (getenv("BYSYSCALL_DEBUG"))
+		if (getenv(VARIABLE_DEBUG))
 			fail("the self-test could not see %s", change->name);
 		errno = EOPNOTSUPP;
 		return false;

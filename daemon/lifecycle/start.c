@@ -8,6 +8,7 @@
 #include "abi/control.h"
 #include "command.h"
 #include "instance.h"
+#include "kernel_features.h"
 #include "names.h"
 
 #define DEFAULT_TENANTS 1024
@@ -28,7 +29,7 @@ static unsigned int parse_calls(const char *list)
 	const char *unknown = names_parse(group_names, list, &groups);
 
 	if (unknown && !names_parse((const char *const[]){ "all", NULL }, list, &groups))
-		return kernel_supports_paths() ? ALL_GROUPS : DEFAULT_GROUPS;
+		return kernel_has(FEATURE_PATH_TRACEPOINTS) ? ALL_GROUPS : DEFAULT_GROUPS;
 	if (unknown)
 		usage_error("--calls has no group '%.*s'; choose from" FOR_EACH_GROUP(
 				    SPACED_NAME) ", or all",
@@ -179,7 +180,7 @@ static const char *why_taxed(const struct request *request)
 
 static void announce(const union description *description, const char *state)
 {
-	printf("bysyscall: %s, with %s hooks\n", state, backend_names[description->backend]);
+	printf("bysyscall: %s, with %s hooks\n", state, backend_name(description));
 	if (description->taxes_syscalls)
 		printf("bysyscall: %s\n", why_taxed(&description->request));
 	if (description->request.root_only)

@@ -12,6 +12,7 @@
 #include "command.h"
 #include "instance.h"
 #include "json_text.h"
+#include "kernel_features.h"
 #include "live/live.h"
 #include "names.h"
 #include "status.h"
@@ -43,7 +44,7 @@ static void list_processes(struct holder *holders, __u32 slots, json_object *pro
 			end++;
 		process = json_object_new_object();
 		json_add(process, "pid", json_object_new_int64(holders[first].visible_pid));
-		json_add(process, "name", process_name((pid_t)holders[first].visible_pid));
+		json_add(process, "name", json_text(proc_name((pid_t)holders[first].visible_pid)));
 		json_add(process, "threads", json_object_new_int64(end - first));
 		json_object_array_add(processes, process);
 	}
@@ -118,7 +119,8 @@ static void add_description(json_object *status, union description *description)
 	json_add(status, "backend", json_object_new_string(backend_names[description->backend]));
 	json_add(status, "taxes_syscalls", json_object_new_boolean(!!description->taxes_syscalls));
 	json_add(status, "light_hooks", json_object_new_boolean(!!description->has_light_hooks));
-	json_add(status, "vdso_getrandom", json_object_new_boolean(kernel_has_vdso_getrandom()));
+	json_add(status, "vdso_getrandom",
+		 json_object_new_boolean(kernel_has(FEATURE_VDSO_GETRANDOM)));
 	json_add(status, "root_only", json_object_new_boolean(!!request->root_only));
 	if (request->root_only)
 		json_add(status, "root_only_reason",
@@ -129,7 +131,7 @@ static void add_description(json_object *status, union description *description)
 	events = json_add(status, "hook_events", json_object_new_object());
 	for (const char *hook = strtok(description->hooks, " "); hook; hook = strtok(NULL, " ")) {
 		append_string(list, hook);
-		json_add(events, hook, json_object_new_string(event_of_hook(hook)));
+		json_add(events, hook, json_object_new_string(hook_event(hook)));
 	}
 	list = json_add(status, "call_groups", json_object_new_array());
 	for (int bit = 0; group_names[bit]; bit++)
@@ -160,17 +162,15 @@ static void print_costs(json_object *status)
 		printf("             %-30s %s\n", hook, json_object_get_string(event));
 }
 
-static void print_text(json_object *status)
+static void print_text(json_object *status, const union description *description)
 {
 	json_object *slots = json_object_object_get(status, "slots");
 	json_object *containers = json_object_object_get(status, "containers");
 	json_object *processes = json_object_object_get(status, "processes");
 
 	printf("bysyscall: running (version %s)\n", json_string(status, "version"));
-	printf("back end:  %s%s\n", json_string(status, "backend"),
-	       json_is(status, "taxes_syscalls") ? ", which taxes every syscall"
-	       : json_is(status, "light_hooks")	 ? ", with the light hooks"
-						 : "");
+	printf("back end:  %s%s\n", backend_name(description),
+	       description->taxes_syscalls ? ", which taxes every syscall" : "");
 	print_list(status, "hooks:", "hooks");
 	print_costs(status);
 	print_list(status, "groups:", "call_groups");
@@ -181,7 +181,7 @@ static void print_text(json_object *status)
 					  ? "absolute ones; --calls +files adds the rest"
 					  : "all");
 	printf("getrandom: %s\n",
-	       kernel_has_vdso_getrandom() ? "from the vDSO" : "not in this kernel's vDSO");
+	       kernel_has(FEATURE_VDSO_GETRANDOM) ? "from the vDSO" : "not in this kernel's vDSO");
 	if (json_is(status, "root_only"))
 		printf("users:     root only: %s\n", json_string(status, "root_only_reason"));
 	else if (json_string(status, "group"))
@@ -203,37 +203,41 @@ static void print_text(json_object *status)
 	}
 }
 
-int status_gather(json_object *status)
+static int gather(json_object *status, union description *description)
 {
-	union description description;
-
 	if (lock_acquire())
 		return -1;
-	if (!instance_describe(&description)) {
+	if (!instance_describe(description)) {
 		json_add(status, "running", json_object_new_boolean(false));
 		return 0;
 	}
 	json_add(status, "running", json_object_new_boolean(true));
-	add_description(status, &description);
-	return add_usage(status, &description);
+	add_description(status, description);
+	return add_usage(status, description);
+}
+
+int status_gather(json_object *status)
+{
+	return gather(status, &(union description){ .size = "" });
 }
 
 static int show_daemon(bool as_json)
 {
 	json_object *status = json_object_new_object();
+	union description description;
 	bool is_running;
 
-	if (require_root("status") || status_gather(status))
+	if (require_root("status") || gather(status, &description))
 		return EXIT_FAILURE;
 	is_running = json_is(status, "running");
 	if (as_json)
 		json_print(stdout, status);
 	else if (is_running)
-		print_text(status);
+		print_text(status, &description);
 	else
 		puts("bysyscall: not running");
 	json_object_put(status);
-	if (is_running && !instance_takes_clients())
+	if (is_running && !instance_takes_clients(&description))
 		return -fail(
 			"no new program can connect, as after a start that was interrupted; run "
 			"'sudo bysyscall start'");

@@ -9,7 +9,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -18,6 +17,7 @@
 #include "abi/control.h"
 #include "command.h"
 #include "instance.h"
+#include "kernel_features.h"
 
 #define ANY_TABLE GRANTS_DIR "/table[0-9]*-v" LAYOUT_VERSION
 #define HISTORY_PIN GRANTS_DIR "/history-v" LAYOUT_VERSION
@@ -64,17 +64,10 @@ int table_create(__u32 slots)
 	return -1;
 }
 
-/* Each client maps the whole table. Older kernels enter all its pages at once, at each exec. */
+/* Each client maps the whole table, at each exec. */
 __u32 tables_default_slots(void)
 {
-	const int fd = table_create(0);
-	void *mapping = mmap(NULL, 1, PROT_READ, MAP_SHARED, fd, 0);
-	unsigned char is_resident = true;
-
-	mincore(mapping, 1, &is_resident);
-	munmap(mapping, 1);
-	close(fd);
-	return is_resident & 1 ? FEW_SLOTS : MANY_SLOTS;
+	return kernel_has(FEATURE_LAZY_MAPPINGS) ? MANY_SLOTS : FEW_SLOTS;
 }
 
 int tables_find_key(__u64 key[2])

@@ -72,11 +72,9 @@ static struct client *append(struct clients *clients, pid_t pid)
 static void add_library(struct clients *clients, pid_t pid, const char *name, uintptr_t data)
 {
 	struct client *client = append(clients, pid);
-	char path[32];
 
-	snprintf(path, sizeof(path), "/proc/%d/mem", pid);
 	snprintf(client->library, sizeof(client->library), "%s", name);
-	client->memory = open(path, O_RDWR | O_CLOEXEC);
+	client->memory = open(proc_path(pid, "mem"), O_RDWR | O_CLOEXEC);
 	if (client->memory < 0)
 		client->error = errno;
 	else
@@ -98,14 +96,11 @@ static void note_name(const char *line, char name[64])
 static void examine(struct clients *clients, pid_t pid)
 {
 	const size_t before = clients->count;
-	char path[32], name[64] = "", *line = NULL;
+	char name[64] = "", *line = NULL;
 	size_t room = 0;
-	FILE *maps;
-	int error;
+	FILE *maps = proc_open(pid, "maps");
+	const int error = maps ? 0 : errno;
 
-	snprintf(path, sizeof(path), "/proc/%d/maps", pid);
-	maps = fopen(path, "re");
-	error = maps ? 0 : errno;
 	while (maps && clients->count < before + MOST_LIBRARIES &&
 	       getline(&line, &room, maps) > 0) {
 		note_name(line, name);
@@ -138,7 +133,7 @@ int clients_find(struct clients *clients, pid_t root)
 {
 	struct rlimit descriptors;
 	size_t count = 0;
-	pid_t *family = family_of(root, &count);
+	pid_t *tree = proc_tree(root, &count);
 
 	*clients = (struct clients){ .root = root };
 	if (!getrlimit(RLIMIT_NOFILE, &descriptors)) {
@@ -146,9 +141,9 @@ int clients_find(struct clients *clients, pid_t root)
 		setrlimit(RLIMIT_NOFILE, &descriptors);
 	}
 	for (size_t i = 0; i < count; i++)
-		examine(clients, family[i]);
-	free(family);
-	if (!family)
+		examine(clients, tree[i]);
+	free(tree);
+	if (!tree)
 		return -1;
 	if (root == EVERY_PROCESS || (clients->count && !clients->all->error))
 		return 0;

@@ -8,16 +8,10 @@
 
 #include "json_text.h"
 #include "monitor.h"
+#include "proc.h"
 
-#define EVERY_PROCESS 0
 #define MOST_ROWS 48
 #define LONGEST_TEXT 256
-
-/* family.c: a process, and then its descendants. The caller frees them. NULL after a message. */
-pid_t *family_of(pid_t root, size_t *count);
-json_object *process_name(pid_t pid);
-/* A number from /proc/PID/status, or -1. */
-long process_field(pid_t pid, const char *label);
 
 /* One kind of call. The counts are those between the last two samples. */
 struct row {
@@ -63,7 +57,8 @@ const char *client_text(const struct client *client, const char *address, char i
 /* Sets a flag of the monitor, given by its offset. */
 bool client_set(const struct client *client, size_t flag, bool value);
 
-/* watch.c: from a start to a stop, signals that would end us are held, so that we can clean up. */
+/* observe.c: from a start to a stop, signals that would end us are held, so that we can clean up.
+ */
 void watch_start(const struct clients *clients);
 void watch_sample(struct clients *clients);
 /* Returns false if such a signal has come. */

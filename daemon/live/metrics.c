@@ -4,7 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cgroup.h"
 #include "command.h"
 #include "lifecycle/instance.h"
 #include "lifecycle/status.h"
@@ -41,11 +40,11 @@ static void add(json_object *samples, const char *gauge, const char *labels, dou
 static void label_process(pid_t pid, char *labels, size_t size)
 {
 	char name[NAME_MAX + 1] = "";
-	const bool is_container = cgroup_container(pid, name, sizeof(name));
+	const bool is_container = proc_container(pid, name, sizeof(name));
 	json_object *value;
 
 	if (!is_container)
-		cgroup_unit(pid, name, sizeof(name));
+		proc_unit(pid, name, sizeof(name));
 	value = json_text(name);
 	snprintf(labels, size, "%s=%s", is_container ? "container" : "unit",
 		 json_object_to_json_string_ext(value, JSON_C_TO_STRING_NOSLASHESCAPE));

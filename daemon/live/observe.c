@@ -8,26 +8,18 @@
 
 #include "command.h"
 #include "live.h"
+#include "signal_mask.h"
 
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789_ "
 
-static sigset_t ending_signals(void)
-{
-	static const int numbers[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE };
-	sigset_t set;
-
-	sigemptyset(&set);
-	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
-		sigaddset(&set, numbers[i]);
-	return set;
-}
+static const uint64_t ending_signals = SIGNAL_BIT(SIGHUP) | SIGNAL_BIT(SIGINT) |
+				       SIGNAL_BIT(SIGQUIT) | SIGNAL_BIT(SIGTERM) |
+				       SIGNAL_BIT(SIGPIPE);
 
 /* Watchers share a lock, so that only the last to leave stops the counting. */
 void watch_start(const struct clients *clients)
 {
-	const sigset_t held = ending_signals();
-
-	sigprocmask(SIG_BLOCK, &held, NULL);
+	signals_block(ending_signals);
 	FOR_EACH_CLIENT(client, clients) {
 		if (!client->address)
 			continue;
@@ -47,27 +39,25 @@ static void stop_counting(const struct clients *clients)
 
 void watch_stop(struct clients *clients)
 {
-	const sigset_t held = ending_signals();
-
 	stop_counting(clients);
 	clients_free(clients);
 	/* Children that were forked meanwhile count too. */
-	if ((clients->root == EVERY_PROCESS || process_field(clients->root, "Tgid:") > 0) &&
+	if ((clients->root == EVERY_PROCESS || proc_field(clients->root, "Tgid") > 0) &&
 	    !clients_find(clients, clients->root))
 		stop_counting(clients);
 	clients_free(clients);
-	sigprocmask(SIG_UNBLOCK, &held, NULL);
+	signals_unblock(ending_signals);
 }
 
 bool watch_sleep(double seconds)
 {
-	const sigset_t held = ending_signals();
 	const time_t whole = (time_t)seconds;
-	const int number = sigtimedwait(
-		&held, NULL, &(struct timespec){ whole, (long)((seconds - (double)whole) * 1e9) });
+	const struct timespec time = { whole, (long)((seconds - (double)whole) * 1e9) };
+	const long number =
+		sys(SYS_rt_sigtimedwait, &ending_signals, NULL, &time, sizeof(ending_signals));
 
 	/* It takes effect in watch_stop(). */
-	return number < 0 || raise(number);
+	return number < 0 || raise((int)number);
 }
 
 static bool name_row(const struct client *client, const struct call_table *table, size_t index,

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* `bysyscall pause` and `resume`. */
-#include <dirent.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "command.h"
@@ -23,26 +21,6 @@ size_t clients_pause(const struct clients *clients, bool pauses)
 	return missed;
 }
 
-static bool has_flusher(pid_t pid)
-{
-	const struct dirent *entry;
-	bool is_found = false;
-	char path[32];
-	DIR *threads;
-
-	snprintf(path, sizeof(path), "/proc/%d/task", pid);
-	threads = opendir(path);
-	while (threads && !is_found && (entry = readdir(threads))) {
-		json_object *name = process_name((pid_t)strtol(entry->d_name, NULL, 10));
-
-		is_found = !strcmp(json_object_get_string(name), FLUSHER_NAME);
-		json_object_put(name);
-	}
-	if (threads)
-		closedir(threads);
-	return is_found;
-}
-
 /* Output is queued only while a flusher runs, and its last act is to flush. */
 static int wait_for_flushes(const struct clients *clients)
 {
@@ -50,7 +28,7 @@ static int wait_for_flushes(const struct clients *clients)
 
 	usleep(POLL_MICROSECONDS); /* a new one has yet to take its name */
 	FOR_EACH_CLIENT(client, clients)
-		while (client->address && has_flusher(client->pid)) {
+		while (client->address && proc_has_thread(client->pid, FLUSHER_NAME)) {
 			if (++polls == MOST_POLLS)
 				return fail("process %d is paused, but has yet to flush its "
 					    "queues; it may be stopped",

@@ -95,7 +95,7 @@ static json_object *begin_process(json_object *processes, pid_t pid)
 	json_object *process = json_append_object(processes);
 
 	json_add(process, "pid", json_object_new_int64(pid));
-	json_add(process, "name", process_name(pid));
+	json_add(process, "name", json_text(proc_name(pid)));
 	json_add(process, "loaded", json_object_new_boolean(false));
 	json_add(process, "paused", json_object_new_boolean(false));
 	add_to_set(process, "libraries", NULL);

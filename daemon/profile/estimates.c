@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What each mode would save. bench/advice.py compares these estimates with measurements. */
 #include "estimates.h"
+#include "kernel_features.h"
 
 #include <sys/param.h>
 #include <sys/syscall.h>
@@ -57,7 +58,7 @@ struct cost estimate_preload(const struct profile *profile, const struct cost ki
 	add(&saving, kinds[KIND_IDENTITY], 1, IDENTITY_COST - aftermath(profile));
 	add(&saving, kinds[KIND_THREAD_CLOCK], 1, CLOCK_COST - aftermath(profile));
 	add(&saving, kinds[KIND_PROCESS_TIME], 1, CLOCK_COST - aftermath(profile));
-	if (kernel_has_vdso_getrandom())
+	if (kernel_has(FEATURE_VDSO_GETRANDOM))
 		add(&saving, kinds[KIND_RANDOM], 1, RANDOM_COST - aftermath(profile));
 	return saving;
 }

@@ -2,14 +2,15 @@
 /* What stands between each call and the modes. */
 #include <bpf/bpf.h>
 #include <libgen.h>
-#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "abi/file_systems.h"
 #include "command.h"
+#include "kernel_features.h"
 #include "query.h"
 #include "report.h"
 
@@ -29,7 +30,8 @@ static const struct {
 	  "says" },
 	{ OBSTACLE_CHROOT, "chroot", "the program calls chroot, and cannot then reach the daemon" },
 	{ OBSTACLE_FILE_SYSTEM, "file_system",
-	  "the mode does not serve the file system of these files; use ext4, XFS, Btrfs or tmpfs" },
+	  "the mode does not serve the file system of these files; modes.md lists those that it "
+	  "does" },
 	{ OBSTACLE_COLD_FILE, "read_once",
 	  "the program reads its files once, or too seldom for a mapping to pay" },
 	{ OBSTACLE_LAST_PAGE, "last_page",
@@ -82,9 +84,8 @@ static bool is_served(const struct target *target, char *path)
 		fd = target_open(target, path = dirname(path));
 	fstatfs(fd, &system);
 	close(fd);
-	return system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC ||
-	       system.f_type == BTRFS_SUPER_MAGIC || system.f_type == TMPFS_MAGIC ||
-	       (system.f_type == OVERLAYFS_SUPER_MAGIC && !exists);
+	return paths_mode_serves(system.f_type) &&
+	       (system.f_type != OVERLAYFS_SUPER_MAGIC || !exists);
 }
 
 /* Of the repeated lookups. The hook sees only their text, and so cannot tell. */
@@ -103,16 +104,6 @@ static double unserved_share(const struct target *target, int lookup_map)
 		unserved += is_served(target, asked.name.text) ? 0 : asked.count;
 	}
 	return all ? unserved / all : 0;
-}
-
-static bool is_ring_disabled(void)
-{
-	FILE *setting = fopen("/proc/sys/kernel/io_uring_disabled", "re");
-	bool is_disabled = setting && fgetc(setting) == '2';
-
-	if (setting)
-		fclose(setting);
-	return is_disabled;
 }
 
 /* As a container is that has been set up for us. */
@@ -137,7 +128,7 @@ void obstacles_find(struct profile *profile, const struct target *target, int fi
 		    int lookup_map)
 {
 	double unserved_lookups = unserved_share(target, lookup_map);
-	unsigned int everywhere = is_ring_disabled() ? OBSTACLE_RING_DISABLED : 0;
+	unsigned int everywhere = kernel_has(FEATURE_IO_URING) ? 0 : OBSTACLE_RING_DISABLED;
 	unsigned int nowhere =
 		is_root_prepared(target) ? OBSTACLE_STARTED_IN_ROOT | OBSTACLE_CHROOT : 0;
 

@@ -16,11 +16,13 @@
 #include <unistd.h>
 
 #include "command.h"
-#include "lifecycle/instance.h"
 #include "report.h"
+#include "signal_mask.h"
 
 #define POLL_MILLISECONDS 100
 #define LONGEST_SECONDS 86400
+
+static const uint64_t ending_signals = SIGNAL_BIT(SIGINT) | SIGNAL_BIT(SIGTERM);
 
 struct session {
 	pid_t pid;
@@ -91,7 +93,7 @@ static int become(const struct passwd *user)
 }
 
 /* The child waits until it is followed. If we die first, it does not run. */
-static int start_command_followed(struct session *session, const sigset_t *mask)
+static int start_command_followed(struct session *session, uint64_t mask)
 {
 	char **command = session->target.words;
 	int gate[2];
@@ -101,7 +103,7 @@ static int start_command_followed(struct session *session, const sigset_t *mask)
 		return fail("cannot start a process: %m; free some memory");
 	if (!session->pid) {
 		close(gate[1]);
-		sigprocmask(SIG_SETMASK, mask, NULL);
+		signals_restore(mask);
 		if (session->user && become(session->user))
 			_exit(EXIT_CANNOT_EXECUTE);
 		if (read(gate[0], &go, 1) == 1)
@@ -137,11 +139,12 @@ static bool is_over(const struct session *session, struct pollfd *process)
 }
 
 /* Until every process has ended, the time is up, or a signal comes. */
-static void watch(struct session *session, struct profile *profile, const sigset_t *signals,
-		  double start)
+static void follow(struct session *session, struct profile *profile, double start)
 {
 	struct pollfd ends[] = { { (int)syscall(SYS_pidfd_open, session->pid, 0), POLLIN, 0 },
-				 { signalfd(-1, signals, SFD_CLOEXEC | SFD_NONBLOCK), POLLIN, 0 } };
+				 { (int)sys(SYS_signalfd4, -1, &ending_signals,
+					    sizeof(ending_signals), SFD_CLOEXEC | SFD_NONBLOCK),
+				   POLLIN, 0 } };
 	bool shows_progress = isatty(STDERR_FILENO);
 	struct signalfd_siginfo info = { 0 };
 	double left;
@@ -173,7 +176,7 @@ int profile_command(int argc, char **argv)
 {
 	static struct profile profile;
 	struct session session = { .seconds = INFINITY };
-	sigset_t signals, mask;
+	uint64_t mask;
 	int status = 0;
 	double start;
 	FILE *out;
@@ -184,10 +187,7 @@ int profile_command(int argc, char **argv)
 	out = session.output ? fopen(session.output, "we") : stdout;
 	if (!out)
 		return -fail("cannot write '%s': %m; choose another -o", session.output);
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	sigprocmask(SIG_BLOCK, &signals, &mask);
+	mask = signals_block(ending_signals);
 	if (tracing_start(&profile))
 		return EXIT_FAILURE;
 	if (session.is_ours)
@@ -196,11 +196,11 @@ int profile_command(int argc, char **argv)
 		target_from_process(&session.target, session.pid);
 	/* A short command may be over before we run again. */
 	start = now();
-	if (session.is_ours ? start_command_followed(&session, &mask)
+	if (session.is_ours ? start_command_followed(&session, mask)
 			    : tracing_follow(session.pid, VISIT_FOLLOW, session.target.root))
 		return EXIT_FAILURE;
 
-	watch(&session, &profile, &signals, start);
+	follow(&session, &profile, start);
 	if (tracing_finish(&profile, &session.target))
 		return EXIT_FAILURE;
 	/* A command that could not be run has said so. */
@@ -209,7 +209,7 @@ int profile_command(int argc, char **argv)
 	if (fflush(out))
 		return -fail("cannot write the report: %m");
 
-	sigprocmask(SIG_SETMASK, &mask, NULL);
+	signals_restore(mask);
 	if (session.is_ours)
 		waitpid(session.pid, &status, 0);
 	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);

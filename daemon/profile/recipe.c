@@ -3,10 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "find.h"
 #include "json_text.h"
 #include "names.h"
-#include "run/launch.h"
 #include "target.h"
+#include "variables.h"
 
 static const char plain[] =
 	"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-";
@@ -82,7 +83,7 @@ static void print_drop_in(FILE *out, const struct target *target, unsigned int m
 	fprintf(out, "[Unit]\nWants=%s\nAfter=%s\n", units, units);
 	fputs("[Service]\nEnvironment=LD_PRELOAD=", out);
 	print_for_systemd(out, library);
-	fputs(modes ? " BYSYSCALL_IO=" : "", out);
+	fputs(modes ? " " VARIABLE(IO) "=" : "", out);
 	print_modes(out, modes);
 	fputc('\n', out);
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* What /proc says of a process. The process can write most of it. */
 #include "target.h"
+#include "variables.h"
 
 #include <argz.h>
 #include <envz.h>
@@ -13,46 +13,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "cgroup.h"
 #include "command.h"
+#include "find.h"
 #include "live/live.h"
 #include "names.h"
-
-#define LONGEST_FILE (2 << 20)
-
-static const char *in_proc(pid_t pid, const char *name)
-{
-	static char path[64];
-
-	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
-	return path;
-}
-
-/* Ends with a NUL, and lasts until the next call. */
-static const char *read_proc(pid_t pid, const char *name, size_t *size)
-{
-	static char text[LONGEST_FILE + 1];
-	FILE *file = fopen(in_proc(pid, name), "re");
-
-	*size = file ? fread(text, 1, LONGEST_FILE, file) : 0;
-	text[*size] = '\0';
-	if (file)
-		fclose(file);
-	return text;
-}
-
-static char *read_link(pid_t pid, const char *name)
-{
-	char *text = allocate(PATH_MAX, 1), *deleted;
-
-	if (readlink(in_proc(pid, name), text, PATH_MAX - 1) < 0)
-		return text;
-	/* After an upgrade, the name is still the one to run. */
-	deleted = strrchr(text, ' ');
-	if (deleted && !strcmp(deleted, " (deleted)"))
-		*deleted = '\0';
-	return text;
-}
 
 int target_open(const struct target *target, const char *path)
 {
@@ -64,13 +28,13 @@ int target_open(const struct target *target, const char *path)
 void target_note_modes(struct target *target, pid_t pid)
 {
 	size_t size;
-	const char *text = read_proc(pid, "maps", &size), *list;
+	const char *text = proc_read(pid, "maps", &size), *list;
 	bool has_io = strstr(text, "/libbysyscall-io.so");
 	unsigned int modes = 0;
 
 	target->has_library |= has_io || strstr(text, "/libbysyscall.so");
-	text = read_proc(pid, "environ", &size);
-	list = envz_get(text, size + 1, "BYSYSCALL_IO");
+	text = proc_read(pid, "environ", &size);
+	list = envz_get(text, size + 1, VARIABLE(IO));
 	if (has_io && list && !names_parse(mode_names, list, &modes))
 		target->modes |= modes;
 	/* A process title may have overwritten the environment. */
@@ -93,30 +57,19 @@ static bool is_same_file(int folder, const char *path, const struct stat *wanted
 
 static bool is_found_by_shell(const char *name, int folder, const struct stat *program)
 {
-	char *list = NULL, path[PATH_MAX];
-	bool is_found = false;
-	size_t size = 0;
+	char found[PATH_MAX];
 
-	if (strchr(name, '/'))
-		return is_same_file(folder, name, program);
-	argz_create_sep(getenv("PATH") ?: "", ':', &list, &size);
-	for (const char *place = NULL; (place = argz_next(list, size, place));) {
-		snprintf(path, sizeof(path), "%s/%s", place, name);
-		if (!access(path, X_OK)) {
-			is_found = is_same_file(AT_FDCWD, path, program);
-			break;
-		}
-	}
-	free(list);
-	return is_found;
+	return strchr(name, '/') ? is_same_file(folder, name, program)
+				 : find_program(name, found) == found &&
+					   is_same_file(AT_FDCWD, found, program);
 }
 
 /* A title is written over the arguments, and what is left of them is padded. */
 static void find_words(struct target *target, pid_t pid, int folder)
 {
-	char *program = read_link(pid, "exe"), *copy;
+	char *program = proc_link(pid, "exe"), *copy;
 	size_t size;
-	const char *text = read_proc(pid, "cmdline", &size);
+	const char *text = proc_read(pid, "cmdline", &size);
 	bool is_whole = size > 1 && !text[size - 1] &&
 			(size < 4 || memcmp(text + size - 4, "\0\0\0", 4) != 0);
 	struct stat file = { 0 };
@@ -152,29 +105,29 @@ static bool needs_folder(char **words, int folder)
 static void find_unit(struct target *target, pid_t pid)
 {
 	char unit[sizeof(target->unit)], parents[sizeof(unit)];
-	const char *suffix = cgroup_unit(pid, unit, sizeof(unit)) ? strrchr(unit, '.') : NULL;
+	const char *suffix = proc_unit(pid, unit, sizeof(unit)) ? strrchr(unit, '.') : NULL;
 	struct stat program;
 
-	if (!suffix || strcmp(suffix, ".service") != 0 || stat(in_proc(pid, "exe"), &program))
+	if (!suffix || strcmp(suffix, ".service") != 0 || stat(proc_path(pid, "exe"), &program))
 		return;
-	while ((pid = (pid_t)process_field(pid, "PPid:")) > 0 &&
-	       cgroup_unit(pid, parents, sizeof(parents)) && !strcmp(parents, unit))
-		if (!is_same_file(AT_FDCWD, in_proc(pid, "exe"), &program))
+	while ((pid = (pid_t)proc_field(pid, "PPid")) > 0 &&
+	       proc_unit(pid, parents, sizeof(parents)) && !strcmp(parents, unit))
+		if (!is_same_file(AT_FDCWD, proc_path(pid, "exe"), &program))
 			return;
 	strcpy(target->unit, unit);
 }
 
 void target_from_process(struct target *target, pid_t pid)
 {
-	int folder = open(in_proc(pid, "cwd"), O_PATH | O_CLOEXEC);
+	int folder = open(proc_path(pid, "cwd"), O_PATH | O_CLOEXEC);
 
 	target->was_running = true;
-	target->is_confined = process_field(pid, "Seccomp:") > 0;
-	target->root = open(in_proc(pid, "root"), O_PATH | O_CLOEXEC);
+	target->is_confined = proc_field(pid, "Seccomp") > 0;
+	target->root = open(proc_path(pid, "root"), O_PATH | O_CLOEXEC);
 	target_note_modes(target, pid);
 	find_words(target, pid, folder);
 	if (needs_folder(target->words, folder))
-		target->folder = read_link(pid, "cwd");
+		target->folder = proc_link(pid, "cwd");
 	find_unit(target, pid);
 	close(folder);
 }

@@ -10,6 +10,7 @@
 
 #include "calls.h"
 #include "command.h"
+#include "kernel_features.h"
 #include "lifecycle/instance.h"
 #include "report.h"
 
@@ -175,7 +176,7 @@ static int calibrate(struct profile *profile)
 
 int tracing_start(struct profile *profile)
 {
-	if (require_kernel_support())
+	if (kernel_require_bpf())
 		return -1;
 	profile->null_cost = median_of(null_syscall_from_outside);
 	programs = profiler__open();

@@ -2,7 +2,6 @@
 #ifndef BYSYSCALL_LAUNCH_H
 #define BYSYSCALL_LAUNCH_H
 
-#include <limits.h>
 #include <stdbool.h>
 
 struct launch {
@@ -11,14 +10,10 @@ struct launch {
 	unsigned int io_modes;
 };
 
-/* launch.c: returns only if the exec fails, with errno set. */
+/* raw.c: returns only if the exec fails, with errno set. */
 int launch_raw(const struct launch *launch, char **argv);
 
 /* run.c */
-int find_library(const char *name, char found[PATH_MAX]);
-/* The file that execvp() would run, as far as can be told. */
-const char *search_path(const char *name, char found[PATH_MAX]);
-
 /* The options of run, which compare takes too. */
 #define LAUNCH_OPTIONS                                                                    \
 	{ "hook", required_argument, NULL, 'k' }, { "io", required_argument, NULL, 'i' }, \
@@ -32,7 +27,7 @@ int launch_prepare(const struct launch *launch, const char *program);
 /* Returns only if the exec fails, with the exit status. */
 int launch_program(const struct launch *launch, char **argv);
 
-/* futility.c: one line on stderr if nothing can come of it. */
+/* preflight.c: one line on stderr if nothing can come of it. */
 void warn_if_futile(const struct launch *launch, const char *program);
 
 #endif

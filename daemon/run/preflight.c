@@ -8,6 +8,7 @@
 
 #include "abi/connect.h"
 #include "command.h"
+#include "find.h"
 #include "launch.h"
 #include "names.h"
 
@@ -38,7 +39,7 @@ void warn_if_futile(const struct launch *launch, const char *program)
 
 	if (launch->hook)
 		return;
-	if (!launch->raw && is_static(search_path(program, found)))
+	if (!launch->raw && is_static(find_program(program, found)))
 		fail("'%s' is static, so no preload reaches it; %s", program,
 		     launch->io_modes ? "--io needs a program that is linked with glibc dynamically"
 				      : "try --raw");

@@ -4,6 +4,8 @@
 
 #include "arch/arch.h"
 #include "command.h"
+#include "find.h"
+#include "kernel_features.h"
 #include "launch.h"
 
 #if !ARCH_HAS_RAW
@@ -17,19 +19,17 @@ int launch_raw(const struct launch *launch, char **argv)
 #else
 #include <asm/hwcap2.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/platform/x86.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "inject/follow.h"
 #include "inject/notice.h"
 #include "query.h"
-#include "sys.h"
+#include "signal_mask.h"
 
 static int make_plan(const struct launch *launch, struct plan *plan)
 {
@@ -38,8 +38,8 @@ static int make_plan(const struct launch *launch, struct plan *plan)
 	if (!(getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE) || !CPU_FEATURE_ACTIVE(XSAVE))
 		return fail("--raw and --hook need FSGSBASE and XSAVE: Linux 5.9, on a CPU "
 			    "from 2012 or later");
-	if (launch->strict && prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, 0, 0, 0))
-		return fail("--strict needs Syscall User Dispatch, from Linux 5.11; leave it out");
+	if (launch->strict && kernel_require(FEATURE_USER_DISPATCH))
+		return -1;
 	if (launch->hook && !realpath(launch->hook, plan->hook))
 		return fail("cannot find the hook '%s': %m; give the path of a shared library",
 			    launch->hook);
@@ -67,9 +67,9 @@ int launch_raw(const struct launch *launch, char **argv)
 {
 	static struct plan plan;
 	char found[PATH_MAX];
-	const char *program = search_path(argv[0], found);
+	const char *program = find_program(argv[0], found);
 	struct tracer *tracer;
-	sigset_t all, mask;
+	uint64_t mask;
 
 	if (make_plan(launch, &plan))
 		exit(EXIT_FAILURE);
@@ -79,10 +79,9 @@ int launch_raw(const struct launch *launch, char **argv)
 				 "as ptrace()");
 		return execvp(program, argv);
 	}
-	sigfillset(&all);
-	sigprocmask(SIG_SETMASK, &all, &mask);
+	mask = signals_block(ALL_SIGNALS);
 	tracer = follow_exec(&plan, AT_FDCWD, program, 0);
-	sigprocmask(SIG_SETMASK, &mask, NULL);
+	signals_restore(mask);
 	execvp(program, argv);
 	follow_cancel(tracer);
 	return -1;

@@ -1,62 +1,20 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
-#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "command.h"
+#include "find.h"
 #include "launch.h"
 #include "lifecycle/instance.h"
 #include "names.h"
+#include "variables.h"
 
 #define PRELOAD_SEPARATORS ": "
-
-/* Relative to this program, so that a build folder and a moved installation both work. */
-int find_library(const char *name, char found[PATH_MAX])
-{
-	static const char *const places[] = { ".", LIBDIR_FROM_BINDIR "/bysyscall",
-					      LIBDIR_FROM_BINDIR };
-	char program[PATH_MAX], candidate[2 * PATH_MAX];
-	const char *directory;
-
-	if (!realpath("/proc/self/exe", program))
-		return fail("cannot find this program: %m; mount /proc");
-	directory = dirname(program);
-	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
-		char resolved[PATH_MAX];
-
-		/* The file's own name stays, since an upgrade replaces what it points to. */
-		snprintf(candidate, sizeof(candidate), "%s/%s", directory, places[i]);
-		if (realpath(candidate, resolved) &&
-		    snprintf(found, PATH_MAX, "%s/%s", resolved, name) < PATH_MAX &&
-		    !access(found, R_OK))
-			return 0;
-	}
-	return fail("cannot find %s in %s or %s; reinstall bysyscall", name, directory, candidate);
-}
-
-const char *search_path(const char *name, char found[PATH_MAX])
-{
-	const char *path = getenv("PATH") ?: "/bin:/usr/bin";
-
-	while (!strchr(name, '/')) {
-		int length = (int)strcspn(path, ":");
-		struct stat file;
-
-		snprintf(found, PATH_MAX, "%.*s%s%s", length, path, length ? "/" : "./", name);
-		if (!stat(found, &file) && S_ISREG(file.st_mode) && !access(found, X_OK))
-			return found;
-		if (!path[length])
-			break;
-		path += length + 1;
-	}
-	return name;
-}
 
 static bool list_has(const char *list, const char *path)
 {
@@ -117,7 +75,7 @@ static int export_modes(unsigned int modes)
 	for (int bit = 0; mode_names[bit]; bit++)
 		if (modes & 1U << bit)
 			strcat(strcat(list, *list ? "," : ""), mode_names[bit]);
-	return setenv("BYSYSCALL_IO", list, 1);
+	return setenv(VARIABLE(IO), list, 1);
 }
 
 static const struct offer {
@@ -184,7 +142,7 @@ int launch_prepare(const struct launch *launch, const char *program)
 		if (launch->io_modes & offers[i].mode)
 			offer_group(&offers[i]);
 	if (launch->stats)
-		setenv("BYSYSCALL_LOG", "info", 1);
+		setenv(VARIABLE(LOG), "info", 1);
 	return launch->io_modes
 		       ? export_modes(launch->io_modes) ?: add_preload("libbysyscall-io.so")
 		       : add_preload("libbysyscall.so");

@@ -6,15 +6,15 @@
 #include <stdbool.h>
 
 #include "core/report/counts.h"
+#include "variables.h"
 
 #pragma GCC visibility push(hidden)
-
-#define LOG_MISTAKE "BYSYSCALL_LOG is neither info nor off; see libbysyscall(7)"
 
 struct options {
 	bool allow_seccomp;
 	bool waits_until_hot;
-	unsigned int groups;
+	unsigned int groups, modes;
+	size_t map_limit;
 };
 extern struct options options;
 void options_read(void);

@@ -13,12 +13,10 @@
 
 static void check_library(void)
 {
-	const char *modes = libc_secure_getenv("BYSYSCALL_IO");
-
-	if (modes && *modes && !io_needs() &&
+	if (options.modes && !io_needs() &&
 	    !strstr(libc_secure_getenv("LD_PRELOAD") ?: "", "libbysyscall-io"))
-		monitor.mistakes[MISTAKE_LIBRARY] =
-			"BYSYSCALL_IO needs libbysyscall-io.so, and this is the plain library";
+		monitor.mistakes[MISTAKE_OTHER] =
+			VARIABLE(IO) " needs libbysyscall-io.so, and this is the plain library";
 }
 
 /* Before the I/O library's, which consults the options. Only glibc passes the arguments. */

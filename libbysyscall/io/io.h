@@ -67,7 +67,6 @@ void *interim_stand_in(enum wrapped which);
 #define MODE_TRACK_SOCKETS (1U << 31)
 
 extern unsigned int io_modes; /* none until the constructor has run */
-extern size_t map_limit;
 
 static inline bool mode_is_on(unsigned int modes)
 {

@@ -4,8 +4,6 @@
 #include "core/report/stats.h"
 #include "io.h"
 
-#define DEFAULT_MAP_LIMIT (4UL << 30)
-
 #define FOR_EACH_COUNTER(X)                                    \
 	X(COUNTER_PREAD, "pread", MODE_READ)                   \
 	X(COUNTER_COALESCED, "separate header", MODE_COALESCE) \
@@ -24,7 +22,6 @@ static const char *const label_of[COUNTERS] = { FOR_EACH_COUNTER(LABEL) };
 static const unsigned int mode_of[COUNTERS] = { FOR_EACH_COUNTER(MODE) };
 
 unsigned int io_modes;
-size_t map_limit = DEFAULT_MAP_LIMIT;
 struct call_count io_counts[COUNTERS];
 const char *fallback_reasons[COUNTERS];
 
@@ -135,7 +132,6 @@ void modes_publish(void)
 
 void io_report(struct report *report)
 {
-	stats_print(report, "I/O", 0, monitor.mistakes[MISTAKE_MODES]);
 	for (enum counter which = 0; which < COUNTERS; which++) {
 		uint64_t count = LOAD(io_counts[which].bypassed);
 

@@ -27,11 +27,6 @@ struct state {
 /* Added to in the runtime context, and never freed: libcs reuse the TLS of ended threads. */
 static struct state *buckets[BUCKETS];
 
-/* For entry.S: states by a hash of a frame's address. */
-struct state *guesses[GUESSES];
-/* For entry.S: the offset of an id in the slot, and in the high byte that of its gate. */
-uint16_t quick_ids[QUICK_NUMBERS];
-
 _Static_assert(offsetof(struct state, thread.thread_pointer) == STATE_TLS &&
 		       offsetof(struct state, thread.key) == STATE_KEY &&
 		       offsetof(struct state, thread.slot) == STATE_SLOT,

@@ -63,25 +63,18 @@ void context_unlock_on_death(bool wanted)
 		sys(SYS_set_tid_address, wanted ? &page->lock : NULL);
 }
 
-/* The program's handlers must not run with our TLS, or wait for their own thread. */
-static void block_signals(struct frame *frame)
-{
-	static const uint64_t all = ~0ULL;
-	uint64_t before = 0;
-
-	/* No program can block SIGKILL, so it is there if we have been here already. */
-	if (!(LOAD(frame->blocked) & SIGNAL_BIT(SIGKILL)) &&
-	    !sys(SYS_rt_sigprocmask, SIG_BLOCK, &all, &before, sizeof(before)))
-		frame->blocked |= ~before;
-}
-
 void context_run(struct context *context, void (*function)(struct frame *), struct frame *frame)
 {
 	/* With SIGSYS blocked, a trap in the hook or the vDSO would be fatal. */
 	const bool lifts_trap = plan.strict && (context == &hook_context || !LOAD(is_sandboxed));
 	int expected = UNLOCKED, *lock = &page->lock;
 
-	block_signals(frame);
+	/*
+	 * The program's handlers must not run with our TLS, or wait for their own thread. No
+	 * program can block SIGKILL, so it is in the frame if we have been here already.
+	 */
+	if (!(LOAD(frame->blocked) & SIGNAL_BIT(SIGKILL)))
+		unblock_on_leaving(frame, ~signals_block(ALL_SIGNALS));
 	if (!__atomic_compare_exchange_n(lock, &expected, LOCKED, false, __ATOMIC_ACQUIRE,
 					 __ATOMIC_RELAXED))
 		while (__atomic_exchange_n(lock, CONTENDED, __ATOMIC_ACQUIRE) != UNLOCKED)

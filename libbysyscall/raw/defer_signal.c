@@ -8,21 +8,18 @@
 /* More than we use with signals unblocked, and less than the kernel puts between two frames. */
 #define DEEPEST_FRAME 1024
 
-/* Put off by threads that have no frame yet. entry.S looks at the count. */
+/* Put off by threads that have no frame yet. */
 static struct early {
 	const uint8_t *site; /* or NULL if the entry is free */
 	long tid;
 	uint64_t signals;
 } early[MOST_EARLY];
-int early_count;
 
 bool send_again(const struct arrival *arrival)
 {
-	static const uint64_t nearly_all = ~SIGNAL_BIT(SIGSYS);
 	const long pid = sys(SYS_getpid), tid = sys(SYS_gettid);
-	uint64_t before = 0;
+	const uint64_t before = signals_block(~SIGNAL_BIT(SIGSYS));
 
-	sys(SYS_rt_sigprocmask, SIG_BLOCK, &nearly_all, &before, sizeof(before));
 	if (!sys(arrival->flags & SA_SIGINFO ? SYS_rt_tgsigqueueinfo : SYS_tgkill, pid, tid,
 		 arrival->signal, arrival->info))
 		return true;

@@ -4,7 +4,6 @@
 #include "signals.h"
 
 struct subscription subscriptions[BYSYSCALL_NUMBERS + 1];
-bysyscall_before *quick_hooks[QUICK_NUMBERS];
 
 /* The kernel looks at the low half only. */
 static ALWAYS_INLINE const struct subscription *subscription_of(long number)

@@ -260,4 +260,25 @@ after_clone:
 	jmp clone_framed
 label raw_entry_end
 
+/* This file is the lowest layer. These are all its calls upwards, which the C files override. */
+	.irp upcall, dispatch, dispatch_passed, finish, adopt_early_signals, signal_arrived, strict_arm
+	.weak \upcall
+	.hidden \upcall
+\upcall:
+	.endr
+	ud2
+
+	.bss
+	.balign 64
+label guesses
+	.zero 8*GUESSES
+label quick_hooks
+	.zero 8*QUICK_NUMBERS
+label clone_returns
+	.zero 8*CLONE_GATES
+label quick_ids
+	.zero 2*QUICK_NUMBERS
+label early_count
+	.zero 4
+
 	.section .note.GNU-stack, "", @progbits

@@ -11,8 +11,6 @@
 #define LARGEST_STACK (8UL << 20)
 #define STACK_DISTANCE (64UL << 30)
 
-struct range hook_code;
-
 static bool is_initialising;
 static struct host host = { .subscribe = bysyscall_subscribe };
 static struct opened_hook hook;

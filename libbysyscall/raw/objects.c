@@ -8,8 +8,6 @@
 
 #define OWN_FILE "/proc/self/exe"
 
-struct range vdso_code;
-
 static const char *ask_about_code(int fd, const char *path, const struct record **record)
 {
 	const char *reason = cache_ask(fd, path, ABOUT_CODE, 0, record);

@@ -55,8 +55,12 @@ static inline void *map_memory(size_t size)
 	return sys_failed(address) ? NULL : (void *)address;
 }
 
-/* start.c */
+/* self.c */
 extern struct plan plan;
+/* The program has installed a seccomp filter, which our own syscalls might offend. */
+extern bool is_sandboxed;
+/* Besides our own, the code that may be running for a call. */
+extern struct range hook_code, vdso_code;
 uint8_t *own_address(uint64_t address);
 /* The first with this type and at least these flags. */
 const Elf64_Phdr *own_segment(uint32_t type, uint32_t flags);
@@ -76,6 +80,13 @@ extern const uint8_t raw_entry[], raw_lowered[], raw_saved[], raw_framed[], raw_
 extern const uint8_t raw_left[], raw_unblocked[], raw_called[], raw_sigreturn[], raw_sigreturning[];
 extern const uint8_t signal_entry[], signal_lowered[], signal_ignore[], clone_gates[];
 extern const uint8_t raw_flagged[], raw_answered[], raw_entry_end[];
+/* Its tables. With these it answers an id, or calls a hook, by itself. */
+struct state;
+extern struct state *guesses[GUESSES];	  /* by a hash of a frame's address */
+extern uint16_t quick_ids[QUICK_NUMBERS]; /* the id's offset in the slot, and above it its gate's */
+extern bysyscall_before *quick_hooks[QUICK_NUMBERS];
+extern const uint8_t *clone_returns[CLONE_GATES];
+extern int early_count; /* of signals that were deferred by threads with no frame yet */
 
 /* dispatch.c */
 enum action {
@@ -110,8 +121,6 @@ static ALWAYS_INLINE bool is_exec(long number)
 }
 
 /* services.c */
-/* The program has installed a seccomp filter, which our own syscalls might offend. */
-extern bool is_sandboxed;
 void services_start(void);
 
 /* answers.c */
@@ -129,7 +138,6 @@ const char *cache_ask(int fd, const char *path, enum question question, uint64_t
 const char *helper_path(const char *name);
 
 /* objects.c */
-extern struct range vdso_code;
 /* Returns its clock_gettime(), or NULL. */
 const void *vdso_find(void);
 void patch_loaded_objects(void);
@@ -148,7 +156,6 @@ const char *patch_mapping(const struct record *record, struct mapping mapping);
 void patch_report(void);
 
 /* hook.c */
-extern struct range hook_code;
 /* Returns false if the hook itself is at fault. Whatever the fault, it has been reported. */
 bool hook_load(void);
 

@@ -11,8 +11,6 @@
 #include "core/seccomp/seccomp.h"
 #include "signals.h"
 
-bool is_sandboxed;
-
 /* The last PR_SET_PTRACER, which children do not inherit. */
 static struct {
 	long pid;

@@ -77,15 +77,19 @@ void forget_early_signals(void);
 /* Of code that entry.S has called. The program calls the vDSO too, and then there is none. */
 struct frame *frame_above(uintptr_t stack);
 
+/* trap.c */
+void strict_switch(bool on);
+const void *strict_gate(long number, const uint8_t *site);
+/* Makes the interrupted thread run @site again, and not show the hook a call that it has passed. */
+void strict_restart(greg_t *registers, const uint8_t *site, bool is_passed);
+/* Makes the trapped thread go on in entry.S. */
+void strict_enter(greg_t *registers);
+
 /* strict.c */
 void strict_start(void);
 /* For Go, whose stacks are too small for a signal. */
 void strict_spare_stacks(void);
-void strict_switch(bool on);
 void strict_arm(struct frame *frame);
-const void *strict_gate(long number, const uint8_t *site);
-/* Makes the interrupted thread run @site again, and not show the hook a call that it has passed. */
-void strict_restart(greg_t *registers, const uint8_t *site, bool is_passed);
 /* Returns where signal_entry goes on. */
 const void *sigsys_arrived(const struct arrival *arrival);
 void sigsys_action(struct frame *frame);

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* --strict: the kernel turns each syscall from outside the runtime into a SIGSYS. */
-#include <sys/prctl.h>
-
+/* Under --strict, SIGSYS is both our trap and whatever the program has made of it. */
 #include "signals.h"
 
 #define USER_DISPATCH_CODE 2
@@ -10,14 +8,9 @@
 	(SA_NOCLDSTOP | SA_NOCLDWAIT | SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_NODEFER | \
 	 (unsigned int)SA_RESETHAND | SA_EXPOSE_TAGBITS | SA_RESTORER)
 
-/* The trap overwrites %r11, so the token is in the half of %rax that the kernel ignores. */
-#define PASSED_IN_RAX 0x70617373UL
-
 /* What the program believes of SIGSYS. */
 static struct kernel_action programs;
 static bool is_started, spares_stacks;
-
-const uint8_t *clone_returns[CLONE_GATES];
 
 /* The alternate stack is the program's, and may be too small or unmapped. */
 static void install_trap(bool is_on_alternate_stack)
@@ -35,17 +28,6 @@ void strict_spare_stacks(void)
 	spares_stacks = true;
 	if (is_started)
 		install_trap(false);
-}
-
-void strict_switch(bool on)
-{
-	const struct range code = own_code();
-
-	if (on)
-		sys(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, code.start,
-		    code.end - code.start, NULL);
-	else
-		sys(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF);
 }
 
 /* No new task inherits this. */
@@ -66,52 +48,7 @@ void strict_start(void)
 	plan.ignores_sigsys = programs.handler == (void *)SIG_IGN;
 	is_started = true;
 	strict_arm(&frame);
-	sys(SYS_rt_sigprocmask, SIG_UNBLOCK, &frame.blocked, NULL, sizeof(frame.blocked));
-}
-
-/* Where to make a call that does not come back to its frame. */
-const void *strict_gate(long number, const uint8_t *site)
-{
-	const uint8_t *wanted = site + SYSCALL_SIZE;
-
-	if ((int)number == SYS_rt_sigreturn)
-		return raw_sigreturn;
-	for (int gate = 0; gate < CLONE_GATES; gate++) {
-		const uint8_t *seen = NULL;
-
-		if (__atomic_compare_exchange_n(&clone_returns[gate], &seen, wanted, false,
-						__ATOMIC_RELAXED, __ATOMIC_RELAXED) ||
-		    seen == wanted)
-			return clone_gates + gate * CLONE_GATE_SIZE;
-	}
-	/* Out of gates: the thread runs on without the trap. */
-	strict_switch(false);
-	return site;
-}
-
-void strict_restart(greg_t *registers, const uint8_t *site, bool is_passed)
-{
-	/* Unwinders know a signal frame only from the start of the code that returns from it. */
-	if ((int)registers[REG_RAX] == SYS_rt_sigreturn &&
-	    !memcmp(site - (raw_sigreturning - raw_sigreturn), raw_sigreturn,
-		    raw_sigreturning - raw_sigreturn) &&
-	    !is_passed)
-		site -= raw_sigreturning - raw_sigreturn;
-	registers[REG_RIP] = (greg_t)site;
-	if (is_passed)
-		registers[REG_RAX] = (greg_t)(PASSED_IN_RAX << 32 | (uint32_t)registers[REG_RAX]);
-}
-
-static void enter_runtime(greg_t *registers)
-{
-	const uint8_t *site = (const uint8_t *)registers[REG_RIP] - SYSCALL_SIZE;
-
-	if ((uint64_t)registers[REG_RAX] >> 32 == PASSED_IN_RAX) {
-		registers[REG_RAX] = (int32_t)registers[REG_RAX];
-		registers[REG_R11] = (greg_t)PASSED_TOKEN(site);
-	}
-	registers[REG_RCX] = (greg_t)site;
-	registers[REG_RIP] = (greg_t)raw_entry;
+	signals_unblock(frame.blocked);
 }
 
 static bool is_on_wrong_stack(const struct arrival *arrival)
@@ -150,7 +87,7 @@ const void *sigsys_arrived(const struct arrival *arrival)
 {
 	if (arrival->info->si_code != USER_DISPATCH_CODE)
 		return deliver(arrival);
-	enter_runtime(arrival->context->uc_mcontext.gregs);
+	strict_enter(arrival->context->uc_mcontext.gregs);
 	return signal_ignore;
 }
 

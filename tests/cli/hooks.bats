@@ -52,7 +52,7 @@ read_often() {
 	run -0 bysyscall --hooks ' Light '
 	has "already running"
 	run -0 bysyscall status
-	has "with the light hooks"
+	has $'back end:  light\n'
 	has "cost:      most syscalls run no hook"
 	[[ $output =~ cap_capable\ +each\ check\ of\ a\ capability ]]
 }

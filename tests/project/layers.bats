@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
-# Dependencies among the objects run one way. support/layers.py lists the layers.
+# Dependencies among the objects run one way. layers.py lists the layers.
 
 load ../support/common
 
@@ -38,6 +38,15 @@ toy_tree() {
 
 @test "the BPF objects form no circle" {
 	check circles bpf
+}
+
+@test "the objects of the raw runtime and its helpers form no circle" {
+	[[ $(uname -m) == x86_64 ]] || skip "--raw is for x86-64"
+	check circles libbysyscall/raw common/inject
+}
+
+@test "the objects of the command, with the profiler, form no circle" {
+	check circles daemon
 }
 
 @test "each layer uses only those below it" {

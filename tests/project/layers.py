@@ -75,11 +75,13 @@ def output_of(*command: str) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def read_symbols(file: Path, *options: str) -> Symbols:
-    symbols = Symbols(set(), set(), set(), set())
-    for line in output_of("nm", "--portability", *options, str(file)).splitlines():
-        versioned_name, kind = line.split()[:2]
-        name = versioned_name.partition("@")[0]
+def read_symbols(files: list[Path], *options: str) -> list[Symbols]:
+    found = {str(file): Symbols(set(), set(), set(), set()) for file in files}
+    for line in output_of("nm", "--portability", "--print-file-name", *options,
+                          *found).splitlines():
+        file, _, rest = line.rpartition(": ")
+        versioned_name, kind = rest.split()[:2]
+        symbols, name = found[file], versioned_name.partition("@")[0]
         if kind in "Uwv":
             symbols.needed.add(name)
         elif kind in "WV":
@@ -88,36 +90,38 @@ def read_symbols(file: Path, *options: str) -> Symbols:
             symbols.strong.add(name)
         else:
             symbols.local.add(name)
-    return symbols
+    return list(found.values())
 
 
 def names_in_libc() -> set[str]:
     libc = re.findall(r"/\S*/libc\.so\.6", output_of("ldd", "/bin/sh"))[0]
-    return read_symbols(Path(libc), "--dynamic").offered()
+    return read_symbols([Path(libc)], "--dynamic")[0].offered()
 
 
 def read_objects(source: Path, build: Path, folders: list[str]) -> Objects:
     """Starts from the sources, since a build may still hold the objects of files that moved."""
-    objects = {}
+    objects: Objects = {}
     for folder in folders:
         files = (source / folder).glob("**/*.[cS]")
         names = sorted(str(file.relative_to(source).with_suffix(".o")) for file in files)
         # Some files are for another architecture.
-        built = {name: read_symbols(build / name) for name in names if (build / name).exists()}
+        built = [name for name in names if (build / name).exists()]
         if not built:
             sys.exit(f"no object is built from {folder}/")
-        objects.update(built)
+        objects.update(zip(built, read_symbols([build / name for name in built])))
     return objects
 
 
 def uses(objects: Objects) -> Iterator[tuple[str, str, list[str]]]:
     """Yields each user, a symbol that it needs, and the objects that define the symbol."""
     libc = names_in_libc()
+    definers: dict[str, list[str]] = {}
+    for definer, symbols in objects.items():
+        for name in symbols.offered():
+            definers.setdefault(name, []).append(definer)
     for user, symbols in objects.items():
-        for name in sorted(symbols.needed - libc):
-            definers = [other for other in objects if name in objects[other].offered()]
-            if definers:
-                yield user, name, definers
+        for name in sorted((symbols.needed - libc) & definers.keys()):
+            yield user, name, definers[name]
 
 
 def find_circles(objects: Objects) -> Iterator[str]:
@@ -159,7 +163,7 @@ def find_wrong_directions(objects: Objects) -> Iterator[str]:
 
 def find_borrowed(objects: Objects, program: Path, folders: list[str]) -> Iterator[str]:
     own = [name for name in objects if name.startswith(tuple(f"{folder}/" for folder in folders))]
-    linked = read_symbols(program).defined()
+    linked = read_symbols([program])[0].defined()
     if not linked:
         sys.exit(f"{program} is stripped")
     foreign = linked.difference(names_in_libc(), *(objects[name].defined() for name in own))

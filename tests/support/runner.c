@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <sys/random.h>
 
+#include "kernel_features.h"
 #include "spy.h"
 #include "test.h"
 
@@ -91,8 +92,7 @@ int main(int argc, char **argv)
 
 		if (fnmatch(getenv("CASES") ?: "*", name, 0))
 			continue;
-		if (strstr(options, "paths") &&
-		    system("grep -q btf_trace_cap_capable /sys/kernel/btf/vmlinux")) {
+		if (strstr(options, "paths") && !kernel_has(FEATURE_PATH_TRACEPOINTS)) {
 			printf("ok %d - %s # SKIP the paths group needs Linux 6.14\n", ++count,
 			       name);
 			continue;

@@ -173,7 +173,7 @@ trial_says() {
 	trial_says no-bpf "BPF is denied"
 	trial_says no-perfmon "bysyscall: not running"
 	trial_says apparmor "cannot pin /sys/fs/bpf/"
-	trial_says light "with the light hooks"
+	trial_says light $'back end:  light\n'
 	trial_says no-setuid $'back end:  tracepoint\n'
 	trial_says no-setgid $'back end:  tracepoint\n'
 	trial_says unshare unshared

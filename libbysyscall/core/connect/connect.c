@@ -139,7 +139,7 @@ static enum reason connect_now(bool is_deferred)
 		return result < 0 ? reason_for_error(result) : (enum reason)result;
 	if (inquiry.refused & (NEED_ENROL | NEED_TABLE))
 		return REASON_NO_MEANS;
-	mask = is_deferred ? signals_block(~SYNCHRONOUS_SIGNALS) : 0;
+	mask = is_deferred ? signals_block(ASYNC_SIGNALS) : 0;
 	failure = open_table(&inquiry, &fd) ?: map_table(&inquiry, fd);
 	if (is_deferred)
 		signals_restore(mask);

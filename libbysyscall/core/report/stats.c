@@ -105,6 +105,7 @@ NOINLINE void stats_report(void)
 	for (enum call call = 0; call < COUNTED_CALLS; call++)
 		stats_print(&report, name_of[call], LOAD(process.bypassed[call]),
 			    LOAD(counts.reasons[call]));
+	stats_print(&report, "I/O", 0, monitor.mistakes[MISTAKE_MODES]);
 	io_report(&report);
 	if (!report.has_calls)
 		say(&report, "bysyscall", ": ",

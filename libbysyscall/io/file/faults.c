@@ -10,8 +10,7 @@
 #include <ucontext.h>
 
 #include "internal.h"
-
-#define FAULT_SIGNALS (1ULL << (SIGBUS - 1) | 1ULL << (SIGSEGV - 1))
+#include "signal_mask.h"
 
 /* A vector store can fault a little outside the bytes that it was asked to copy. */
 #define SLACK 64
@@ -112,10 +111,8 @@ bool copy_guarded(const struct iovec *parts, int count, const char *from, size_t
 /* Bounded, since a fork may have left the holder behind. */
 static uint64_t lock_actions(void)
 {
-	const uint64_t all = ~FAULT_SIGNALS;
-	uint64_t mask = 0;
+	const uint64_t mask = signals_block(ASYNC_SIGNALS);
 
-	sys(SYS_rt_sigprocmask, SIG_BLOCK, &all, &mask, sizeof(mask));
 	for (int i = 0; i < 100000 && __atomic_exchange_n(&locked, true, __ATOMIC_ACQUIRE); i++)
 		sys(SYS_sched_yield);
 	return mask;
@@ -124,7 +121,7 @@ static uint64_t lock_actions(void)
 static void unlock_actions(uint64_t mask)
 {
 	__atomic_store_n(&locked, false, __ATOMIC_RELEASE);
-	sys(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
+	signals_restore(mask);
 }
 
 /* With the program's mask and flags, so that its handler runs as it asked to. */

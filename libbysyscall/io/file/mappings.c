@@ -2,11 +2,11 @@
 /* Which files can be mapped, and mapping them within BYSYSCALL_MAP_LIMIT. */
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/vfs.h>
 
+#include "abi/file_systems.h"
 #include "internal.h"
 
 static size_t mapped_bytes;
@@ -25,11 +25,8 @@ const char *why_unmappable(int fd, struct stat *status, bool *is_in_memory)
 		return "the file is in tmpfs, and has holes or huge pages";
 	if (*is_in_memory && !(sys(SYS_fcntl, fd, F_GET_SEALS) & (F_SEAL_SEAL | F_SEAL_WRITE)))
 		return "a mapping would keep the file from being sealed";
-	if (*is_in_memory || system.f_type == EXT4_SUPER_MAGIC ||
-	    system.f_type == XFS_SUPER_MAGIC || system.f_type == BTRFS_SUPER_MAGIC ||
-	    system.f_type == F2FS_SUPER_MAGIC)
-		return NULL;
-	return "its file system is not tmpfs, ext4, XFS, Btrfs or F2FS";
+	return read_mode_serves(system.f_type) ? NULL
+					       : "its file system is not served; see modes.md";
 }
 
 /* As after mlockall(MCL_FUTURE), however it was called. A locked page cannot be discarded. */
@@ -62,8 +59,9 @@ static size_t reserve(size_t wanted)
 	size_t used = LOAD(mapped_bytes), size;
 
 	do
-		size = wanted < map_limit - used ? wanted
-						 : (map_limit - used) / ZONE_SIZE * ZONE_SIZE;
+		size = wanted < options.map_limit - used
+			       ? wanted
+			       : (options.map_limit - used) / ZONE_SIZE * ZONE_SIZE;
 	while (!__atomic_compare_exchange_n(&mapped_bytes, &used, used + size, true,
 					    __ATOMIC_RELAXED, __ATOMIC_RELAXED));
 	return size;

@@ -28,7 +28,7 @@ bool zones_create(void)
 
 	if (__atomic_load_n(&zones, __ATOMIC_ACQUIRE))
 		return true;
-	while (count * ZONE_SIZE < map_limit && count < MOST_ZONES)
+	while (count * ZONE_SIZE < options.map_limit && count < MOST_ZONES)
 		count *= 2;
 	table = sys(SYS_mmap, NULL, count * sizeof(*zones), PROT_READ | PROT_WRITE,
 		    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -208,7 +208,7 @@ static NOINLINE struct obstacle learn_and_keep(struct attempt attempt)
 
 	if (refusal)
 		return obstacle;
-	mask = signals_block(~SYNCHRONOUS_SIGNALS);
+	mask = signals_block(ASYNC_SIGNALS);
 	/* The answer may have overwritten the path, as in readlink(name, name, size). */
 	attempt.path = memcpy(path, attempt.path, attempt.length);
 	path[attempt.length] = '\0';

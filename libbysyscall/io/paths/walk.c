@@ -24,8 +24,8 @@ static const struct obstacle none, too_long = { "the path is too long, or too de
 
 static const struct obstacle obstacles[] = {
 	[WATCH_BUSY] = { "the path or a mount was changing", false },
-	[WATCH_FOREIGN_FILE_SYSTEM] = { "the path is not on ext4, XFS, Btrfs, tmpfs or an overlay, "
-					"or is encrypted",
+	[WATCH_FOREIGN_FILE_SYSTEM] = { "the path is encrypted, or its file system is not served; "
+					"see modes.md",
 					true },
 	[WATCH_MIXED_IDS] = { "the thread's real, effective, saved and file system ids differ, or "
 			      "are unmapped",

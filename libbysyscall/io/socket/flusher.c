@@ -96,10 +96,9 @@ static int run(void *unused)
 
 static bool create_thread(void)
 {
-	const uint64_t all = ~0ULL;
 	int saved_errno = errno, id;
 
-	sys(SYS_rt_sigprocmask, SIG_BLOCK, &all, NULL, sizeof(all));
+	signals_block(ALL_SIGNALS);
 	/* Not by the thread itself, which on a busy CPU may take milliseconds to begin. */
 	STORE(flusher->is_running, true);
 	id = __clone(run, flusher->stack + sizeof(flusher->stack), THREAD_FLAGS, NULL, &flusher->id,
@@ -124,14 +123,14 @@ bool flusher_may_start(void)
 
 void flusher_start(void)
 {
-	uint64_t mask = block_signals();
+	uint64_t mask = signals_block(ASYNC_SIGNALS);
 	int none = 0;
 
 	if (__atomic_compare_exchange_n(&flusher->id, &none, STARTING, false, __ATOMIC_SEQ_CST,
 					__ATOMIC_RELAXED) &&
 	    (!is_wanted() || !mode_is_on(QUEUING_MODES) || !create_thread()))
 		STORE(flusher->id, 0);
-	restore_signals(mask);
+	signals_restore(mask);
 }
 
 /* The kernel counts a thread for a little after it has cleared its id; under a tracer, for long. */

@@ -100,7 +100,7 @@ void queue_flush_then(struct loop *loop, void (*then)(int fd), int fd)
 
 	if (is_flushing || (!then && flush_if_empty(loop)))
 		return;
-	mask = block_signals();
+	mask = signals_block(ASYNC_SIGNALS);
 	is_flushing = true;
 	tail = lock(loop);
 	/* Only its own thread can reach the ring. */
@@ -109,7 +109,7 @@ void queue_flush_then(struct loop *loop, void (*then)(int fd), int fd)
 		then(fd);
 	unlock_empty(loop, tail);
 	is_flushing = false;
-	restore_signals(mask);
+	signals_restore(mask);
 }
 
 void queue_flush(struct loop *loop)

@@ -59,7 +59,7 @@ bool ring_open(struct ring *ring)
 {
 	struct io_uring_params layout = { .flags = IORING_SETUP_R_DISABLED |
 						   IORING_SETUP_SUBMIT_ALL };
-	uint64_t mask = block_signals();
+	uint64_t mask = signals_block(ASYNC_SIGNALS);
 	long fd;
 
 	__atomic_add_fetch(&openings_begun, 1, __ATOMIC_SEQ_CST);
@@ -70,7 +70,7 @@ bool ring_open(struct ring *ring)
 		sys(SYS_close, fd);
 	}
 	__atomic_add_fetch(&openings_finished, 1, __ATOMIC_SEQ_CST);
-	restore_signals(mask);
+	signals_restore(mask);
 	return ring->memory;
 }
 

@@ -18,6 +18,7 @@
 #include <sys/socket.h>
 
 #include "io/io.h"
+#include "signal_mask.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -167,22 +168,6 @@ bool queue_commit(const struct ticket *ticket, deliverer *deliver, int fd, size_
 void queue_flush_then(struct loop *loop, void (*then)(int fd), int fd);
 void queue_flush(struct loop *loop);
 void queue_flush_from_flusher(struct loop *loop);
-
-/* All but the faults, which stay as the program has them. Returns the mask to restore. */
-static inline uint64_t block_signals(void)
-{
-	const uint64_t blocked =
-		~(1ULL << (SIGBUS - 1) | 1ULL << (SIGSEGV - 1) | 1ULL << (SIGSYS - 1));
-	uint64_t mask = 0;
-
-	sys(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &mask, sizeof(mask));
-	return mask;
-}
-
-static inline void restore_signals(uint64_t mask)
-{
-	sys(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
-}
 
 /* table.c: what is known of each descriptor. */
 #define MOST_SOCKETS 65536

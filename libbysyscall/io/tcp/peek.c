@@ -64,7 +64,7 @@ void peek_at(const struct ready_sockets *ready)
 	if (ready->count < BUSY_TURN || !turn_may_queue() || !turn_has_ring())
 		return;
 	peeks = memory_reserve(&peeks_of[own_loop - loops], sizeof(*peeks));
-	mask = block_signals();
+	mask = signals_block(ASYNC_SIGNALS);
 	/* An empty entry, so that the flusher ends the peeks if the thread dawdles. */
 	if (peeks && turn_reserve(NULL, 0, &ticket) && !(ticket.tail & TAIL_COUNT)) {
 		ticket_entry(&ticket)->stream = (struct stream_entry){ .flags = 0 };
@@ -74,7 +74,7 @@ void peek_at(const struct ready_sockets *ready)
 			turn.saved_calls -= CALLS_OF_A_SUBMISSION + 1; /* the entry saves none */
 		}
 	}
-	restore_signals(mask);
+	signals_restore(mask);
 }
 
 /* Whatever comes later, the next wait will report. An end or an urgent mark would make no edge. */

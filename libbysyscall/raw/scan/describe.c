@@ -5,23 +5,6 @@
 #include "scan.h"
 #include "sites.h"
 
-static void align(struct draft *draft)
-{
-	while (ftell(draft->stream) % sizeof(uint64_t) && fputc(0, draft->stream) != EOF)
-		continue;
-}
-
-struct span draft_add(struct draft *draft, const void *items, size_t size, size_t count)
-{
-	struct span span;
-
-	align(draft);
-	span = (struct span){ ftell(draft->stream), count };
-	if (count)
-		fwrite(items, size, count, draft->stream);
-	return span;
-}
-
 static struct span add_string(struct draft *draft, const char *text)
 {
 	return draft_add(draft, text, 1, text ? strlen(text) + 1 : 0);
@@ -115,5 +98,5 @@ void describe(struct draft *draft, const struct image *image)
 		if (key->question == ABOUT_VDSO)
 			draft->head.entry = image_function(image, "__vdso_clock_gettime");
 	}
-	align(draft);
+	draft_align(draft);
 }

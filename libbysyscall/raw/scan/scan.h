@@ -14,9 +14,11 @@ struct draft {
 	FILE *stream;
 };
 
-/* describe.c */
+/* draft.c */
+void draft_align(struct draft *draft);
 struct span draft_add(struct draft *draft, const void *items, size_t size, size_t count);
-/* With no @image, the file is malformed. */
+
+/* describe.c: with no @image, the file is malformed. */
 void describe(struct draft *draft, const struct image *image);
 
 /* link.c: adds the hook's relocations, or sets needs_libc. */

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* Where our own files are, and the user's programs. */
+#ifndef BYSYSCALL_FIND_H
+#define BYSYSCALL_FIND_H
+
+#include <limits.h>
+
+/* Returns -1 after a message. */
+int find_library(const char *name, char found[PATH_MAX]);
+/* The file that execvp() would run, as far as can be told, or else @name. */
+const char *find_program(const char *name, char found[PATH_MAX]);
+
+#endif
