@@ -52,7 +52,7 @@ def kernel_memory() -> int:
         return dict(json.loads(rig.output("bpftool", "-j", *what)))
 
     maps = {show("map", "show", "pinned", str(pin))["id"] for pin in TABLES.glob("table[0-9]*")}
-    for pin in (*PINS.glob("on_*"), PINS / "inquire"):
+    for pin in (*PINS.glob("on_*"), PINS / "answer_query"):
         link = show("link", "show", "pinned", str(pin))
         ids = show("prog", "show", "id", str(link["prog_id"]))["map_ids"]
         assert isinstance(ids, list)

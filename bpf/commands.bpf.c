@@ -8,12 +8,12 @@
 #include "thread/shared_tls.bpf.h"
 
 /* Enough for systemd to start a broker. Once one has been late, the next clients hardly wait. */
-#define PATIENCE_MILLISECONDS 600
-#define HUNG_MILLISECONDS 1
+#define BROKER_TIMEOUT_MS 600
+#define HUNG_TIMEOUT_MS 1
 #define NEARBY_STACK 4096
 
-/* The processes that have read the inquiry, and so may be served. */
-static __u64 tickets[16384];
+/* The processes that have read the query, and so may be served. */
+static __u64 permits[16384];
 static __u64 broker_seen_time;
 static __u32 broker_is_hung;
 
@@ -53,9 +53,9 @@ int retire(void *unused)
 }
 
 SEC("syscall")
-int take_stock(struct stock *stock)
+int count_spares(struct spare_count *spares)
 {
-	return !header_of(HOST_TABLE) ?: tenants_take_stock(stock);
+	return !header_of(HOST_TABLE) ?: tenants_count_spares(spares);
 }
 
 SEC("syscall")
@@ -75,34 +75,34 @@ static __always_inline bool read_request(void *request, __u32 size)
 }
 
 /* An id is reused, and so is an address, but hardly both at once. New ids or groups void it. */
-static __u64 *ticket_of(const struct pid *process, const struct cred *cred, __u64 *ticket)
+static __u64 *permit_of(const struct pid *process, const struct cred *cred, __u64 *permit)
 {
 	struct pid_ns root;
 	const __u64 id = pid_ns_at(process, 0, &root);
 	const __u64 user =
 		(__u64)BPF_CORE_READ(cred, euid.val) << 32 | BPF_CORE_READ(cred, egid.val);
 
-	*ticket = keyed_hash(address_of(process) ^ id << 40,
+	*permit = keyed_hash(address_of(process) ^ id << 40,
 			     user ^ (__u64)BPF_CORE_READ(cred, group_info));
-	return element(tickets, id);
+	return element(permits, id);
 }
 
-static __u32 patience(bool has_waited)
+static __u32 broker_timeout(bool has_waited)
 {
 	const __u64 silence = bpf_ktime_get_ns() - READ_ONCE(broker_seen_time);
 
-	if (has_waited && silence > PATIENCE_MILLISECONDS * 1000000ULL)
+	if (has_waited && silence > BROKER_TIMEOUT_MS * 1000000ULL)
 		WRITE_ONCE(broker_is_hung, true);
 	if (READ_ONCE(broker_is_hung))
-		return has_waited ? 0 : HUNG_MILLISECONDS;
-	return PATIENCE_MILLISECONDS;
+		return has_waited ? 0 : HUNG_TIMEOUT_MS;
+	return BROKER_TIMEOUT_MS;
 }
 
-static __always_inline enum enrol_result answer(struct inquiry *inquiry)
+static __always_inline enum enrol_result answer(struct connect_query *query)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct pt_regs *regs = registers_of(task);
-	__u64 ticket, *held;
+	__u64 permit, *held;
 
 	if (!header_of(HOST_TABLE) || !process_id(task, &daemon_pid_ns))
 		return ENROL_STOPPED;
@@ -112,30 +112,30 @@ static __always_inline enum enrol_result answer(struct inquiry *inquiry)
 	 */
 	if (syscall_argument(regs, 1) + NEARBY_STACK - regs->sp > 2 * NEARBY_STACK)
 		return ENROL_EMULATED;
-	inquiry->has_filter = has_seccomp_filter(task);
-	inquiry->refused = refusals_of_task(task, inquiry->wanted);
-	inquiry->is_tenant = task->thread_pid->level > daemon_pid_ns.level;
-	inquiry->fork_group = fork_group_of(task);
+	query->has_filter = has_seccomp_filter(task);
+	query->refused = refusals_of_task(task, query->wanted);
+	query->is_tenant = task->thread_pid->level > daemon_pid_ns.level;
+	query->fork_group = fork_group_of(task);
 	/* Address space that has a limit is the program's. */
-	inquiry->slots = inquiry->is_tenant || ~task->signal->rlim[RLIMIT_AS].rlim_cur
-				 ? TENANT_SLOTS
-				 : table_capacity(HOST_TABLE);
-	inquiry->patience = patience(inquiry->has_waited);
-	held = ticket_of(task->signal->pids[PIDTYPE_TGID], task->cred, &ticket);
-	WRITE_ONCE(*held, ticket);
+	query->slots = query->is_tenant || ~task->signal->rlim[RLIMIT_AS].rlim_cur
+			       ? TENANT_SLOTS
+			       : table_capacity(HOST_TABLE);
+	query->timeout_ms = broker_timeout(query->has_waited);
+	held = permit_of(task->signal->pids[PIDTYPE_TGID], task->cred, &permit);
+	WRITE_ONCE(*held, permit);
 	return ENROL_OK;
 }
 
-/* Each read() of exactly one inquiry runs this once. Which map it visits does not matter. */
+/* Each read() of exactly one query runs this once. Which map it visits does not matter. */
 SEC("iter/bpf_map")
-int inquire(struct bpf_iter__bpf_map *iterator)
+int answer_query(struct bpf_iter__bpf_map *iterator)
 {
-	struct inquiry inquiry;
+	struct connect_query query;
 
-	if (!read_request(&inquiry, sizeof(inquiry)) || inquiry.magic != INQUIRY_MAGIC)
+	if (!read_request(&query, sizeof(query)) || query.magic != QUERY_MAGIC)
 		return 0;
-	inquiry.result = answer(&inquiry);
-	bpf_seq_write(iterator->meta->seq, &inquiry, sizeof(inquiry));
+	query.result = answer(&query);
+	bpf_seq_write(iterator->meta->seq, &query, sizeof(query));
 	return 0;
 }
 
@@ -171,12 +171,12 @@ int find_grant(struct grant *grant)
 {
 	const struct sock *socket = socket_at(grant->socket);
 	const struct pid *peer = BPF_CORE_READ(socket, sk_peer_pid);
-	__u64 ticket;
-	const __u64 *held = ticket_of(peer, BPF_CORE_READ(socket, sk_peer_cred), &ticket);
+	__u64 permit;
+	const __u64 *held = permit_of(peer, BPF_CORE_READ(socket, sk_peer_cred), &permit);
 
 	WRITE_ONCE(broker_seen_time, bpf_ktime_get_ns());
 	WRITE_ONCE(broker_is_hung, false);
-	if (!peer || READ_ONCE(*held) != ticket || !header_of(HOST_TABLE))
+	if (!peer || READ_ONCE(*held) != permit || !header_of(HOST_TABLE))
 		return ENROL_STOPPED;
 	grant->table = HOST_TABLE;
 	return BPF_CORE_READ(peer, level) > daemon_pid_ns.level ? tenant_grant(peer, grant)

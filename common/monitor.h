@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * How the command watches and pauses a running client. It finds this in the library's data by its
+ * How the command observes and pauses a running client. It finds this in the library's data by its
  * first two fields, and reads and writes it through /proc/PID/mem. So the library needs no thread,
  * signal or descriptor for that.
  *
@@ -13,8 +13,8 @@
 
 #define MONITOR_MAGIC 0xb75ca11f3c9e0a01
 
-/* A process stops counting after so many calls, in case its watcher has been killed. */
-#define MOST_WATCHED_CALLS (1U << 28)
+/* A process stops counting after so many calls, in case its observer has been killed. */
+#define MOST_OBSERVED_CALLS (1U << 28)
 
 #define PAUSED_REASON "the process is paused; run 'bysyscall resume'"
 #define FLUSHER_NAME "bysyscall-io"
@@ -58,7 +58,7 @@ struct monitor {
 	/* The command writes these two flags, and then zeroes the gates, to end the fast paths. */
 	union {
 		struct {
-			uint8_t has_stats, is_watched;
+			uint8_t has_stats, is_observed;
 		};
 		uint16_t is_counting;
 	};
@@ -69,7 +69,7 @@ struct monitor {
 	const unsigned int *modes; /* that are on */
 	const char *mistakes[MISTAKES];
 	struct call_table tables[CALL_TABLES];
-	uint32_t watched_calls; /* the command zeroes this */
+	uint32_t observed_calls; /* the command zeroes this */
 };
 
 #endif

@@ -8,14 +8,15 @@
 #include "compiler.h"
 #include "sys.h"
 
-#define QUESTION(needs, name, ...) { needs, SYS_##name, { __VA_ARGS__ } },
-#define ANSWER_QUESTION(name, group, kind) ALWAYS(QUESTION, NEED_##name, name)
+#define ROW(needs, name, ...) { needs, SYS_##name, { __VA_ARGS__ } },
+#define ANSWERED_ROW(name, group, kind) ALWAYS(ROW, NEED_##name, name)
 
-const struct call_pattern questions[] = { FOR_EACH_IDENTITY_CALL(
-	ANSWER_QUESTION) FOR_EACH_LIBRARY_NEED(QUESTION) FOR_EACH_RAW_NEED(QUESTION) };
-const unsigned int question_count = sizeof(questions) / sizeof(*questions);
+const struct call_pattern required_syscalls[] = { FOR_EACH_IDENTITY_CALL(
+	ANSWERED_ROW) FOR_EACH_LIBRARY_SYSCALL(ROW) FOR_EACH_RAW_SYSCALL(ROW) };
+const unsigned int required_count = sizeof(required_syscalls) / sizeof(*required_syscalls);
 
-_Static_assert(sizeof(questions) / sizeof(*questions) <= MOST_QUESTIONS, "the daemon has room");
+_Static_assert(sizeof(required_syscalls) / sizeof(*required_syscalls) <= MOST_REQUIRED_SYSCALLS,
+	       "the daemon has room");
 
 /* Null under musl. */
 EXPORT extern const char *gnu_get_libc_version(void) __attribute__((weak));
@@ -46,25 +47,25 @@ long open_as_the_loader_does(const char *path)
 	return sys(SYS_openat, ARCH_LOADERS_FDCWD, path, O_RDONLY | O_CLOEXEC);
 }
 
-long inquire(struct inquiry *inquiry)
+long query_daemon(struct connect_query *query)
 {
-	const long fd = open_as_the_loader_does(INQUIRY_PIN);
+	const long fd = open_as_the_loader_does(QUERY_PIN);
 	long length;
 
 	if (fd < 0)
 		return fd;
-	inquiry->magic = INQUIRY_MAGIC;
-	length = sys(SYS_read, fd, inquiry, sizeof(*inquiry));
+	query->magic = QUERY_MAGIC;
+	length = sys(SYS_read, fd, query, sizeof(*query));
 	sys(SYS_close, fd);
 	if (length < 0)
 		return length;
-	return length == sizeof(*inquiry) && inquiry->result <= ENROL_BUSY ? inquiry->result
-									   : ENROL_STOPPED;
+	return length == sizeof(*query) && query->result <= ENROL_BUSY ? query->result
+								       : ENROL_STOPPED;
 }
 
-static bool allows(const struct sock_fprog *filter, const struct call_pattern *question)
+static bool allows(const struct sock_fprog *filter, const struct call_pattern *call)
 {
-	struct machine machine = { *question, .arch = ARCH_AUDIT };
+	struct machine machine = { *call, .arch = ARCH_AUDIT };
 	enum verdict verdict = VERDICT_PENDING;
 
 	while (verdict == VERDICT_PENDING && machine.next < filter->len) {
@@ -78,7 +79,8 @@ unsigned int refusals_of(const struct sock_fprog *filter, unsigned int wanted)
 {
 	unsigned int refused = 0;
 
-	for (const struct call_pattern *at = questions; at < questions + question_count; at++)
+	for (const struct call_pattern *at = required_syscalls;
+	     at < required_syscalls + required_count; at++)
 		if ((at->needed_by & wanted & ~refused) && !allows(filter, at))
 			refused |= at->needed_by & wanted;
 	return refused;

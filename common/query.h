@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* Finding out what seccomp filters refuse of the rows in needs.h. */
-#ifndef BYSYSCALL_INQUIRE_H
-#define BYSYSCALL_INQUIRE_H
+/* Finding out what seccomp filters refuse of the rows in required_syscalls.h. */
+#ifndef BYSYSCALL_QUERY_H
+#define BYSYSCALL_QUERY_H
 
 #include <linux/filter.h>
 #include <stdbool.h>
@@ -10,8 +10,8 @@
 
 #pragma GCC visibility push(hidden)
 
-extern const struct call_pattern questions[];
-extern const unsigned int question_count;
+extern const struct call_pattern required_syscalls[];
+extern const unsigned int required_count;
 
 /* False under musl. */
 bool glibc_is_at_least(int major, int minor);
@@ -19,7 +19,7 @@ bool glibc_is_at_least(int major, int minor);
 long open_as_the_loader_does(const char *path);
 
 /* Turns a request into its reply. Returns an error, or an enum enrol_result. */
-long inquire(struct inquiry *inquiry);
+long query_daemon(struct connect_query *query);
 
 /* For a filter that the program has just installed. */
 unsigned int refusals_of(const struct sock_fprog *filter, unsigned int wanted);

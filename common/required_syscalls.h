@@ -6,8 +6,8 @@
  *
  * A row gives what needs the call, the call, and its first four arguments.
  */
-#ifndef BYSYSCALL_NEEDS_H
-#define BYSYSCALL_NEEDS_H
+#ifndef BYSYSCALL_REQUIRED_SYSCALLS_H
+#define BYSYSCALL_REQUIRED_SYSCALLS_H
 
 #include <fcntl.h>
 #include <linux/bpf.h>
@@ -45,7 +45,7 @@
 #define MUSL_OPEN(X) X(NEED_OPEN, openat, ANY, ANY, MUSL_OPEN_FLAGS, 0)
 #endif
 
-#define FOR_EACH_CORE_NEED(X) \
+#define FOR_EACH_CORE_SYSCALL(X) \
 	X(NEED_ENROL, getrandom, ANY, ANY, GRND_INSECURE, 0) \
 	X(NEED_ENROL, wait4, ENROL_PID, 0, WNOHANG, 0) \
 	ALWAYS(X, NEED_CPUTIME, clock_gettime) \
@@ -72,7 +72,7 @@
 	ALWAYS(X, NEED_REPORT | NEED_SOCKETS, write)
 
 /* A mode also needs each call that it may hold back, or answer. */
-#define FOR_EACH_IO_NEED(X) \
+#define FOR_EACH_IO_SYSCALL(X) \
 	X(NEED_FREEDOM, prctl, PR_GET_SECCOMP, 0, 0, 0) \
 	ALWAYS(X, ANY_IO | NEED_RAW, getpid) \
 	ALWAYS(X, ANY_IO | NEED_RAW, fstat) \
@@ -125,7 +125,7 @@
 	ALWAYS(X, NEED_PACKETS, epoll_ctl)
 
 /* With those above, what --raw needs to get into a program and patch it. */
-#define FOR_EACH_RAW_NEED(X) \
+#define FOR_EACH_RAW_SYSCALL(X) \
 	X(NEED_RAW, clone, CLONE_VM | CLONE_UNTRACED, ANY, ANY, ANY) \
 	X(NEED_RAW, clone, CLONE_VM | CLONE_UNTRACED | CLONE_FILES, ANY, ANY, ANY) \
 	X(NEED_RAW, clone, CLONE_VM | CLONE_UNTRACED | CLONE_CHILD_CLEARTID, ANY, ANY, ANY) \
@@ -151,7 +151,7 @@
 	X(NEED_RAW, mprotect, ANY, ANY, PROT_READ | PROT_EXEC, 0)
 /* clang-format on */
 
-#define FOR_EACH_LIBRARY_NEED(X) FOR_EACH_CORE_NEED(X) FOR_EACH_IO_NEED(X)
+#define FOR_EACH_LIBRARY_SYSCALL(X) FOR_EACH_CORE_SYSCALL(X) FOR_EACH_IO_SYSCALL(X)
 
 #define ARGUMENT_FITS(row, value) \
 	((row) == ANY || (__builtin_constant_p(value) && (value) == (row)))
@@ -166,7 +166,7 @@ unlisted_syscall(void);
 static inline __attribute__((always_inline)) void require_row(long number, long a, long b, long c,
 							      long d)
 {
-	if (!(0 FOR_EACH_LIBRARY_NEED(ROW_COVERS)))
+	if (!(0 FOR_EACH_LIBRARY_SYSCALL(ROW_COVERS)))
 		unlisted_syscall();
 }
 

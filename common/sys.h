@@ -14,7 +14,7 @@
 #define sys_padded(number, a, b, c, d, e, f, ...) \
 	arch_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
-/* Exactly the call that the program has asked for, so no business of needs.h. */
+/* Exactly the call that the program has asked for, so no business of required_syscalls.h. */
 #define sys_for_program(...) sys_padded(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 
 /* sys(SYS_close, fd) */

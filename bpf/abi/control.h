@@ -30,8 +30,8 @@ struct grant {
 	__u32 took_a_spare;
 };
 
-/* The context of take_stock. */
-struct stock {
+/* The context of count_spares. */
+struct spare_count {
 	__u32 lacking;	   /* how many tables to make */
 	__u32 surplus;	   /* one that has been closed, to be removed, or HOST_TABLE */
 	__u32 last_number; /* that a table may have */
@@ -75,8 +75,8 @@ struct settings {
 	__u32 has_fentry, sees_chdir;
 	__u64 password;
 	__u64 hash_key[2]; /* lasts as long as the tables */
-	__u32 question_count;
-	struct call_pattern questions[MOST_QUESTIONS];
+	__u32 required_count;
+	struct call_pattern required_syscalls[MOST_REQUIRED_SYSCALLS];
 	__u32 syscall_classes[SYSCALL_CLASSES];
 };
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
 /*
- * Runs a seccomp filter on a question, one instruction at a time. A result that depends on
+ * Runs a seccomp filter on a call, one instruction at a time. A result that depends on
  * something unknown counts as a refusal. Both the daemon and the library use this.
  */
 #ifndef BYSYSCALL_FILTER_MACHINE_H
@@ -29,7 +29,7 @@ enum verdict {
 #define UNKNOWN_WORD (1ULL << 32)
 
 struct machine {
-	struct call_pattern question;
+	struct call_pattern call;
 	__u32 arch;
 	__u32 next; /* the position of the instruction */
 	struct sock_filter instruction;
@@ -41,11 +41,11 @@ static inline __u64 machine_load(const struct machine *machine, __u32 offset)
 	const __u32 first = __builtin_offsetof(struct seccomp_data, args);
 
 	if (offset == __builtin_offsetof(struct seccomp_data, nr))
-		return (__u32)machine->question.number;
+		return (__u32)machine->call.number;
 	if (offset == __builtin_offsetof(struct seccomp_data, arch))
 		return machine->arch;
 	for (__u32 i = 0; i < KNOWN_ARGUMENTS; i++) {
-		const __s64 argument = machine->question.args[i];
+		const __s64 argument = machine->call.args[i];
 
 		/* Both architectures put the low half first. */
 		if (argument != ANY && offset / sizeof(__u64) == first / sizeof(__u64) + i)

@@ -2,7 +2,7 @@
 /*
  * How the paths mode learns that an inode has changed. docs/paths.md has the design.
  *
- * A client reads a struct inode_watch from WATCH_PIN, as it would an inquiry. The reply names cells
+ * A client reads a struct inode_watch from WATCH_PIN, as it would a query. The reply names cells
  * of its table, with their values. While they keep those, nothing has changed.
  */
 #ifndef BYSYSCALL_INODE_WATCH_H
@@ -10,7 +10,7 @@
 
 #include "connect.h"
 
-#define WATCH_PIN INQUIRY_DIR "/watch-v" LAYOUT_VERSION
+#define WATCH_PIN QUERY_DIR "/watch-v" LAYOUT_VERSION
 #define WATCH_MAGIC 0xb75ca1102
 
 /* For a mount, and for whatever the hooks may have missed. Inodes share the others, by a hash. */

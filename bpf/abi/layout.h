@@ -3,7 +3,7 @@
  * The table that the BPF programs write and the library reads, and the call by which a thread gets
  * its slot in it. docs/design.md says why the protocol is free of races.
  *
- * Any change here, in inquiry.h or in common/required_syscalls.h needs a new LAYOUT_VERSION. It is
+ * Any change here, in connect.h or in common/required_syscalls.h needs a new LAYOUT_VERSION. It is
  * part of the published names, so a library never opens a layout that it does not know.
  */
 #ifndef BYSYSCALL_LAYOUT_H
@@ -85,13 +85,13 @@ struct watch {
 
 /*
  * A thread enrols by waiting for a child that cannot exist, with a request as the fifth argument.
- * That takes no path, descriptor or privilege. The hook on waits leaves the reply in a mailbox.
+ * That takes no path, descriptor or privilege. The hook on waits leaves the reply in a reply cell.
  */
 #define ENROL_PID 0x7b75ca12
 
 struct enrol_request {
-	__u64 key[2], mailbox; /* random, secret, and used once */
-	__u64 password;	       /* the table's */
+	__u64 key[2], reply_cell; /* random, secret, and used once */
+	__u64 password;		  /* the table's */
 	/* A handler may fork with the key drawn. That wipes this word, and then no reply comes. */
 	__u64 epoch_address, epoch;
 	__u64 thread_pointer;
@@ -119,7 +119,7 @@ struct enrol_reply {
 	struct watch watch;
 };
 
-struct mailbox {
+struct tagged_reply {
 	union {
 		struct enrol_reply reply;
 		__u64 words[sizeof(struct enrol_reply) / sizeof(__u64)];
@@ -127,13 +127,14 @@ struct mailbox {
 	__u64 tag;
 };
 
-/* Anyone's call can overwrite a mailbox. Without the key, nobody can make a reply pass for ours. */
-static inline __u64 mailbox_tag(const struct mailbox *mailbox, const __u64 key[2])
+/* Anyone's call can overwrite a reply cell. Without the key, nobody can make a reply pass for ours.
+ */
+static inline __u64 reply_tag(const struct tagged_reply *tagged, const __u64 key[2])
 {
 	__u64 tag = key[0];
 
-	for (unsigned int i = 0; i < sizeof(mailbox->words) / sizeof(__u64); i++) {
-		tag = (tag + mailbox->words[i]) * (key[1] | 1);
+	for (unsigned int i = 0; i < sizeof(tagged->words) / sizeof(__u64); i++) {
+		tag = (tag + tagged->words[i]) * (key[1] | 1);
 		tag ^= tag >> 32;
 	}
 	return tag;
@@ -143,7 +144,7 @@ static inline __u64 mailbox_tag(const struct mailbox *mailbox, const __u64 key[2
 #define CHUNK_SIZE 65536
 #define CHUNK_SLOTS (CHUNK_SIZE / sizeof(struct slot))
 #define MAX_SLOTS 262144
-#define MAILBOXES 128
+#define REPLY_CELLS 128
 #define FORK_GROUPS 4096
 #define EXIT_COUNTERS 8192
 #define ACTIVITIES 4096
@@ -171,14 +172,14 @@ struct tenant {
 
 struct table_header {
 	__u32 state;
-	__u32 unwatched; /* tasks that could add a filter unseen just now */
+	__u32 unseen; /* tasks that could add a filter unseen just now */
 	__u32 filter_epoch;
 	__u32 groups;
 	__u32 owner;	/* the user whom it counts against */
 	__u64 password; /* of the host's table: it shows that the caller may be served */
 	__u64 reset_time;
 	struct tenant tenant;
-	struct mailbox mailboxes[MAILBOXES];
+	struct tagged_reply replies[REPLY_CELLS];
 	__u32 filtered[FORK_GROUPS]; /* live processes that must not enrol */
 	__u64 taken_slots[MAX_SLOTS / 64];
 };

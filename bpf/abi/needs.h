@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* What a seccomp filter can take away. needs.h lists the syscalls behind each bit. */
-#ifndef BYSYSCALL_NEED_H
-#define BYSYSCALL_NEED_H
+/* What a seccomp filter can take away. required_syscalls.h lists the syscalls behind each bit. */
+#ifndef BYSYSCALL_NEEDS_H
+#define BYSYSCALL_NEEDS_H
 
 #include "calls.h"
 

@@ -194,11 +194,11 @@ int BPF_PROG(on_cpu_change, bool preempted, struct task_struct *prev, struct tas
 
 static enum kind time_kind(struct followed *state, enum kind kind, bool is_of_thread)
 {
-	bool anchor_holds = state->since - state->last_time_call <
-			    (is_of_thread ? THREAD_ANCHOR_LIFE : PROCESS_ANCHOR_LIFE);
+	bool sample_holds = state->since - state->last_time_call <
+			    (is_of_thread ? THREAD_SAMPLE_LIFE : PROCESS_SAMPLE_LIFE);
 
 	state->last_time_call = state->since;
-	return anchor_holds ? kind : KIND_OTHER;
+	return sample_holds ? kind : KIND_OTHER;
 }
 
 static enum kind clock_kind(struct followed *state, int clock)

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
-/* What seccomp filters would say to the rows of needs.h. Any doubt is a refusal. */
+/* What seccomp filters would say to the rows of required_syscalls.h. Any doubt is a refusal. */
 #include "filter_eval.bpf.h"
 
 #include "abi/filter_machine.h"
 
-/* For all the questions together, since nobody else's enrolment succeeds if we are preempted. */
+/* For all the calls together, since nobody else's enrolment succeeds if we are preempted. */
 #define MOST_STEPS 65536
 
-struct trial {
+struct filter_run {
 	struct machine machine;
 	const struct seccomp_filter *filter; /* NULL if the code is in user memory */
 	const struct sock_filter *code;
@@ -15,8 +15,8 @@ struct trial {
 	__u16 length, verdict;
 };
 
-struct hearing {
-	struct trial trial;
+struct evaluation {
+	struct filter_run run;
 	const struct seccomp_filter *newest;
 	__u32 wanted, refused;
 };
@@ -37,12 +37,12 @@ struct {
 	__type(value, struct window);
 } windows SEC(".maps");
 
-static __always_inline long read_code(const struct trial *trial, void *to, __u64 count)
+static __always_inline long read_code(const struct filter_run *run, void *to, __u64 count)
 {
-	const struct sock_filter *from = trial->code + trial->machine.next;
+	const struct sock_filter *from = run->code + run->machine.next;
 
-	return trial->filter ? bpf_probe_read_kernel(to, count * sizeof(*from), from)
-			     : bpf_probe_read_user(to, count * sizeof(*from), from);
+	return run->filter ? bpf_probe_read_kernel(to, count * sizeof(*from), from)
+			   : bpf_probe_read_user(to, count * sizeof(*from), from);
 }
 
 static __always_inline __u32 first_match(const struct window *window, __u64 length, __u32 value)
@@ -63,69 +63,69 @@ static __always_inline __u32 first_match(const struct window *window, __u64 leng
  * Most of a filter compares the number with one call after another. This short cut follows such a
  * comparison, which has shown the accumulator to be known.
  */
-__noinline int trial_skip_mismatches(struct trial *trial)
+__noinline int run_skip_mismatches(struct filter_run *run)
 {
 	struct window *window = bpf_map_lookup_elem(&windows, &(__u32){ 0 });
 	struct machine *machine;
 	__u64 length;
 
-	if (!trial || !window || __sync_lock_test_and_set(&window->is_taken, true))
+	if (!run || !window || __sync_lock_test_and_set(&window->is_taken, true))
 		return 0;
-	machine = &trial->machine;
-	length = trial->length - machine->next;
+	machine = &run->machine;
+	length = run->length - machine->next;
 	if (length > WINDOW_LENGTH)
 		length = WINDOW_LENGTH;
-	if (!read_code(trial, window->code, length))
+	if (!read_code(run, window->code, length))
 		machine->next += first_match(window, length, machine->words[ACCUMULATOR]);
 	WRITE_ONCE(window->is_taken, false);
 	return 0;
 }
 
-static void begin_filter(struct trial *trial, const struct seccomp_filter *filter)
+static void begin_filter(struct filter_run *run, const struct seccomp_filter *filter)
 {
 	const struct sock_fprog_kern *program = BPF_CORE_READ(filter, prog, orig_prog);
 
-	trial->filter = filter;
+	run->filter = filter;
 	if (filter) {
-		trial->code = BPF_CORE_READ(program, filter);
-		trial->length = BPF_CORE_READ(program, len);
+		run->code = BPF_CORE_READ(program, filter);
+		run->length = BPF_CORE_READ(program, len);
 	}
-	trial->machine.next = 0;
-	trial->machine.words[ACCUMULATOR] = trial->machine.words[INDEX] = 0;
+	run->machine.next = 0;
+	run->machine.words[ACCUMULATOR] = run->machine.words[INDEX] = 0;
 }
 
 /* Global, so that the verifier walks it once. */
-__noinline int trial_step(struct trial *trial)
+__noinline int run_step(struct filter_run *run)
 {
 	const struct seccomp_filter *older;
 
-	if (!trial)
+	if (!run)
 		return 1;
-	trial->steps_left--;
+	run->steps_left--;
 	/* This fails if the kernel has not kept the filter's original. */
-	if (read_code(trial, &trial->machine.instruction, 1))
-		trial->verdict = VERDICT_REFUSE;
+	if (read_code(run, &run->machine.instruction, 1))
+		run->verdict = VERDICT_REFUSE;
 	else
-		trial->verdict = machine_step(&trial->machine);
-	if (trial->verdict != VERDICT_ALLOW || !trial->filter)
-		return trial->verdict != VERDICT_PENDING;
-	older = trial->filter;
+		run->verdict = machine_step(&run->machine);
+	if (run->verdict != VERDICT_ALLOW || !run->filter)
+		return run->verdict != VERDICT_PENDING;
+	older = run->filter;
 	if (bpf_core_read(&older, sizeof(void *), &older->prev) || older) {
-		begin_filter(trial, older);
-		trial->verdict = VERDICT_PENDING;
+		begin_filter(run, older);
+		run->verdict = VERDICT_PENDING;
 	}
-	return trial->verdict != VERDICT_PENDING;
+	return run->verdict != VERDICT_PENDING;
 }
 
-static long next_step(__u32 unused, struct hearing *hearing)
+static long next_step(__u32 unused, struct evaluation *eval)
 {
-	int has_ended = trial_step(&hearing->trial);
+	int has_ended = run_step(&eval->run);
 
 	barrier_var(has_ended); /* or the compiler drops the test that the verifier needs */
 	if (has_ended)
 		return 1;
-	if (hearing->trial.machine.instruction.code == JUMP_IF_EQUAL)
-		trial_skip_mismatches(&hearing->trial);
+	if (eval->run.machine.instruction.code == JUMP_IF_EQUAL)
+		run_skip_mismatches(&eval->run);
 	return 0;
 }
 
@@ -141,33 +141,33 @@ static bool is_always_allowed(const struct seccomp_filter *filter, __u32 number)
 	return bits >> number % 8 & 1;
 }
 
-static long next_question(__u32 index, struct hearing *hearing)
+static long next_call(__u32 index, struct evaluation *eval)
 {
-	const struct call_pattern *question = (const void *)element(settings.questions, index);
-	struct trial *trial = &hearing->trial;
+	const struct call_pattern *call = (const void *)element(settings.required_syscalls, index);
+	struct filter_run *run = &eval->run;
 
-	if (!(question->needed_by & hearing->wanted & ~hearing->refused) ||
-	    is_always_allowed(hearing->newest, question->number))
+	if (!(call->needed_by & eval->wanted & ~eval->refused) ||
+	    is_always_allowed(eval->newest, call->number))
 		return 0;
-	trial->machine.question = *question;
-	begin_filter(trial, hearing->newest);
-	trial->verdict = VERDICT_PENDING;
-	bpf_loop(trial->steps_left, next_step, hearing, 0);
-	if (trial->verdict != VERDICT_ALLOW)
-		hearing->refused |= question->needed_by & hearing->wanted;
+	run->machine.call = *call;
+	begin_filter(run, eval->newest);
+	run->verdict = VERDICT_PENDING;
+	bpf_loop(run->steps_left, next_step, eval, 0);
+	if (run->verdict != VERDICT_ALLOW)
+		eval->refused |= call->needed_by & eval->wanted;
 	return 0;
 }
 
 /* Global, so that the verifier walks it once. */
-__noinline int verdicts_find(__u64 filter, __u64 code, __u32 length, __u32 wanted)
+__noinline int filter_eval(__u64 filter, __u64 code, __u32 length, __u32 wanted)
 {
-	struct hearing hearing = { .trial = { .machine.arch = settings.arch,
-					      .code = (const void *)code,
-					      .length = length,
-					      .steps_left = MOST_STEPS },
+	struct evaluation eval = { .run = { .machine.arch = settings.arch,
+					    .code = (const void *)code,
+					    .length = length,
+					    .steps_left = MOST_STEPS },
 				   .newest = (const void *)filter,
 				   .wanted = wanted };
 
-	bpf_loop(settings.question_count, next_question, &hearing, 0);
-	return (int)hearing.refused;
+	bpf_loop(settings.required_count, next_call, &eval, 0);
+	return (int)eval.refused;
 }

@@ -146,7 +146,7 @@ __hidden int filter_examine(struct task_struct *task)
 	__u64 code;
 
 	if (!is_strict && read_program(task, &code, &length))
-		refused = verdicts_find(0, code, length, refused);
+		refused = filter_eval(0, code, length, refused);
 	return apply(task, refused, is_for_all_threads);
 }
 

@@ -114,7 +114,7 @@ __noinline int table_reset(__u32 table)
 	ordered_exchange(&header->reset_time, 0);
 	bpf_loop(ACTIVITIES, reset_word, &(struct reset){ .table = table }, 0);
 	ordered_increment(watch_generation);
-	header->unwatched = 0;
+	header->unseen = 0;
 	ordered_exchange(&header->reset_time, bpf_ktime_get_boot_ns());
 	return 0;
 }

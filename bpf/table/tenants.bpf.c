@@ -207,16 +207,16 @@ __hidden enum enrol_result tenant_grant(const struct pid *process, struct grant 
 }
 
 /* Each batch waits for a grace period, so the more tenants there are, the more spares. */
-__hidden int tenants_take_stock(struct stock *stock)
+__hidden int tenants_count_spares(struct spare_count *spares)
 {
 	struct survey survey = { 0 };
 	__u32 enough;
 
 	survey_tables(&survey);
 	enough = FEWEST_SPARES + survey.busy / 8;
-	stock->last_number = settings.tenants;
-	stock->lacking = survey.spares <= enough / 2 ? enough - survey.spares : 0;
-	stock->surplus =
+	spares->last_number = settings.tenants;
+	spares->lacking = survey.spares <= enough / 2 ? enough - survey.spares : 0;
+	spares->surplus =
 		survey.spares > enough && evict(survey.last_spare) ? survey.last_spare : HOST_TABLE;
 	return 0;
 }

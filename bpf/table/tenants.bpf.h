@@ -37,6 +37,6 @@ __hidden int tenants_adopt(void);
 __hidden int tenants_open(void);
 /* Finds the table of a process below the daemon's namespace, or gives it a spare. */
 __hidden enum enrol_result tenant_grant(const struct pid *process, struct grant *grant);
-__hidden int tenants_take_stock(struct stock *stock);
+__hidden int tenants_count_spares(struct spare_count *spares);
 
 #endif

@@ -97,14 +97,14 @@ __noinline int enrolment_fill(const struct enrol_request *request, struct enrol_
 static __noinline enum enrol_result reply_to(const struct enrol_request *request, __u32 table)
 {
 	struct table_header *header = header_of(table);
-	struct mailbox letter = { .tag = 0 };
+	struct tagged_reply tagged = { .tag = 0 };
 
-	letter.reply.result =
-		claim(request, table) ?: enrolment_fill(request, &letter.reply, table);
-	letter.tag = mailbox_tag(&letter, request->key);
+	tagged.reply.result =
+		claim(request, table) ?: enrolment_fill(request, &tagged.reply, table);
+	tagged.tag = reply_tag(&tagged, request->key);
 	if (header)
-		*element(header->mailboxes, request->mailbox) = letter;
-	return letter.reply.result;
+		*element(header->replies, request->reply_cell) = tagged;
+	return tagged.reply.result;
 }
 
 /* A thread without the host's password is served in its tenant's table, or not at all. */

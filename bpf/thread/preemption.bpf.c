@@ -32,7 +32,7 @@ struct cpu {
 	/* The unseen task, as it came. */
 	__u32 filter_count, is_new_waiter;
 	__u64 since, mm;
-	struct tally unwatched;
+	struct tally unseen;
 };
 
 struct {
@@ -116,8 +116,8 @@ static __always_inline int begin_unseen(struct task_struct *task, struct cpu *he
 	if (!here->in_filter_hooks)
 		return 0;
 	here->filter_count = seccomp_filter_count(task) + in_strict_mode(task);
-	here->unwatched = tally_for(task, offsetof(struct table, header.unwatched), &place);
-	tally_add(&here->unwatched, 1);
+	here->unseen = tally_for(task, offsetof(struct table, header.unseen), &place);
+	tally_add(&here->unseen, 1);
 	filter_advance_epochs(task);
 	if (here->revoked_tgid != (__u32)task->tgid && may_hold_slots(task)) {
 		slots_restrict(address_of(task), 0, true);
@@ -179,7 +179,7 @@ __hidden int preemption_track(bool preempted, struct task_struct *prev, struct t
 		return 0;
 
 	if (here->in_filter_hooks)
-		tally_add(&here->unwatched, -1);
+		tally_add(&here->unseen, -1);
 	if (here->preempted)
 		end_unseen(prev, here);
 	/* Some kernels do not report the switches away from certain tasks, so look here too. */

@@ -29,7 +29,7 @@
 #define ACTIVATED_SOCKET 3
 #define SHORTAGE_MICROSECONDS 10000 /* of descriptors or memory */
 #define SPARE_MILLISECONDS 1000	    /* to wait for the helper */
-#define RESTOCK_MILLISECONDS 10000
+#define SPARE_CHECK_MILLISECONDS 10000
 #define IDLE_SECONDS 30
 #define LONGEST_IDLE_SECONDS 86400
 
@@ -59,7 +59,7 @@ static int listen_by_ourselves(void)
 	if (is_answering())
 		return fail("a broker is already listening on " BROKER_SOCKET "; one is enough");
 	unlink(BROKER_SOCKET);
-	/* Anyone may ask. Only a process that has read the inquiry gets an answer. */
+	/* Anyone may ask. Only a process that has read the query gets an answer. */
 	umask(0111);
 	if (fd < 0 || bind(fd, &address, sizeof(address)) || listen(fd, SOMAXCONN))
 		return fail("cannot listen on " BROKER_SOCKET ": %m; start the broker as root, "
@@ -74,9 +74,9 @@ static _Noreturn void keep_spares(int nudges)
 
 	/* One surplus table goes at a time, so that a nudge is soon heard. */
 	for (;;) {
-		const bool has_more = tables_restock(".") > 0;
+		const bool has_more = tables_keep_spares(".") > 0;
 
-		if (poll(&broker, 1, has_more ? 0 : RESTOCK_MILLISECONDS) > 0 &&
+		if (poll(&broker, 1, has_more ? 0 : SPARE_CHECK_MILLISECONDS) > 0 &&
 		    read(nudges, unused, sizeof(unused)) <= 0)
 			_exit(EXIT_SUCCESS);
 	}
@@ -209,12 +209,12 @@ int broker_command(int argc, char **argv)
 			       ? EXIT_SUCCESS
 			       : -fail("no broker is listening; run 'sudo bysyscall broker'");
 
-	if (!geteuid() && access(GRANTS_DIR, F_OK) && (lock_acquire() || mounts_prepare_broker()))
+	if (!geteuid() && access(TABLES_DIR, F_OK) && (lock_acquire() || mounts_prepare_broker()))
 		return EXIT_FAILURE;
 	lock_release();
 	/* From here we reach the tables even when we may no longer pass the folder above. */
-	if (chdir(GRANTS_DIR))
-		return -fail("cannot enter " GRANTS_DIR ": %m; start the broker as root, which it "
+	if (chdir(TABLES_DIR))
+		return -fail("cannot enter " TABLES_DIR ": %m; start the broker as root, which it "
 			     "then gives up");
 	listener = is_activated() ? ACTIVATED_SOCKET : listen_by_ourselves();
 	if (listener < 0 || start_helper(listener) || give_up_root() ||

@@ -65,12 +65,12 @@ static void add_cpu_times(double *times, int sign)
 static bool run_slice(double *cpu)
 {
 	double *times = allocate(clients.count, sizeof(*times));
-	bool is_whole = watch_sleep(SETTLE_SECONDS);
+	bool is_whole = observe_sleep(SETTLE_SECONDS);
 
-	watch_sample(&clients);
+	observe_sample(&clients);
 	add_cpu_times(times, -1);
-	is_whole = is_whole && watch_sleep(SLICE_SECONDS);
-	watch_sample(&clients);
+	is_whole = is_whole && observe_sleep(SLICE_SECONDS);
+	observe_sample(&clients);
 	add_cpu_times(times, 1);
 	*cpu = 0;
 	for (size_t i = 0; i < clients.count; i++)
@@ -101,7 +101,7 @@ int service_measure(enum side side, struct cost *cost)
 {
 	if (find_again())
 		return -1;
-	watch_start(&clients);
+	observe_start(&clients);
 	clients_pause(&clients, side == WITHOUT);
 	if (!run_slice(&cost->cpu))
 		return fail("interrupted");
@@ -125,5 +125,5 @@ void service_finish(void)
 	clients_pause(&clients, false);
 	if (clients.count && proc_field(clients.root, "Tgid") > 0 && !find_again())
 		clients_pause(&clients, false);
-	watch_stop(&clients);
+	observe_stop(&clients);
 }

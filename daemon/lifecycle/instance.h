@@ -12,12 +12,12 @@
 #define BPF_FS "/sys/fs/bpf"
 #define PIN_DIR BPF_FS "/bysyscall"
 
-/* For the broker, which enters it as root. Nobody else can pass the gate. */
-#define GRANTS_GATE BROKER_FS "/private"
-#define GRANTS_DIR GRANTS_GATE "/tables"
-#define STAGED_PIN GRANTS_DIR "/staged"
+/* For the broker, which enters it as root. Nobody else can enter its parent. */
+#define PRIVATE_DIR BROKER_FS "/private"
+#define TABLES_DIR PRIVATE_DIR "/tables"
+#define STAGED_PIN TABLES_DIR "/staged"
 #define PIN_FIND_GRANT "find-v" LAYOUT_VERSION
-#define PIN_TAKE_STOCK "stock-v" LAYOUT_VERSION
+#define PIN_COUNT_SPARES "spares-v" LAYOUT_VERSION
 #define PIN_TABLES "tables-v" LAYOUT_VERSION
 #define PIN_TABLE_FORMAT "table%u-v" LAYOUT_VERSION
 
@@ -106,8 +106,8 @@ int tables_find_key(__u64 key[2]);
 /* Puts those that may be kept in the map of tables, with one for the host. Fails with a message. */
 int tables_install(int tables, const struct request *request, const __u64 key[2]);
 int tables_open_host(void);
-/* Makes spares, or removes one and returns 1. @folder is GRANTS_DIR, by whichever path. */
-int tables_restock(const char *folder);
+/* Makes spares, or removes one and returns 1. @folder is TABLES_DIR, by whichever path. */
+int tables_keep_spares(const char *folder);
 /* Once a daemon has been retired, removes all that no client maps. */
 int tables_prune(void);
 

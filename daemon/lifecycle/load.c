@@ -53,8 +53,9 @@ static int configure(struct bysyscall *programs, const union description *descri
 	settings->has_light_hooks = description->has_light_hooks;
 	settings->has_fentry = description->backend == BACKEND_FENTRY;
 	settings->sees_chdir = settings->has_fentry || description->taxes_syscalls;
-	settings->question_count = question_count;
-	memcpy(settings->questions, questions, question_count * sizeof(*questions));
+	settings->required_count = required_count;
+	memcpy(settings->required_syscalls, required_syscalls,
+	       required_count * sizeof(*required_syscalls));
 	classify_syscalls(settings->syscall_classes);
 
 	choose_programs(programs, description);

@@ -63,7 +63,7 @@ int mounts_prepare_broker(void)
 			return -1;
 		mounted_broker_fs = true;
 	}
-	return make_folder(INQUIRY_DIR, 0755) ?: make_folder(GRANTS_GATE, 0700) ?: make_folder(GRANTS_DIR, 0755);
+	return make_folder(QUERY_DIR, 0755) ?: make_folder(PRIVATE_DIR, 0700) ?: make_folder(TABLES_DIR, 0755);
 }
 
 int mounts_remove_broker(void)

@@ -19,7 +19,7 @@
 
 #include "bysyscall.skel.h"
 
-#define SPARE_DIR PUBLIC_DIR "/private"
+#define BACKUP_DIR PUBLIC_DIR "/private"
 #define ANY_PUBLIC PUBLIC_DIR "/*-v[0-9]*" /* the kernel may keep files of its own there */
 #define DETACH_MILLISECONDS 5000
 
@@ -27,7 +27,7 @@
  * Everything private is pinned twice. Removing or unmounting one directory by hand would otherwise
  * detach the hooks, and leave running clients with stale answers.
  */
-static const char *const private_dirs[] = { PIN_DIR, SPARE_DIR };
+static const char *const private_dirs[] = { PIN_DIR, BACKUP_DIR };
 
 static int pin_private(int fd, const char *name)
 {
@@ -56,21 +56,21 @@ static int pin_for_broker(int fd, const char *name, mode_t mode)
 {
 	char path[PATH_MAX];
 
-	snprintf(path, sizeof(path), GRANTS_DIR "/%s", name);
+	snprintf(path, sizeof(path), TABLES_DIR "/%s", name);
 	if (bpf_obj_pin(fd, path) || chmod(path, mode))
 		return fail("cannot pin %s: %m; check that the mount is writable", path);
 	return 0;
 }
 
 /* Says something by existing, to clients that must not call bpf() to find out. */
-static int publish_sign(const char *path, bool is_so)
+static int publish_flag_dir(const char *path, bool is_so)
 {
 	if (is_so && (mkdir(path, 0) || chmod(path, 0555)))
 		return fail("cannot publish %s: %m; check that the mount is writable", path);
 	return 0;
 }
 
-static int publish_off_signs(const union description *description)
+static int publish_off_flags(const union description *description)
 {
 	const unsigned int offered =
 		(GROUP_FILES | GROUP_PATHS) & ~description->request.groups & ~description->declined;
@@ -78,7 +78,7 @@ static int publish_off_signs(const union description *description)
 
 	for (int bit = 0; group_names[bit]; bit++) {
 		snprintf(path, sizeof(path), PUBLIC_OFF_FORMAT, group_names[bit]);
-		if (publish_sign(path, offered & 1U << bit))
+		if (publish_flag_dir(path, offered & 1U << bit))
 			return -1;
 	}
 	return 0;
@@ -124,23 +124,24 @@ static int take_over_tables(const struct bysyscall *programs, const struct reque
 static int make_spares(const struct bysyscall *programs)
 {
 	if (pin_for_broker(bpf_map__fd(programs->maps.tables), PIN_TABLES, 0600) ||
-	    pin_for_broker(bpf_program__fd(programs->progs.take_stock), PIN_TAKE_STOCK, 0600))
+	    pin_for_broker(bpf_program__fd(programs->progs.count_spares), PIN_COUNT_SPARES, 0600))
 		return -1;
-	if (tables_restock(GRANTS_DIR) < 0)
+	if (tables_keep_spares(TABLES_DIR) < 0)
 		return fail("cannot make tables for containers: %m; free some memory");
 	return 0;
 }
 
-/* The inquiry comes last, and so shows that the rest is there. */
+/* The query comes last, and so shows that the rest is there. */
 static int publish_to_clients(const struct bysyscall *programs, const struct request *request)
 {
 	const int table = tables_open_host();
 	const struct bpf_link *watch = programs->links.watch_inode;
 	const int error =
 		pin_for_broker(bpf_program__fd(programs->progs.find_grant), PIN_FIND_GRANT, 0666) ||
-		pin_staged(table, SPARE_DIR "/staged", PUBLIC_TABLE, request) ||
+		pin_staged(table, BACKUP_DIR "/staged", PUBLIC_TABLE, request) ||
 		(watch && pin_staged(bpf_link__fd(watch), STAGED_PIN, WATCH_PIN, request)) ||
-		pin_staged(bpf_link__fd(programs->links.inquire), STAGED_PIN, INQUIRY_PIN, request);
+		pin_staged(bpf_link__fd(programs->links.answer_query), STAGED_PIN, QUERY_PIN,
+			   request);
 
 	close(table);
 	return -error;
@@ -152,20 +153,20 @@ int instance_publish(const struct bysyscall *programs, union description *descri
 
 	stat(BPF_FS, &pins);
 	description->pin_device = pins.st_dev;
-	if (chown(GRANTS_GATE, 0, 0) || chmod(GRANTS_GATE, 0700))
-		return fail("cannot guard " GRANTS_GATE ": %m; check that the mount is writable");
+	if (chown(PRIVATE_DIR, 0, 0) || chmod(PRIVATE_DIR, 0700))
+		return fail("cannot guard " PRIVATE_DIR ": %m; check that the mount is writable");
 	if (pin_private(bpf_program__fd(programs->progs.retire), PIN_RETIRE) ||
 	    pin_hooks(programs->skeleton) ||
 	    pin_private(bpf_map__fd(programs->maps.owners), PIN_OWNERS) ||
 	    pin_description(description) || take_over_tables(programs, &description->request) ||
-	    make_spares(programs) || publish_off_signs(description))
+	    make_spares(programs) || publish_off_flags(description))
 		return -1;
 	return publish_to_clients(programs, &description->request);
 }
 
 int instance_open_pin(const char *name)
 {
-	int fd = open_pin_in(SPARE_DIR, name);
+	int fd = open_pin_in(BACKUP_DIR, name);
 
 	return fd >= 0 ? fd : open_pin_in(PIN_DIR, name);
 }
@@ -185,13 +186,13 @@ bool instance_describe(union description *description)
 /* As far as we can tell, which for another layout is not at all. */
 bool instance_takes_clients(const union description *running)
 {
-	return strcmp(running->layout, LAYOUT_VERSION) != 0 || !access(INQUIRY_PIN, F_OK);
+	return strcmp(running->layout, LAYOUT_VERSION) != 0 || !access(QUERY_PIN, F_OK);
 }
 
 bool instance_is_intact(void)
 {
-	return !access(PUBLIC_TABLE, F_OK) && !access(INQUIRY_PIN, F_OK) &&
-	       count_matches(PIN_DIR "/*") == count_matches(SPARE_DIR "/*");
+	return !access(PUBLIC_TABLE, F_OK) && !access(QUERY_PIN, F_OK) &&
+	       count_matches(PIN_DIR "/*") == count_matches(BACKUP_DIR "/*");
 }
 
 static int remove_matches(const char *pattern)
@@ -231,7 +232,7 @@ static long reach_covered_pins(void)
 	fd = instance_open_pin("on_exit");
 	bpf_obj_get_info_by_fd(fd, &hook, &(__u32){ sizeof(hook) });
 	close(fd);
-	/* The spare pins keep the hooks until the daemon has been retired. */
+	/* The backup pins keep the hooks until the daemon has been retired. */
 	return mounts_uncover(running.pin_device, remove_pin_dir) ?: (long)hook.id;
 }
 
@@ -254,9 +255,9 @@ int instance_withdraw(void)
 {
 	const long covered_hook = reach_covered_pins();
 
-	if (covered_hook < 0 || remove_matches(INQUIRY_DIR "/*") || remove_matches(ANY_PUBLIC) ||
-	    retire(PIN_DIR) || retire(SPARE_DIR) || remove_pin_dir() ||
-	    remove_matches(SPARE_DIR "/*") || remove_matches(SPARE_DIR) || tables_prune())
+	if (covered_hook < 0 || remove_matches(QUERY_DIR "/*") || remove_matches(ANY_PUBLIC) ||
+	    retire(PIN_DIR) || retire(BACKUP_DIR) || remove_pin_dir() ||
+	    remove_matches(BACKUP_DIR "/*") || remove_matches(BACKUP_DIR) || tables_prune())
 		return -1;
 	return covered_hook ? await_detachment(covered_hook) : 0;
 }

@@ -89,13 +89,13 @@ static const struct slot *enrol(const struct table *table, __u64 *generation)
 					       .thread_pointer =
 						       (uintptr_t)__builtin_thread_pointer(),
 					       .watched_fd = NO_WATCH };
-	const struct mailbox *letter = &table->header.mailboxes[0];
+	const struct tagged_reply *tagged = &table->header.replies[0];
 
 	sys(SYS_wait4, ENROL_PID, NULL, WNOHANG, NULL, &request);
-	*generation = letter->reply.generation;
-	return letter->tag != mailbox_tag(letter, request.key) || letter->reply.result
+	*generation = tagged->reply.generation;
+	return tagged->tag != reply_tag(tagged, request.key) || tagged->reply.result
 		       ? NULL
-		       : &table->slots[letter->reply.slot % SLOTS];
+		       : &table->slots[tagged->reply.slot % SLOTS];
 }
 
 /* By inline syscalls, in case the library has been preloaded into us. */

@@ -59,7 +59,7 @@ static enum backend parse_backend(const char *name)
 }
 
 /* What the command line says. */
-struct wish {
+struct start_args {
 	struct request request; /* its groups and slots are zero unless they are given */
 	unsigned int tenants;
 	/* Changes to the running daemon, whose options otherwise stay. */
@@ -67,28 +67,28 @@ struct wish {
 	bool is_bare; /* nothing at all, and so no change either */
 };
 
-static struct wish default_wish(void)
+static struct start_args default_args(void)
 {
-	return (struct wish){
+	return (struct start_args){
 		{ .version = BYSYSCALL_VERSION, .backend = BACKEND_AUTO, .gid = EVERY_GROUP },
 		.tenants = DEFAULT_TENANTS
 	};
 }
 
-static void parse_groups(int argc, char **argv, struct wish *wish)
+static void parse_groups(int argc, char **argv, struct start_args *args)
 {
 	const char *list = optarg + strspn(optarg, NAME_SEPARATORS);
-	unsigned int *groups = *list == '+'   ? &wish->added
-			       : *list == '-' ? &wish->removed
-					      : &wish->request.groups;
+	unsigned int *groups = *list == '+'   ? &args->added
+			       : *list == '-' ? &args->removed
+					      : &args->request.groups;
 
-	*groups |= parse_calls(list + (groups != &wish->request.groups));
+	*groups |= parse_calls(list + (groups != &args->request.groups));
 	/* Unquoted, "pid, creds" arrives as two words. */
 	while (optind < argc && argv[optind][0] != '-')
 		*groups |= parse_calls(argv[optind++]);
 }
 
-static void parse_wish(int argc, char **argv, struct wish *wish)
+static void parse_args(int argc, char **argv, struct start_args *args)
 {
 	static const struct option options[] = { { "calls", required_argument, NULL, 'c' },
 						 { "containers", required_argument, NULL, 't' },
@@ -96,17 +96,17 @@ static void parse_wish(int argc, char **argv, struct wish *wish)
 						 { "hooks", required_argument, NULL, 'k' },
 						 { "slots", required_argument, NULL, 's' },
 						 COMMON_OPTIONS };
-	struct request *request = &wish->request;
+	struct request *request = &args->request;
 	bool has_others = false;
 	int option;
 
 	while ((option = next_option(argc, argv, options)) != -1) {
 		if (option == 'c')
-			parse_groups(argc, argv, wish);
+			parse_groups(argc, argv, args);
 		else if (option == 'g')
 			request->gid = parse_unix_group(trim(optarg));
 		else if (option == 't')
-			wish->tenants = parse_number("--containers", optarg, MAX_TABLES - 1);
+			args->tenants = parse_number("--containers", optarg, MAX_TABLES - 1);
 		else if (option == 'k')
 			request->backend = parse_backend(trim(optarg));
 		else
@@ -114,22 +114,22 @@ static void parse_wish(int argc, char **argv, struct wish *wish)
 		has_others |= option != 'c' || request->groups;
 	}
 	expect_no_operands(argc, argv);
-	if (has_others && (wish->added || wish->removed))
+	if (has_others && (args->added || args->removed))
 		usage_error(
 			"--calls with + or - keeps the daemon's other options, so give it alone");
 }
 
 /* @running is NULL if no daemon is. */
-static union description resolve(const struct wish *wish, const union description *running)
+static union description resolve(const struct start_args *args, const union description *running)
 {
-	const bool is_change = wish->added || wish->removed;
+	const bool is_change = args->added || args->removed;
 	union description wanted = { .size = "" };
 	struct request *request = &wanted.request;
 
-	*request = wish->request;
+	*request = args->request;
 	strcpy(wanted.layout, LAYOUT_VERSION);
-	wanted.tenants = wish->tenants;
-	if (running && (is_change || wish->is_bare)) {
+	wanted.tenants = args->tenants;
+	if (running && (is_change || args->is_bare)) {
 		request->groups = running->request.groups & ALL_GROUPS;
 		request->slots = running->request.slots;
 		request->backend = running->request.backend;
@@ -141,11 +141,11 @@ static union description resolve(const struct wish *wish, const union descriptio
 		wanted.declined = ALL_GROUPS & ~request->groups;
 	} else {
 		request->groups = DEFAULT_GROUPS;
-		wanted.optional = GROUP_FILES & ~wish->added;
+		wanted.optional = GROUP_FILES & ~args->added;
 		wanted.has_default_groups = !is_change;
 	}
-	request->groups = (request->groups | wish->added) & ~wish->removed;
-	wanted.declined = (wanted.declined | wish->removed) & ~wish->added;
+	request->groups = (request->groups | args->added) & ~args->removed;
+	wanted.declined = (wanted.declined | args->removed) & ~args->added;
 	if (!request->groups)
 		usage_error("--calls would leave no group; use 'bysyscall stop'");
 	request->slots = request->slots ?: tables_default_slots();
@@ -202,7 +202,7 @@ static void warn_of_wider_access(const struct request *before, const struct requ
 }
 
 /* Gives what then runs. Returns what has happened, or NULL after a message. */
-static const char *start(const struct wish *wish, union description *wanted)
+static const char *start(const struct start_args *args, union description *wanted)
 {
 	union description running;
 	struct bysyscall *programs;
@@ -211,7 +211,7 @@ static const char *start(const struct wish *wish, union description *wanted)
 	if (require_root("start") || lock_acquire())
 		return NULL;
 	replacing = instance_describe(&running);
-	*wanted = resolve(wish, replacing ? &running : NULL);
+	*wanted = resolve(args, replacing ? &running : NULL);
 	if (replacing && is_running_already(*wanted, &running)) {
 		*wanted = running;
 		return "already running";
@@ -233,22 +233,22 @@ static const char *start(const struct wish *wish, union description *wanted)
 
 int start_with(unsigned int groups)
 {
-	struct wish wish = default_wish();
+	struct start_args args = default_args();
 	union description description;
 
-	wish.added = groups;
-	return start(&wish, &description) ? 0 : -1;
+	args.added = groups;
+	return start(&args, &description) ? 0 : -1;
 }
 
 int start_command(int argc, char **argv)
 {
-	struct wish wish = default_wish();
+	struct start_args args = default_args();
 	union description description;
 	const char *state;
 
-	wish.is_bare = argc == 1 && strcasecmp(argv[0], "start") != 0;
-	parse_wish(argc, argv, &wish);
-	state = start(&wish, &description);
+	args.is_bare = argc == 1 && strcasecmp(argv[0], "start") != 0;
+	parse_args(argc, argv, &args);
+	state = start(&args, &description);
 	if (!state)
 		return EXIT_FAILURE;
 	announce(&description, state);

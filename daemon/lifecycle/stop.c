@@ -20,7 +20,7 @@ int stop_command(int argc, char **argv)
 
 	was_running = instance_describe(&description);
 	if (instance_withdraw() || mounts_remove() ||
-	    (unmounts && (for_each_match(GRANTS_DIR "/*", remove) || mounts_remove_broker())))
+	    (unmounts && (for_each_match(TABLES_DIR "/*", remove) || mounts_remove_broker())))
 		return EXIT_FAILURE;
 	puts(was_running ? "bysyscall: stopped" : "bysyscall: not running");
 	return EXIT_SUCCESS;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Makes the tables, and removes them. Each is pinned in GRANTS_DIR for as long as anybody maps it,
+ * Makes the tables, and removes them. Each is pinned in TABLES_DIR for as long as anybody maps it,
  * so that running clients are served by one daemon after another.
  */
 #include <bpf/bpf.h>
@@ -19,8 +19,8 @@
 #include "instance.h"
 #include "kernel_features.h"
 
-#define ANY_TABLE GRANTS_DIR "/table[0-9]*-v" LAYOUT_VERSION
-#define HISTORY_PIN GRANTS_DIR "/history-v" LAYOUT_VERSION
+#define ANY_TABLE TABLES_DIR "/table[0-9]*-v" LAYOUT_VERSION
+#define HISTORY_PIN TABLES_DIR "/history-v" LAYOUT_VERSION
 
 /* Room for one process of 65,536 threads, or of 8,192, beside the rest of the machine. */
 #define MANY_SLOTS (65536 + CHUNK_SLOTS)
@@ -82,7 +82,7 @@ int tables_find_key(__u64 key[2])
 
 /*
  * The command and the broker's helper may both be adding tables, so a number goes to whoever pins
- * it. Whoever can pass GRANTS_GATE may open the pin.
+ * it. Whoever can pass PRIVATE_DIR may open the pin.
  */
 static int add_new(struct batch *batch, __u32 number, __u32 slots, const char *folder)
 {
@@ -146,24 +146,24 @@ int tables_install(int tables, const struct request *request, const __u64 key[2]
 	int error = 0;
 
 	for (__u32 number = HOST_TABLE; number < MAX_TABLES && !error; number++) {
-		const int fd = bpf_obj_get(pin_of(number, GRANTS_DIR));
+		const int fd = bpf_obj_get(pin_of(number, TABLES_DIR));
 
 		if (fd >= 0 && has_history && may_keep(fd, number, &before, request)) {
 			batch.numbers[batch.count] = number;
 			batch.fds[batch.count++] = fd;
 		} else if (fd != -ENOENT) {
 			has_dropped = true;
-			error = fd < 0 || close(fd) || unlink(pin_of(number, GRANTS_DIR));
+			error = fd < 0 || close(fd) || unlink(pin_of(number, TABLES_DIR));
 		}
 		/* A later start may ask for the default again. */
 		if (number == HOST_TABLE && !batch.count && !error)
 			error = add_new(&batch, number, MAX(request->slots, tables_default_slots()),
-					GRANTS_DIR);
+					TABLES_DIR);
 		if (batch.count == LARGEST_BATCH)
 			error = insert(tables, &batch);
 	}
 	if (error || insert(tables, &batch) || record(request, key))
-		return fail("cannot set up the tables in " GRANTS_DIR ": %m; free some memory");
+		return fail("cannot set up the tables in " TABLES_DIR ": %m; free some memory");
 	if (has_dropped)
 		puts("bysyscall: fewer users or more slots need a new table; restart the running "
 		     "programs to have them served");
@@ -172,22 +172,22 @@ int tables_install(int tables, const struct request *request, const __u64 key[2]
 
 int tables_open_host(void)
 {
-	return bpf_obj_get(pin_of(HOST_TABLE, GRANTS_DIR));
+	return bpf_obj_get(pin_of(HOST_TABLE, TABLES_DIR));
 }
 
 /* A table that is in the map must never be replaced, even if it has lost its pin. */
-static int act_on(const struct stock *stock, int tables, const char *folder)
+static int act_on(const struct spare_count *spares, int tables, const char *folder)
 {
 	static struct batch batch;
 	int error = 0;
 
-	if (stock->surplus != HOST_TABLE)
-		return unlink(pin_of(stock->surplus, folder)) ||
-				       bpf_map_delete_elem(tables, &stock->surplus)
+	if (spares->surplus != HOST_TABLE)
+		return unlink(pin_of(spares->surplus, folder)) ||
+				       bpf_map_delete_elem(tables, &spares->surplus)
 			       ? -1
 			       : 1;
-	for (__u32 number = 1; number <= stock->last_number && !error &&
-			       batch.count < MIN(stock->lacking, LARGEST_BATCH);
+	for (__u32 number = 1; number <= spares->last_number && !error &&
+			       batch.count < MIN(spares->lacking, LARGEST_BATCH);
 	     number++)
 		if (access(pin_of(number, folder), F_OK) &&
 		    bpf_map_lookup_elem(tables, &number, &(__u32){ 0 }) == -ENOENT)
@@ -195,14 +195,14 @@ static int act_on(const struct stock *stock, int tables, const char *folder)
 	return insert(tables, &batch) ?: error;
 }
 
-int tables_restock(const char *folder)
+int tables_keep_spares(const char *folder)
 {
-	struct stock stock = { 0 };
+	struct spare_count spares = { 0 };
 	const int tables = open_pin_in(folder, PIN_TABLES);
-	const int program = open_pin_in(folder, PIN_TAKE_STOCK);
-	const int result = tables < 0 || run_program_on(program, &stock, sizeof(stock))
+	const int program = open_pin_in(folder, PIN_COUNT_SPARES);
+	const int result = tables < 0 || run_program_on(program, &spares, sizeof(spares))
 				   ? -1
-				   : act_on(&stock, tables, folder);
+				   : act_on(&spares, tables, folder);
 
 	close(program);
 	close(tables);
@@ -226,7 +226,7 @@ static int remove_unless_mapped(const char *path)
 /* Those of another release go too, wherever behind the gate it has kept them. */
 int tables_prune(void)
 {
-	if (for_each_match(GRANTS_GATE "/*/*", remove_unless_mapped))
+	if (for_each_match(PRIVATE_DIR "/*/*", remove_unless_mapped))
 		return -1;
 	return count_matches(ANY_TABLE) ? 0 : for_each_match(HISTORY_PIN, remove);
 }

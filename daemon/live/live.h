@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Watching and pausing running processes. Whatever is read from one is untrusted. */
+/* Observing and pausing running processes. Whatever is read from one is untrusted. */
 #ifndef BYSYSCALL_LIVE_H
 #define BYSYSCALL_LIVE_H
 
@@ -59,14 +59,14 @@ bool client_set(const struct client *client, size_t flag, bool value);
 
 /* observe.c: from a start to a stop, signals that would end us are held, so that we can clean up.
  */
-void watch_start(const struct clients *clients);
-void watch_sample(struct clients *clients);
+void observe_start(const struct clients *clients);
+void observe_sample(struct clients *clients);
 /* Returns false if such a signal has come. */
-bool watch_sleep(double seconds);
+bool observe_sleep(double seconds);
 /* Frees them. */
-void watch_stop(struct clients *clients);
+void observe_stop(struct clients *clients);
 /* Starts, and samples at both ends of a second, so that the rows hold rates. */
-void watch_for_a_second(struct clients *clients);
+void observe_for_a_second(struct clients *clients);
 
 /* pause.c: returns how many processes it could not reach. */
 size_t clients_pause(const struct clients *clients, bool pauses);

@@ -115,9 +115,9 @@ int metrics_command(int argc, char **argv)
 	if (require_root("metrics") || add_daemon(samples) || clients_find(&clients, EVERY_PROCESS))
 		return EXIT_FAILURE;
 	if (clients.count)
-		watch_for_a_second(&clients);
+		observe_for_a_second(&clients);
 	add_clients(samples, &clients);
-	watch_stop(&clients);
+	observe_stop(&clients);
 	for (size_t i = 0; i < ARRAY_SIZE(gauges); i++)
 		if (json_object_object_get_ex(samples, gauges[i].name, &series))
 			print_gauge(gauges[i].name, gauges[i].help, series);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A client counts its calls only while somebody watches it. */
+/* A client counts its calls only while somebody observes it. */
 #include <signal.h>
 #include <string.h>
 #include <sys/file.h>
@@ -16,8 +16,8 @@ static const uint64_t ending_signals = SIGNAL_BIT(SIGHUP) | SIGNAL_BIT(SIGINT) |
 				       SIGNAL_BIT(SIGQUIT) | SIGNAL_BIT(SIGTERM) |
 				       SIGNAL_BIT(SIGPIPE);
 
-/* Watchers share a lock, so that only the last to leave stops the counting. */
-void watch_start(const struct clients *clients)
+/* Observers share a lock, so that only the last to leave stops the counting. */
+void observe_start(const struct clients *clients)
 {
 	signals_block(ending_signals);
 	FOR_EACH_CLIENT(client, clients) {
@@ -25,8 +25,8 @@ void watch_start(const struct clients *clients)
 			continue;
 		flock(client->memory, LOCK_SH | LOCK_NB);
 		if (pwrite(client->memory, &(uint32_t){ 0 }, sizeof(uint32_t),
-			   (off_t)&client->address->watched_calls) > 0)
-			client_set(client, offsetof(struct monitor, is_watched), true);
+			   (off_t)&client->address->observed_calls) > 0)
+			client_set(client, offsetof(struct monitor, is_observed), true);
 	}
 }
 
@@ -34,10 +34,10 @@ static void stop_counting(const struct clients *clients)
 {
 	FOR_EACH_CLIENT(client, clients)
 		if (client->address && !flock(client->memory, LOCK_EX | LOCK_NB))
-			client_set(client, offsetof(struct monitor, is_watched), false);
+			client_set(client, offsetof(struct monitor, is_observed), false);
 }
 
-void watch_stop(struct clients *clients)
+void observe_stop(struct clients *clients)
 {
 	stop_counting(clients);
 	clients_free(clients);
@@ -49,14 +49,14 @@ void watch_stop(struct clients *clients)
 	signals_unblock(ending_signals);
 }
 
-bool watch_sleep(double seconds)
+bool observe_sleep(double seconds)
 {
 	const time_t whole = (time_t)seconds;
 	const struct timespec time = { whole, (long)((seconds - (double)whole) * 1e9) };
 	const long number =
 		sys(SYS_rt_sigtimedwait, &ending_signals, NULL, &time, sizeof(ending_signals));
 
-	/* It takes effect in watch_stop(). */
+	/* It takes effect in observe_stop(). */
 	return number < 0 || raise((int)number);
 }
 
@@ -107,7 +107,7 @@ static void sample_table(struct client *client, const struct call_table *table)
 	}
 }
 
-void watch_sample(struct clients *clients)
+void observe_sample(struct clients *clients)
 {
 	FOR_EACH_CLIENT(client, clients) {
 		client->row_count = 0;
@@ -116,17 +116,17 @@ void watch_sample(struct clients *clients)
 	}
 }
 
-void watch_for_a_second(struct clients *clients)
+void observe_for_a_second(struct clients *clients)
 {
 	struct timespec start, end;
 	double seconds;
 
-	watch_start(clients);
+	observe_start(clients);
 	clock_gettime(CLOCK_MONOTONIC, &start);
-	watch_sample(clients);
-	watch_sleep(1);
+	observe_sample(clients);
+	observe_sleep(1);
 	clock_gettime(CLOCK_MONOTONIC, &end);
-	watch_sample(clients);
+	observe_sample(clients);
 	seconds = seconds_of(end) - seconds_of(start);
 	FOR_EACH_CLIENT(client, clients)
 		for (struct row *row = client->rows; row < client->rows + client->row_count;

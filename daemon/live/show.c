@@ -204,9 +204,9 @@ int show_process(pid_t pid, bool as_json)
 	FOR_EACH_CLIENT(client, &clients)
 		is_loaded |= *client->library;
 	if (is_loaded)
-		watch_for_a_second(&clients);
+		observe_for_a_second(&clients);
 	status = gather(&clients);
-	watch_stop(&clients);
+	observe_stop(&clients);
 	if (as_json)
 		json_print(stdout, status);
 	else

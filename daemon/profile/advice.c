@@ -21,11 +21,11 @@
 #define STOPS_QUEUES (STOPS_IO | OBSTACLE_NO_THREADS | OBSTACLE_OWN_RING)
 #define NEED_DAEMON (NEED_TABLE | NEED_BROKER)
 
-static const struct remedy {
-	const char *mode, *removes, *caveat;
+static const struct mode {
+	const char *name, *removes, *caveat;
 	estimator *estimate;
 	unsigned int io_modes, obstacles, needs;
-} remedies[] = {
+} modes[] = {
 	{ "preload", "identity, CPU-time and getrandom calls", "needs 'sudo bysyscall'",
 	  estimate_preload, 0, STOPS_PRELOAD, NEED_DAEMON },
 	{ "raw", "identity calls and thread clocks, outside a preload's reach too",
@@ -45,51 +45,52 @@ static const struct remedy {
 	  STOPS_QUEUES, NEED_SOCKETS | NEED_FLUSHER | NEED_DATAGRAMS },
 };
 
-struct trial {
+struct candidate {
 	const struct profile *profile;
 	const struct target *target;
-	const struct remedy *remedy;
+	const struct mode *mode;
 };
 
-static unsigned int obstacles_to(const struct trial *trial, const struct call_class *class)
+static unsigned int obstacles_to(const struct candidate *candidate, const struct call_class *class)
 {
-	const struct remedy *remedy = trial->remedy;
-	bool is_on = trial->target->has_library && !(remedy->io_modes & ~trial->target->modes);
+	const struct mode *mode = candidate->mode;
+	bool is_on =
+		candidate->target->has_library && !(mode->io_modes & ~candidate->target->modes);
 
-	return class->obstacles | (class->refused & remedy->needs ? OBSTACLE_FILTER : 0) |
+	return class->obstacles | (class->refused & mode->needs ? OBSTACLE_FILTER : 0) |
 	       (is_on ? OBSTACLE_ALREADY_ON : 0);
 }
 
 /* The saving on the calls that none of these obstacles stops. */
-static struct cost saving_despite(const struct trial *trial, unsigned int obstacles)
+static struct cost saving_despite(const struct candidate *candidate, unsigned int obstacles)
 {
-	const struct profile *profile = trial->profile;
+	const struct profile *profile = candidate->profile;
 	struct cost kinds[KIND_COUNT] = { 0 };
 
 	for (const struct call_class *class = profile->classes;
 	     class < profile->classes + profile->class_count; class ++) {
 		/* --raw is only for what the simpler preload cannot reach. */
-		if ((obstacles_to(trial, class) & obstacles) ||
-		    (trial->remedy->estimate == estimate_raw &&
+		if ((obstacles_to(candidate, class) & obstacles) ||
+		    (candidate->mode->estimate == estimate_raw &&
 		     !(class->obstacles & OBSTACLE_NO_LIBC)))
 			continue;
 		kinds[class->kind].calls += class->calls;
 		kinds[class->kind].nanoseconds += class->nanoseconds;
 	}
-	return trial->remedy->estimate(profile, kinds);
+	return candidate->mode->estimate(profile, kinds);
 }
 
-static double share_of(const struct trial *trial, struct cost saving)
+static double share_of(const struct candidate *candidate, struct cost saving)
 {
-	return saving.nanoseconds / trial->profile->cpu_nanoseconds;
+	return saving.nanoseconds / candidate->profile->cpu_nanoseconds;
 }
 
-static json_object *add_item(json_object *list, const struct trial *trial, double calls)
+static json_object *add_item(json_object *list, const struct candidate *candidate, double calls)
 {
 	json_object *item = json_append_object(list);
 
-	json_add(item, "mode", json_text(trial->remedy->mode));
-	json_add(item, "removes", json_text(trial->remedy->removes));
+	json_add(item, "mode", json_text(candidate->mode->name));
+	json_add(item, "removes", json_text(candidate->mode->removes));
 	json_add(item, "calls", json_object_new_int64((int64_t)calls));
 	return item;
 }
@@ -102,35 +103,36 @@ static bool is_filtered(const struct profile *profile)
 	return false;
 }
 
-static void add_advice(json_object *list, const struct trial *trial, struct cost saving)
+static void add_advice(json_object *list, const struct candidate *candidate, struct cost saving)
 {
-	const struct remedy *remedy = trial->remedy;
-	json_object *item = add_item(list, trial, saving.calls);
+	const struct mode *mode = candidate->mode;
+	json_object *item = add_item(list, candidate, saving.calls);
 	char caveat[256];
 
-	snprintf(caveat, sizeof(caveat), "%s%s", remedy->caveat,
-		 !is_filtered(trial->profile)  ? ""
-		 : remedy->needs & NEED_BROKER ? "; under its seccomp filter, also the broker"
-					       : "; under its seccomp filter, needs the daemon");
-	json_add(item, "cpu_share", json_object_new_double(share_of(trial, saving)));
+	snprintf(caveat, sizeof(caveat), "%s%s", mode->caveat,
+		 !is_filtered(candidate->profile) ? ""
+		 : mode->needs & NEED_BROKER	  ? "; under its seccomp filter, also the broker"
+						  : "; under its seccomp filter, needs the daemon");
+	json_add(item, "cpu_share", json_object_new_double(share_of(candidate, saving)));
 	json_add(item, "caveat", json_text(caveat));
-	recipe_add(item, trial->target, remedy->io_modes, remedy->estimate == estimate_raw);
+	recipe_add(item, candidate->target, mode->io_modes, mode->estimate == estimate_raw);
 }
 
 /* Names each obstacle that would alone take most of the gain. */
-static void add_obstacles(json_object *list, const struct trial *trial)
+static void add_obstacles(json_object *list, const struct candidate *candidate)
 {
-	struct cost ideal = saving_despite(trial, 0);
+	struct cost ideal = saving_despite(candidate, 0);
 
 	for (unsigned int bit = 1;
-	     share_of(trial, ideal) >= WORTHWHILE && bit <= trial->remedy->obstacles; bit <<= 1) {
+	     share_of(candidate, ideal) >= WORTHWHILE && bit <= candidate->mode->obstacles;
+	     bit <<= 1) {
 		const char *name, *reason = obstacle_explain(bit, &name);
 		json_object *item;
 
-		if (!(bit & trial->remedy->obstacles) ||
-		    saving_despite(trial, bit).nanoseconds > ideal.nanoseconds / 2)
+		if (!(bit & candidate->mode->obstacles) ||
+		    saving_despite(candidate, bit).nanoseconds > ideal.nanoseconds / 2)
 			continue;
-		item = add_item(list, trial, ideal.calls);
+		item = add_item(list, candidate, ideal.calls);
 		json_add(item, "obstacle", json_text(name));
 		json_add(item, "reason", json_text(reason));
 	}
@@ -162,14 +164,14 @@ void advice_add(json_object *report, const struct profile *profile, const struct
 	bool idle = is_idle(profile, target);
 
 	json_add(report, "idle", json_object_new_boolean(idle));
-	for (size_t i = 0; !idle && i < ARRAY_SIZE(remedies); i++) {
-		const struct trial trial = { profile, target, &remedies[i] };
-		struct cost saving = saving_despite(&trial, remedies[i].obstacles);
+	for (size_t i = 0; !idle && i < ARRAY_SIZE(modes); i++) {
+		const struct candidate candidate = { profile, target, &modes[i] };
+		struct cost saving = saving_despite(&candidate, modes[i].obstacles);
 
-		if (share_of(&trial, saving) >= WORTHWHILE)
-			add_advice(advice, &trial, saving);
+		if (share_of(&candidate, saving) >= WORTHWHILE)
+			add_advice(advice, &candidate, saving);
 		else
-			add_obstacles(obstacles, &trial);
+			add_obstacles(obstacles, &candidate);
 	}
 	json_object_array_sort(advice, best_first);
 }

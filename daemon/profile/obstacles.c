@@ -109,7 +109,7 @@ static double unserved_share(const struct target *target, int lookup_map)
 /* As a container is that has been set up for us. */
 static bool is_root_prepared(const struct target *target)
 {
-	int fd = target_open(target, INQUIRY_DIR);
+	int fd = target_open(target, QUERY_DIR);
 	struct stat theirs, ours;
 
 	return fd >= 0 && !close(fd) && !fstat(target->root, &theirs) && !stat("/", &ours) &&

@@ -112,7 +112,7 @@ static void print_indented(FILE *out, const char *text)
 	}
 }
 
-static void print_remedy(FILE *out, json_object *item)
+static void print_mode(FILE *out, json_object *item)
 {
 	const char *drop_in = json_string(item, "drop_in");
 	bool lacks_arguments = json_number(item, "lacks_arguments");
@@ -148,7 +148,7 @@ static void print_advice(FILE *out, json_object *report)
 			json_string(item, "removes"), json_string(item, "reason"));
 	}
 	for (size_t i = 0; i < json_object_array_length(advice); i++)
-		print_remedy(out, json_object_array_get_idx(advice, i));
+		print_mode(out, json_object_array_get_idx(advice, i));
 }
 
 void report_print(FILE *out, const struct profile *profile, const struct target *target,

@@ -28,6 +28,6 @@ int launch_prepare(const struct launch *launch, const char *program);
 int launch_program(const struct launch *launch, char **argv);
 
 /* preflight.c: one line on stderr if nothing can come of it. */
-void warn_if_futile(const struct launch *launch, const char *program);
+void preflight_check(const struct launch *launch, const char *program);
 
 #endif

@@ -14,7 +14,7 @@
 
 bool daemon_is_visible(void)
 {
-	return !access(INQUIRY_PIN, F_OK) || errno != ENOENT;
+	return !access(QUERY_PIN, F_OK) || errno != ENOENT;
 }
 
 static bool is_static(const char *path)
@@ -33,7 +33,7 @@ static bool is_static(const char *path)
 	return lacks_loader;
 }
 
-void warn_if_futile(const struct launch *launch, const char *program)
+void preflight_check(const struct launch *launch, const char *program)
 {
 	char found[PATH_MAX];
 

@@ -58,9 +58,9 @@ static int make_plan(const struct launch *launch, struct plan *plan)
 /* Every later exec has the same filters. Without a daemon to ask, the tracer has to try. */
 static bool filters_refuse_runtime(void)
 {
-	struct inquiry inquiry = { .wanted = NEED_RAW };
+	struct connect_query query = { .wanted = NEED_RAW };
 
-	return !inquire(&inquiry) && inquiry.refused;
+	return !query_daemon(&query) && query.refused;
 }
 
 int launch_raw(const struct launch *launch, char **argv)

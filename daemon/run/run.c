@@ -89,11 +89,11 @@ static const struct offer {
 /* In a child, so that the program inherits nothing of it. */
 static void offer_group(const struct offer *offer)
 {
-	char sign[PATH_MAX];
+	char flag_dir[PATH_MAX];
 	pid_t child;
 
-	snprintf(sign, sizeof(sign), PUBLIC_OFF_FORMAT, offer->name);
-	if (access(sign, F_OK))
+	snprintf(flag_dir, sizeof(flag_dir), PUBLIC_OFF_FORMAT, offer->name);
+	if (access(flag_dir, F_OK))
 		return;
 	if (geteuid()) {
 		fail("%s go through the kernel until you run 'sudo bysyscall --calls +%s'",
@@ -135,7 +135,7 @@ int launch_prepare(const struct launch *launch, const char *program)
 		usage_error("--io is a preload, and does not go with --raw or --hook");
 	if (!program)
 		usage_error("run needs a command");
-	warn_if_futile(launch, program);
+	preflight_check(launch, program);
 	if (patches)
 		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(offers); i++)

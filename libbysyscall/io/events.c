@@ -54,11 +54,11 @@ void event_closing_range(unsigned int first, unsigned int last, long flags)
 		event_closing((int)fd);
 }
 
-static void release(int fd, unsigned int marks)
+static void release(int fd, unsigned int flags)
 {
 	event_using(fd);
 	if (sockets_are_tracked())
-		socket_release(fd, marks);
+		socket_release(fd, flags);
 }
 
 void event_configuring(int fd)

@@ -79,7 +79,7 @@ static inline bool mode_is_on(unsigned int modes)
 void modes_note_filter(const struct sock_fprog *filter);
 /* Turns @modes off for good. The statistics say @why. */
 void modes_stand_aside(unsigned int modes, const char *why);
-/* From needs.h. */
+/* From required_syscalls.h. */
 unsigned int modes_needs(unsigned int modes);
 /* Those that the inherited filters allow. The statistics say why the others are off. */
 unsigned int modes_permitted(unsigned int modes);

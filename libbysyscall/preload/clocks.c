@@ -8,11 +8,11 @@
 #define CLOCK_IS_OF_THREAD(clock) ((clock)&4)
 #define CLOCK_IS_RUNTIME(clock) (((clock)&3) == 2)
 
-static THREAD_LOCAL struct anchor anchors[SCOPES];
+static THREAD_LOCAL struct cpu_sample samples[SCOPES];
 
 static ALWAYS_INLINE bool read_total(enum scope scope, const uint64_t *gate, void *total)
 {
-	return anchor_read(OWN_CLOCKS, &anchors[scope], scope, gate, total);
+	return sample_read(OWN_CLOCKS, &samples[scope], scope, gate, total);
 }
 
 static void renew_total(enum scope scope, void *total)
@@ -20,8 +20,8 @@ static void renew_total(enum scope scope, void *total)
 	clockid_t clock =
 		scope == SCOPE_THREAD ? CLOCK_THREAD_CPUTIME_ID : CLOCK_PROCESS_CPUTIME_ID;
 
-	anchor_begin(OWN_CLOCKS, &anchors[scope], scope);
-	*(uint64_t *)total = anchor_finish(OWN_CLOCKS, &anchors[scope], scope, read_clock(clock));
+	sample_begin(OWN_CLOCKS, &samples[scope], scope);
+	*(uint64_t *)total = sample_finish(OWN_CLOCKS, &samples[scope], scope, read_clock(clock));
 }
 
 static NOINLINE int pass_on(clockid_t clock, struct timespec *time)
@@ -31,7 +31,7 @@ static NOINLINE int pass_on(clockid_t clock, struct timespec *time)
 
 static NOINLINE int cpu_clock_slowly(clockid_t clock, struct timespec *time, enum scope scope)
 {
-	struct high_water mark;
+	struct high_water highest;
 	uint64_t total;
 
 	if (!has_tls())
@@ -41,12 +41,12 @@ static NOINLINE int cpu_clock_slowly(clockid_t clock, struct timespec *time, enu
 	else if (time_slowly(CALL_clock_gettime, scope, read_total, renew_total, &total))
 		return give_timespec(time, total);
 
-	mark = fallback_begin(scope);
+	highest = fallback_begin(scope);
 	if (pass_on(clock, time))
 		return -1;
 	fallback_finish(scope);
 	buffer_was_written(time, sizeof(*time));
-	return give_timespec(time, above_high_water(&mark, nanoseconds(time)));
+	return give_timespec(time, above_high_water(&highest, nanoseconds(time)));
 }
 
 static ALWAYS_INLINE int cpu_clock(clockid_t clock, struct timespec *time, enum scope scope)
@@ -113,7 +113,7 @@ static clock_t precise_clock(void)
 
 static NOINLINE clock_t clock_slowly(void)
 {
-	struct high_water mark;
+	struct high_water highest;
 	uint64_t total;
 	clock_t answer;
 
@@ -121,13 +121,14 @@ static NOINLINE clock_t clock_slowly(void)
 		return forward(BY_NAME, CALL_clock, 0, 0, 0, 0);
 	if (time_slowly(CALL_clock, SCOPE_PROCESS, read_total, renew_total, &total))
 		return (clock_t)(total / MICROSECOND);
-	mark = fallback_begin(SCOPE_PROCESS);
-	answer = mark.total && !next_is_foreign[CALL_clock]
+	highest = fallback_begin(SCOPE_PROCESS);
+	answer = highest.total && !next_is_foreign[CALL_clock]
 			 ? precise_clock()
 			 : forward(BY_NAME, CALL_clock, 0, 0, 0, 0);
 	fallback_finish(SCOPE_PROCESS);
-	return answer < 0 ? answer
-			  : (clock_t)(above_high_water(&mark, answer * MICROSECOND) / MICROSECOND);
+	return answer < 0
+		       ? answer
+		       : (clock_t)(above_high_water(&highest, answer * MICROSECOND) / MICROSECOND);
 }
 
 static clock_t wrap_clock(void)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* getrusage() for the calling thread or process. The counters are the anchor's own. */
+/* getrusage() for the calling thread or process. The counters are the sample's own. */
 #include <sys/resource.h>
 
 #include "core/seccomp/seccomp.h"
@@ -17,10 +17,10 @@ struct usage {
 };
 
 static THREAD_LOCAL struct {
-	struct anchor anchor;
+	struct cpu_sample sample;
 	struct usage usage;
 	unsigned int heeded_fallbacks;
-} samples[SCOPES];
+} latest[SCOPES];
 
 static ALWAYS_INLINE uint64_t from_timeval(struct timeval time)
 {
@@ -41,13 +41,13 @@ static ALWAYS_INLINE uint64_t larger(uint64_t a, uint64_t b)
 static ALWAYS_INLINE void split(enum scope scope, uint64_t total, uint64_t kernel_system,
 				struct usage *answer)
 {
-	struct high_water *mark = high_water_of(OWN_CLOCKS, scope);
-	uint64_t user = LOAD(mark->user), system = LOAD(mark->system);
+	struct high_water *highest = high_water_of(OWN_CLOCKS, scope);
+	uint64_t user = LOAD(highest->user), system = LOAD(highest->system);
 
 	if (total > user + system) {
-		system = raise_to(scope, &mark->system,
+		system = raise_to(scope, &highest->system,
 				  kernel_system < total - user ? kernel_system : total - user);
-		user = raise_to(scope, &mark->user, total - (system < total ? system : total));
+		user = raise_to(scope, &highest->user, total - (system < total ? system : total));
 	}
 	answer->user = to_timeval(user);
 	answer->system = to_timeval(system);
@@ -55,12 +55,12 @@ static ALWAYS_INLINE void split(enum scope scope, uint64_t total, uint64_t kerne
 
 static ALWAYS_INLINE bool read_usage(enum scope scope, const uint64_t *gate, void *answer)
 {
-	const struct anchor *anchor = &samples[scope].anchor;
-	uint64_t born = anchor_open(anchor), estimate;
-	uint64_t kernel_system = from_timeval(samples[scope].usage.system);
+	const struct cpu_sample *sample = &latest[scope].sample;
+	uint64_t born = sample_open(sample), estimate;
+	uint64_t kernel_system = from_timeval(latest[scope].usage.system);
 
-	((struct usage *)answer)->counters = samples[scope].usage.counters;
-	if (!anchor_holds(OWN_CLOCKS, anchor, born, scope, gate, &estimate))
+	((struct usage *)answer)->counters = latest[scope].usage.counters;
+	if (!sample_holds(OWN_CLOCKS, sample, born, scope, gate, &estimate))
 		return false;
 	split(scope, settle_estimate(OWN_CLOCKS, scope, estimate), kernel_system, answer);
 	return true;
@@ -90,31 +90,31 @@ static uint64_t refresh_thread_clock(void)
 
 static void renew_usage(enum scope scope, void *answer)
 {
-	struct high_water *mark = high_water_of(OWN_CLOCKS, scope);
-	struct anchor *anchor = &samples[scope].anchor;
-	unsigned int fallbacks = anchor_begin(OWN_CLOCKS, anchor, scope);
+	struct high_water *highest = high_water_of(OWN_CLOCKS, scope);
+	struct cpu_sample *sample = &latest[scope].sample;
+	unsigned int fallbacks = sample_begin(OWN_CLOCKS, sample, scope);
 	struct usage usage = { 0 };
 	uint64_t total = scope == SCOPE_THREAD ? refresh_thread_clock() : 0;
 
 	if (total) {
-		total = anchor_measure(OWN_CLOCKS, anchor, scope, total);
+		total = sample_measure(OWN_CLOCKS, sample, scope, total);
 		sys(SYS_getrusage, RUSAGE_THREAD, &usage);
 	} else {
 		sys(SYS_getrusage, scope == SCOPE_THREAD ? RUSAGE_THREAD : RUSAGE_SELF, &usage);
-		total = anchor_measure(OWN_CLOCKS, anchor, scope,
+		total = sample_measure(OWN_CLOCKS, sample, scope,
 				       from_timeval(usage.user) + from_timeval(usage.system));
 		if (scope == SCOPE_THREAD)
-			draft_discard(anchor);
+			draft_discard(sample);
 	}
 	/* The program may have seen the kernel's own split. */
-	if (fallbacks != LOAD(samples[scope].heeded_fallbacks)) {
-		raise_to(scope, &mark->user, from_timeval(usage.user));
-		raise_to(scope, &mark->system, from_timeval(usage.system));
+	if (fallbacks != LOAD(latest[scope].heeded_fallbacks)) {
+		raise_to(scope, &highest->user, from_timeval(usage.user));
+		raise_to(scope, &highest->system, from_timeval(usage.system));
 		signal_fence();
-		STORE(samples[scope].heeded_fallbacks, fallbacks);
+		STORE(latest[scope].heeded_fallbacks, fallbacks);
 	}
-	draft_copy(&anchor->born, &samples[scope].usage, &usage, sizeof(usage));
-	draft_publish(anchor);
+	draft_copy(&sample->born, &latest[scope].usage, &usage, sizeof(usage));
+	draft_publish(sample);
 	((struct usage *)answer)->counters = usage.counters;
 	split(scope, total, from_timeval(usage.system), answer);
 }
@@ -127,7 +127,7 @@ static NOINLINE int pass_on(int who, struct usage *usage)
 static NOINLINE int usage_slowly(int who, struct usage *usage, enum scope scope)
 {
 	uint64_t user, system;
-	struct high_water mark;
+	struct high_water highest;
 
 	if (!has_tls())
 		return pass_on(who, usage);
@@ -136,9 +136,9 @@ static NOINLINE int usage_slowly(int who, struct usage *usage, enum scope scope)
 	else if (time_slowly(CALL_getrusage, scope, read_usage, renew_usage, usage))
 		return 0;
 
-	mark = fallback_begin(scope);
+	highest = fallback_begin(scope);
 	/* Or the answer could be a tick behind the clock that we last gave. */
-	if (scope == SCOPE_THREAD && mark.total)
+	if (scope == SCOPE_THREAD && highest.total)
 		refresh_thread_clock();
 	if (pass_on(who, usage))
 		return -1;
@@ -148,9 +148,9 @@ static NOINLINE int usage_slowly(int who, struct usage *usage, enum scope scope)
 	/* Loosely, since some kernels keep these two apart from the clock. */
 	user = from_timeval(usage->user);
 	system = from_timeval(usage->system);
-	if (user + system >= mark.kernel_total / 2) {
-		usage->user = to_timeval(larger(user, mark.user));
-		usage->system = to_timeval(larger(system, mark.system));
+	if (user + system >= highest.kernel_total / 2) {
+		usage->user = to_timeval(larger(user, highest.user));
+		usage->system = to_timeval(larger(system, highest.system));
 	}
 	return 0;
 }

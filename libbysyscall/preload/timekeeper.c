@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Taking anchors, and doing without them. */
+/* Taking samples, and doing without them. */
 #include "timekeeper.h"
 #include "core/connect/enrol.h"
 #include "core/options.h"
@@ -8,7 +8,7 @@ THREAD_LOCAL struct timekeeper timekeeper;
 
 void forget_parents_time(void)
 {
-	/* A handler may have taken anchors here already. Counting a fallback ends them. */
+	/* A handler may have taken samples here already. Counting a fallback ends them. */
 	timekeeper.epoch = 0;
 	timekeeper.high_water.fallbacks++;
 	process.high_water = (struct high_water){ .fallbacks = process.high_water.fallbacks + 1 };
@@ -20,21 +20,21 @@ enum reason time_admit(enum call call)
 	return read_or_enrol(&self, BY_NAME, call, NULL, NULL);
 }
 
-/* In a new thread or a forked child. A handler may get there first, and use the new mark. */
+/* In a new thread or a forked child. A handler may get there first, and use the new one. */
 static void reset_high_water(uint64_t old_epoch, uint64_t epoch)
 {
-	struct high_water *mark = &timekeeper.high_water;
-	uint64_t *const levels[] = { &mark->total, &mark->user, &mark->system,
-				     &mark->kernel_total };
+	struct high_water *highest = &timekeeper.high_water;
+	uint64_t *const levels[] = { &highest->total, &highest->user, &highest->system,
+				     &highest->kernel_total };
 
 	for (size_t i = 0; i < sizeof(levels) / sizeof(levels[0]); i++)
 		store_while(&timekeeper.epoch, old_epoch, levels[i], 0);
 	/* Whatever was answered before there was a high-water mark was a fallback. */
-	__atomic_add_fetch(&mark->fallbacks, 1, __ATOMIC_RELAXED);
+	__atomic_add_fetch(&highest->fallbacks, 1, __ATOMIC_RELAXED);
 	store_while(&timekeeper.epoch, old_epoch, &timekeeper.epoch, epoch);
 }
 
-bool time_slowly(enum call call, enum scope scope, anchored_reader *read, anchor_renewer *renew,
+bool time_slowly(enum call call, enum scope scope, sample_reader *read, sample_renewer *renew,
 		 void *answer)
 {
 	const uint64_t key = LOAD(self.key);
@@ -53,10 +53,10 @@ bool time_slowly(enum call call, enum scope scope, anchored_reader *read, anchor
 	marks_epoch = LOAD(timekeeper.epoch);
 	if (marks_epoch != epoch)
 		reset_high_water(marks_epoch, epoch);
-	/* Counting keeps the fast path shut, so that the anchor has not been tried yet. */
+	/* Counting keeps the fast path shut, so that the sample has not been tried yet. */
 	if (!is_counting() || !read(scope, &process.epoch, answer)) {
 		renew(scope, answer);
-		outcome = REASON_ANCHORING;
+		outcome = REASON_SAMPLING;
 	}
 	count_call(call, outcome);
 	return timekeeper_leave(epoch);
@@ -66,19 +66,19 @@ bool time_slowly(enum call call, enum scope scope, anchored_reader *read, anchor
  * owner. */
 struct high_water fallback_begin(enum scope scope)
 {
-	const struct high_water *mark = high_water_of(OWN_CLOCKS, scope);
+	const struct high_water *highest = high_water_of(OWN_CLOCKS, scope);
 
 	if (scope == SCOPE_THREAD && timekeeper.epoch != LOAD(process.epoch))
 		return (struct high_water){ 0 };
-	return (struct high_water){ .total = LOAD(mark->total),
-				    .user = LOAD(mark->user),
-				    .system = LOAD(mark->system),
-				    .kernel_total = LOAD(mark->kernel_total) };
+	return (struct high_water){ .total = LOAD(highest->total),
+				    .user = LOAD(highest->user),
+				    .system = LOAD(highest->system),
+				    .kernel_total = LOAD(highest->kernel_total) };
 }
 
 /*
- * The caller may be a vfork child, so it must not raise the high-water mark. It breaks the anchors
- * instead, and the next answer comes from the kernel too. Pairs with the acquire in anchor_begin().
+ * The caller may be a vfork child, so it must not raise the high-water mark. It breaks the samples
+ * instead, and the next answer comes from the kernel too. Pairs with the acquire in sample_begin().
  */
 void fallback_finish(enum scope scope)
 {

@@ -15,11 +15,11 @@ extern THREAD_LOCAL struct timekeeper timekeeper;
 #define OWN_CLOCKS ((struct clocks){ &self, &timekeeper, read_clock })
 
 /*
- * The two halves of a call. One answers from an anchor, if that holds. The other asks the kernel,
- * answers from that, and leaves a new anchor.
+ * The two halves of a call. One answers from a sample, if that holds. The other asks the kernel,
+ * answers from that, and leaves a new sample.
  */
-typedef bool anchored_reader(enum scope scope, const uint64_t *gate, void *answer);
-typedef void anchor_renewer(enum scope scope, void *answer);
+typedef bool sample_reader(enum scope scope, const uint64_t *gate, void *answer);
+typedef void sample_renewer(enum scope scope, void *answer);
 
 void forget_parents_time(void);
 
@@ -44,7 +44,7 @@ static ALWAYS_INLINE bool timekeeper_leave(uint64_t epoch)
 }
 
 /* @buffer is the program's. */
-static ALWAYS_INLINE bool time_quickly(enum call call, enum scope scope, anchored_reader *read,
+static ALWAYS_INLINE bool time_quickly(enum call call, enum scope scope, sample_reader *read,
 				       void *answer, const void *buffer, size_t size)
 {
 	const uint64_t *gate = gate_of(BY_NAME, call);
@@ -58,11 +58,11 @@ static ALWAYS_INLINE bool time_quickly(enum call call, enum scope scope, anchore
 	return likely(timekeeper_leave(epoch)) && likely(held);
 }
 
-/* Enrols, if that is due. Returns REASON_NONE if the thread may have anchors. */
+/* Enrols, if that is due. Returns REASON_NONE if the thread may have samples. */
 enum reason time_admit(enum call call);
 
 /* Returns false if the caller must fall back. */
-bool time_slowly(enum call call, enum scope scope, anchored_reader *read, anchor_renewer *renew,
+bool time_slowly(enum call call, enum scope scope, sample_reader *read, sample_renewer *renew,
 		 void *answer);
 
 /* A fallback takes a copy of the high-water mark, asks the kernel, and then says that it has. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* times(). It counts in ticks of 10 ms, so the anchor's own figures serve unchanged. */
+/* times(). It counts in ticks of 10 ms, so the sample's own figures serve unchanged. */
 #include <sys/times.h>
 
 #include "interpose.h"
@@ -10,10 +10,10 @@ struct reading {
 	clock_t elapsed;
 };
 
-static THREAD_LOCAL struct anchor anchor;
-static THREAD_LOCAL struct tms sample;
+static THREAD_LOCAL struct cpu_sample sample;
+static THREAD_LOCAL struct tms sampled_times;
 
-/* Another thread's anchor may be newer than ours. */
+/* Another thread's sample may be newer than ours. */
 static ALWAYS_INLINE void give(struct reading *answer)
 {
 	answer->times.tms_utime = (clock_t)LOAD(process.user_ticks);
@@ -23,10 +23,10 @@ static ALWAYS_INLINE void give(struct reading *answer)
 
 static ALWAYS_INLINE bool read_times(enum scope scope, const uint64_t *gate, void *answer)
 {
-	uint64_t born = anchor_open(&anchor), unused;
+	uint64_t born = sample_open(&sample), unused;
 
-	((struct reading *)answer)->times = sample;
-	if (!anchor_holds(OWN_CLOCKS, &anchor, born, scope, gate, &unused))
+	((struct reading *)answer)->times = sampled_times;
+	if (!sample_holds(OWN_CLOCKS, &sample, born, scope, gate, &unused))
 		return false;
 	give(answer);
 	return true;
@@ -36,15 +36,15 @@ static void renew_times(enum scope scope, void *answer)
 {
 	struct tms *times = &((struct reading *)answer)->times;
 
-	anchor_begin(OWN_CLOCKS, &anchor, scope);
+	sample_begin(OWN_CLOCKS, &sample, scope);
 	/* After the events, which pairs with on_wait(), and before a waiter can reap and exit. */
 	if (table_load(&LOAD(self.activity)->child_waiters) || LOAD(self.found_a_wait))
-		draft_discard(&anchor);
+		draft_discard(&sample);
 	raise_to(scope, &process.elapsed_ticks, sys(SYS_times, times));
 	raise_to(scope, &process.user_ticks, times->tms_utime);
 	raise_to(scope, &process.system_ticks, times->tms_stime);
-	draft_copy(&anchor.born, &sample, times, sizeof(sample));
-	draft_publish(&anchor);
+	draft_copy(&sample.born, &sampled_times, times, sizeof(*times));
+	draft_publish(&sample);
 	give(answer);
 }
 

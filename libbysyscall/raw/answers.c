@@ -19,9 +19,9 @@ struct state {
 	struct thread thread;
 	struct state *next;
 	__u32 keepers_tid;
-	/* The thread's CPU clock, as in anchor.h. */
+	/* The thread's CPU clock, as in cpu_sample.h. */
 	struct timekeeper keeper;
-	struct anchor anchor;
+	struct cpu_sample sample;
 } __attribute__((aligned(64)));
 
 /* Added to in the runtime context, and never freed: libcs reuse the TLS of ended threads. */
@@ -102,10 +102,10 @@ static ALWAYS_INLINE struct clocks clocks_of(struct state *state)
 	return (struct clocks){ &state->thread, &state->keeper, read_kernels_clock };
 }
 
-static NOINLINE uint64_t renew_anchor(struct state *state)
+static NOINLINE uint64_t renew_sample(struct state *state)
 {
-	anchor_begin(clocks_of(state), &state->anchor, SCOPE_THREAD);
-	return anchor_finish(clocks_of(state), &state->anchor, SCOPE_THREAD,
+	sample_begin(clocks_of(state), &state->sample, SCOPE_THREAD);
+	return sample_finish(clocks_of(state), &state->sample, SCOPE_THREAD,
 			     read_kernels_clock(CLOCK_THREAD_CPUTIME_ID));
 }
 
@@ -117,8 +117,8 @@ static ALWAYS_INLINE bool read_clock_into(struct state *state, const uint64_t *g
 	if (!thread_may(&state->thread, NEED_CPUTIME, gate) ||
 	    !(LOAD(table->header.groups) & GROUP_CPUTIME))
 		return false;
-	if (!anchor_read(clocks_of(state), &state->anchor, SCOPE_THREAD, gate, &total))
-		total = renew_anchor(state);
+	if (!sample_read(clocks_of(state), &state->sample, SCOPE_THREAD, gate, &total))
+		total = renew_sample(state);
 	give_timespec((struct timespec *)call->args[1], total);
 	return true;
 }
@@ -220,14 +220,15 @@ static void enrol_in_context(struct frame *frame)
 /* As fallback_begin() and fallback_finish() do. */
 static NOINLINE enum action clock_from_kernel(struct state *state, struct bysyscall_call *call)
 {
-	struct high_water *mark = &state->keeper.high_water;
+	struct high_water *highest = &state->keeper.high_water;
 	struct timespec *time = (struct timespec *)call->args[1];
-	struct high_water before = { .total = mark->total, .kernel_total = mark->kernel_total };
+	struct high_water before = { .total = highest->total,
+				     .kernel_total = highest->kernel_total };
 
 	if (state->keeper.epoch != LOAD(process.epoch) || !before.total)
 		return ACTION_PASS;
 	call->result = make_call(call);
-	__atomic_add_fetch(&mark->fallbacks, 1, __ATOMIC_RELAXED);
+	__atomic_add_fetch(&highest->fallbacks, 1, __ATOMIC_RELAXED);
 	if (!call->result)
 		give_timespec(time, above_high_water(&before, nanoseconds(time)));
 	return ACTION_ANSWER;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* A signal that is put off is sent again, and stays blocked until its thread leaves the runtime. */
+/* A signal that is deferred is sent again, and stays blocked until its thread leaves the runtime.
+ */
 #include "signals.h"
 
 #define FIRST_QUEUED 32
@@ -8,7 +9,7 @@
 /* More than we use with signals unblocked, and less than the kernel puts between two frames. */
 #define DEEPEST_FRAME 1024
 
-/* Put off by threads that have no frame yet. */
+/* Deferred by threads that have no frame yet. */
 static struct early {
 	const uint8_t *site; /* or NULL if the entry is free */
 	long tid;
@@ -36,7 +37,7 @@ static bool can_wait(const struct arrival *arrival)
 	       arrival->info->si_code == SI_TKILL || arrival->info->si_code == SI_TIMER;
 }
 
-bool put_off(const struct arrival *arrival, uint64_t *blocked)
+bool defer_signal(const struct arrival *arrival, uint64_t *blocked)
 {
 	if (!can_wait(arrival) || !send_again(arrival))
 		return false;
@@ -45,13 +46,13 @@ bool put_off(const struct arrival *arrival, uint64_t *blocked)
 	return true;
 }
 
-bool put_off_in(const struct arrival *arrival, struct frame *frame)
+bool defer_in_frame(const struct arrival *arrival, struct frame *frame)
 {
 	if (!frame)
 		return false;
-	if (put_off(arrival, &frame->blocked))
+	if (defer_signal(arrival, &frame->blocked))
 		return true;
-	frame->mark = NULL; /* the handler may jump away */
+	frame->self = NULL; /* the handler may jump away */
 	return false;
 }
 
@@ -62,7 +63,7 @@ static void release(struct early *entry)
 	__atomic_store_n(&entry->site, NULL, __ATOMIC_RELEASE);
 }
 
-bool put_off_until_entry(const struct arrival *arrival, const uint8_t *site)
+bool defer_until_entry(const struct arrival *arrival, const uint8_t *site)
 {
 	for (struct early *entry = early; entry < early + MOST_EARLY; entry++) {
 		const uint8_t *none = NULL;
@@ -70,7 +71,7 @@ bool put_off_until_entry(const struct arrival *arrival, const uint8_t *site)
 		if (!__atomic_compare_exchange_n(&entry->site, &none, site, false, __ATOMIC_ACQUIRE,
 						 __ATOMIC_RELAXED))
 			continue;
-		if (!put_off(arrival, &entry->signals)) {
+		if (!defer_signal(arrival, &entry->signals)) {
 			release(entry);
 			break;
 		}
@@ -108,12 +109,12 @@ struct frame *frame_above(uintptr_t stack)
 {
 	for (uintptr_t at = stack + sizeof(void *); at < stack + DEEPEST_FRAME; at += sizeof(at)) {
 		struct frame *frame = (struct frame *)at;
-		const uintptr_t last = (uintptr_t)(&frame->mark + 1) - 1;
+		const uintptr_t last = (uintptr_t)(&frame->self + 1) - 1;
 
 		if ((at == stack + sizeof(void *) || last % PAGE < sizeof(at)) &&
-		    !is_readable(&frame->mark))
+		    !is_readable(&frame->self))
 			break;
-		if (frame->mark == frame &&
+		if (frame->self == frame &&
 		    is_within(((void **)frame)[-1], (struct range){ raw_entry, raw_entry_end }))
 			return frame;
 	}

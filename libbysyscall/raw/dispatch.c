@@ -59,7 +59,7 @@ static NOINLINE void jump(struct frame *frame)
 	frame->rax = frame->call.number;
 	for (int i = 0; i < 6; i++)
 		frame->args[i] = frame->call.args[i];
-	frame->resume = plan.strict ? strict_gate(frame->rax, frame->site) : frame->site;
+	frame->resume = plan.strict ? strict_trampoline(frame->rax, frame->site) : frame->site;
 }
 
 static ALWAYS_INLINE void serve(struct frame *frame, const struct subscription *asked, service *own)

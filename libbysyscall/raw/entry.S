@@ -109,7 +109,7 @@ label raw_answered
 	store_args FRAME_CALL
 	movq $0, FRAME_BLOCKED(%rsp)
 label raw_framed
-	mov %rsp, FRAME_MARK(%rsp)
+	mov %rsp, FRAME_SELF(%rsp)
 	cmpl $0, early_count(%rip)
 	jne .Ladopt
 .Ladopted:
@@ -138,7 +138,7 @@ label raw_framed
 
 	/* From here on the frame says all that is to happen. */
 label raw_leaving
-	movq $0, FRAME_MARK(%rsp)
+	movq $0, FRAME_SELF(%rsp)
 	cmpq $0, FRAME_BLOCKED(%rsp)
 	jne .Lunblock
 	mov FRAME_RESUME(%rsp), %rcx
@@ -170,7 +170,7 @@ label raw_unblocked
 	syscall
 label raw_called
 	mov %rax, FRAME_RESULT(%rsp)
-	mov %rsp, FRAME_MARK(%rsp)
+	mov %rsp, FRAME_SELF(%rsp)
 	mov %rsp, %rdi
 	call finish
 	jmp .Lleave
@@ -202,13 +202,13 @@ label raw_called
 	jmp .Lleave
 
 label signal_framed
-	mov %rsp, FRAME_MARK(%rsp)
+	mov %rsp, FRAME_SELF(%rsp)
 	mov %rsp, %rdi
 	call signal_arrived
 	jmp .Lleave
 
 label clone_framed
-	mov %rsp, FRAME_MARK(%rsp)
+	mov %rsp, FRAME_SELF(%rsp)
 	mov %rsp, %rdi
 	call strict_arm
 	jmp .Lleave
@@ -235,16 +235,16 @@ label raw_sigreturning
 	syscall
 	ud2
 
-/* Under --strict, calls that leave the stack behind are made here. Each gate serves one site. */
-	.balign CLONE_GATE_SIZE
-label clone_gates
-	.set gate, 0
-	.rept CLONE_GATES
+/* Under --strict, calls that leave the stack behind are made here. Each serves one site. */
+	.balign TRAMPOLINE_SIZE
+label clone_trampolines
+	.set index, 0
+	.rept TRAMPOLINES
 	syscall
-	mov clone_returns+8*gate(%rip), %r11
+	mov clone_returns+8*index(%rip), %r11
 	jmp after_clone
-	.balign CLONE_GATE_SIZE
-	.set gate, gate+1
+	.balign TRAMPOLINE_SIZE
+	.set index, index+1
 	.endr
 
 after_clone:
@@ -275,7 +275,7 @@ label guesses
 label quick_hooks
 	.zero 8*QUICK_NUMBERS
 label clone_returns
-	.zero 8*CLONE_GATES
+	.zero 8*TRAMPOLINES
 label quick_ids
 	.zero 2*QUICK_NUMBERS
 label early_count

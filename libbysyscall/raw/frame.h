@@ -5,8 +5,8 @@
 
 #define RED_ZONE 128
 #define SYSCALL_SIZE 2
-#define CLONE_GATES 64
-#define CLONE_GATE_SIZE 16
+#define TRAMPOLINES 64
+#define TRAMPOLINE_SIZE 16
 
 /* What entry.S needs to answer an id by itself. answers.c checks these. */
 #define QUICK_NUMBERS 256
@@ -21,7 +21,7 @@
 #define FRAME_SITE 120
 #define FRAME_RESUME 128
 #define FRAME_BLOCKED 136
-#define FRAME_MARK 144
+#define FRAME_SELF 144
 #define FRAME_FLAGS 152
 #define FRAME_SIZE 168
 
@@ -47,7 +47,7 @@ struct frame {
 	const void *resume;  /* where it goes on, or NULL if entry.S is to make the call */
 	uint64_t blocked;    /* signals to unblock on the way out */
 	/* Points at the frame itself while a signal may be added to those. See interrupted.c. */
-	const struct frame *mark;
+	const struct frame *self;
 	uint16_t flags;	       /* from lahf and seto */
 	struct tracer *tracer; /* that waits for this execve */
 };
@@ -57,7 +57,7 @@ _Static_assert(offsetof(struct frame, call.result) == FRAME_RESULT &&
 		       offsetof(struct frame, site) == FRAME_SITE &&
 		       offsetof(struct frame, resume) == FRAME_RESUME &&
 		       offsetof(struct frame, blocked) == FRAME_BLOCKED &&
-		       offsetof(struct frame, mark) == FRAME_MARK &&
+		       offsetof(struct frame, self) == FRAME_SELF &&
 		       offsetof(struct frame, flags) == FRAME_FLAGS &&
 		       sizeof(struct frame) == FRAME_SIZE,
 	       "entry.S knows these offsets");

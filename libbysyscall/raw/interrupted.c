@@ -4,7 +4,7 @@
  * that it knows. So before a handler runs, the context that it interrupted must be the program's.
  *
  * - On the way in, we go back to the lead, and start the call again after the handler.
- * - In the middle, or if the lead cannot run twice, we put the signal off until the way out.
+ * - In the middle, or if the lead cannot run twice, we defer the signal until the way out.
  * - On the way out, we do to the context what entry.S was about to do.
  *
  * Where none of these is exact, the handler runs where it is.
@@ -63,7 +63,7 @@ static bool hide_stub(const struct arrival *arrival, greg_t *registers, const st
 	if (at == stub->jump || at <= stub->last_restart)
 		registers[REG_RIP] = (greg_t)stub->lead;
 	else if (at >= stub->first_certain)
-		return !put_off_until_entry(arrival, stub->site);
+		return !defer_until_entry(arrival, stub->site);
 	return true;
 }
 
@@ -98,7 +98,7 @@ static bool hide_prologue(const struct arrival *arrival, greg_t *registers, cons
 	undo_prologue(registers, at);
 	site = (const uint8_t *)registers[REG_RCX];
 	stub = stub_of_site(site);
-	if (stub && !is_restartable(stub) && put_off_until_entry(arrival, site))
+	if (stub && !is_restartable(stub) && defer_until_entry(arrival, site))
 		return false;
 	if (can_restart(site) || is_cancellation(arrival))
 		restart(registers, site, has_token(registers, site));
@@ -121,7 +121,7 @@ static void pop_frame(greg_t *registers, struct frame *frame)
 /* With no resume, the call is still to be made, or the kernel has set it up to be restarted. */
 static void hide_epilogue(const struct arrival *arrival, greg_t *registers, struct frame *frame)
 {
-	frame->mark = NULL;
+	frame->self = NULL;
 	if (frame->resume) {
 		pop_frame(registers, frame);
 	} else if (!is_exec(frame->call.number) &&
@@ -131,7 +131,7 @@ static void hide_epilogue(const struct arrival *arrival, greg_t *registers, stru
 	}
 }
 
-/* This signal cannot be put off: after sigsuspend() or the like, the mask to restore may block it.
+/* This signal cannot be deferred: after sigsuspend() or the like, the mask to restore may block it.
  */
 static void finish_for(const struct arrival *arrival, struct frame *frame, long result)
 {
@@ -142,12 +142,12 @@ static void finish_for(const struct arrival *arrival, struct frame *frame, long 
 }
 
 /* The kernel has stacked this signal on another. */
-static bool put_off_in_entry(const struct arrival *arrival, greg_t *registers)
+static bool defer_in_entry(const struct arrival *arrival, greg_t *registers)
 {
 	if (registers[REG_RIP] >= (greg_t)signal_lowered)
 		registers[REG_RSP] += FRAME_SIZE + RED_ZONE;
 	registers[REG_RIP] = (greg_t)signal_entry;
-	return put_off(arrival, (uint64_t *)&registers[REG_RAX]);
+	return defer_signal(arrival, (uint64_t *)&registers[REG_RAX]);
 }
 
 static bool hide_way_out(const struct arrival *arrival, greg_t *registers, const uint8_t *at)
@@ -159,7 +159,7 @@ static bool hide_way_out(const struct arrival *arrival, greg_t *registers, const
 	else if (at == raw_unblocked)
 		frame->blocked = 0;
 	if (frame->blocked)
-		return !put_off_in(arrival, frame);
+		return !defer_in_frame(arrival, frame);
 	hide_epilogue(arrival, registers, frame);
 	return true;
 }
@@ -169,7 +169,8 @@ static bool hide_elsewhere(const struct arrival *arrival, greg_t *registers, con
 	const struct stub *stub;
 
 	if (is_within(at, own_code()) || is_within(at, hook_code) || is_within(at, vdso_code))
-		return LOAD(is_sandboxed) || !put_off_in(arrival, frame_above(registers[REG_RSP]));
+		return LOAD(is_sandboxed) ||
+		       !defer_in_frame(arrival, frame_above(registers[REG_RSP]));
 	/* After a fault, the address may be unreadable. */
 	stub = is_synchronous(arrival) ? NULL : stub_running_at(at);
 	return !stub || hide_stub(arrival, registers, stub);
@@ -191,9 +192,9 @@ bool hide_runtime(const struct arrival *arrival)
 	if (at >= raw_leaving && at <= raw_called)
 		return hide_way_out(arrival, registers, at);
 	if (at < signal_entry)
-		return !put_off_in(arrival, (struct frame *)registers[REG_RSP]);
+		return !defer_in_frame(arrival, (struct frame *)registers[REG_RSP]);
 	if (at < signal_ignore)
-		return !put_off_in_entry(arrival, registers);
+		return !defer_in_entry(arrival, registers);
 	if (at == raw_sigreturning)
 		registers[REG_RIP] = (greg_t)raw_sigreturn;
 	return true;

@@ -78,14 +78,14 @@ void runtime_main(struct frame *unused);
 /* entry.S */
 extern const uint8_t raw_entry[], raw_lowered[], raw_saved[], raw_framed[], raw_leaving[];
 extern const uint8_t raw_left[], raw_unblocked[], raw_called[], raw_sigreturn[], raw_sigreturning[];
-extern const uint8_t signal_entry[], signal_lowered[], signal_ignore[], clone_gates[];
+extern const uint8_t signal_entry[], signal_lowered[], signal_ignore[], clone_trampolines[];
 extern const uint8_t raw_flagged[], raw_answered[], raw_entry_end[];
 /* Its tables. With these it answers an id, or calls a hook, by itself. */
 struct state;
 extern struct state *guesses[GUESSES];	  /* by a hash of a frame's address */
 extern uint16_t quick_ids[QUICK_NUMBERS]; /* the id's offset in the slot, and above it its gate's */
 extern bysyscall_before *quick_hooks[QUICK_NUMBERS];
-extern const uint8_t *clone_returns[CLONE_GATES];
+extern const uint8_t *clone_returns[TRAMPOLINES];
 extern int early_count; /* of signals that were deferred by threads with no frame yet */
 
 /* dispatch.c */

@@ -60,17 +60,18 @@ static inline void unblock_on_leaving(struct frame *frame, uint64_t signals)
 void signals_start(void);
 void signal_arrived(struct frame *frame);
 
-/* interrupted.c: returns false if the signal has been put off, and its handler must not run. */
+/* interrupted.c: returns false if the signal has been deferred, and its handler must not run. */
 bool hide_runtime(const struct arrival *arrival);
 
-/* put_off.c: each of these returns whether it could. Then all signals are blocked until sigreturn.
+/* defer_signal.c: each of these returns whether it could. Then all signals are blocked until
+ * sigreturn.
  */
 bool send_again(const struct arrival *arrival);
 /* Adds the signal to @blocked, which the interrupted code must unblock. */
-bool put_off(const struct arrival *arrival, uint64_t *blocked);
-bool put_off_in(const struct arrival *arrival, struct frame *frame);
+bool defer_signal(const struct arrival *arrival, uint64_t *blocked);
+bool defer_in_frame(const struct arrival *arrival, struct frame *frame);
 /* For a thread that is about to build a frame for @site, and will then adopt the signal. */
-bool put_off_until_entry(const struct arrival *arrival, const uint8_t *site);
+bool defer_until_entry(const struct arrival *arrival, const uint8_t *site);
 void adopt_early_signals(struct frame *frame);
 /* In a forked child, they are those of threads that it lacks. */
 void forget_early_signals(void);
@@ -79,7 +80,7 @@ struct frame *frame_above(uintptr_t stack);
 
 /* trap.c */
 void strict_switch(bool on);
-const void *strict_gate(long number, const uint8_t *site);
+const void *strict_trampoline(long number, const uint8_t *site);
 /* Makes the interrupted thread run @site again, and not show the hook a call that it has passed. */
 void strict_restart(greg_t *registers, const uint8_t *site, bool is_passed);
 /* Makes the trapped thread go on in entry.S. */

@@ -19,21 +19,21 @@ void strict_switch(bool on)
 }
 
 /* Where to make a call that does not come back to its frame. */
-const void *strict_gate(long number, const uint8_t *site)
+const void *strict_trampoline(long number, const uint8_t *site)
 {
 	const uint8_t *wanted = site + SYSCALL_SIZE;
 
 	if ((int)number == SYS_rt_sigreturn)
 		return raw_sigreturn;
-	for (int gate = 0; gate < CLONE_GATES; gate++) {
+	for (int trampoline = 0; trampoline < TRAMPOLINES; trampoline++) {
 		const uint8_t *seen = NULL;
 
-		if (__atomic_compare_exchange_n(&clone_returns[gate], &seen, wanted, false,
+		if (__atomic_compare_exchange_n(&clone_returns[trampoline], &seen, wanted, false,
 						__ATOMIC_RELAXED, __ATOMIC_RELAXED) ||
 		    seen == wanted)
-			return clone_gates + gate * CLONE_GATE_SIZE;
+			return clone_trampolines + trampoline * TRAMPOLINE_SIZE;
 	}
-	/* Out of gates: the thread runs on without the trap. */
+	/* Out of trampolines: the thread runs on without the trap. */
 	strict_switch(false);
 	return site;
 }

@@ -45,7 +45,7 @@ is_served() { bysyscall run --stats getpid 5000 2>&1 | grep -q 'getpid: bypassed
 
 @test "status fails while no program can connect, and its advice helps" {
 	start
-	rm /run/bysyscall-broker/bpf/public/inquiry-v*
+	rm /run/bysyscall-broker/bpf/public/query-v*
 	run -1 bysyscall status
 	has "no new program can connect"
 	has "sudo bysyscall start"

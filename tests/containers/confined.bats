@@ -43,8 +43,8 @@ stats() {
 	start
 	start_broker
 	run -0 "$CONTAIN" find /run/bysyscall-broker /sys/fs/bpf ! -type d
-	[[ $(sort <<<"$output") == "$BROKER_DIR/bpf/public/inquiry-v2"$'\n'"$BROKER_DIR/socket/broker-v2" ]]
-	run ! "$CONTAIN" rm "$BROKER_DIR/bpf/public/inquiry-v2" "$BROKER_DIR/socket/broker-v2"
+	[[ $(sort <<<"$output") == "$BROKER_DIR/bpf/public/query-v2"$'\n'"$BROKER_DIR/socket/broker-v2" ]]
+	run ! "$CONTAIN" rm "$BROKER_DIR/bpf/public/query-v2" "$BROKER_DIR/socket/broker-v2"
 	[[ ${lines[0]} == *Read-only* && ${lines[1]} == *Read-only* ]]
 	stats "$CONTAIN"
 	has "getpid: bypassed"
@@ -202,7 +202,7 @@ stats() {
 	done
 }
 
-@test "a syscall that has no row in needs.h does not build" {
+@test "a syscall that has no row in required_syscalls.h does not build" {
 	needs cc
 	[[ -e $SOURCE/common/required_syscalls.h ]] || skip "the sources are not here"
 	compile() {

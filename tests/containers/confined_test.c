@@ -160,12 +160,12 @@ TEST(a_client_that_found_the_broker_stopped_is_served_only_after_its_next_exec)
 }
 
 /* How many milliseconds the daemon would have a client wait for the broker. */
-static unsigned int patience(bool has_waited)
+static unsigned int broker_timeout(bool has_waited)
 {
-	struct inquiry inquiry = { .has_waited = has_waited };
+	struct connect_query query = { .has_waited = has_waited };
 
-	CHECK_EQ(inquire(&inquiry), ENROL_OK);
-	return inquiry.patience;
+	CHECK_EQ(query_daemon(&query), ENROL_OK);
+	return query.timeout_ms;
 }
 
 static void give_up_on_the_broker(void)
@@ -178,18 +178,18 @@ static void give_up_on_the_broker(void)
 TEST(only_the_first_client_waits_long_for_a_stopped_broker)
 {
 	const pid_t broker = start_broker();
-	const unsigned int long_wait = patience(false);
+	const unsigned int long_wait = broker_timeout(false);
 
 	CHECK_THAT(long_wait, >, SHORT_WAIT_MILLISECONDS);
 	CHECK_THAT(long_wait + SCRIPT_LENGTH * SHORT_WAIT_MILLISECONDS, <, 1000);
 	signal_broker(broker, SIGSTOP);
 	for (int i = 0; i < SCRIPT_LENGTH; i++) {
 		run_client(i % 2 ? HARDENED : IN_A_CONTAINER, give_up_on_the_broker);
-		CHECK_THAT(patience(false), <=, SHORT_WAIT_MILLISECONDS);
-		CHECK_EQ(patience(true), 0);
+		CHECK_THAT(broker_timeout(false), <=, SHORT_WAIT_MILLISECONDS);
+		CHECK_EQ(broker_timeout(true), 0);
 	}
 	signal_broker(broker, SIGCONT);
-	CHECK_EQ(patience(false), long_wait);
+	CHECK_EQ(broker_timeout(false), long_wait);
 	run_client(HARDENED, be_served_everywhere);
 }
 
@@ -262,7 +262,7 @@ TEST(a_full_queue_costs_no_answer_and_the_broker_works_it_off)
 TEST(clients_that_never_read_do_not_hold_the_broker_up)
 {
 	start_broker();
-	/* We have read the inquiry, so each is sent a descriptor. */
+	/* We have read the query, so each is sent a descriptor. */
 	for (int i = 0; i < 100; i++)
 		CHECK_OK(connect_to_broker(0));
 	run_client(HARDENED, be_served_everywhere);

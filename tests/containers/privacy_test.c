@@ -13,8 +13,8 @@ static void expect_only_itself(const struct table *table)
 	const struct table_header *header = &table->header;
 
 	CHECK_EQ(header->password, 0);
-	for (size_t i = 0; i < MAILBOXES; i++)
-		CHECK(header->mailboxes[i].reply.pid <= 1 && header->mailboxes[i].reply.tid <= 1);
+	for (size_t i = 0; i < REPLY_CELLS; i++)
+		CHECK(header->replies[i].reply.pid <= 1 && header->replies[i].reply.tid <= 1);
 	for (size_t i = 0; i < FORK_GROUPS; i++)
 		CHECK_EQ(header->filtered[i], 0);
 	/* The reload advances it, and so may each hook that was skipped for this very process. */
@@ -103,7 +103,7 @@ TEST(an_idle_table_is_wiped_and_reused, .start = "--containers 1")
 	}
 }
 
-static void ask_without_the_inquiry(void)
+static void ask_without_the_query(void)
 {
 	CHECK_EQ(fetch_table(), -1);
 }
@@ -113,16 +113,16 @@ static void have_only_a_child_served(void)
 	const pid_t child = start_client(HARDENED, be_served_for_a_while);
 
 	event_wait(&ready);
-	ask_without_the_inquiry();
+	ask_without_the_query();
 	event_post(&go);
 	finish(child);
 }
 
-TEST(the_broker_gives_nothing_to_a_process_that_has_not_read_the_inquiry)
+TEST(the_broker_gives_nothing_to_a_process_that_has_not_read_the_query)
 {
 	prepare();
-	finish(start_fork(ask_without_the_inquiry));
-	finish(start_inline_fork(ask_without_the_inquiry, CLONE_NEWPID));
+	finish(start_fork(ask_without_the_query));
+	finish(start_inline_fork(ask_without_the_query, CLONE_NEWPID));
 	finish(start_inline_fork(have_only_a_child_served, CLONE_NEWPID));
 }
 
@@ -220,7 +220,7 @@ static void fetch_before_and_after_leaving_the_group(void)
 	CHECK_EQ(fetch_table(), -1);
 }
 
-TEST(an_inquiry_as_root_earns_a_later_user_no_table, .start = "--group root")
+TEST(a_query_as_root_earns_a_later_user_no_table, .start = "--group root")
 {
 	start_broker();
 	run_client(ON_THE_HOST, fetch_before_and_after_leaving_the_group);

@@ -3,7 +3,7 @@
 #include "../support/times.h"
 
 #define TOLERANCE (100 * MICROSECOND)
-/* What a hypervisor can steal within the life of a process's anchor, and a margin. */
+/* What a hypervisor can steal within the life of a process's sample, and a margin. */
 #define WORST_ERROR (MILLISECOND + TOLERANCE)
 
 static volatile bool stopping;
@@ -29,7 +29,7 @@ static void ask_the_rest(void)
 	CHECK_OK(clock());
 }
 
-/* Anchors are renewed now and then, so it is enough that some run of calls makes no syscall. */
+/* Samples are renewed now and then, so it is enough that some run of calls makes no syscall. */
 static bool is_bypassed(task_body *ask)
 {
 	for (int attempt = 0; attempt < 20000; attempt++) {
@@ -66,7 +66,7 @@ static bool the_rest_is_bypassed(void)
 TEST(a_threads_usage_is_bypassed)
 {
 	if (is_emulated_arm64())
-		skip("emulated arm64 is too slow to count its calls within a thread's anchor");
+		skip("emulated arm64 is too slow to count its calls within a thread's sample");
 	CHECK(is_bypassed(ask_threads_usage));
 }
 
@@ -131,7 +131,7 @@ TEST(sleeping_does_not_count)
 	expect_accuracy(nap_sometimes);
 }
 
-/* A longer sleep outlasts the anchor, and so says nothing of the hook. */
+/* A longer sleep outlasts the sample, and so says nothing of the hook. */
 TEST(even_a_brief_sleep_sends_the_next_call_to_the_kernel)
 {
 	CHECK(clock_is_bypassed(THREAD));

@@ -168,8 +168,8 @@ static void fall_back_then_work_in_the_kernel(void)
 	check(THREAD_USER, &(struct buffers){ 0 });
 }
 
-/* A tracer's stops move the kernel's time on between the two syscalls that make an anchor. */
-TEST(not_from_a_fallback_to_a_threads_first_anchor, .prefix = "strace -f -o /dev/null")
+/* A tracer's stops move the kernel's time on between the two syscalls that make a sample. */
+TEST(not_from_a_fallback_to_a_threads_first_sample, .prefix = "strace -f -o /dev/null")
 {
 	for (int i = 0; i < 20; i++)
 		finish_thread(start_thread(fall_back_then_work_in_the_kernel));
@@ -247,7 +247,7 @@ TEST(not_after_running_ahead_of_the_kernel, .start = "--hooks tracepoint --calls
 TEST(not_after_a_thread_has_run_ahead, .start = "--hooks tracepoint --calls cputime")
 {
 	if (getenv("IN_GUEST"))
-		skip("under emulation, setns outlasts a thread's anchor");
+		skip("under emulation, setns outlasts a thread's sample");
 	run_ahead(THREAD, 20 * MICROSECOND);
 }
 

@@ -201,25 +201,25 @@ static void map_header(void)
 /* As the library's own word, which a fork wipes, and what it held when the key was drawn. */
 static uint64_t epoch, requests_epoch;
 
-static bool is_answered(uint64_t password, unsigned int mailbox)
+static bool is_answered(uint64_t password, unsigned int reply_cell)
 {
 	const struct enrol_request request = { { random(), random() },
-					       mailbox,
+					       reply_cell,
 					       password,
 					       .epoch_address = (uintptr_t)&epoch,
 					       .epoch = requests_epoch,
 					       .thread_pointer =
 						       (uintptr_t)__builtin_thread_pointer(),
 					       .watched_fd = NO_WATCH };
-	const struct mailbox *letter = &header->mailboxes[mailbox % MAILBOXES];
+	const struct tagged_reply *tagged = &header->replies[reply_cell % REPLY_CELLS];
 
 	CHECK_EQ(sys(SYS_wait4, ENROL_PID, NULL, WNOHANG, NULL, &request), -ECHILD);
-	return letter->tag == mailbox_tag(letter, request.key);
+	return tagged->tag == reply_tag(tagged, request.key);
 }
 
-static void call_until_answered(unsigned int mailbox)
+static void call_until_answered(unsigned int reply_cell)
 {
-	for (int tries = 0; !is_answered(header->password, mailbox); tries++)
+	for (int tries = 0; !is_answered(header->password, reply_cell); tries++)
 		CHECK_THAT(tries, <, 100000);
 }
 
@@ -252,17 +252,17 @@ TEST(user_outside_the_group_cannot_read_the_password, .start = "--group root")
 	CHECK_EQ(open_table(), -EACCES);
 }
 
-static void fill_every_mailbox(void)
+static void fill_every_reply_cell(void)
 {
 	become_user(NOBODY);
-	for (unsigned int i = 0; i < MAILBOXES; i++)
+	for (unsigned int i = 0; i < REPLY_CELLS; i++)
 		call_until_answered(i);
 	event_post(&ready);
 	event_wait(&go);
 }
 
 /* Puts a copy in place of the library's header, as if a stranger overwrote each reply in time. */
-static void freeze_the_librarys_mailboxes(void)
+static void freeze_the_librarys_reply_cells(void)
 {
 	FILE *maps = fopen("/proc/self/maps", "re");
 	struct table_header *found = NULL;
@@ -278,7 +278,7 @@ static void freeze_the_librarys_mailboxes(void)
 	CHECK(mmap(found, sizeof(*found), PROT_READ | PROT_WRITE,
 		   MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == found);
 	*found = *header;
-	found->unwatched = 0;
+	found->unseen = 0;
 }
 
 static void not_served(void)
@@ -292,9 +292,9 @@ TEST(strangers_reply_is_never_believed)
 	event_init(&go);
 	served_with_a_thread();
 	map_header();
-	start_fork(fill_every_mailbox);
+	start_fork(fill_every_reply_cell);
 	event_wait(&ready);
-	freeze_the_librarys_mailboxes();
+	freeze_the_librarys_reply_cells();
 	finish_thread(start_thread(not_served));
 	finish(start_fork(not_served));
 }

@@ -49,7 +49,7 @@ static void check(enum reading reading)
 		continue;
 }
 
-/* Anchors are renewed now and then, so it is enough that some run of calls makes no syscall. */
+/* Samples are renewed now and then, so it is enough that some run of calls makes no syscall. */
 static bool is_bypassed(enum reading reading)
 {
 	for (int attempt = 0; attempt < 20000; attempt++) {
@@ -70,7 +70,7 @@ static void expect_clocks_bypassed(void)
 	CHECK(is_bypassed(ELAPSED_TICKS));
 #ifdef __aarch64__
 	if (getenv("IN_GUEST"))
-		return; /* under emulation, asking the kernel outlasts a thread's anchor */
+		return; /* under emulation, asking the kernel outlasts a thread's sample */
 #endif
 	CHECK(is_bypassed(THREAD_CLOCK));
 }
@@ -168,7 +168,7 @@ static void expect_truth(void)
 	CHECK_THAT(take(SWITCHES), >=, switches);
 }
 
-/* Stops a call that takes a new anchor after its first instruction, its second, and so on. */
+/* Stops a call that takes a new sample after its first instruction, its second, and so on. */
 static void at_each_instruction(enum reading reading, task_body *action)
 {
 	static volatile int steps;
@@ -220,12 +220,12 @@ TEST(a_jump_from_any_instruction_of_getrusage_leaves_it_right_and_bypassed)
 	at_each_instruction(PROCESS_SYSTEM, jump);
 }
 
-TEST(a_handler_may_renew_the_clocks_anchor_at_any_instruction)
+TEST(a_handler_may_renew_the_clocks_sample_at_any_instruction)
 {
 	at_each_instruction(THREAD_CLOCK, sleep_and_ask);
 }
 
-TEST(a_handler_may_renew_getrusages_anchor_at_any_instruction)
+TEST(a_handler_may_renew_getrusages_sample_at_any_instruction)
 {
 	at_each_instruction(SWITCHES, sleep_and_ask);
 }

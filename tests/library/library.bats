@@ -37,7 +37,7 @@ setup_file() { start; }
 # Of a program that never asks: the names of the syscalls from our first on.
 connecting_calls() {
 	strace -qq -o "$BATS_TEST_TMPDIR/calls" -E LD_PRELOAD="$LIBRARY" true
-	sed -n '/inquiry-v/,$s/(.*//p' "$BATS_TEST_TMPDIR/calls" | xargs
+	sed -n '/query-v/,$s/(.*//p' "$BATS_TEST_TMPDIR/calls" | xargs
 }
 
 @test "connecting takes seven syscalls, and finding no daemon takes one" {

@@ -12,7 +12,7 @@
 #define ROUNDS 600
 #define EVERY_NEED 0x7fffffffU
 
-/* One stack of filters, some questions, and what each side says to them. */
+/* One stack of filters, some required_syscalls, and what each side says to them. */
 static struct trial {
 	struct recipe recipes[MOST_FILTERS];
 	unsigned int filters;
@@ -62,7 +62,7 @@ static void ask_the_kernel(void)
 
 static const struct table *host_table;
 
-/* The library would not, in a family whose filters have refused enrolment. */
+/* The library would not, in a fork group whose filters have refused enrolment. */
 static struct enrol_reply enrol_by_hand(void)
 {
 	struct enrol_request request = { .key = { 1, 2 },
@@ -71,14 +71,14 @@ static struct enrol_reply enrol_by_hand(void)
 					 .watched_fd = NO_WATCH };
 
 	for (int tries = 0;; tries++) {
-		struct mailbox letter;
+		struct tagged_reply tagged;
 
 		CHECK_THAT(tries, <, MANY_CALLS);
 		request.key[0] += sys(SYS_getpid) * MANY_CALLS;
 		sys(SYS_wait4, ENROL_PID, 0, WNOHANG, 0, &request);
-		letter = host_table->header.mailboxes[0];
-		if (letter.tag == mailbox_tag(&letter, request.key) && !letter.reply.result)
-			return letter.reply;
+		tagged = host_table->header.replies[0];
+		if (tagged.tag == reply_tag(&tagged, request.key) && !tagged.reply.result)
+			return tagged.reply;
 		sys(SYS_sched_yield);
 	}
 }
@@ -88,14 +88,14 @@ static void ask_the_daemon(void)
 {
 	const struct enrol_reply enrolment = enrol_by_hand();
 	const struct slot *slot = &host_table->slots[enrolment.slot];
-	struct inquiry inquiry = { .wanted = EVERY_NEED };
+	struct connect_query query = { .wanted = EVERY_NEED };
 
 	install_trial(AS_IT_IS);
 	trial->of_later = table_load(&slot->refused);
 	trial->has_kept_its_slot = slot_generation(slot) == enrolment.generation;
-	CHECK_EQ(inquire(&inquiry), ENROL_OK);
-	CHECK(inquiry.has_filter);
-	trial->of_inherited = inquiry.refused;
+	CHECK_EQ(query_daemon(&query), ENROL_OK);
+	CHECK(query.has_filter);
+	trial->of_inherited = query.refused;
 	sys(SYS_exit_group, 0);
 }
 
@@ -203,13 +203,13 @@ TEST(the_daemon_agrees_with_the_machine_on_inherited_and_later_filters)
 
 static void expect_refusal_of_getppid(struct filter *filter)
 {
-	struct inquiry inquiry = { .wanted = NEED_getpid | NEED_getppid };
+	struct connect_query query = { .wanted = NEED_getpid | NEED_getppid };
 
-	CHECK_EQ(refusals_of(&(struct sock_fprog){ filter->length, filter->code }, inquiry.wanted),
+	CHECK_EQ(refusals_of(&(struct sock_fprog){ filter->length, filter->code }, query.wanted),
 		 NEED_getppid);
 	CHECK_EQ(install_inline(filter, 0), 0);
-	CHECK_EQ(inquire(&inquiry), ENROL_OK);
-	CHECK_EQ(inquiry.refused, NEED_getppid);
+	CHECK_EQ(query_daemon(&query), ENROL_OK);
+	CHECK_EQ(query.refused, NEED_getppid);
 }
 
 TEST(a_division_by_zero_is_a_refusal)

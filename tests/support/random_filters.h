@@ -1,4 +1,4 @@
-/* Seccomp filters from a seed, whose rules are about the calls in needs.h. */
+/* Seccomp filters from a seed, whose rules are about the calls in required_syscalls.h. */
 #ifndef BYSYSCALL_TEST_RANDOM_FILTERS_H
 #define BYSYSCALL_TEST_RANDOM_FILTERS_H
 
@@ -19,10 +19,10 @@
 #define ONE_MORE(...) +1 /* NOLINT(bugprone-macro-parentheses): a term of a sum */
 
 static const struct call_pattern rows[] = { FOR_EACH_IDENTITY_CALL(
-	ANSWER_ROW) FOR_EACH_LIBRARY_NEED(ROW) FOR_EACH_RAW_NEED(ROW) };
+	ANSWER_ROW) FOR_EACH_LIBRARY_SYSCALL(ROW) FOR_EACH_RAW_SYSCALL(ROW) };
 
 #define ID_ROWS (0 FOR_EACH_IDENTITY_CALL(ONE_MORE))
-#define CORE_ROWS (ID_ROWS FOR_EACH_CORE_NEED(ONE_MORE))
+#define CORE_ROWS (ID_ROWS FOR_EACH_CORE_SYSCALL(ONE_MORE))
 
 /* What a filter is made from. The same recipe gives the same decisions for any purpose. */
 struct recipe {

@@ -15,7 +15,7 @@
 
 /* About as long as a broker takes that is running. To sleep would add half as much again. */
 #define EAGER_TRIES 128
-/* The daemon renews our patience while the broker is serving others. */
+/* The daemon renews our timeout while the broker is serving others. */
 #define MOST_WAITS 10
 
 /* One word, so that a slot cannot be unmapped while a thread takes it. */
@@ -56,33 +56,34 @@ static long receive_table(long socket)
 		       : -EACCES;
 }
 
-static long await_table(long socket, __u32 patience)
+static long await_table(long socket, __u32 timeout_ms)
 {
 	long fd = -EAGAIN;
 
 	for (int tries = 0; fd == -EAGAIN && tries < EAGER_TRIES; tries++)
 		fd = receive_table(socket);
-	for (int waits = 0; fd == -EAGAIN && patience && waits < MOST_WAITS; waits++) {
-		struct timespec left = { patience / 1000, patience % 1000 * 1000000L };
-		struct inquiry again = { .has_waited = true };
+	for (int waits = 0; fd == -EAGAIN && timeout_ms && waits < MOST_WAITS; waits++) {
+		struct timespec left = { timeout_ms / 1000, timeout_ms % 1000 * 1000000L };
+		struct connect_query again = { .has_waited = true };
 
 		while (sys(SYS_ppoll, &((struct pollfd){ (int)socket, POLLIN, 0 }), 1, &left) ==
 		       -EINTR)
 			continue;
 		fd = receive_table(socket);
-		patience = fd != -EAGAIN || inquire(&again) ? 0 : again.patience;
+		timeout_ms = fd != -EAGAIN || query_daemon(&again) ? 0 : again.timeout_ms;
 	}
 	return fd;
 }
 
-static enum reason ask_broker(__u32 patience, long *fd)
+static enum reason ask_broker(__u32 timeout_ms, long *fd)
 {
 	static const struct sockaddr_un address = { AF_UNIX, BROKER_SOCKET };
 	const long socket = sys(SYS_socket, AF_UNIX, BROKER_SOCKET_TYPE);
 
 	if (socket < 0)
 		return reason_for_error(socket);
-	*fd = sys(SYS_connect, socket, &address, sizeof(address)) ?: await_table(socket, patience);
+	*fd = sys(SYS_connect, socket, &address, sizeof(address))
+		      ?: await_table(socket, timeout_ms);
 	sys(SYS_close, socket);
 	if (*fd >= 0)
 		return REASON_NONE;
@@ -91,21 +92,21 @@ static enum reason ask_broker(__u32 patience, long *fd)
 	return *fd == -EACCES || *fd == -EPERM ? REASON_NO_GRANT : REASON_NO_BROKER;
 }
 
-static enum reason open_table(const struct inquiry *inquiry, long *fd)
+static enum reason open_table(const struct connect_query *query, long *fd)
 {
 	const union bpf_attr pin = { .pathname = (uintptr_t)PUBLIC_TABLE };
 
-	if (!inquiry->is_tenant && !(inquiry->refused & NEED_PIN)) {
+	if (!query->is_tenant && !(query->refused & NEED_PIN)) {
 		*fd = sys(SYS_bpf, BPF_OBJ_GET, &pin, offsetof(union bpf_attr, file_flags));
 		if (*fd >= 0)
 			return REASON_NONE;
 	}
-	return inquiry->refused & NEED_BROKER ? REASON_NO_MEANS : ask_broker(inquiry->patience, fd);
+	return query->refused & NEED_BROKER ? REASON_NO_MEANS : ask_broker(query->timeout_ms, fd);
 }
 
-static enum reason map_table(const struct inquiry *inquiry, long fd)
+static enum reason map_table(const struct connect_query *query, long fd)
 {
-	const __u32 slots = inquiry->slots < slot_limit ? inquiry->slots : slot_limit;
+	const __u32 slots = query->slots < slot_limit ? query->slots : slot_limit;
 	const size_t size = table_size(slots);
 	const long address = sys(SYS_mmap, NULL, size, PROT_READ, MAP_SHARED, fd, 0);
 	const struct table *none = NULL;
@@ -128,19 +129,19 @@ static enum reason map_table(const struct inquiry *inquiry, long fd)
 /* At the start there are no signal handlers, which could jump away from an open descriptor. */
 static enum reason connect_now(bool is_deferred)
 {
-	struct inquiry inquiry = { .wanted = CONNECT_NEEDS | seccomp_wanted };
-	const long result = inquire(&inquiry);
+	struct connect_query query = { .wanted = CONNECT_NEEDS | seccomp_wanted };
+	const long result = query_daemon(&query);
 	enum reason failure;
 	uint64_t mask;
 	long fd = -1;
 
-	seccomp_note_inherited(result ? NULL : &inquiry);
+	seccomp_note_inherited(result ? NULL : &query);
 	if (result)
 		return result < 0 ? reason_for_error(result) : (enum reason)result;
-	if (inquiry.refused & (NEED_ENROL | NEED_TABLE))
+	if (query.refused & (NEED_ENROL | NEED_TABLE))
 		return REASON_NO_MEANS;
 	mask = is_deferred ? signals_block(ASYNC_SIGNALS) : 0;
-	failure = open_table(&inquiry, &fd) ?: map_table(&inquiry, fd);
+	failure = open_table(&query, &fd) ?: map_table(&query, fd);
 	if (is_deferred)
 		signals_restore(mask);
 	return failure;

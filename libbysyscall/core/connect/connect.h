@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* How a process gets its table, once. inquiry.h has the protocol. */
+/* How a process gets its table, once. abi/connect.h has the protocol. */
 #ifndef BYSYSCALL_CONNECT_H
 #define BYSYSCALL_CONNECT_H
 

@@ -10,13 +10,14 @@
 
 #define TRIES 3
 
-/* REASON_BUSY if a guard has changed, the hook was skipped, or the mailbox has been overwritten. */
+/* REASON_BUSY if a guard has changed, the hook was skipped, or the reply cell has been overwritten.
+ */
 static enum reason call_daemon(struct enrol_request *request, struct enrol_reply *reply)
 {
 	const long random_size = offsetof(struct enrol_request, password);
 	struct guard guard;
 	const enum reason obstacle = seccomp_check_enrolment(&guard);
-	struct mailbox letter;
+	struct tagged_reply tagged;
 
 	if (obstacle)
 		return obstacle;
@@ -25,24 +26,24 @@ static enum reason call_daemon(struct enrol_request *request, struct enrol_reply
 	    random_size)
 		return REASON_BUSY;
 	guarded_call(guard, SYS_wait4, ENROL_PID, 0, WNOHANG, 0, (long)request);
-	letter = table->header.mailboxes[request->mailbox % MAILBOXES];
-	__asm__("" : "+m"(letter)); /* or the compiler may read the mailbox again */
-	if (letter.tag != mailbox_tag(&letter, request->key) || letter.reply.result > ENROL_BUSY)
+	tagged = table->header.replies[request->reply_cell % REPLY_CELLS];
+	__asm__("" : "+m"(tagged)); /* or the compiler may read the reply cell again */
+	if (tagged.tag != reply_tag(&tagged, request->key) || tagged.reply.result > ENROL_BUSY)
 		return REASON_BUSY;
-	*reply = letter.reply;
+	*reply = tagged.reply;
 	return (enum reason)reply->result;
 }
 
 /* Pairs with open_gate(). */
 static void note_tracer(struct thread *thread, bool is_traced, uint64_t epoch)
 {
-	const uint64_t mark = epoch + (uintptr_t)thread;
+	const uint64_t key = epoch + (uintptr_t)thread;
 
 	/* In this order, so that a handler that jumps away leaves the count too high, if wrong. */
 	if (is_traced)
 		__atomic_add_fetch(&process.traced_threads, 1, __ATOMIC_SEQ_CST);
-	if (__atomic_exchange_n(&thread->traced_mark, is_traced ? mark : 0, __ATOMIC_SEQ_CST) ==
-		    mark &&
+	if (__atomic_exchange_n(&thread->traced_key, is_traced ? key : 0, __ATOMIC_SEQ_CST) ==
+		    key &&
 	    LOAD(process.epoch) == epoch)
 		__atomic_sub_fetch(&process.traced_threads, 1, __ATOMIC_SEQ_CST);
 	if (is_traced)

@@ -20,12 +20,12 @@
 extern enum reason connection;
 extern const struct table *table;
 
-/* What a thread or a process has been told of its CPU time, in nanoseconds. See anchor.h. */
+/* What a thread or a process has been told of its CPU time, in nanoseconds. See cpu_sample.h. */
 struct high_water {
 	uint64_t total, user, system;
 	/* The most that the kernel itself has said. Whoever it tells less is another task. */
 	uint64_t kernel_total;
-	/* Answers that the kernel gave behind the anchors' back. */
+	/* Answers that the kernel gave behind the samples' back. */
 	unsigned int fallbacks;
 };
 

@@ -28,7 +28,7 @@ struct thread {
 	/* Why enrolment last failed, how many misses that earned, and how many are left. */
 	enum reason failure __attribute__((aligned(8)));
 	unsigned int backoff, wait;
-	uint64_t traced_mark; /* the epoch plus its address, while traced_threads includes it */
+	uint64_t traced_key; /* the epoch plus its address, while traced_threads includes it */
 };
 
 extern const struct slot no_slot;

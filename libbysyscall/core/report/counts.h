@@ -37,9 +37,9 @@ count_in_table(uint64_t *count) /* NOLINT(readability-non-const-parameter) */
 {
 	__atomic_add_fetch(count, 1, __ATOMIC_RELAXED);
 	/* A race loses a count, and nothing else. */
-	STORE(monitor.watched_calls, LOAD(monitor.watched_calls) + 1);
-	if (LOAD(monitor.watched_calls) == MOST_WATCHED_CALLS)
-		STORE(monitor.is_watched, false);
+	STORE(monitor.observed_calls, LOAD(monitor.observed_calls) + 1);
+	if (LOAD(monitor.observed_calls) == MOST_OBSERVED_CALLS)
+		STORE(monitor.is_observed, false);
 }
 
 /* @reason is NULL if it was bypassed. */

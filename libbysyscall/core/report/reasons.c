@@ -13,7 +13,7 @@ const char *const reason_texts[REASON_COUNT] = {
 	[REASON_SHARED_TLS] = "another task shares the thread's memory or thread-local storage",
 	[REASON_EMULATED] = "the program runs under an emulator",
 	[REASON_BUSY] = "another thread was in the way; a later call will try again",
-	[REASON_NO_DAEMON] = ("no daemon has published " INQUIRY_PIN "; run 'sudo bysyscall', and "
+	[REASON_NO_DAEMON] = ("no daemon has published " QUERY_PIN "; run 'sudo bysyscall', and "
 			      "restart the program"),
 	[REASON_DENIED] = ("this user may not open the daemon's pins, or SELinux or AppArmor "
 			   "forbids it; see 'sudo bysyscall status' and the audit log"),
@@ -40,7 +40,7 @@ const char *const reason_texts[REASON_COUNT] = {
 	[REASON_PAUSED] = PAUSED_REASON,
 	[REASON_UNKNOWN_ID] = "the id is unmapped in this namespace, or about to change",
 	[REASON_NEW_BUFFER] = "the kernel had to check the buffer",
-	[REASON_ANCHORING] = "no call came soon enough after the last, with no context switch",
+	[REASON_SAMPLING] = "no call came soon enough after the last, with no context switch",
 	[REASON_NO_VDSO] = "the kernel has no getrandom in its vDSO; that came with Linux 6.11",
 	[REASON_LIBC_DOES_IT] = "this libc uses the vDSO by itself",
 };

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
  * Under a seccomp filter, the library's own syscalls might be fatal, and its answers might hide the
- * filter's. The daemon checks each filter against needs.h, and writes what it refuses in the slots.
- * A thread without a slot can only learn whether it may enrol, from its fork group's count.
+ * filter's. The daemon checks each filter against required_syscalls.h, and writes what it refuses
+ * in the slots. A thread without a slot can only learn whether it may enrol, from its fork group's
+ * count.
  */
 #include "seccomp.h"
 
@@ -35,7 +36,7 @@ void seccomp_note_refusals(unsigned int needs)
 }
 
 /* With no daemon to ask, only the socket modes go on, and only with no filter or with a promise. */
-void seccomp_note_inherited(const struct inquiry *reply)
+void seccomp_note_inherited(const struct connect_query *reply)
 {
 	if (reply)
 		STORE(fork_group, reply->fork_group % FORK_GROUPS);
@@ -78,7 +79,7 @@ enum reason seccomp_check_enrolment(struct guard *guard)
 				 table_load(&table->header.filter_epoch) };
 	if (table_load(&table->header.state) != TABLE_OPEN)
 		return REASON_STOPPED;
-	if (table_load(&table->header.unwatched))
+	if (table_load(&table->header.unseen))
 		return REASON_BUSY;
 	return may_enrol() && !seccomp_refused(NEED_ENROL) ? REASON_NONE : REASON_SECCOMP;
 }

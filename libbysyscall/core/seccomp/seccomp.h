@@ -30,7 +30,7 @@ extern unsigned int refused_needs;
 bool seccomp_may_refuse(unsigned int needs);
 void seccomp_note_refusals(unsigned int needs);
 /* @reply is NULL if no daemon has answered. */
-void seccomp_note_inherited(const struct inquiry *reply);
+void seccomp_note_inherited(const struct connect_query *reply);
 /* The program has installed @filter through libc. NULL is for what has no program. */
 void seccomp_note_filter(const struct sock_fprog *filter);
 

@@ -24,7 +24,7 @@ enum route {
 };
 
 extern const unsigned char group_of[SYMBOL_COUNT];
-extern const unsigned int need_of[SYMBOL_COUNT]; /* from needs.h, to answer it */
+extern const unsigned int need_of[SYMBOL_COUNT]; /* from required_syscalls.h, to answer it */
 extern const char *const name_of[SYMBOL_COUNT];
 
 #pragma GCC visibility pop

@@ -18,47 +18,47 @@ bool faults_arm(void);
 bool copy_guarded(const struct iovec *parts, int count, const char *from, size_t size,
 		  const char *sentinel);
 
-/* zones.c */
-#define ZONE_PAGES 16
-#define ZONE_PAGE_SIZE 4096
-#define ZONE_SIZE 65536
+/* regions.c */
+#define REGION_PAGES 16
+#define REGION_PAGE_SIZE 4096
+#define REGION_SIZE 65536
 
-/* Faulting in a zone costs about as much as 10 reads. */
+/* Faulting in a region costs about as much as 10 reads. */
 #define READS_BEFORE_FAULTING 24
 
-struct zone {
+struct region {
 	uint16_t reads; /* that went to the kernel */
 	uint16_t pages; /* a bit for each that those have brought into memory */
 };
 
-extern struct zone *zones;
-extern size_t zone_mask;
+extern struct region *regions;
+extern size_t region_mask;
 
-bool zones_create(void);
-void zones_count_read(const char *from, size_t size);
-void zones_forget(const char *from, size_t size);
+bool regions_create(void);
+void regions_count_read(const char *from, size_t size);
+void regions_forget(const char *from, size_t size);
 
-static ALWAYS_INLINE struct zone *zone_at(const char *address)
+static ALWAYS_INLINE struct region *region_at(const char *address)
 {
-	return &zones[(uintptr_t)address / ZONE_SIZE & zone_mask];
+	return &regions[(uintptr_t)address / REGION_SIZE & region_mask];
 }
 
-/* The upper half is the pages in the next zone. */
+/* The upper half is the pages in the next region. */
 static ALWAYS_INLINE uint32_t pages_of(const char *from, size_t size)
 {
-	size_t start = (uintptr_t)from % ZONE_SIZE;
+	size_t start = (uintptr_t)from % REGION_SIZE;
 
-	return (2U << (start + size - 1) / ZONE_PAGE_SIZE) - (1U << start / ZONE_PAGE_SIZE);
+	return (2U << (start + size - 1) / REGION_PAGE_SIZE) - (1U << start / REGION_PAGE_SIZE);
 }
 
-static ALWAYS_INLINE bool zones_are_hot(const char *from, size_t size)
+static ALWAYS_INLINE bool regions_are_hot(const char *from, size_t size)
 {
-	const struct zone *zone = zone_at(from);
-	uint32_t unread = pages_of(from, size) & ~(uint32_t)LOAD(zone->pages);
+	const struct region *region = region_at(from);
+	uint32_t unread = pages_of(from, size) & ~(uint32_t)LOAD(region->pages);
 
-	return LOAD(zone->reads) >= READS_BEFORE_FAULTING &&
-	       (likely(!unread) ||
-		!(unread & ~((uint32_t)LOAD(zone_at(from + ZONE_SIZE)->pages) << ZONE_PAGES)));
+	return LOAD(region->reads) >= READS_BEFORE_FAULTING &&
+	       (likely(!unread) || !(unread & ~((uint32_t)LOAD(region_at(from + REGION_SIZE)->pages)
+						<< REGION_PAGES)));
 }
 
 /* mappings.c */

@@ -61,7 +61,7 @@ static size_t reserve(size_t wanted)
 	do
 		size = wanted < options.map_limit - used
 			       ? wanted
-			       : (options.map_limit - used) / ZONE_SIZE * ZONE_SIZE;
+			       : (options.map_limit - used) / REGION_SIZE * REGION_SIZE;
 	while (!__atomic_compare_exchange_n(&mapped_bytes, &used, used + size, true,
 					    __ATOMIC_RELAXED, __ATOMIC_RELAXED));
 	return size;
@@ -71,7 +71,7 @@ const char *mapping_create(struct mapping *mapping, int fd, off_t file_size)
 {
 	size_t last_page = file_size ? (file_size - 1) & -getauxval(AT_PAGESZ) : 0;
 
-	if (!zones_create())
+	if (!regions_create())
 		return reason_text(REASON_NO_RESOURCES);
 	mapping->size = reserve(last_page);
 	if (!mapping->size)
@@ -84,7 +84,7 @@ const char *mapping_create(struct mapping *mapping, int fd, off_t file_size)
 	if (mapping->bytes) {
 		/* This reads one page, where a fault would read those around it too. */
 		sys(SYS_madvise, mapping->sentinel, 1, MADV_WILLNEED);
-		zones_forget(mapping->bytes, mapping->size);
+		regions_forget(mapping->bytes, mapping->size);
 		return NULL;
 	}
 	if (mapping->sentinel)

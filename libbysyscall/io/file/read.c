@@ -26,7 +26,7 @@ static NOINLINE void check_for_eviction(const struct file *file, long enough)
 	if (sys(SYS_getrusage, RUSAGE_THREAD, &usage))
 		return;
 	if (bytes && usage.ru_majflt - major_faults >= enough)
-		zones_forget(bytes, LOAD(file->mapping.size));
+		regions_forget(bytes, LOAD(file->mapping.size));
 	major_faults = usage.ru_majflt;
 }
 
@@ -80,12 +80,12 @@ bool file_read(int fd, const struct iovec *parts, int count, size_t size, size_t
 		return false;
 	}
 	from = mapping.bytes + offset;
-	if (!likely(zones_are_hot(from, size))) {
-		zones_count_read(from, size);
+	if (!likely(regions_are_hot(from, size))) {
+		regions_count_read(from, size);
 		return false;
 	}
 
-	/* The copy waits mostly for memory. In a cold zone this would only walk page tables. */
+	/* The copy waits mostly for memory. In a cold region this would only walk page tables. */
 	for (size_t line = 0; line < size && line < PREFETCHED; line += CACHE_LINE)
 		__builtin_prefetch(from + line);
 	pthread_testcancel();

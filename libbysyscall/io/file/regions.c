@@ -11,58 +11,58 @@
 
 #include "internal.h"
 
-#define FEWEST_ZONES 1024
-#define MOST_ZONES (1UL << 20)
+#define FEWEST_REGIONS 1024
+#define MOST_REGIONS (1UL << 20)
 
-_Static_assert(ZONE_SIZE == ZONE_PAGES * ZONE_PAGE_SIZE && LONGEST_READ <= ZONE_SIZE,
-	       "a read must lie within two zones");
+_Static_assert(REGION_SIZE == REGION_PAGES * REGION_PAGE_SIZE && LONGEST_READ <= REGION_SIZE,
+	       "a read must lie within two regions");
 
-struct zone *zones;
-size_t zone_mask;
+struct region *regions;
+size_t region_mask;
 
-bool zones_create(void)
+bool regions_create(void)
 {
-	struct zone *none = NULL;
-	size_t count = FEWEST_ZONES;
+	struct region *none = NULL;
+	size_t count = FEWEST_REGIONS;
 	long table;
 
-	if (__atomic_load_n(&zones, __ATOMIC_ACQUIRE))
+	if (__atomic_load_n(&regions, __ATOMIC_ACQUIRE))
 		return true;
-	while (count * ZONE_SIZE < options.map_limit && count < MOST_ZONES)
+	while (count * REGION_SIZE < options.map_limit && count < MOST_REGIONS)
 		count *= 2;
-	table = sys(SYS_mmap, NULL, count * sizeof(*zones), PROT_READ | PROT_WRITE,
+	table = sys(SYS_mmap, NULL, count * sizeof(*regions), PROT_READ | PROT_WRITE,
 		    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (sys_failed(table))
 		return false;
-	STORE(zone_mask, count - 1);
-	if (!__atomic_compare_exchange_n(&zones, &none, (struct zone *)table, false,
+	STORE(region_mask, count - 1);
+	if (!__atomic_compare_exchange_n(&regions, &none, (struct region *)table, false,
 					 __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
-		sys(SYS_munmap, table, count * sizeof(*zones));
+		sys(SYS_munmap, table, count * sizeof(*regions));
 	return true;
 }
 
-void zones_count_read(const char *from, size_t size)
+void regions_count_read(const char *from, size_t size)
 {
-	struct zone *zone = zone_at(from), *next = zone_at(from + ZONE_SIZE);
+	struct region *region = region_at(from), *next = region_at(from + REGION_SIZE);
 	uint32_t pages = pages_of(from, size);
 
-	if (LOAD(zone->reads) < READS_BEFORE_FAULTING)
-		STORE(zone->reads, LOAD(zone->reads) + 1);
-	STORE(zone->pages, LOAD(zone->pages) | (uint16_t)pages);
-	if (pages >> ZONE_PAGES)
-		STORE(next->pages, LOAD(next->pages) | pages >> ZONE_PAGES);
+	if (LOAD(region->reads) < READS_BEFORE_FAULTING)
+		STORE(region->reads, LOAD(region->reads) + 1);
+	STORE(region->pages, LOAD(region->pages) | (uint16_t)pages);
+	if (pages >> REGION_PAGES)
+		STORE(next->pages, LOAD(next->pages) | pages >> REGION_PAGES);
 }
 
-void zones_forget(const char *from, size_t size)
+void regions_forget(const char *from, size_t size)
 {
-	for (const char *at = from - (uintptr_t)from % ZONE_SIZE; at < from + size;
-	     at += ZONE_SIZE) {
-		struct zone *zone = zone_at(at);
+	for (const char *at = from - (uintptr_t)from % REGION_SIZE; at < from + size;
+	     at += REGION_SIZE) {
+		struct region *region = region_at(at);
 
 		/* A store would make the table's unused pages take memory. */
-		if (LOAD(zone->pages) || LOAD(zone->reads)) {
-			STORE(zone->reads, 0);
-			STORE(zone->pages, 0);
+		if (LOAD(region->pages) || LOAD(region->reads)) {
+			STORE(region->reads, 0);
+			STORE(region->pages, 0);
 		}
 	}
 }

@@ -28,7 +28,7 @@ struct entry {
 	unsigned int hits;
 	uint64_t hash;
 	struct lookup lookup;
-	struct guards guards;
+	struct dependencies deps;
 	char path[LONGEST_PATH];
 	struct answer answer;
 } __attribute__((aligned(64)));
@@ -91,20 +91,20 @@ static ALWAYS_INLINE struct heat *heat_of(uint64_t hash)
 }
 
 /* The entry may be half written, but each pointer in it leads to memory that stays readable. */
-static ALWAYS_INLINE bool guards_hold(const struct guards *guards)
+static ALWAYS_INLINE bool is_unchanged(const struct dependencies *deps)
 {
-	const __u64 *descriptors = LOAD(guards->descriptor_cells);
-	const __u32 *cells = LOAD(guards->cells);
-	const struct watch *watch = &guards->descriptor;
-	const unsigned int count = LOAD(guards->count);
+	const __u64 *descriptors = LOAD(deps->descriptor_cells);
+	const __u32 *cells = LOAD(deps->cells);
+	const struct watch *watch = &deps->descriptor;
+	const unsigned int count = LOAD(deps->count);
 	const struct slot *slot;
 	const uint64_t key = read_begin(&slot);
 	__u32 changes = 0;
 
-	if (!cells || slot != guards->slot || key != guards->key)
+	if (!cells || slot != deps->slot || key != deps->key)
 		return false;
 	for (unsigned int i = 0; i < count; i++)
-		changes |= table_load(&cells[guards->watched[i].index]) ^ guards->watched[i].value;
+		changes |= table_load(&cells[deps->watched[i].index]) ^ deps->watched[i].value;
 	if (descriptors &&
 	    (LOAD(descriptors[watch->cell % DESCRIPTOR_CELLS]) != watch->fingerprint ||
 	     LOAD(descriptors[CELL_WATCH_GENERATION]) != watch->watch_generation ||
@@ -117,7 +117,7 @@ static bool take_answer(const struct attempt *attempt, struct entry *entry, stru
 {
 	const unsigned int sequence = __atomic_load_n(&entry->sequence, __ATOMIC_ACQUIRE);
 
-	if (entry->hash != attempt->hash || sequence % 2 || !guards_hold(&entry->guards) ||
+	if (entry->hash != attempt->hash || sequence % 2 || !is_unchanged(&entry->deps) ||
 	    memcmp(&entry->lookup, &attempt->lookup, sizeof(entry->lookup)) != 0 ||
 	    memcmp(entry->path, attempt->path, attempt->length + 1) != 0)
 		return false;
@@ -172,7 +172,7 @@ bool paths_answer(struct attempt *attempt)
 	return true;
 }
 
-static void keep(const struct attempt *attempt, const struct guards *guards,
+static void keep(const struct attempt *attempt, const struct dependencies *deps,
 		 const struct answer *answer)
 {
 	struct entry *entry = memory_reserve(&entries, ENTRIES * sizeof(*entries));
@@ -188,7 +188,7 @@ static void keep(const struct attempt *attempt, const struct guards *guards,
 	entry->hits = 0;
 	entry->hash = attempt->hash;
 	entry->lookup = attempt->lookup;
-	entry->guards = *guards;
+	entry->deps = *deps;
 	entry->answer = *answer;
 	memcpy(entry->path, attempt->path, attempt->length + 1);
 	__atomic_store_n(&entry->sequence, sequence + 2, __ATOMIC_RELEASE);
@@ -201,7 +201,7 @@ static NOINLINE struct obstacle learn_and_keep(struct attempt attempt)
 					    ?: own_calls_begin() ? REASON_NONE
 								 : REASON_BUSY;
 	struct obstacle obstacle = { reason_text(refusal), false };
-	struct guards guards = { .count = 0 };
+	struct dependencies deps = { .count = 0 };
 	struct answer answer = { .size = 0 };
 	char path[LONGEST_PATH];
 	uint64_t mask;
@@ -212,12 +212,12 @@ static NOINLINE struct obstacle learn_and_keep(struct attempt attempt)
 	/* The answer may have overwritten the path, as in readlink(name, name, size). */
 	attempt.path = memcpy(path, attempt.path, attempt.length);
 	path[attempt.length] = '\0';
-	obstacle = learn(&attempt, &guards, &answer);
+	obstacle = learn(&attempt, &deps, &answer);
 	/* A handler that jumps out of tzset() would leave libc's lock taken natively too. */
 	if (!obstacle.reason && attempt.lookup.kind == LOOKUP_ZONE)
 		NEXT(tzset)();
 	if (!obstacle.reason)
-		keep(&attempt, &guards, &answer);
+		keep(&attempt, &deps, &answer);
 	signals_restore(mask);
 	own_calls_end();
 	return obstacle;

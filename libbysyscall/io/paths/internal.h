@@ -12,10 +12,10 @@
 /* Longer paths and answers, and paths through more inodes, go to the kernel. */
 #define LONGEST_PATH 256
 #define LONGEST_ANSWER 256
-#define MOST_GUARDS 32
+#define MOST_DEPENDENCIES 32
 
 /* An answer is true while none of these has changed. */
-struct guards {
+struct dependencies {
 	/* The thread's enrolment, which ends when its credentials or namespaces change. */
 	const struct slot *slot;
 	uint64_t key;
@@ -24,7 +24,7 @@ struct guards {
 	const __u64 *descriptor_cells;
 	struct watch descriptor;
 	unsigned int count;
-	struct watched_cell watched[MOST_GUARDS];
+	struct watched_cell watched[MOST_DEPENDENCIES];
 };
 
 struct answer {
@@ -39,18 +39,19 @@ struct obstacle {
 	bool is_lasting;
 };
 
-/* walk.c: guards every inode that the lookup passes, and gives the traits of the last. */
+/* walk.c: watches every inode that the lookup passes, and gives the traits of the last. */
 struct walk_end {
 	unsigned int traits;
 	bool is_missing; /* the lookup fails at the last */
 	uint64_t place;
 };
 
-struct obstacle walk_path(struct guards *guards, int fd, const char *path, bool follows,
+struct obstacle walk_path(struct dependencies *deps, int fd, const char *path, bool follows,
 			  struct walk_end *end);
 
-/* learn.c: asks the kernel afresh, under guard. Call it with signals blocked. */
-struct obstacle learn(const struct attempt *attempt, struct guards *guards, struct answer *answer);
+/* learn.c: asks the kernel afresh, under watch. Call it with signals blocked. */
+struct obstacle learn(const struct attempt *attempt, struct dependencies *deps,
+		      struct answer *answer);
 
 #pragma GCC visibility pop
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Sets the guards first, and asks the kernel afterwards. A change in between then shows in them. */
+/* Watches first, and asks the kernel afterwards. A change in between then shows in the cells. */
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -55,11 +55,11 @@ static void ask_kernel(struct lookup lookup, const char *path, struct answer *an
 		answer->size = 0;
 }
 
-static struct obstacle guard_thread(struct guards *guards, const struct attempt *attempt)
+static struct obstacle watch_thread(struct dependencies *deps, const struct attempt *attempt)
 {
 	const bool uses_descriptor = *attempt->path != '/' && attempt->lookup.fd != AT_FDCWD;
 	const enum reason failure = enrol_watching(
-		&self, uses_descriptor ? attempt->lookup.fd : NO_WATCH, &guards->descriptor);
+		&self, uses_descriptor ? attempt->lookup.fd : NO_WATCH, &deps->descriptor);
 	const unsigned int groups = LOAD(table->header.groups);
 
 	if (failure)
@@ -72,28 +72,28 @@ static struct obstacle guard_thread(struct guards *guards, const struct attempt 
 				: reason_text(REASON_OPTED_OUT),
 			true
 		};
-	guards->key = read_begin(&guards->slot);
-	guards->count = 0;
-	guards->descriptor_cells = uses_descriptor ? table->descriptors : NULL;
+	deps->key = read_begin(&deps->slot);
+	deps->count = 0;
+	deps->descriptor_cells = uses_descriptor ? table->descriptors : NULL;
 	if (uses_descriptor && !(groups & GROUP_FILES))
 		return (struct obstacle){ "descriptors need the daemon's files group", true };
-	if (uses_descriptor && !guards->descriptor.fingerprint)
+	if (uses_descriptor && !deps->descriptor.fingerprint)
 		return (struct obstacle){ "the descriptor cannot be watched", true };
 	return none;
 }
 
 /* The name is right while the folder is the same, and is still what the name leads to. */
-static struct obstacle guard_folder(struct guards *guards, struct answer *answer)
+static struct obstacle watch_folder(struct dependencies *deps, struct answer *answer)
 {
 	struct walk_end folder, named;
-	struct obstacle obstacle = walk_path(guards, AT_FDCWD, "", true, &folder);
+	struct obstacle obstacle = walk_path(deps, AT_FDCWD, "", true, &folder);
 	char name[LONGEST_ANSWER] = "";
 
 	if (obstacle.reason)
 		return obstacle;
 	if (sys(SYS_getcwd, name, sizeof(name)) < 0 || *name != '/')
 		return (struct obstacle){ "the folder's name is too long, or it has none", true };
-	obstacle = walk_path(guards, AT_FDCWD, name, true, &named);
+	obstacle = walk_path(deps, AT_FDCWD, name, true, &named);
 	if (obstacle.reason)
 		return obstacle;
 	ask_kernel((struct lookup){ .kind = LOOKUP_GETCWD }, "", answer);
@@ -132,22 +132,23 @@ static bool can_be_kept(struct lookup lookup, const struct answer *answer)
 	return !answer->result && lookup.kind != LOOKUP_OPEN;
 }
 
-struct obstacle learn(const struct attempt *attempt, struct guards *guards, struct answer *answer)
+struct obstacle learn(const struct attempt *attempt, struct dependencies *deps,
+		      struct answer *answer)
 {
 	const struct lookup lookup = attempt->lookup;
-	struct obstacle obstacle = guard_thread(guards, attempt);
+	struct obstacle obstacle = watch_thread(deps, attempt);
 	struct walk_end end;
 
 	if (obstacle.reason)
 		return obstacle;
 	if (lookup.kind == LOOKUP_GETCWD)
-		return guard_folder(guards, answer);
+		return watch_folder(deps, answer);
 	/* The program may not have asked for the file's times. See INODE_NEEDS_QUERY. */
 	if (lookup.kind == LOOKUP_STATX)
 		ask_kernel((struct lookup){ LOOKUP_STAT, lookup.fd,
 					    lookup.flags & ~AT_STATX_SYNC_TYPE, 0 },
 			   attempt->path, answer);
-	obstacle = walk_path(guards, lookup.fd, attempt->path, follows_links(lookup), &end);
+	obstacle = walk_path(deps, lookup.fd, attempt->path, follows_links(lookup), &end);
 	if (!obstacle.reason)
 		obstacle = check_last(lookup, end);
 	if (obstacle.reason)

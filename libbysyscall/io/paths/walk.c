@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * Resolves a path one name at a time. Each folder is watched before a name is looked up in it, so
- * while no guard has changed, the kernel's own lookup passes the same inodes.
+ * while no cell has changed, the kernel's own lookup passes the same inodes.
  */
 #include <string.h>
 
@@ -10,7 +10,7 @@
 #define MOST_LINKS 8
 
 struct walk {
-	struct guards *guards;
+	struct dependencies *deps;
 	long pin;
 	long at; /* the descriptor of the last inode, which is ours unless it is the caller's */
 	int callers;
@@ -32,36 +32,36 @@ static const struct obstacle obstacles[] = {
 			      false },
 };
 
-/* A cell that is there already has its earlier value, and so guards for longer. */
-static bool add_guard(struct guards *guards, struct watched_cell cell)
+/* A cell that is there already has its earlier value, and so has been watched for longer. */
+static bool depend_on(struct dependencies *deps, struct watched_cell cell)
 {
-	for (unsigned int i = 0; i < guards->count; i++)
-		if (guards->watched[i].index == cell.index)
+	for (unsigned int i = 0; i < deps->count; i++)
+		if (deps->watched[i].index == cell.index)
 			return true;
-	if (guards->count == MOST_GUARDS || cell.index >= INODE_CELLS)
+	if (deps->count == MOST_DEPENDENCIES || cell.index >= INODE_CELLS)
 		return false;
-	guards->watched[guards->count++] = cell;
+	deps->watched[deps->count++] = cell;
 	return true;
 }
 
 static struct obstacle watch_inode(struct walk *walk, long fd, struct inode_watch *watch)
 {
-	struct guards *guards = walk->guards;
+	struct dependencies *deps = walk->deps;
 
 	*watch = (struct inode_watch){ WATCH_MAGIC, .fd = (int)fd };
 	if (sys(SYS_read, walk->pin, watch, sizeof(*watch)) != sizeof(*watch))
 		return too_long;
 	if (watch->result)
 		return obstacles[watch->result <= WATCH_MIXED_IDS ? watch->result : WATCH_BUSY];
-	guards->cells = table->inodes;
+	deps->cells = table->inodes;
 	if (fd == AT_FDCWD && watch->folder.index == CELL_EVERYTHING)
 		return (struct obstacle){
 			"the light hooks cannot see chdir(), so only absolute paths "
 			"are served; see paths.md",
 			true
 		};
-	return add_guard(guards, watch->everything) && add_guard(guards, watch->folder) &&
-			       add_guard(guards, watch->inode)
+	return depend_on(deps, watch->everything) && depend_on(deps, watch->folder) &&
+			       depend_on(deps, watch->inode)
 		       ? none
 		       : too_long;
 }
@@ -133,11 +133,11 @@ static struct obstacle take_step(struct walk *walk, bool follows, bool *is_missi
 	return obstacle;
 }
 
-struct obstacle walk_path(struct guards *guards, int fd, const char *path, bool follows,
+struct obstacle walk_path(struct dependencies *deps, int fd, const char *path, bool follows,
 			  struct walk_end *end)
 {
 	const size_t size = strlen(path) + 1;
-	struct walk walk = { guards, open_as_the_loader_does(WATCH_PIN), fd, .callers = fd };
+	struct walk walk = { deps, open_as_the_loader_does(WATCH_PIN), fd, .callers = fd };
 	struct obstacle obstacle;
 
 	*end = (struct walk_end){ 0 };

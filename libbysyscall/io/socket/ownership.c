@@ -82,13 +82,13 @@ static void undo(int fd)
 }
 
 /* Whoever comes meanwhile still finds the loop in the state, and so waits for the flush too. */
-void socket_release(int fd, unsigned int marks)
+void socket_release(int fd, unsigned int flags)
 {
-	struct socket *socket = marks ? socket_at(fd) : socket_find(fd);
+	struct socket *socket = flags ? socket_at(fd) : socket_find(fd);
 	unsigned int state = socket_state(fd), loop;
 	const struct socket_type *type;
 
-	while (socket && !change(socket, &state, (state & ~SOCKET_MANAGED) | marks))
+	while (socket && !change(socket, &state, (state & ~SOCKET_MANAGED) | flags))
 		continue;
 	loop = state & SOCKET_LOOP;
 	if (!socket || !loop)
@@ -101,11 +101,11 @@ void socket_release(int fd, unsigned int marks)
 		continue;
 }
 
-void sockets_release(unsigned int marks)
+void sockets_release(unsigned int flags)
 {
 	for (int fd = 0; fd < sockets_limit(); fd++)
 		if (socket_state(fd) & (SOCKET_OWN | SOCKET_LOOP))
-			socket_release(fd, marks);
+			socket_release(fd, flags);
 }
 
 void socket_closing(int fd)

@@ -10,47 +10,47 @@ THREAD_LOCAL volatile bool is_flushing;
 /* Apart from the loops, so that a forked child uses them again. */
 static struct queue *queues[MOST_LOOPS];
 
-bool queue_look(struct loop *loop, struct ticket *ticket)
+bool queue_look(struct loop *loop, struct queue_view *view)
 {
-	*ticket = (struct ticket){ loop, LOAD(queues[loop - loops]),
-				   __atomic_load_n(&loop->tail, __ATOMIC_SEQ_CST) };
-	return ticket->queue;
+	*view = (struct queue_view){ loop, LOAD(queues[loop - loops]),
+				     __atomic_load_n(&loop->tail, __ATOMIC_SEQ_CST) };
+	return view->queue;
 }
 
-static unsigned int bytes_used(const struct ticket *ticket)
+static unsigned int bytes_used(const struct queue_view *view)
 {
-	const struct entry *next = ticket_entry(ticket);
+	const struct entry *next = view_entry(view);
 
-	return next == ticket->queue->entries ? 0 : next[-1].start + next[-1].size;
+	return next == view->queue->entries ? 0 : next[-1].start + next[-1].size;
 }
 
-char *queue_reserve(struct loop *loop, size_t size, struct ticket *ticket)
+char *queue_reserve(struct loop *loop, size_t size, struct queue_view *view)
 {
-	if (!likely(queue_look(loop, ticket)) &&
+	if (!likely(queue_look(loop, view)) &&
 	    !(memory_reserve(&queues[loop - loops], sizeof(struct queue)) &&
-	      queue_look(loop, ticket)))
+	      queue_look(loop, view)))
 		return NULL;
-	if ((ticket->tail & (TAIL_LOCKED | TAIL_COUNT)) >= MOST_REQUESTS ||
-	    size > QUEUE_BYTES - bytes_used(ticket)) {
+	if ((view->tail & (TAIL_LOCKED | TAIL_COUNT)) >= MOST_REQUESTS ||
+	    size > QUEUE_BYTES - bytes_used(view)) {
 		queue_flush(loop);
-		queue_look(loop, ticket);
-		if (ticket->tail & (TAIL_LOCKED | TAIL_COUNT))
+		queue_look(loop, view);
+		if (view->tail & (TAIL_LOCKED | TAIL_COUNT))
 			return NULL;
 	}
-	ticket_entry(ticket)->start = bytes_used(ticket);
-	return ticket->queue->bytes + ticket_entry(ticket)->start;
+	view_entry(view)->start = bytes_used(view);
+	return view->queue->bytes + view_entry(view)->start;
 }
 
-bool queue_commit(const struct ticket *ticket, deliverer *deliver, int fd, size_t size)
+bool queue_commit(const struct queue_view *view, deliverer *deliver, int fd, size_t size)
 {
-	struct entry *entry = ticket_entry(ticket);
-	uint64_t tail = ticket->tail;
+	struct entry *entry = view_entry(view);
+	uint64_t tail = view->tail;
 
 	entry->deliver = deliver;
 	entry->fd = fd;
 	entry->size = size;
 	/* A tail of zero is that of a forked child, which has no loop. */
-	return tail && __atomic_compare_exchange_n(&ticket->loop->tail, &tail, tail + 1, false,
+	return tail && __atomic_compare_exchange_n(&view->loop->tail, &tail, tail + 1, false,
 						   __ATOMIC_SEQ_CST, __ATOMIC_RELAXED);
 }
 

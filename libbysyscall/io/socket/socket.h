@@ -142,28 +142,28 @@ static inline struct loop *loop_own(void)
 }
 
 /* The state of a loop's queue at one moment. */
-struct ticket {
+struct queue_view {
 	struct loop *loop;
 	struct queue *queue;
 	uint64_t tail;
 };
 
 /* Things from before a flush have an older epoch. */
-static inline uint64_t ticket_epoch(const struct ticket *ticket)
+static inline uint64_t view_epoch(const struct queue_view *view)
 {
-	return ticket->tail / TAIL_FLUSH;
+	return view->tail / TAIL_FLUSH;
 }
 
-static inline struct entry *ticket_entry(const struct ticket *ticket)
+static inline struct entry *view_entry(const struct queue_view *view)
 {
-	return &ticket->queue->entries[ticket->tail & TAIL_COUNT];
+	return &view->queue->entries[view->tail & TAIL_COUNT];
 }
 
 /* Returns false if the loop has no queue. */
-bool queue_look(struct loop *loop, struct ticket *ticket);
-/* Returns room for the bytes of the ticket's entry, or NULL if there is no memory. */
-char *queue_reserve(struct loop *loop, size_t size, struct ticket *ticket);
-bool queue_commit(const struct ticket *ticket, deliverer *deliver, int fd, size_t size);
+bool queue_look(struct loop *loop, struct queue_view *view);
+/* Returns room for the bytes of the view's entry, or NULL if there is no memory. */
+char *queue_reserve(struct loop *loop, size_t size, struct queue_view *view);
+bool queue_commit(const struct queue_view *view, deliverer *deliver, int fd, size_t size);
 /* Flushes, and runs @then before anyone else may. */
 void queue_flush_then(struct loop *loop, void (*then)(int fd), int fd);
 void queue_flush(struct loop *loop);
@@ -215,9 +215,9 @@ struct socket {
 	uint64_t mode_state[2];
 };
 
-static inline bool socket_has_queued(const struct socket *socket, const struct ticket *ticket)
+static inline bool socket_has_queued(const struct socket *socket, const struct queue_view *view)
 {
-	return LOAD(socket->epoch) == (uint32_t)ticket_epoch(ticket);
+	return LOAD(socket->epoch) == (uint32_t)view_epoch(view);
 }
 
 #define MODE_STATE(socket, type)                                                     \
@@ -241,13 +241,13 @@ int socket_take_error(int fd);
 struct socket *socket_get(int fd);
 /* The same for one in @state that nobody manages. The caller gives it a type, or releases it. */
 struct socket *socket_adopt(int fd, unsigned int state);
-/* Whether it has not been released since. Ask after taking a ticket. */
+/* Whether it has not been released since. Ask after taking a view. */
 bool socket_is_ours(const struct socket *socket);
 void socket_put(struct socket *socket);
 
-/* Flushes for it, ends its management, and adds @marks to its state. */
-void socket_release(int fd, unsigned int marks);
-void sockets_release(unsigned int marks);
+/* Flushes for it, ends its management, and adds @flags to its state. */
+void socket_release(int fd, unsigned int flags);
+void sockets_release(unsigned int flags);
 void socket_closing(int fd);
 /* Whatever had this number before is gone. What is queued for it will be dropped. */
 void socket_mark_stale(int fd);
@@ -303,11 +303,11 @@ void turn_begin(int ready);
 bool turn_may_queue(void);
 bool turn_has_ring(void);
 /* Room in this thread's queue for a call on @socket, or NULL. */
-char *turn_reserve(const struct socket *socket, size_t size, struct ticket *ticket);
+char *turn_reserve(const struct socket *socket, size_t size, struct queue_view *view);
 /* The same, filled with what @transfer sends, if the kernel is sure to take it at this @cost. */
 bool turn_reserve_output(struct socket *socket, struct transfer *transfer, int cost,
-			 struct ticket *ticket);
-bool turn_commit(const struct ticket *ticket, deliverer *deliver, int fd, size_t size);
+			 struct queue_view *view);
+bool turn_commit(const struct queue_view *view, deliverer *deliver, int fd, size_t size);
 void turn_flush(void);
 
 /* children.c: whether a fork has left a socket with another process. */

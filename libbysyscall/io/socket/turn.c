@@ -126,35 +126,35 @@ bool turn_has_ring(void)
 	return false;
 }
 
-char *turn_reserve(const struct socket *socket, size_t size, struct ticket *ticket)
+char *turn_reserve(const struct socket *socket, size_t size, struct queue_view *view)
 {
 	struct loop *loop = loop_own();
-	char *room = loop ? queue_reserve(loop, size, ticket) : NULL;
+	char *room = loop ? queue_reserve(loop, size, view) : NULL;
 
-	/* After the ticket: if either stops being true later, a flush fails the commit. */
+	/* After the view: if either stops being true later, a flush fails the commit. */
 	return flusher_is_running() && (!socket || socket_is_ours(socket)) ? room : NULL;
 }
 
 bool turn_reserve_output(struct socket *socket, struct transfer *transfer, int cost,
-			 struct ticket *ticket)
+			 struct queue_view *view)
 {
 	char *room;
 
 	if (socket->credit < cost) {
 		/* The kernel's count must include what we hold. */
-		if (queue_look(own_loop, ticket) && socket_has_queued(socket, ticket))
+		if (queue_look(own_loop, view) && socket_has_queued(socket, view))
 			turn_flush();
 		socket->credit = send_buffer_room(transfer->fd);
 	}
 	room = socket->credit >= cost && !LOAD(socket->has_failed)
-		       ? turn_reserve(socket, transfer->size, ticket)
+		       ? turn_reserve(socket, transfer->size, view)
 		       : NULL;
 	return room && transfer_gather(transfer, room);
 }
 
-bool turn_commit(const struct ticket *ticket, deliverer *deliver, int fd, size_t size)
+bool turn_commit(const struct queue_view *view, deliverer *deliver, int fd, size_t size)
 {
-	if (!queue_commit(ticket, deliver, fd, size))
+	if (!queue_commit(view, deliver, fd, size))
 		return false;
 	turn.saved_calls++;
 	return true;

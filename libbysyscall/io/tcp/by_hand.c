@@ -74,27 +74,26 @@ static struct socket *take(int fd, bool *is_stream)
 static bool queue_call(struct socket *socket, struct transfer *transfer,
 		       struct bysyscall_result *call)
 {
-	struct ticket ticket;
+	struct queue_view view;
 	char *room;
 
 	if (transfer->size > LONGEST_QUEUED || transfer->message.msg_controllen ||
 	    (transfer->flags & ~(MSG_DONTWAIT | MSG_NOSIGNAL)) || !mode_is_on(MODE_BY_HAND))
 		return false;
-	if (queue_look(own_loop, &ticket) && !stream_may_append(socket, call->fd, &ticket))
+	if (queue_look(own_loop, &view) && !stream_may_append(socket, call->fd, &view))
 		queue_flush(own_loop);
-	room = queue_reserve(own_loop, transfer->size, &ticket);
+	room = queue_reserve(own_loop, transfer->size, &view);
 	if (!room)
 		return false;
-	if (batch.epoch != ticket_epoch(&ticket))
+	if (batch.epoch != view_epoch(&view))
 		collect();
-	batch.epoch = ticket_epoch(&ticket);
+	batch.epoch = view_epoch(&view);
 	if (!socket_is_ours(socket) || has_fallen_short(call->fd) ||
 	    !transfer_gather(transfer, room))
 		return false;
-	ticket_entry(&ticket)->stream =
-		(struct stream_entry){ .result = &UNCOLLECTED(batch.count) };
-	socket->epoch = ticket_epoch(&ticket);
-	return turn_commit(&ticket, deliver, call->fd, transfer->size);
+	view_entry(&view)->stream = (struct stream_entry){ .result = &UNCOLLECTED(batch.count) };
+	socket->epoch = view_epoch(&view);
+	return turn_commit(&view, deliver, call->fd, transfer->size);
 }
 
 static bool send_in_batch(struct transfer *transfer)

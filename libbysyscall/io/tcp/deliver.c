@@ -12,13 +12,13 @@
 /* With the default net.core.wmem_max. A larger buffer, once changed, could not be restored. */
 #define LARGEST_SETTABLE_BUFFER (416 * 1024)
 
-bool stream_may_append(const struct socket *socket, int fd, const struct ticket *ticket)
+bool stream_may_append(const struct socket *socket, int fd, const struct queue_view *view)
 {
-	const struct entry *last = ticket_entry(ticket);
+	const struct entry *last = view_entry(view);
 
-	if (!socket_has_queued(socket, ticket))
+	if (!socket_has_queued(socket, view))
 		return true;
-	while (last-- > ticket->queue->entries)
+	while (last-- > view->queue->entries)
 		if (last->size)
 			return last->fd == fd;
 	return true;

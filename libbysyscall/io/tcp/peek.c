@@ -58,7 +58,7 @@ static void peek_all(struct peeks *peeks, const struct ready_sockets *ready)
 void peek_at(const struct ready_sockets *ready)
 {
 	struct peeks *peeks;
-	struct ticket ticket;
+	struct queue_view view;
 	uint64_t mask;
 
 	if (ready->count < BUSY_TURN || !turn_may_queue() || !turn_has_ring())
@@ -66,11 +66,11 @@ void peek_at(const struct ready_sockets *ready)
 	peeks = memory_reserve(&peeks_of[own_loop - loops], sizeof(*peeks));
 	mask = signals_block(ASYNC_SIGNALS);
 	/* An empty entry, so that the flusher ends the peeks if the thread dawdles. */
-	if (peeks && turn_reserve(NULL, 0, &ticket) && !(ticket.tail & TAIL_COUNT)) {
-		ticket_entry(&ticket)->stream = (struct stream_entry){ .flags = 0 };
-		if (turn_commit(&ticket, stream_deliver, -1, 0)) {
+	if (peeks && turn_reserve(NULL, 0, &view) && !(view.tail & TAIL_COUNT)) {
+		view_entry(&view)->stream = (struct stream_entry){ .flags = 0 };
+		if (turn_commit(&view, stream_deliver, -1, 0)) {
 			peek_all(peeks, ready);
-			peeks->epoch = ticket_epoch(&ticket);
+			peeks->epoch = view_epoch(&view);
 			turn.saved_calls -= CALLS_OF_A_SUBMISSION + 1; /* the entry saves none */
 		}
 	}
@@ -88,7 +88,7 @@ static bool may_say_empty(struct peeks *peeks, int index)
 }
 
 static bool answer(struct peeks *peeks, int index, struct transfer *transfer,
-		   const struct ticket *ticket)
+		   const struct queue_view *view)
 {
 	size_t size = peeks->requests[index].result, consumed = peeks->consumed[index];
 	size_t count = size - consumed < transfer->size ? size - consumed : transfer->size;
@@ -101,8 +101,8 @@ static bool answer(struct peeks *peeks, int index, struct transfer *transfer,
 	if (count ? !transfer_scatter(transfer, peeks->bytes[index] + consumed, count)
 		  : !may_say_empty(peeks, index))
 		return false;
-	ticket_entry(ticket)->stream = (struct stream_entry){ .input = count };
-	if (!turn_commit(ticket, stream_deliver, count ? transfer->fd : -1, 0))
+	view_entry(view)->stream = (struct stream_entry){ .input = count };
+	if (!turn_commit(view, stream_deliver, count ? transfer->fd : -1, 0))
 		return false;
 	peeks->consumed[index] += count;
 	peeks->polls[index].revents |= count ? 0 : POLLIN; /* it is said once */
@@ -116,12 +116,12 @@ bool peek_answer(struct socket *socket, struct transfer *transfer)
 {
 	struct peeks *peeks = LOAD(peeks_of[own_loop - loops]);
 	int index = STREAM(socket)->peek;
-	struct ticket ticket;
+	struct queue_view view;
 
 	if (!peeks || index >= peeks->count || peeks->requests[index].fd != transfer->fd)
 		return false;
-	if (peeks->requests[index].result > 0 && turn_reserve(socket, 0, &ticket) &&
-	    peeks->epoch == ticket_epoch(&ticket) && answer(peeks, index, transfer, &ticket))
+	if (peeks->requests[index].result > 0 && turn_reserve(socket, 0, &view) &&
+	    peeks->epoch == view_epoch(&view) && answer(peeks, index, transfer, &view))
 		return true;
 	/* The kernel must first lose what the program has read. That flush may be under way. */
 	if (peeks->consumed[index])

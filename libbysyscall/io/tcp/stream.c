@@ -37,21 +37,19 @@ bool stream_start(struct socket *socket, int fd)
 
 static bool queue_output(struct socket *socket, struct transfer *transfer, int cost, int flags)
 {
-	struct ticket ticket;
+	struct queue_view view;
 
-	if (!turn_reserve_output(socket, transfer, cost, &ticket))
+	if (!turn_reserve_output(socket, transfer, cost, &view))
 		return false;
-	if (!stream_may_append(socket, transfer->fd, &ticket)) {
+	if (!stream_may_append(socket, transfer->fd, &view)) {
 		turn_flush();
-		if (!turn_reserve_output(socket, transfer, cost, &ticket))
+		if (!turn_reserve_output(socket, transfer, cost, &view))
 			return false;
 	}
-	ticket_entry(&ticket)->stream =
-		(struct stream_entry){ flags, .ports = STREAM(socket)->ports };
-	socket->epoch = ticket_epoch(&ticket);
-	__atomic_or_fetch(&ticket.loop->senders, SENDER_BIT(STREAM(socket)->ports),
-			  __ATOMIC_RELAXED);
-	return turn_commit(&ticket, stream_deliver, transfer->fd, transfer->size);
+	view_entry(&view)->stream = (struct stream_entry){ flags, .ports = STREAM(socket)->ports };
+	socket->epoch = view_epoch(&view);
+	__atomic_or_fetch(&view.loop->senders, SENDER_BIT(STREAM(socket)->ports), __ATOMIC_RELAXED);
+	return turn_commit(&view, stream_deliver, transfer->fd, transfer->size);
 }
 
 /* Sends it ourselves, because its flags or its result matter to what the kernel is holding. */
@@ -122,12 +120,11 @@ static bool stream_send(struct socket *socket, struct transfer *transfer)
 static bool has_queued_for(const struct stream *stream)
 {
 	uint32_t ports = stream->ports << 16 | stream->ports >> 16;
-	struct ticket ticket;
+	struct queue_view view;
 
-	if (!(LOAD(own_loop->senders) & SENDER_BIT(ports)) || !queue_look(own_loop, &ticket))
+	if (!(LOAD(own_loop->senders) & SENDER_BIT(ports)) || !queue_look(own_loop, &view))
 		return false;
-	for (const struct entry *entry = ticket.queue->entries; entry < ticket_entry(&ticket);
-	     entry++)
+	for (const struct entry *entry = view.queue->entries; entry < view_entry(&view); entry++)
 		if (entry->deliver == stream_deliver && entry->stream.ports == ports)
 			return true;
 	return false;
@@ -147,14 +144,14 @@ static bool stream_receive(struct socket *socket, struct transfer *transfer)
 /* An empty write, which joins the socket's last and takes MSG_MORE off it. */
 static bool queue_push(struct socket *socket, int fd)
 {
-	struct ticket ticket;
+	struct queue_view view;
 
-	if (!turn_has_queued() || !turn_reserve(socket, 0, &ticket) ||
-	    !socket_has_queued(socket, &ticket) || !(ticket.tail & TAIL_COUNT) ||
-	    ticket_entry(&ticket)[-1].fd != fd || !ticket_entry(&ticket)[-1].size)
+	if (!turn_has_queued() || !turn_reserve(socket, 0, &view) ||
+	    !socket_has_queued(socket, &view) || !(view.tail & TAIL_COUNT) ||
+	    view_entry(&view)[-1].fd != fd || !view_entry(&view)[-1].size)
 		return false;
-	ticket_entry(&ticket)->stream = (struct stream_entry){ .flags = 0 };
-	return turn_commit(&ticket, stream_deliver, fd, 0);
+	view_entry(&view)->stream = (struct stream_entry){ .flags = 0 };
+	return turn_commit(&view, stream_deliver, fd, 0);
 }
 
 static void uncork(struct socket *socket, int fd)

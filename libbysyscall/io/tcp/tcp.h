@@ -43,7 +43,7 @@ deliverer stream_deliver;
 unsigned int stream_submit(struct queue *queue, struct ring *ring, const struct entry *entry,
 			   const struct entry *end);
 /* Whether more output for @fd can be queued. Two requests for it could leave a gap. */
-bool stream_may_append(const struct socket *socket, int fd, const struct ticket *ticket);
+bool stream_may_append(const struct socket *socket, int fd, const struct queue_view *view);
 void stream_fail(int fd, long error);
 
 /* peek.c */

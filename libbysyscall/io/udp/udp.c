@@ -54,7 +54,7 @@ static bool udp_send(struct socket *socket, struct transfer *transfer)
 	struct udp *udp = UDP(socket);
 	int cost = 2 * (int)(transfer->size % (LONGEST_DATAGRAM + 1)) + DATAGRAM_OVERHEAD;
 	struct datagram_entry to;
-	struct ticket ticket;
+	struct queue_view view;
 	bool is_queued;
 
 	if (transfer->size - 1 >= LONGEST_DATAGRAM || transfer->message.msg_controllen ||
@@ -64,13 +64,13 @@ static bool udp_send(struct socket *socket, struct transfer *transfer)
 		turn_flush();
 		return false;
 	}
-	is_queued = may_queue(udp, to.peer) && turn_reserve_output(socket, transfer, cost, &ticket);
+	is_queued = may_queue(udp, to.peer) && turn_reserve_output(socket, transfer, cost, &view);
 	socket->credit = socket->credit > cost ? socket->credit - cost : 0;
 	if (is_queued) {
-		ticket_entry(&ticket)->datagram = to;
-		socket->epoch = ticket_epoch(&ticket);
+		view_entry(&view)->datagram = to;
+		socket->epoch = view_epoch(&view);
 		transfer->result = (long)transfer->size;
-		if (turn_commit(&ticket, udp_deliver, transfer->fd, transfer->size)) {
+		if (turn_commit(&view, udp_deliver, transfer->fd, transfer->size)) {
 			counter_add(COUNTER_DATAGRAMS_OUT, 1);
 			return true;
 		}

@@ -86,11 +86,11 @@ WRAP(fcntl64, wrap_fcntl);
 static void asking_about(int fd, bool input)
 {
 	unsigned int loop = socket_state(fd) & SOCKET_LOOP;
-	struct ticket ticket;
+	struct queue_view view;
 
-	if (loop && sockets_are_tracked() && queue_look(&loops[loop - 1], &ticket) &&
-	    (input || socket_has_queued(socket_find(fd), &ticket)))
-		queue_flush(ticket.loop);
+	if (loop && sockets_are_tracked() && queue_look(&loops[loop - 1], &view) &&
+	    (input || socket_has_queued(socket_find(fd), &view)))
+		queue_flush(view.loop);
 }
 
 static int wrap_ioctl(int fd, unsigned long request, void *argument)

@@ -7,25 +7,25 @@
 #define FUNCTION_ALIGNMENT 16
 #define MOST_PENDING 4096
 
-static uint8_t *mark_at(struct flow *flow, size_t position)
+static uint8_t *note_at(struct flow *flow, size_t position)
 {
 	size_t index = position - flow->start;
 
 	flow->dirty = index < flow->dirty ? flow->dirty : index + 1;
-	return &flow->marks[index];
+	return &flow->notes[index];
 }
 
 bool flow_reaches(const struct flow *flow, size_t position)
 {
 	return position >= flow->start && position < flow->end &&
-	       (flow->marks[position - flow->start] & FLOW_LENGTH);
+	       (flow->notes[position - flow->start] & FLOW_LENGTH);
 }
 
 bool flow_covers(const struct flow *flow, size_t position)
 {
 	for (size_t back = 0; back < FLOW_LENGTH; back++)
 		if (flow_reaches(flow, position - back) &&
-		    (flow->marks[position - back - flow->start] & FLOW_LENGTH) > back)
+		    (flow->notes[position - back - flow->start] & FLOW_LENGTH) > back)
 			return true;
 	return false;
 }
@@ -52,7 +52,7 @@ void flow_trace(struct flow *flow, size_t start, size_t end)
 
 	flow->start = start;
 	flow->end = end - start < LONGEST_FUNCTION ? end : start + LONGEST_FUNCTION;
-	memset(flow->marks, 0, flow->dirty);
+	memset(flow->notes, 0, flow->dirty);
 	flow->dirty = 0;
 	pending[0] = 0;
 	while (count) {
@@ -63,14 +63,14 @@ void flow_trace(struct flow *flow, size_t start, size_t end)
 		       skim(flow->bytes + at, flow->end - at, &decoded)) {
 			long distance;
 
-			*mark_at(flow, at) |= decoded.length |
+			*note_at(flow, at) |= decoded.length |
 					      (falls_through(&decoded) ? 0 : FLOW_ENDS) |
 					      (is_movable(&decoded) ? 0 : FLOW_FIXED);
 			at += decoded.length;
 			if (decoded.mnemonic != ZYDIS_MNEMONIC_CALL &&
 			    branch_distance(&decoded, &distance) &&
 			    at + distance - start < flow->end - start) {
-				*mark_at(flow, at + distance) |= FLOW_TARGET;
+				*note_at(flow, at + distance) |= FLOW_TARGET;
 				if (count < MOST_PENDING)
 					pending[count++] = at + distance - start;
 			}
@@ -85,10 +85,10 @@ static size_t predecessor(struct flow *flow, size_t position)
 {
 	for (size_t length = 1; length <= FLOW_LENGTH && length <= position - flow->start;
 	     length++) {
-		uint8_t mark = *mark_at(flow, position - length);
+		uint8_t note = *note_at(flow, position - length);
 
-		if (mark & FLOW_LENGTH)
-			return (mark & ~FLOW_TARGET) == length ? position - length : 0;
+		if (note & FLOW_LENGTH)
+			return (note & ~FLOW_TARGET) == length ? position - length : 0;
 	}
 	return 0;
 }
@@ -100,7 +100,7 @@ static bool is_padding(struct flow *flow, size_t start)
 
 	for (size_t at = start; at - start < JUMP_SIZE || at % FUNCTION_ALIGNMENT;
 	     at += decoded.length)
-		if (at >= flow->end || (at >= flow->start && *mark_at(flow, at)) ||
+		if (at >= flow->end || (at >= flow->start && *note_at(flow, at)) ||
 		    !skim(flow->bytes + at, flow->end - at, &decoded) ||
 		    (decoded.mnemonic != ZYDIS_MNEMONIC_NOP &&
 		     decoded.mnemonic != ZYDIS_MNEMONIC_INT3))
@@ -114,11 +114,11 @@ static size_t claim_padding(struct flow *flow, size_t lead)
 
 	for (size_t at = from - flow->start > 128 ? from - 128 : flow->start;
 	     at < flow->end && at < from + 128; at++) {
-		size_t after = at + (*mark_at(flow, at) & FLOW_LENGTH);
+		size_t after = at + (*note_at(flow, at) & FLOW_LENGTH);
 
-		if ((*mark_at(flow, at) & FLOW_ENDS) && after < from + 128 &&
+		if ((*note_at(flow, at) & FLOW_ENDS) && after < from + 128 &&
 		    is_padding(flow, after)) {
-			*mark_at(flow, after) = FLOW_TAKEN;
+			*note_at(flow, after) = FLOW_TAKEN;
 			return after;
 		}
 	}
@@ -147,7 +147,7 @@ static struct approach trace_back(struct flow *flow, size_t syscall)
 
 	while (!way.lead && (before = predecessor(flow, way.first)) &&
 	       syscall - before <= LONGEST_LEAD) {
-		if (*mark_at(flow, way.first) & FLOW_TARGET) {
+		if (*note_at(flow, way.first) & FLOW_TARGET) {
 			way.has_join = true;
 			way.short_lead_skips_join |= way.short_lead;
 		}

@@ -21,8 +21,8 @@ struct flow {
 	size_t start, end;
 	/* Go's runtime dies on a signal between functions. But it never jumps into one. */
 	bool is_go;
-	size_t dirty; /* the marks from here on are zero */
-	uint8_t marks[LONGEST_FUNCTION];
+	size_t dirty; /* the notes from here on are zero */
+	uint8_t notes[LONGEST_FUNCTION];
 };
 
 void flow_trace(struct flow *flow, size_t start, size_t end);

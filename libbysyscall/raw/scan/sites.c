@@ -157,7 +157,7 @@ static void prove_all(struct search *search)
 	static void (*const sources[])(const struct image *, address_visitor *,
 				       void *) = { image_visit_unwind_table, image_visit_symbols,
 						   visit_call_targets };
-	/* The marks are large, and mostly stay untouched. */
+	/* The notes are large, and mostly stay untouched. */
 	static struct flow flow;
 
 	flow.bytes = search->image->bytes;

@@ -22,21 +22,21 @@ static FILE *on_subject(FILE *opened)
 	return opened;
 }
 
-static bool releases_the_socket_under_a_command(hook_call *call)
+static bool releases_the_socket_under_a_command(wrapper_call *call)
 {
 	stream = popen("exit 0", "r");
 	return releases_its_socket(call);
 }
 
-HOOK(close, releases_its_socket, !hook(SUBJECT))
-HOOK(fclose, releases_its_socket, !hook(on_subject(stream)))
-HOOK(pclose, releases_the_socket_under_a_command, !hook(on_subject(stream)))
-HOOK(freopen, releases_its_socket, hook("/dev/null", "w", on_subject(stream)) == stream)
-HOOK(freopen64, releases_its_socket, hook("/dev/null", "w", on_subject(stream)) == stream)
-HOOK(close_range, releases_its_socket, !hook(SUBJECT, SUBJECT, 0))
-HOOK(closefrom, releases_its_socket, (hook(SUBJECT), true))
+WRAPPER(close, releases_its_socket, !wrapper(SUBJECT))
+WRAPPER(fclose, releases_its_socket, !wrapper(on_subject(stream)))
+WRAPPER(pclose, releases_the_socket_under_a_command, !wrapper(on_subject(stream)))
+WRAPPER(freopen, releases_its_socket, wrapper("/dev/null", "w", on_subject(stream)) == stream)
+WRAPPER(freopen64, releases_its_socket, wrapper("/dev/null", "w", on_subject(stream)) == stream)
+WRAPPER(close_range, releases_its_socket, !wrapper(SUBJECT, SUBJECT, 0))
+WRAPPER(closefrom, releases_its_socket, (wrapper(SUBJECT), true))
 
-static bool prints_after_the_queue(hook_call *call)
+static bool prints_after_the_queue(wrapper_call *call)
 {
 	char text[sizeof(FORMATTED)] = "";
 
@@ -52,21 +52,23 @@ static char byte;
 static const struct iovec one_byte = { &byte, 1 };
 static const struct sockaddr no_address = { AF_UNIX, "" };
 
-HOOK(shutdown, releases_its_socket_for_good, !hook(SUBJECT, SHUT_WR))
-HOOK(fdopen, releases_its_socket_for_good, hook(SUBJECT, "w") != NULL)
-HOOK(dprintf, prints_after_the_queue, hook(SUBJECT, FORMAT, ARGUMENTS) > 0)
-HOOK(vdprintf, prints_after_the_queue, hook(SUBJECT, FORMAT, list) > 0)
-HOOK(__dprintf_chk, prints_after_the_queue, hook(SUBJECT, 1, FORMAT, ARGUMENTS) > 0)
-HOOK(__vdprintf_chk, prints_after_the_queue, hook(SUBJECT, 1, FORMAT, list) > 0)
-HOOK(pwritev2, releases_its_socket_for_good, hook(SUBJECT, &one_byte, 1, -1, 0) == 1)
-HOOK(pwritev64v2, releases_its_socket_for_good, hook(SUBJECT, &one_byte, 1, -1, 0) == 1)
-HOOK(splice, releases_its_socket_for_good,
-     hook(SUBJECT, NULL, pipe_ends[1], NULL, 1, 0) == -1 && errno == EAGAIN)
-HOOK_AS(splice_into, splice, "splice", releases_its_socket_for_good,
-	sys(SYS_write, pipe_ends[1], "x", 1) == 1 &&
-		hook(pipe_ends[0], NULL, SUBJECT, NULL, 1, 0) == 1)
-HOOK(connect, releases_its_socket_for_a_while, hook(SUBJECT, &no_address, sizeof(no_address)) == -1)
-HOOK(bind, releases_its_socket_for_a_while, hook(SUBJECT, &no_address, sizeof(no_address)) == -1)
+WRAPPER(shutdown, releases_its_socket_for_good, !wrapper(SUBJECT, SHUT_WR))
+WRAPPER(fdopen, releases_its_socket_for_good, wrapper(SUBJECT, "w") != NULL)
+WRAPPER(dprintf, prints_after_the_queue, wrapper(SUBJECT, FORMAT, ARGUMENTS) > 0)
+WRAPPER(vdprintf, prints_after_the_queue, wrapper(SUBJECT, FORMAT, list) > 0)
+WRAPPER(__dprintf_chk, prints_after_the_queue, wrapper(SUBJECT, 1, FORMAT, ARGUMENTS) > 0)
+WRAPPER(__vdprintf_chk, prints_after_the_queue, wrapper(SUBJECT, 1, FORMAT, list) > 0)
+WRAPPER(pwritev2, releases_its_socket_for_good, wrapper(SUBJECT, &one_byte, 1, -1, 0) == 1)
+WRAPPER(pwritev64v2, releases_its_socket_for_good, wrapper(SUBJECT, &one_byte, 1, -1, 0) == 1)
+WRAPPER(splice, releases_its_socket_for_good,
+	wrapper(SUBJECT, NULL, pipe_ends[1], NULL, 1, 0) == -1 && errno == EAGAIN)
+WRAPPER_AS(splice_into, splice, "splice", releases_its_socket_for_good,
+	   sys(SYS_write, pipe_ends[1], "x", 1) == 1 &&
+		   wrapper(pipe_ends[0], NULL, SUBJECT, NULL, 1, 0) == 1)
+WRAPPER(connect, releases_its_socket_for_a_while,
+	wrapper(SUBJECT, &no_address, sizeof(no_address)) == -1)
+WRAPPER(bind, releases_its_socket_for_a_while,
+	wrapper(SUBJECT, &no_address, sizeof(no_address)) == -1)
 
 /* It exits with LAST_STATUS if it gets all of these, which are more than there are registers. */
 #define SCRIPT "test \"$*\" = '1 2 3 4 5 6 7 8 9' && exit $STATUS"
@@ -92,52 +94,52 @@ static int return_last_status(void *unused)
 #define VFORKED(call) ((call) ?: (pid_t)sys(SYS_exit_group, LAST_STATUS))
 
 /* Its parent ends inside libc, so the status is not the caller's to choose. */
-static bool flushes_before_detaching(hook_call *call)
+static bool flushes_before_detaching(wrapper_call *call)
 {
 	return flushes_and_ends_with(call, W_EXITCODE(0, 0));
 }
 
-static bool flushes_before_aborting(hook_call *call)
+static bool flushes_before_aborting(wrapper_call *call)
 {
 	return flushes_and_ends_with(call, SIGABRT);
 }
 
-HOOK(clone, releases_every_socket,
-     exits_with_last_status(hook(return_last_status, child_stack + sizeof(child_stack), SIGCHLD,
-				 NULL)))
-HOOK(vfork, releases_every_socket, exits_with_last_status(VFORKED(hook())))
-HOOK(daemon, flushes_before_detaching, !hook(1, 1) && sys(SYS_exit_group, 0))
-HOOK(posix_spawn, releases_every_socket,
-     !hook(&child, "/bin/sh", NULL, NULL, words, variables) && exits_with_last_status(child))
-HOOK(posix_spawnp, releases_every_socket,
-     !hook(&child, "sh", NULL, NULL, words, variables) && exits_with_last_status(child))
-HOOK(system, releases_every_socket, hook("exit 42") == W_EXITCODE(LAST_STATUS, 0))
-HOOK(popen, releases_every_socket, hook("exit 0", "r") != NULL)
-HOOK(execve, flushes_before_the_end, hook("/bin/sh", words, variables))
-HOOK(execv, flushes_before_the_end, inherits_variables() && hook("/bin/sh", words))
-HOOK(execvp, flushes_before_the_end, inherits_variables() && hook("sh", words))
-HOOK(execvpe, flushes_before_the_end, hook("sh", words, variables))
-HOOK(execl, flushes_before_the_end, inherits_variables() && hook("/bin/sh", SHELL_WORDS))
-HOOK(execle, flushes_before_the_end, hook("/bin/sh", SHELL_WORDS, variables))
-HOOK(execlp, flushes_before_the_end, inherits_variables() && hook("sh", SHELL_WORDS))
-HOOK(execveat, flushes_before_the_end, hook(AT_FDCWD, "/bin/sh", words, variables, 0))
-HOOK(fexecve, flushes_before_the_end,
-     hook((int)sys(SYS_openat, AT_FDCWD, "/bin/sh", O_RDONLY), words, variables))
-HOOK(_exit, flushes_before_the_end, (hook(LAST_STATUS), false))
-HOOK(_Exit, flushes_before_the_end, (hook(LAST_STATUS), false))
-HOOK(quick_exit, flushes_before_the_end, (hook(LAST_STATUS), false))
-HOOK(abort, flushes_before_aborting, (hook(), false))
+WRAPPER(clone, releases_every_socket,
+	exits_with_last_status(wrapper(return_last_status, child_stack + sizeof(child_stack),
+				       SIGCHLD, NULL)))
+WRAPPER(vfork, releases_every_socket, exits_with_last_status(VFORKED(wrapper())))
+WRAPPER(daemon, flushes_before_detaching, !wrapper(1, 1) && sys(SYS_exit_group, 0))
+WRAPPER(posix_spawn, releases_every_socket,
+	!wrapper(&child, "/bin/sh", NULL, NULL, words, variables) && exits_with_last_status(child))
+WRAPPER(posix_spawnp, releases_every_socket,
+	!wrapper(&child, "sh", NULL, NULL, words, variables) && exits_with_last_status(child))
+WRAPPER(system, releases_every_socket, wrapper("exit 42") == W_EXITCODE(LAST_STATUS, 0))
+WRAPPER(popen, releases_every_socket, wrapper("exit 0", "r") != NULL)
+WRAPPER(execve, flushes_before_the_end, wrapper("/bin/sh", words, variables))
+WRAPPER(execv, flushes_before_the_end, inherits_variables() && wrapper("/bin/sh", words))
+WRAPPER(execvp, flushes_before_the_end, inherits_variables() && wrapper("sh", words))
+WRAPPER(execvpe, flushes_before_the_end, wrapper("sh", words, variables))
+WRAPPER(execl, flushes_before_the_end, inherits_variables() && wrapper("/bin/sh", SHELL_WORDS))
+WRAPPER(execle, flushes_before_the_end, wrapper("/bin/sh", SHELL_WORDS, variables))
+WRAPPER(execlp, flushes_before_the_end, inherits_variables() && wrapper("sh", SHELL_WORDS))
+WRAPPER(execveat, flushes_before_the_end, wrapper(AT_FDCWD, "/bin/sh", words, variables, 0))
+WRAPPER(fexecve, flushes_before_the_end,
+	wrapper((int)sys(SYS_openat, AT_FDCWD, "/bin/sh", O_RDONLY), words, variables))
+WRAPPER(_exit, flushes_before_the_end, (wrapper(LAST_STATUS), false))
+WRAPPER(_Exit, flushes_before_the_end, (wrapper(LAST_STATUS), false))
+WRAPPER(quick_exit, flushes_before_the_end, (wrapper(LAST_STATUS), false))
+WRAPPER(abort, flushes_before_aborting, (wrapper(), false))
 
-static bool flushes_before_the_kill(hook_call *call)
+static bool flushes_before_the_kill(wrapper_call *call)
 {
 	return flushes_and_ends_with(call, SIGKILL);
 }
 
-HOOK(raise, flushes_before_the_kill, hook(SIGKILL))
-HOOK(kill, flushes_before_the_kill, hook(getpid(), SIGKILL))
-HOOK(killpg, flushes_before_the_kill, !setpgid(0, 0) && hook(getpid(), SIGKILL))
-HOOK(tgkill, flushes_before_the_kill, hook(getpid(), gettid(), SIGKILL))
-HOOK(sigqueue, flushes_before_the_kill, hook(getpid(), SIGKILL, (union sigval){ 0 }))
+WRAPPER(raise, flushes_before_the_kill, wrapper(SIGKILL))
+WRAPPER(kill, flushes_before_the_kill, wrapper(getpid(), SIGKILL))
+WRAPPER(killpg, flushes_before_the_kill, !setpgid(0, 0) && wrapper(getpid(), SIGKILL))
+WRAPPER(tgkill, flushes_before_the_kill, wrapper(getpid(), gettid(), SIGKILL))
+WRAPPER(sigqueue, flushes_before_the_kill, wrapper(getpid(), SIGKILL, (union sigval){ 0 }))
 
 static bool jumps(void (*jump)(jmp_buf target, int value))
 {
@@ -183,17 +185,17 @@ static const sigset_t *faults(void)
 	return &set;
 }
 
-READ_HOOK(mlockall, stops_the_copying, !hook(MCL_CURRENT | MCL_ONFAULT))
-READ_HOOK(longjmp, stops_the_copying, jumps(hook))
-READ_HOOK(siglongjmp, stops_the_copying, jumps(hook))
-READ_HOOK(__longjmp_chk, stops_the_copying, jumps(hook))
-READ_HOOK(setcontext, stops_the_copying, resumes(hook, NULL))
-READ_HOOK(swapcontext, stops_the_copying, resumes(NULL, hook))
-READ_HOOK(sigprocmask, stops_the_copying, hook(NO_SUCH_HOW, faults(), NULL) == -1)
-READ_HOOK(pthread_sigmask, stops_the_copying, hook(NO_SUCH_HOW, faults(), NULL) == EINVAL)
-READ_HOOK(sigset, hides_our_handler, hook(SIGSEGV, SIG_DFL) == programs_handler)
-READ_HOOK(bsd_signal, hides_our_handler, hook(SIGSEGV, SIG_DFL) == programs_handler)
-READ_HOOK(sysv_signal, hides_our_handler, hook(SIGSEGV, SIG_DFL) == programs_handler)
-READ_HOOK(__sysv_signal, hides_our_handler, hook(SIGSEGV, SIG_DFL) == programs_handler)
+READ_WRAPPER(mlockall, stops_the_copying, !wrapper(MCL_CURRENT | MCL_ONFAULT))
+READ_WRAPPER(longjmp, stops_the_copying, jumps(wrapper))
+READ_WRAPPER(siglongjmp, stops_the_copying, jumps(wrapper))
+READ_WRAPPER(__longjmp_chk, stops_the_copying, jumps(wrapper))
+READ_WRAPPER(setcontext, stops_the_copying, resumes(wrapper, NULL))
+READ_WRAPPER(swapcontext, stops_the_copying, resumes(NULL, wrapper))
+READ_WRAPPER(sigprocmask, stops_the_copying, wrapper(NO_SUCH_HOW, faults(), NULL) == -1)
+READ_WRAPPER(pthread_sigmask, stops_the_copying, wrapper(NO_SUCH_HOW, faults(), NULL) == EINVAL)
+READ_WRAPPER(sigset, hides_our_handler, wrapper(SIGSEGV, SIG_DFL) == programs_handler)
+READ_WRAPPER(bsd_signal, hides_our_handler, wrapper(SIGSEGV, SIG_DFL) == programs_handler)
+READ_WRAPPER(sysv_signal, hides_our_handler, wrapper(SIGSEGV, SIG_DFL) == programs_handler)
+READ_WRAPPER(__sysv_signal, hides_our_handler, wrapper(SIGSEGV, SIG_DFL) == programs_handler)
 
 FOR_EACH_ANNOUNCED(HAS_TEST)

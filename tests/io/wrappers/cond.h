@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A condition variable to wait on, with either version of glibc's functions. */
-#ifndef BYSYSCALL_TEST_HOOKS_COND_H
-#define BYSYSCALL_TEST_HOOKS_COND_H
+#ifndef BYSYSCALL_TEST_WRAPPERS_COND_H
+#define BYSYSCALL_TEST_WRAPPERS_COND_H
 
 #include "wrappers.h"
 

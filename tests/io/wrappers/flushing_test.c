@@ -78,47 +78,47 @@ static int masked_priority(void)
 
 static const struct addrinfo numeric = { .ai_flags = AI_NUMERICHOST, .ai_family = AF_INET };
 
-HOOK(sleep, flushes, !hook(0))
-HOOK(usleep, flushes, !hook(1))
-HOOK(nanosleep, flushes, !hook(&no_time, NULL))
-HOOK(clock_nanosleep, flushes, !hook(CLOCK_MONOTONIC, 0, &no_time, NULL))
-HOOK(pause, flushes, set_timer(10000) && hook() == -1 && errno == EINTR && set_timer(0))
-HOOK(sigsuspend, flushes, pending_signal() && hook(&(sigset_t){ 0 }) == -1 && errno == EINTR)
-HOOK(sigwait, flushes, !hook(pending_signal(), &(int){ 0 }))
-HOOK(sigwaitinfo, flushes, hook(pending_signal(), NULL) == SIGUSR1)
-HOOK(sigtimedwait, flushes, hook(pending_signal(), NULL, &no_time) == SIGUSR1)
-HOOK(wait, flushes, hook(NULL) == -1 && errno == ECHILD)
-HOOK(waitpid, flushes, hook(-1, NULL, 0) == -1 && errno == ECHILD)
-HOOK(waitid, flushes, hook(P_ALL, 0, &(siginfo_t){ 0 }, WEXITED) == -1 && errno == ECHILD)
-HOOK(wait4, flushes, hook(-1, NULL, 0, NULL) == -1 && errno == ECHILD)
-HOOK(flock, flushes, !hook(file, LOCK_EX))
-HOOK(lockf, flushes, !hook(file, F_LOCK, 1))
-HOOK(lockf64, flushes, !hook(file, F_LOCK, 1))
-HOOK(pthread_join, flushes, !hook(start_thread(do_nothing), NULL))
-HOOK(pthread_cond_wait, flushes, !hook(signalled_by(pthread_cond_signal), &mutex))
-HOOK(pthread_cond_timedwait, flushes, hook(&condition, locked_mutex(), &no_time) == ETIMEDOUT)
-HOOK(pthread_cond_clockwait, flushes,
-     hook(&condition, locked_mutex(), CLOCK_MONOTONIC, &no_time) == ETIMEDOUT)
-HOOK(sem_wait, flushes, !hook(posted_semaphore()))
-HOOK(sem_timedwait, flushes, !hook(posted_semaphore(), &no_time))
-HOOK(getaddrinfo, flushes, !hook("127.0.0.1", NULL, &numeric, &(struct addrinfo *){ NULL }))
-HOOK(eventfd_read, flushes, !hook(posted_eventfd(), &(eventfd_t){ 0 }))
-HOOK(eventfd_write, flushes, !hook(posted_eventfd(), 1))
-HOOK(tee, flushes, hook(file, pipe_ends[1], 1, 0) == -1 && errno == EINVAL)
-HOOK(vmsplice, flushes, hook(pipe_ends[1], &(struct iovec){ "x", 1 }, 1, 0) == 1)
-HOOK(sockatmark, flushes, hook(file) == -1)
+WRAPPER(sleep, flushes, !wrapper(0))
+WRAPPER(usleep, flushes, !wrapper(1))
+WRAPPER(nanosleep, flushes, !wrapper(&no_time, NULL))
+WRAPPER(clock_nanosleep, flushes, !wrapper(CLOCK_MONOTONIC, 0, &no_time, NULL))
+WRAPPER(pause, flushes, set_timer(10000) && wrapper() == -1 && errno == EINTR && set_timer(0))
+WRAPPER(sigsuspend, flushes, pending_signal() && wrapper(&(sigset_t){ 0 }) == -1 && errno == EINTR)
+WRAPPER(sigwait, flushes, !wrapper(pending_signal(), &(int){ 0 }))
+WRAPPER(sigwaitinfo, flushes, wrapper(pending_signal(), NULL) == SIGUSR1)
+WRAPPER(sigtimedwait, flushes, wrapper(pending_signal(), NULL, &no_time) == SIGUSR1)
+WRAPPER(wait, flushes, wrapper(NULL) == -1 && errno == ECHILD)
+WRAPPER(waitpid, flushes, wrapper(-1, NULL, 0) == -1 && errno == ECHILD)
+WRAPPER(waitid, flushes, wrapper(P_ALL, 0, &(siginfo_t){ 0 }, WEXITED) == -1 && errno == ECHILD)
+WRAPPER(wait4, flushes, wrapper(-1, NULL, 0, NULL) == -1 && errno == ECHILD)
+WRAPPER(flock, flushes, !wrapper(file, LOCK_EX))
+WRAPPER(lockf, flushes, !wrapper(file, F_LOCK, 1))
+WRAPPER(lockf64, flushes, !wrapper(file, F_LOCK, 1))
+WRAPPER(pthread_join, flushes, !wrapper(start_thread(do_nothing), NULL))
+WRAPPER(pthread_cond_wait, flushes, !wrapper(signalled_by(pthread_cond_signal), &mutex))
+WRAPPER(pthread_cond_timedwait, flushes, wrapper(&condition, locked_mutex(), &no_time) == ETIMEDOUT)
+WRAPPER(pthread_cond_clockwait, flushes,
+	wrapper(&condition, locked_mutex(), CLOCK_MONOTONIC, &no_time) == ETIMEDOUT)
+WRAPPER(sem_wait, flushes, !wrapper(posted_semaphore()))
+WRAPPER(sem_timedwait, flushes, !wrapper(posted_semaphore(), &no_time))
+WRAPPER(getaddrinfo, flushes, !wrapper("127.0.0.1", NULL, &numeric, &(struct addrinfo *){ NULL }))
+WRAPPER(eventfd_read, flushes, !wrapper(posted_eventfd(), &(eventfd_t){ 0 }))
+WRAPPER(eventfd_write, flushes, !wrapper(posted_eventfd(), 1))
+WRAPPER(tee, flushes, wrapper(file, pipe_ends[1], 1, 0) == -1 && errno == EINVAL)
+WRAPPER(vmsplice, flushes, wrapper(pipe_ends[1], &(struct iovec){ "x", 1 }, 1, 0) == 1)
+WRAPPER(sockatmark, flushes, wrapper(file) == -1)
 
 /* These fail, because a real queue or semaphore could outlive the test. */
-HOOK(mq_send, flushes, hook(-1, "x", 1, 0) == -1)
-HOOK(mq_timedsend, flushes, hook(-1, "x", 1, 0, &no_time) == -1)
-HOOK(msgsnd, flushes, hook(-1, &(long){ 1 }, 0, 0) == -1)
-HOOK(semop, flushes, hook(-1, &(struct sembuf){ 0 }, 1) == -1)
-HOOK(semtimedop, flushes, hook(-1, &(struct sembuf){ 0 }, 1, &no_time) == -1)
+WRAPPER(mq_send, flushes, wrapper(-1, "x", 1, 0) == -1)
+WRAPPER(mq_timedsend, flushes, wrapper(-1, "x", 1, 0, &no_time) == -1)
+WRAPPER(msgsnd, flushes, wrapper(-1, &(long){ 1 }, 0, 0) == -1)
+WRAPPER(semop, flushes, wrapper(-1, &(struct sembuf){ 0 }, 1) == -1)
+WRAPPER(semtimedop, flushes, wrapper(-1, &(struct sembuf){ 0 }, 1, &no_time) == -1)
 
-HOOK(syslog, flushes, (hook(masked_priority(), FORMAT, ARGUMENTS), true))
-HOOK(vsyslog, flushes, (hook(masked_priority(), FORMAT, list), true))
-HOOK(__syslog_chk, flushes, (hook(masked_priority(), 1, FORMAT, ARGUMENTS), true))
-HOOK(__vsyslog_chk, flushes, (hook(masked_priority(), 1, FORMAT, list), true))
+WRAPPER(syslog, flushes, (wrapper(masked_priority(), FORMAT, ARGUMENTS), true))
+WRAPPER(vsyslog, flushes, (wrapper(masked_priority(), FORMAT, list), true))
+WRAPPER(__syslog_chk, flushes, (wrapper(masked_priority(), 1, FORMAT, ARGUMENTS), true))
+WRAPPER(__vsyslog_chk, flushes, (wrapper(masked_priority(), 1, FORMAT, list), true))
 
 static const char *expected_text;
 
@@ -130,7 +130,7 @@ static bool prints(const char *text)
 }
 
 /* The streams that the call does not name are regular files, which would cause no flush. */
-static bool flushes_and_prints_to(FILE **standard, hook_call *call)
+static bool flushes_and_prints_to(FILE **standard, wrapper_call *call)
 {
 	char text[256] = "";
 
@@ -144,17 +144,17 @@ static bool flushes_and_prints_to(FILE **standard, hook_call *call)
 	return true;
 }
 
-static bool flushes_and_prints(hook_call *call)
+static bool flushes_and_prints(wrapper_call *call)
 {
 	return flushes_and_prints_to(&stream, call);
 }
 
-static bool flushes_for_stdout(hook_call *call)
+static bool flushes_for_stdout(wrapper_call *call)
 {
 	return flushes_and_prints_to(&stdout, call);
 }
 
-static bool flushes_for_stderr(hook_call *call)
+static bool flushes_for_stderr(wrapper_call *call)
 {
 	return flushes_and_prints_to(&stderr, call);
 }
@@ -162,16 +162,17 @@ static bool flushes_for_stderr(hook_call *call)
 #define WARNING "name: " FORMATTED
 #define REASON ": Operation not permitted\n"
 
-HOOK(perror, flushes_for_stderr, prints("x" REASON) && (hook("x"), true))
-HOOK(warn, flushes_for_stderr, prints(WARNING REASON) && (hook(FORMAT, ARGUMENTS), true))
-HOOK(warnx, flushes_for_stderr, prints(WARNING "\n") && (hook(FORMAT, ARGUMENTS), true))
-HOOK(vwarn, flushes_for_stderr, prints(WARNING REASON) && (hook(FORMAT, list), true))
-HOOK(vwarnx, flushes_for_stderr, prints(WARNING "\n") && (hook(FORMAT, list), true))
-HOOK(error, flushes_for_stderr, prints(WARNING REASON) && (hook(0, EPERM, FORMAT, ARGUMENTS), true))
+WRAPPER(perror, flushes_for_stderr, prints("x" REASON) && (wrapper("x"), true))
+WRAPPER(warn, flushes_for_stderr, prints(WARNING REASON) && (wrapper(FORMAT, ARGUMENTS), true))
+WRAPPER(warnx, flushes_for_stderr, prints(WARNING "\n") && (wrapper(FORMAT, ARGUMENTS), true))
+WRAPPER(vwarn, flushes_for_stderr, prints(WARNING REASON) && (wrapper(FORMAT, list), true))
+WRAPPER(vwarnx, flushes_for_stderr, prints(WARNING "\n") && (wrapper(FORMAT, list), true))
+WRAPPER(error, flushes_for_stderr,
+	prints(WARNING REASON) && (wrapper(0, EPERM, FORMAT, ARGUMENTS), true))
 
 FOR_EACH_FLUSHING(HAS_TEST)
 
-/* By a function that has no hook. */
+/* By a function that has no wrapper. */
 static FILE *buffered(void)
 {
 	CHECK_EQ(putw(0x78787878, stream), 0);
@@ -181,37 +182,38 @@ static FILE *buffered(void)
 #define PUTS_X(call) (prints("x") && (call) == 'x')
 #define FORMATS(call) (prints(FORMATTED) && (call) == sizeof(FORMATTED) - 1)
 
-HOOK(fflush, flushes_and_prints, prints("xxxx") && !hook(buffered()))
-HOOK(fflush_unlocked, flushes_and_prints, prints("xxxx") && !hook(buffered()))
-HOOK_AS(fflush_of_all, fflush, "fflush", flushes, !hook(NULL))
-HOOK(__overflow, flushes_and_prints, PUTS_X(hook(stream, 'x')))
-HOOK(__woverflow, flushes_and_prints, PUTS_X(hook(stream, L'x')))
-HOOK(fwrite, flushes_and_prints, prints("abcdef") && hook("abcdef", 2, 3, stream) == 3)
-HOOK(fwrite_unlocked, flushes_and_prints, prints("abcdef") && hook("abcdef", 2, 3, stream) == 3)
-HOOK(fputs, flushes_and_prints, prints("text") && hook("text", stream) >= 0)
-HOOK(fputs_unlocked, flushes_and_prints, prints("text") && hook("text", stream) >= 0)
-HOOK(fputc, flushes_and_prints, PUTS_X(hook('x', stream)))
-HOOK(fputc_unlocked, flushes_and_prints, PUTS_X(hook('x', stream)))
-HOOK(putc, flushes_and_prints, PUTS_X(hook('x', stream)))
-HOOK(putc_unlocked, flushes_and_prints, PUTS_X(hook('x', stream)))
-HOOK(fprintf, flushes_and_prints, FORMATS(hook(stream, FORMAT, ARGUMENTS)))
-HOOK(vfprintf, flushes_and_prints, FORMATS(hook(stream, FORMAT, list)))
-HOOK(__fprintf_chk, flushes_and_prints, FORMATS(hook(stream, 1, FORMAT, ARGUMENTS)))
-HOOK(__vfprintf_chk, flushes_and_prints, FORMATS(hook(stream, 1, FORMAT, list)))
-HOOK(printf, flushes_for_stdout, FORMATS(hook(FORMAT, ARGUMENTS)))
-HOOK(vprintf, flushes_for_stdout, FORMATS(hook(FORMAT, list)))
-HOOK(__printf_chk, flushes_for_stdout, FORMATS(hook(1, FORMAT, ARGUMENTS)))
-HOOK(__vprintf_chk, flushes_for_stdout, FORMATS(hook(1, FORMAT, list)))
-HOOK(puts, flushes_for_stdout, prints("text\n") && hook("text") >= 0)
-HOOK(putchar, flushes_for_stdout, PUTS_X(hook('x')))
-HOOK(putchar_unlocked, flushes_for_stdout, PUTS_X(hook('x')))
-HOOK(fputwc, flushes_and_prints, PUTS_X(hook(L'x', stream)))
-HOOK(putwc, flushes_and_prints, PUTS_X(hook(L'x', stream)))
-HOOK(fputws, flushes_and_prints, prints("text") && hook(L"text", stream) >= 0)
-HOOK(fwprintf, flushes_and_prints, FORMATS(hook(stream, L"" FORMAT, ARGUMENTS)))
-HOOK(__fwprintf_chk, flushes_and_prints, FORMATS(hook(stream, 1, L"" FORMAT, ARGUMENTS)))
-HOOK(wprintf, flushes_for_stdout, FORMATS(hook(L"" FORMAT, ARGUMENTS)))
-HOOK(__wprintf_chk, flushes_for_stdout, FORMATS(hook(1, L"" FORMAT, ARGUMENTS)))
+WRAPPER(fflush, flushes_and_prints, prints("xxxx") && !wrapper(buffered()))
+WRAPPER(fflush_unlocked, flushes_and_prints, prints("xxxx") && !wrapper(buffered()))
+WRAPPER_AS(fflush_of_all, fflush, "fflush", flushes, !wrapper(NULL))
+WRAPPER(__overflow, flushes_and_prints, PUTS_X(wrapper(stream, 'x')))
+WRAPPER(__woverflow, flushes_and_prints, PUTS_X(wrapper(stream, L'x')))
+WRAPPER(fwrite, flushes_and_prints, prints("abcdef") && wrapper("abcdef", 2, 3, stream) == 3)
+WRAPPER(fwrite_unlocked, flushes_and_prints,
+	prints("abcdef") && wrapper("abcdef", 2, 3, stream) == 3)
+WRAPPER(fputs, flushes_and_prints, prints("text") && wrapper("text", stream) >= 0)
+WRAPPER(fputs_unlocked, flushes_and_prints, prints("text") && wrapper("text", stream) >= 0)
+WRAPPER(fputc, flushes_and_prints, PUTS_X(wrapper('x', stream)))
+WRAPPER(fputc_unlocked, flushes_and_prints, PUTS_X(wrapper('x', stream)))
+WRAPPER(putc, flushes_and_prints, PUTS_X(wrapper('x', stream)))
+WRAPPER(putc_unlocked, flushes_and_prints, PUTS_X(wrapper('x', stream)))
+WRAPPER(fprintf, flushes_and_prints, FORMATS(wrapper(stream, FORMAT, ARGUMENTS)))
+WRAPPER(vfprintf, flushes_and_prints, FORMATS(wrapper(stream, FORMAT, list)))
+WRAPPER(__fprintf_chk, flushes_and_prints, FORMATS(wrapper(stream, 1, FORMAT, ARGUMENTS)))
+WRAPPER(__vfprintf_chk, flushes_and_prints, FORMATS(wrapper(stream, 1, FORMAT, list)))
+WRAPPER(printf, flushes_for_stdout, FORMATS(wrapper(FORMAT, ARGUMENTS)))
+WRAPPER(vprintf, flushes_for_stdout, FORMATS(wrapper(FORMAT, list)))
+WRAPPER(__printf_chk, flushes_for_stdout, FORMATS(wrapper(1, FORMAT, ARGUMENTS)))
+WRAPPER(__vprintf_chk, flushes_for_stdout, FORMATS(wrapper(1, FORMAT, list)))
+WRAPPER(puts, flushes_for_stdout, prints("text\n") && wrapper("text") >= 0)
+WRAPPER(putchar, flushes_for_stdout, PUTS_X(wrapper('x')))
+WRAPPER(putchar_unlocked, flushes_for_stdout, PUTS_X(wrapper('x')))
+WRAPPER(fputwc, flushes_and_prints, PUTS_X(wrapper(L'x', stream)))
+WRAPPER(putwc, flushes_and_prints, PUTS_X(wrapper(L'x', stream)))
+WRAPPER(fputws, flushes_and_prints, prints("text") && wrapper(L"text", stream) >= 0)
+WRAPPER(fwprintf, flushes_and_prints, FORMATS(wrapper(stream, L"" FORMAT, ARGUMENTS)))
+WRAPPER(__fwprintf_chk, flushes_and_prints, FORMATS(wrapper(stream, 1, L"" FORMAT, ARGUMENTS)))
+WRAPPER(wprintf, flushes_for_stdout, FORMATS(wrapper(L"" FORMAT, ARGUMENTS)))
+WRAPPER(__wprintf_chk, flushes_for_stdout, FORMATS(wrapper(1, L"" FORMAT, ARGUMENTS)))
 
 FOR_EACH_PRINTING(HAS_TEST)
 

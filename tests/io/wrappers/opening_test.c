@@ -35,7 +35,7 @@ static const char *memory_name(void)
 	return name;
 }
 
-static bool forgets_both_old_sockets(hook_call *call)
+static bool forgets_both_old_sockets(wrapper_call *call)
 {
 	start_queued();
 	vacate(SUBJECT);
@@ -46,37 +46,37 @@ static bool forgets_both_old_sockets(hook_call *call)
 	return !write_is_queued(pair[0]) && write_is_queued(fds[0]);
 }
 
-HOOK(open, forgets_the_old_socket, is_created(hook(PATH, CREATE, MODE)))
-HOOK(open64, forgets_the_old_socket, is_created(hook(PATH, CREATE, MODE)))
-HOOK(openat, forgets_the_old_socket, is_created(hook(AT_FDCWD, PATH, CREATE, MODE)))
-HOOK(openat64, forgets_the_old_socket, is_created(hook(AT_FDCWD, PATH, CREATE, MODE)))
-HOOK(__open_2, forgets_the_old_socket, hook("/dev/null", O_RDWR) == SUBJECT)
-HOOK(__open64_2, forgets_the_old_socket, hook("/dev/null", O_RDWR) == SUBJECT)
-HOOK(__openat_2, forgets_the_old_socket, hook(AT_FDCWD, "/dev/null", O_RDWR) == SUBJECT)
-HOOK(__openat64_2, forgets_the_old_socket, hook(AT_FDCWD, "/dev/null", O_RDWR) == SUBJECT)
-HOOK(creat, forgets_the_old_socket, is_created(hook(PATH, MODE)))
-HOOK(creat64, forgets_the_old_socket, is_created(hook(PATH, MODE)))
-HOOK(mkstemp, forgets_the_old_socket, hook(template) == SUBJECT)
-HOOK(mkstemp64, forgets_the_old_socket, hook(template) == SUBJECT)
-HOOK(mkostemp, forgets_the_old_socket, hook(template, O_CLOEXEC) == SUBJECT)
-HOOK(mkostemp64, forgets_the_old_socket, hook(template, O_CLOEXEC) == SUBJECT)
-HOOK(memfd_create, forgets_the_old_socket, hook("new", 0) == SUBJECT)
-HOOK(shm_open, forgets_the_old_socket,
-     hook(memory_name(), CREATE, MODE) == SUBJECT && !shm_unlink(memory_name()))
-HOOK(eventfd, forgets_the_old_socket, hook(0, 0) == SUBJECT)
-HOOK(socketpair, forgets_both_old_sockets, !hook(AF_UNIX, SOCK_STREAM, 0, pair))
-HOOK(pipe, forgets_both_old_sockets, !hook(pair))
-HOOK(pipe2, forgets_both_old_sockets, !hook(pair, O_CLOEXEC))
-HOOK(fopen, forgets_the_old_socket, is_on_subject(hook("/dev/null", "w")))
-HOOK(fopen64, forgets_the_old_socket, is_on_subject(hook("/dev/null", "w")))
-HOOK(tmpfile, forgets_the_old_socket, is_on_subject(hook()))
-HOOK(tmpfile64, forgets_the_old_socket, is_on_subject(hook()))
+WRAPPER(open, forgets_the_old_socket, is_created(wrapper(PATH, CREATE, MODE)))
+WRAPPER(open64, forgets_the_old_socket, is_created(wrapper(PATH, CREATE, MODE)))
+WRAPPER(openat, forgets_the_old_socket, is_created(wrapper(AT_FDCWD, PATH, CREATE, MODE)))
+WRAPPER(openat64, forgets_the_old_socket, is_created(wrapper(AT_FDCWD, PATH, CREATE, MODE)))
+WRAPPER(__open_2, forgets_the_old_socket, wrapper("/dev/null", O_RDWR) == SUBJECT)
+WRAPPER(__open64_2, forgets_the_old_socket, wrapper("/dev/null", O_RDWR) == SUBJECT)
+WRAPPER(__openat_2, forgets_the_old_socket, wrapper(AT_FDCWD, "/dev/null", O_RDWR) == SUBJECT)
+WRAPPER(__openat64_2, forgets_the_old_socket, wrapper(AT_FDCWD, "/dev/null", O_RDWR) == SUBJECT)
+WRAPPER(creat, forgets_the_old_socket, is_created(wrapper(PATH, MODE)))
+WRAPPER(creat64, forgets_the_old_socket, is_created(wrapper(PATH, MODE)))
+WRAPPER(mkstemp, forgets_the_old_socket, wrapper(template) == SUBJECT)
+WRAPPER(mkstemp64, forgets_the_old_socket, wrapper(template) == SUBJECT)
+WRAPPER(mkostemp, forgets_the_old_socket, wrapper(template, O_CLOEXEC) == SUBJECT)
+WRAPPER(mkostemp64, forgets_the_old_socket, wrapper(template, O_CLOEXEC) == SUBJECT)
+WRAPPER(memfd_create, forgets_the_old_socket, wrapper("new", 0) == SUBJECT)
+WRAPPER(shm_open, forgets_the_old_socket,
+	wrapper(memory_name(), CREATE, MODE) == SUBJECT && !shm_unlink(memory_name()))
+WRAPPER(eventfd, forgets_the_old_socket, wrapper(0, 0) == SUBJECT)
+WRAPPER(socketpair, forgets_both_old_sockets, !wrapper(AF_UNIX, SOCK_STREAM, 0, pair))
+WRAPPER(pipe, forgets_both_old_sockets, !wrapper(pair))
+WRAPPER(pipe2, forgets_both_old_sockets, !wrapper(pair, O_CLOEXEC))
+WRAPPER(fopen, forgets_the_old_socket, is_on_subject(wrapper("/dev/null", "w")))
+WRAPPER(fopen64, forgets_the_old_socket, is_on_subject(wrapper("/dev/null", "w")))
+WRAPPER(tmpfile, forgets_the_old_socket, is_on_subject(wrapper()))
+WRAPPER(tmpfile64, forgets_the_old_socket, is_on_subject(wrapper()))
 
 FOR_EACH_OPEN(HAS_TEST)
 FOR_EACH_OPENING(HAS_TEST)
 
 /* Here the flusher could get there first and be wrong, so one clean attempt is enough. */
-static bool gets_none_of_the_old_output(hook_call *call)
+static bool gets_none_of_the_old_output(wrapper_call *call)
 {
 	start_queued();
 	vacate(SUBJECT);
@@ -84,5 +84,5 @@ static bool gets_none_of_the_old_output(hook_call *call)
 	return call_flushes(call) && !becomes_readable(pair[0], 0) && !becomes_readable(pair[1], 0);
 }
 
-HOOK_AS(a_new_pair, socketpair, "socketpair", gets_none_of_the_old_output,
-	!hook(AF_UNIX, SOCK_STREAM, 0, pair))
+WRAPPER_AS(a_new_pair, socketpair, "socketpair", gets_none_of_the_old_output,
+	   !wrapper(AF_UNIX, SOCK_STREAM, 0, pair))

@@ -23,7 +23,7 @@ static int count_threads(void)
 }
 
 /* A flusher that ends of old age flushes first, and so cannot pass for one that was ended. */
-static bool ends_the_flusher(hook_call *call)
+static bool ends_the_flusher(wrapper_call *call)
 {
 	start_queued();
 	if (count_threads() != 2 || !call_flushes(call))
@@ -33,7 +33,7 @@ static bool ends_the_flusher(hook_call *call)
 	return true;
 }
 
-static bool pauses_the_flusher(hook_call *call)
+static bool pauses_the_flusher(wrapper_call *call)
 {
 	if (!ends_the_flusher(call))
 		return false;
@@ -42,7 +42,7 @@ static bool pauses_the_flusher(hook_call *call)
 }
 
 /* Nobody reaps the child, so it may still hold them. */
-static bool releases_what_the_child_holds(hook_call *call)
+static bool releases_what_the_child_holds(wrapper_call *call)
 {
 	if (!ends_the_flusher(call))
 		return false;
@@ -58,7 +58,7 @@ static long milliseconds(void)
 	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-static bool ends_the_mode(hook_call *call)
+static bool ends_the_mode(wrapper_call *call)
 {
 	if (!ends_the_flusher(call))
 		return false;
@@ -97,29 +97,29 @@ static bool reads_only_files(void)
 static struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
 static const struct __user_cap_data_struct no_capabilities[2];
 
-HOOK(fork, releases_what_the_child_holds, has_forked(hook()))
-HOOK(_Fork, releases_what_the_child_holds, has_forked(hook()))
-HOOK(forkpty, releases_what_the_child_holds,
-     has_forked(hook(&(int){ 0 }, NULL, NULL, NULL)) || has_no_terminals())
-HOOK(unshare, ends_the_mode, !hook(CLONE_FILES))
+WRAPPER(fork, releases_what_the_child_holds, has_forked(wrapper()))
+WRAPPER(_Fork, releases_what_the_child_holds, has_forked(wrapper()))
+WRAPPER(forkpty, releases_what_the_child_holds,
+	has_forked(wrapper(&(int){ 0 }, NULL, NULL, NULL)) || has_no_terminals())
+WRAPPER(unshare, ends_the_mode, !wrapper(CLONE_FILES))
 
 /* The kernel refuses these two to a process that has another thread. */
-HOOK_AS(unshare_of_threads, unshare, "unshare", pauses_the_flusher, !hook(CLONE_THREAD))
-HOOK(setns, ends_the_flusher, !hook(own_namespace(), CLONE_NEWNS))
+WRAPPER_AS(unshare_of_threads, unshare, "unshare", pauses_the_flusher, !wrapper(CLONE_THREAD))
+WRAPPER(setns, ends_the_flusher, !wrapper(own_namespace(), CLONE_NEWNS))
 
-HOOK(chroot, ends_the_flusher, !hook("/"))
-HOOK(capset, ends_the_flusher, !hook(&header, no_capabilities))
-HOOK(setgroups, ends_the_flusher, !hook(1, &(gid_t){ NOBODY }))
-HOOK(initgroups, ends_the_flusher, reads_only_files() && !hook("root", NOBODY))
-HOOK(setuid, pauses_the_flusher, !hook(NOBODY) && getuid() == NOBODY)
-HOOK(seteuid, ends_the_flusher, !hook(NOBODY) && geteuid() == NOBODY)
-HOOK(setreuid, ends_the_flusher, !hook(1, 2) && getuid() == 1 && geteuid() == 2)
-HOOK(setresuid, ends_the_flusher, !hook(1, 2, 3) && getuid() == 1 && geteuid() == 2)
-HOOK(setfsuid, ends_the_flusher, !hook(NOBODY) && sys(SYS_setfsuid, -1) == NOBODY)
-HOOK(setgid, ends_the_flusher, !hook(NOBODY) && getgid() == NOBODY)
-HOOK(setegid, ends_the_flusher, !hook(NOBODY) && getegid() == NOBODY)
-HOOK(setregid, ends_the_flusher, !hook(1, 2) && getgid() == 1 && getegid() == 2)
-HOOK(setresgid, ends_the_flusher, !hook(1, 2, 3) && getgid() == 1 && getegid() == 2)
-HOOK(setfsgid, ends_the_flusher, !hook(NOBODY) && sys(SYS_setfsgid, -1) == NOBODY)
+WRAPPER(chroot, ends_the_flusher, !wrapper("/"))
+WRAPPER(capset, ends_the_flusher, !wrapper(&header, no_capabilities))
+WRAPPER(setgroups, ends_the_flusher, !wrapper(1, &(gid_t){ NOBODY }))
+WRAPPER(initgroups, ends_the_flusher, reads_only_files() && !wrapper("root", NOBODY))
+WRAPPER(setuid, pauses_the_flusher, !wrapper(NOBODY) && getuid() == NOBODY)
+WRAPPER(seteuid, ends_the_flusher, !wrapper(NOBODY) && geteuid() == NOBODY)
+WRAPPER(setreuid, ends_the_flusher, !wrapper(1, 2) && getuid() == 1 && geteuid() == 2)
+WRAPPER(setresuid, ends_the_flusher, !wrapper(1, 2, 3) && getuid() == 1 && geteuid() == 2)
+WRAPPER(setfsuid, ends_the_flusher, !wrapper(NOBODY) && sys(SYS_setfsuid, -1) == NOBODY)
+WRAPPER(setgid, ends_the_flusher, !wrapper(NOBODY) && getgid() == NOBODY)
+WRAPPER(setegid, ends_the_flusher, !wrapper(NOBODY) && getegid() == NOBODY)
+WRAPPER(setregid, ends_the_flusher, !wrapper(1, 2) && getgid() == 1 && getegid() == 2)
+WRAPPER(setresgid, ends_the_flusher, !wrapper(1, 2, 3) && getgid() == 1 && getegid() == 2)
+WRAPPER(setfsgid, ends_the_flusher, !wrapper(NOBODY) && sys(SYS_setfsgid, -1) == NOBODY)
 
 FOR_EACH_PAUSING(HAS_TEST)

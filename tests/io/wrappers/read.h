@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* How the rows of io/wrapped.h that serve the read mode are tested: on a hot file. */
-#ifndef BYSYSCALL_TEST_HOOKS_READ_H
-#define BYSYSCALL_TEST_HOOKS_READ_H
+#ifndef BYSYSCALL_TEST_WRAPPERS_READ_H
+#define BYSYSCALL_TEST_WRAPPERS_READ_H
 
 #include "../files/hot_file.h"
 #include "wrappers.h"
 
-#define READ_HOOK(name, effect, expression)        \
+#define READ_WRAPPER(name, effect, expression)     \
 	DEFINE_CALL(name, name, #name, expression) \
 	TEST(name##_##effect, READING)             \
 	{                                          \
@@ -22,7 +22,7 @@ static inline bool read_is_copied(void)
 	return !spy_count(cell, SYS_pread64);
 }
 
-static inline void stops_the_copying(hook_call *call)
+static inline void stops_the_copying(wrapper_call *call)
 {
 	start_hot();
 	CHECK(invoke(call, ARGUMENTS));
@@ -36,7 +36,7 @@ static inline void programs_handler(int number)
 }
 
 /* Whatever the call does to the handler, a bad buffer is still no fault of the program's. */
-static inline void hides_our_handler(hook_call *call)
+static inline void hides_our_handler(wrapper_call *call)
 {
 	void *forbidden = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 

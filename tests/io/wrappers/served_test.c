@@ -23,14 +23,14 @@ static char byte;
 static struct iovec one_byte = { &byte, 1 };
 static struct mmsghdr message = { .msg_hdr = { .msg_iov = &one_byte, .msg_iovlen = 1 } };
 
-static bool call_is_copied(hook_call *call)
+static bool call_is_copied(wrapper_call *call)
 {
 	const struct spy_cell *cell = watch(call);
 
 	return !spy_count(cell, SYS_pread64) && !spy_count(cell, SYS_preadv);
 }
 
-static void is_a_copy(hook_call *call)
+static void is_a_copy(wrapper_call *call)
 {
 	char expected = 0;
 	int attempts = 0;
@@ -49,16 +49,16 @@ static bool finds_programs_handler(__typeof__(sigaction) *function)
 	       old.sa_handler == programs_handler;
 }
 
-READ_HOOK(pread, is_a_copy, hook(fd, &byte, 1, OFFSET) == 1)
-READ_HOOK(pread64, is_a_copy, hook(fd, &byte, 1, OFFSET) == 1)
-READ_HOOK(__pread_chk, is_a_copy, hook(fd, &byte, 1, OFFSET, 1) == 1)
-READ_HOOK(__pread64_chk, is_a_copy, hook(fd, &byte, 1, OFFSET, 1) == 1)
-READ_HOOK(preadv, is_a_copy, hook(fd, &one_byte, 1, OFFSET) == 1)
-READ_HOOK(preadv64, is_a_copy, hook(fd, &one_byte, 1, OFFSET) == 1)
-READ_HOOK(sigaction, hides_our_handler, finds_programs_handler(hook))
-READ_HOOK(signal, hides_our_handler, hook(SIGSEGV, SIG_DFL) == programs_handler)
+READ_WRAPPER(pread, is_a_copy, wrapper(fd, &byte, 1, OFFSET) == 1)
+READ_WRAPPER(pread64, is_a_copy, wrapper(fd, &byte, 1, OFFSET) == 1)
+READ_WRAPPER(__pread_chk, is_a_copy, wrapper(fd, &byte, 1, OFFSET, 1) == 1)
+READ_WRAPPER(__pread64_chk, is_a_copy, wrapper(fd, &byte, 1, OFFSET, 1) == 1)
+READ_WRAPPER(preadv, is_a_copy, wrapper(fd, &one_byte, 1, OFFSET) == 1)
+READ_WRAPPER(preadv64, is_a_copy, wrapper(fd, &one_byte, 1, OFFSET) == 1)
+READ_WRAPPER(sigaction, hides_our_handler, finds_programs_handler(wrapper))
+READ_WRAPPER(signal, hides_our_handler, wrapper(SIGSEGV, SIG_DFL) == programs_handler)
 
-static bool call_is_served(hook_call *call)
+static bool call_is_served(wrapper_call *call)
 {
 	static const int transfers[] = { SYS_write,   SYS_writev,   SYS_sendto,
 					 SYS_sendmsg, SYS_sendfile, SYS_read,
@@ -71,7 +71,7 @@ static bool call_is_served(hook_call *call)
 	return true;
 }
 
-static bool joins_the_queue(hook_call *call)
+static bool joins_the_queue(wrapper_call *call)
 {
 	byte = 'x';
 	start_queued();
@@ -81,19 +81,19 @@ static bool joins_the_queue(hook_call *call)
 	return true;
 }
 
-HOOK(write, joins_the_queue, hook(SUBJECT, &byte, 1) == 1)
-HOOK(writev, joins_the_queue, hook(SUBJECT, &one_byte, 1) == 1)
-HOOK(send, joins_the_queue, hook(SUBJECT, &byte, 1, 0) == 1)
-HOOK(sendto, joins_the_queue, hook(SUBJECT, &byte, 1, 0, NULL, 0) == 1)
-HOOK(sendmsg, joins_the_queue, hook(SUBJECT, &message.msg_hdr, 0) == 1)
-HOOK(sendfile, joins_the_queue, hook(SUBJECT, file, &(off_t){ 0 }, 1) == 1)
-HOOK(sendfile64, joins_the_queue, hook(SUBJECT, file, &(off_t){ 0 }, 1) == 1)
-HOOK(sendmmsg, releases_its_socket_for_good, hook(SUBJECT, &message, 1, 0) == 1)
+WRAPPER(write, joins_the_queue, wrapper(SUBJECT, &byte, 1) == 1)
+WRAPPER(writev, joins_the_queue, wrapper(SUBJECT, &one_byte, 1) == 1)
+WRAPPER(send, joins_the_queue, wrapper(SUBJECT, &byte, 1, 0) == 1)
+WRAPPER(sendto, joins_the_queue, wrapper(SUBJECT, &byte, 1, 0, NULL, 0) == 1)
+WRAPPER(sendmsg, joins_the_queue, wrapper(SUBJECT, &message.msg_hdr, 0) == 1)
+WRAPPER(sendfile, joins_the_queue, wrapper(SUBJECT, file, &(off_t){ 0 }, 1) == 1)
+WRAPPER(sendfile64, joins_the_queue, wrapper(SUBJECT, file, &(off_t){ 0 }, 1) == 1)
+WRAPPER(sendmmsg, releases_its_socket_for_good, wrapper(SUBJECT, &message, 1, 0) == 1)
 /* The program has had the request, so the kernel must have it no more. */
-HOOK(preadv2, releases_its_socket_for_good,
-     hook(SUBJECT, &one_byte, 1, -1, 0) == -1 && errno == EAGAIN)
-HOOK(preadv64v2, releases_its_socket_for_good,
-     hook(SUBJECT, &one_byte, 1, -1, 0) == -1 && errno == EAGAIN)
+WRAPPER(preadv2, releases_its_socket_for_good,
+	wrapper(SUBJECT, &one_byte, 1, -1, 0) == -1 && errno == EAGAIN)
+WRAPPER(preadv64v2, releases_its_socket_for_good,
+	wrapper(SUBJECT, &one_byte, 1, -1, 0) == -1 && errno == EAGAIN)
 
 /* Leaves a new request on each socket, and nothing queued. The turn is still a busy one. */
 static void start_with_requests(void)
@@ -103,7 +103,7 @@ static void start_with_requests(void)
 	make_all_readable();
 }
 
-static bool is_read_ahead(hook_call *call)
+static bool is_read_ahead(wrapper_call *call)
 {
 	start_with_requests();
 	waiter_wait(&waiter);
@@ -113,36 +113,36 @@ static bool is_read_ahead(hook_call *call)
 	return true;
 }
 
-HOOK(read, is_read_ahead, hook(SUBJECT, &byte, 1) == 1)
-HOOK(readv, is_read_ahead, hook(SUBJECT, &one_byte, 1) == 1)
-HOOK(recv, is_read_ahead, hook(SUBJECT, &byte, 1, 0) == 1)
-HOOK(recvfrom, is_read_ahead, hook(SUBJECT, &byte, 1, 0, NULL, NULL) == 1)
-HOOK(recvmsg, is_read_ahead, hook(SUBJECT, &message.msg_hdr, 0) == 1)
-HOOK(__read_chk, is_read_ahead, hook(SUBJECT, &byte, 1, 1) == 1)
-HOOK(__recv_chk, is_read_ahead, hook(SUBJECT, &byte, 1, 1, 0) == 1)
-HOOK(__recvfrom_chk, is_read_ahead, hook(SUBJECT, &byte, 1, 1, 0, NULL, NULL) == 1)
-HOOK(recvmmsg, releases_its_socket_for_good,
-     hook(SUBJECT, &message, 1, 0, NULL) == -1 && errno == EAGAIN)
+WRAPPER(read, is_read_ahead, wrapper(SUBJECT, &byte, 1) == 1)
+WRAPPER(readv, is_read_ahead, wrapper(SUBJECT, &one_byte, 1) == 1)
+WRAPPER(recv, is_read_ahead, wrapper(SUBJECT, &byte, 1, 0) == 1)
+WRAPPER(recvfrom, is_read_ahead, wrapper(SUBJECT, &byte, 1, 0, NULL, NULL) == 1)
+WRAPPER(recvmsg, is_read_ahead, wrapper(SUBJECT, &message.msg_hdr, 0) == 1)
+WRAPPER(__read_chk, is_read_ahead, wrapper(SUBJECT, &byte, 1, 1) == 1)
+WRAPPER(__recv_chk, is_read_ahead, wrapper(SUBJECT, &byte, 1, 1, 0) == 1)
+WRAPPER(__recvfrom_chk, is_read_ahead, wrapper(SUBJECT, &byte, 1, 1, 0, NULL, NULL) == 1)
+WRAPPER(recvmmsg, releases_its_socket_for_good,
+	wrapper(SUBJECT, &message, 1, 0, NULL) == -1 && errno == EAGAIN)
 
 #define COPY 100
 
-HOOK(socket, forgets_the_old_socket, hook(AF_INET, SOCK_STREAM, 0) == SUBJECT)
-HOOK(accept, flushes, hook(listener, NULL, NULL) >= 0)
-HOOK(accept4, flushes, hook(listener, NULL, NULL, 0) >= 0)
-HOOK_AS(accept_again, accept, "accept", forgets_the_old_socket,
-	hook(listener, NULL, NULL) == SUBJECT)
-HOOK(dup, releases_its_socket_for_good, hook(SUBJECT) >= 0)
-HOOK(dup2, releases_its_socket_for_good, hook(SUBJECT, COPY) == COPY)
-HOOK(dup3, releases_its_socket_for_good, hook(SUBJECT, COPY, O_CLOEXEC) == COPY)
-HOOK_AS(dup2_over, dup2, "dup2", releases_its_socket, hook(file, SUBJECT) == SUBJECT)
-HOOK_AS(dup3_over, dup3, "dup3", releases_its_socket, hook(file, SUBJECT, 0) == SUBJECT)
-HOOK(fcntl, releases_its_socket_for_good, hook(SUBJECT, F_DUPFD, COPY) == COPY)
-HOOK(fcntl64, releases_its_socket_for_a_while, !hook(SUBJECT, F_SETFL, O_NONBLOCK))
-HOOK(ioctl, releases_its_socket_for_a_while, !hook(SUBJECT, FIONBIO, &(int){ 1 }))
-HOOK(setsockopt, releases_its_socket_for_a_while,
-     !hook(SUBJECT, SOL_SOCKET, SO_KEEPALIVE, &(int){ 1 }, sizeof(int)))
-HOOK(getsockopt, flushes,
-     !hook(SUBJECT, SOL_SOCKET, SO_ERROR, &(int){ 0 }, &(socklen_t){ sizeof(int) }))
+WRAPPER(socket, forgets_the_old_socket, wrapper(AF_INET, SOCK_STREAM, 0) == SUBJECT)
+WRAPPER(accept, flushes, wrapper(listener, NULL, NULL) >= 0)
+WRAPPER(accept4, flushes, wrapper(listener, NULL, NULL, 0) >= 0)
+WRAPPER_AS(accept_again, accept, "accept", forgets_the_old_socket,
+	   wrapper(listener, NULL, NULL) == SUBJECT)
+WRAPPER(dup, releases_its_socket_for_good, wrapper(SUBJECT) >= 0)
+WRAPPER(dup2, releases_its_socket_for_good, wrapper(SUBJECT, COPY) == COPY)
+WRAPPER(dup3, releases_its_socket_for_good, wrapper(SUBJECT, COPY, O_CLOEXEC) == COPY)
+WRAPPER_AS(dup2_over, dup2, "dup2", releases_its_socket, wrapper(file, SUBJECT) == SUBJECT)
+WRAPPER_AS(dup3_over, dup3, "dup3", releases_its_socket, wrapper(file, SUBJECT, 0) == SUBJECT)
+WRAPPER(fcntl, releases_its_socket_for_good, wrapper(SUBJECT, F_DUPFD, COPY) == COPY)
+WRAPPER(fcntl64, releases_its_socket_for_a_while, !wrapper(SUBJECT, F_SETFL, O_NONBLOCK))
+WRAPPER(ioctl, releases_its_socket_for_a_while, !wrapper(SUBJECT, FIONBIO, &(int){ 1 }))
+WRAPPER(setsockopt, releases_its_socket_for_a_while,
+	!wrapper(SUBJECT, SOL_SOCKET, SO_KEEPALIVE, &(int){ 1 }, sizeof(int)))
+WRAPPER(getsockopt, flushes,
+	!wrapper(SUBJECT, SOL_SOCKET, SO_ERROR, &(int){ 0 }, &(socklen_t){ sizeof(int) }))
 
 static bool read_subject(va_list list)
 {
@@ -151,7 +151,7 @@ static bool read_subject(va_list list)
 }
 
 /* It is how the library knows which socket an event is about. */
-static bool names_the_socket_to_read_ahead(hook_call *call)
+static bool names_the_socket_to_read_ahead(wrapper_call *call)
 {
 	start_with_requests();
 	watch(call);
@@ -160,11 +160,12 @@ static bool names_the_socket_to_read_ahead(hook_call *call)
 	return call_is_served(read_subject);
 }
 
-HOOK(epoll_ctl, names_the_socket_to_read_ahead,
-     !hook(waiter.epoll, EPOLL_CTL_MOD, SUBJECT, &(struct epoll_event){ EPOLLIN, { .u64 = COPY } }))
+WRAPPER(epoll_ctl, names_the_socket_to_read_ahead,
+	!wrapper(waiter.epoll, EPOLL_CTL_MOD, SUBJECT,
+		 &(struct epoll_event){ EPOLLIN, { .u64 = COPY } }))
 
 /* One submission before the wait, and one after it. */
-static bool flushes_and_reads_ahead(hook_call *call)
+static bool flushes_and_reads_ahead(wrapper_call *call)
 {
 	start_with_requests();
 	for (int i = 0; i < CONNECTIONS; i++)
@@ -184,18 +185,18 @@ static fd_set *all_sockets(void)
 	return &set;
 }
 
-#define WAIT_HOOK(name, ...) \
-	HOOK_AS(name, name, #name, flushes_and_reads_ahead, hook(__VA_ARGS__) == CONNECTIONS)
+#define WAIT_WRAPPER(name, ...) \
+	WRAPPER_AS(name, name, #name, flushes_and_reads_ahead, wrapper(__VA_ARGS__) == CONNECTIONS)
 
-WAIT_HOOK(epoll_wait, waiter.epoll, events, CONNECTIONS, 0)
-WAIT_HOOK(epoll_pwait, waiter.epoll, events, CONNECTIONS, 0, NULL)
-WAIT_HOOK(epoll_pwait2, waiter.epoll, events, CONNECTIONS, &no_time, NULL)
-WAIT_HOOK(poll, waiter.fds, CONNECTIONS, 0)
-WAIT_HOOK(ppoll, waiter.fds, CONNECTIONS, &no_time, NULL)
-WAIT_HOOK(__poll_chk, waiter.fds, CONNECTIONS, 0, sizeof(waiter.fds))
-WAIT_HOOK(__ppoll_chk, waiter.fds, CONNECTIONS, &no_time, NULL, sizeof(waiter.fds))
-WAIT_HOOK(select, FD_SETSIZE, all_sockets(), NULL, NULL, &(struct timeval){ 0 })
-WAIT_HOOK(pselect, FD_SETSIZE, all_sockets(), NULL, NULL, &no_time, NULL)
+WAIT_WRAPPER(epoll_wait, waiter.epoll, events, CONNECTIONS, 0)
+WAIT_WRAPPER(epoll_pwait, waiter.epoll, events, CONNECTIONS, 0, NULL)
+WAIT_WRAPPER(epoll_pwait2, waiter.epoll, events, CONNECTIONS, &no_time, NULL)
+WAIT_WRAPPER(poll, waiter.fds, CONNECTIONS, 0)
+WAIT_WRAPPER(ppoll, waiter.fds, CONNECTIONS, &no_time, NULL)
+WAIT_WRAPPER(__poll_chk, waiter.fds, CONNECTIONS, 0, sizeof(waiter.fds))
+WAIT_WRAPPER(__ppoll_chk, waiter.fds, CONNECTIONS, &no_time, NULL, sizeof(waiter.fds))
+WAIT_WRAPPER(select, FD_SETSIZE, all_sockets(), NULL, NULL, &(struct timeval){ 0 })
+WAIT_WRAPPER(pselect, FD_SETSIZE, all_sockets(), NULL, NULL, &no_time, NULL)
 
 FOR_EACH_SERVED(HAS_TEST)
 

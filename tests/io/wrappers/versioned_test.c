@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Where glibc has two of a function, a program gets the one that it was linked with, and a hook. */
+/* Where glibc has two of a function, a program gets the one that it was linked with, and a wrapper.
+ */
 #include "wrappers.h"
 
 #include <dlfcn.h>
@@ -12,9 +13,9 @@
 #include "cond.h"
 
 /* Binds as a program does that was linked with @version. */
-#define OLD_HOOK(name, version, effect, expression)           \
+#define OLD_WRAPPER(name, version, effect, expression)        \
 	__asm__(".symver old_" #name ", " #name "@" version); \
-	HOOK_AS(old_##name, name, "old_" #name, effect, expression)
+	WRAPPER_AS(old_##name, name, "old_" #name, effect, expression)
 
 int __cxa_thread_atexit_impl(void (*destructor)(void *object), void *object, void *library);
 
@@ -30,16 +31,16 @@ static bool has_thread_destructor(void)
 	return !__cxa_thread_atexit_impl(exit_with_last_status, NULL, &file);
 }
 
-static bool skips_thread_destructors(hook_call *call)
+static bool skips_thread_destructors(wrapper_call *call)
 {
 	return flushes_and_ends_with(call, W_EXITCODE(1, 0));
 }
 
-HOOK(quick_exit, skips_thread_destructors, has_thread_destructor() && (hook(1), false))
+WRAPPER(quick_exit, skips_thread_destructors, has_thread_destructor() && (wrapper(1), false))
 
 #ifdef __x86_64__
-OLD_HOOK(quick_exit, "GLIBC_2.10", flushes_before_the_end,
-	 has_thread_destructor() && (hook(1), false))
+OLD_WRAPPER(quick_exit, "GLIBC_2.10", flushes_before_the_end,
+	    has_thread_destructor() && (wrapper(1), false))
 
 #define SCRIPT SCRATCH "/script"
 
@@ -47,7 +48,7 @@ static char *words[] = { SCRIPT, NULL };
 static pid_t child;
 
 /* It has no #! line, and only the old posix_spawn() hands such a file to the shell. */
-static bool spawns_a_script(hook_call *call)
+static bool spawns_a_script(wrapper_call *call)
 {
 	int script = creat(SCRIPT, 0700);
 
@@ -55,17 +56,19 @@ static bool spawns_a_script(hook_call *call)
 	return releases_every_socket(call);
 }
 
-static bool refuses_a_script(hook_call *call)
+static bool refuses_a_script(wrapper_call *call)
 {
 	return spawns_a_script(call);
 }
 
-HOOK(posix_spawn, refuses_a_script, hook(&child, SCRIPT, NULL, NULL, words, environ) == ENOEXEC)
-HOOK(posix_spawnp, refuses_a_script, hook(&child, SCRIPT, NULL, NULL, words, environ) == ENOEXEC)
-OLD_HOOK(posix_spawn, "GLIBC_2.2.5", spawns_a_script,
-	 !hook(&child, SCRIPT, NULL, NULL, words, environ) && exits_with_last_status(child))
-OLD_HOOK(posix_spawnp, "GLIBC_2.2.5", spawns_a_script,
-	 !hook(&child, SCRIPT, NULL, NULL, words, environ) && exits_with_last_status(child))
+WRAPPER(posix_spawn, refuses_a_script,
+	wrapper(&child, SCRIPT, NULL, NULL, words, environ) == ENOEXEC)
+WRAPPER(posix_spawnp, refuses_a_script,
+	wrapper(&child, SCRIPT, NULL, NULL, words, environ) == ENOEXEC)
+OLD_WRAPPER(posix_spawn, "GLIBC_2.2.5", spawns_a_script,
+	    !wrapper(&child, SCRIPT, NULL, NULL, words, environ) && exits_with_last_status(child))
+OLD_WRAPPER(posix_spawnp, "GLIBC_2.2.5", spawns_a_script,
+	    !wrapper(&child, SCRIPT, NULL, NULL, words, environ) && exits_with_last_status(child))
 
 __asm__(".symver old_pthread_cond_signal, pthread_cond_signal@GLIBC_2.2.5");
 int old_pthread_cond_signal(pthread_cond_t *which);
@@ -80,13 +83,13 @@ static bool is_old_condition(void)
 	       !memcmp(bytes + sizeof(void *), zeroes, sizeof(zeroes));
 }
 
-OLD_HOOK(pthread_cond_wait, "GLIBC_2.2.5", flushes,
-	 !hook(signalled_by(old_pthread_cond_signal), &mutex) && is_old_condition())
-OLD_HOOK(pthread_cond_timedwait, "GLIBC_2.2.5", flushes,
-	 hook(&condition, locked_mutex(), &no_time) == ETIMEDOUT && is_old_condition())
+OLD_WRAPPER(pthread_cond_wait, "GLIBC_2.2.5", flushes,
+	    !wrapper(signalled_by(old_pthread_cond_signal), &mutex) && is_old_condition())
+OLD_WRAPPER(pthread_cond_timedwait, "GLIBC_2.2.5", flushes,
+	    wrapper(&condition, locked_mutex(), &no_time) == ETIMEDOUT && is_old_condition())
 #else
-OLD_HOOK(quick_exit, "GLIBC_2.17", flushes_before_the_end,
-	 has_thread_destructor() && (hook(1), false))
+OLD_WRAPPER(quick_exit, "GLIBC_2.17", flushes_before_the_end,
+	    has_thread_destructor() && (wrapper(1), false))
 #endif
 
 #define HAS_OLD_TEST(name, ...) HAS_TEST(old_##name)

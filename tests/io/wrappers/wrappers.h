@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * How the hooks_*_test.c files test each row of io/wrapped.h. Include this first.
+ * How the *_test.c files test each row of io/wrapped.h. Include this first.
  *
  * A test calls the row's symbol on a busy server that has output queued. Only the program's own
- * thread flushes through the ring, so an io_uring_enter in the spy's count is the hook's work and
- * never the flusher's. The flusher can only get there first and hide it, so a test has several
+ * thread flushes through the ring, so an io_uring_enter in the spy's count is the wrapper's work
+ * and never the flusher's. The flusher can only get there first and hide it, so a test has several
  * attempts, each in a new process.
  */
-#ifndef BYSYSCALL_TEST_HOOKS_H
-#define BYSYSCALL_TEST_HOOKS_H
+#ifndef BYSYSCALL_TEST_WRAPPERS_H
+#define BYSYSCALL_TEST_WRAPPERS_H
 
 #undef _FORTIFY_SOURCE
 
@@ -34,31 +34,31 @@
 #define FORMATTED "1 1.5 2 2.5 3 3.5 4 4.5 5 5.5 6 6.5 7 7.5 8 8.5 9 9.5 ten 10.5 11.5"
 
 /* Makes a call, and returns whether its result is right. @list holds ARGUMENTS. */
-typedef bool hook_call(va_list list);
+typedef bool wrapper_call(va_list list);
 /* Returns whether the call was seen to have its effect. */
-typedef bool behaviour(hook_call *call);
+typedef bool behaviour(wrapper_call *call);
 
 /*
- * @expression calls hook(), which is the linker's @symbol with the type of @name: never a builtin,
- * a macro or an inline definition.
+ * @expression calls wrapper(), which is the linker's @symbol with the type of @name: never a
+ * builtin, a macro or an inline definition.
  */
-#define DEFINE_CALL(label, name, symbol, expression)                    \
-	extern __typeof__(name) symbol_##label __asm__(symbol);         \
-	static bool call_##label(va_list list __attribute__((unused)))  \
-	{                                                               \
-		__typeof__(name) *volatile const hook = symbol_##label; \
-                                                                        \
-		return (expression);                                    \
+#define DEFINE_CALL(label, name, symbol, expression)                       \
+	extern __typeof__(name) symbol_##label __asm__(symbol);            \
+	static bool call_##label(va_list list __attribute__((unused)))     \
+	{                                                                  \
+		__typeof__(name) *volatile const wrapper = symbol_##label; \
+                                                                           \
+		return (expression);                                       \
 	}
 
-#define HOOK_AS(label, name, symbol, effect, expression) \
-	DEFINE_CALL(label, name, symbol, expression)     \
-	TEST(label##_##effect, IO("batch"))              \
-	{                                                \
-		expect_seen(effect, call_##label);       \
+#define WRAPPER_AS(label, name, symbol, effect, expression) \
+	DEFINE_CALL(label, name, symbol, expression)        \
+	TEST(label##_##effect, IO("batch"))                 \
+	{                                                   \
+		expect_seen(effect, call_##label);          \
 	}
 
-#define HOOK(name, effect, expression) HOOK_AS(name, name, #name, effect, expression)
+#define WRAPPER(name, effect, expression) WRAPPER_AS(name, name, #name, effect, expression)
 
 /* A row without a test does not build. */
 #define HAS_TEST(name, ...) _Static_assert(sizeof(&call_##name), #name);
@@ -69,7 +69,7 @@ static FILE *stream; /* on the pipe */
 
 static const struct timespec no_time;
 
-static inline bool invoke(hook_call *call, ...)
+static inline bool invoke(wrapper_call *call, ...)
 {
 	va_list list;
 	bool is_right;
@@ -80,7 +80,7 @@ static inline bool invoke(hook_call *call, ...)
 	return is_right;
 }
 
-static inline struct spy_cell *watch(hook_call *call)
+static inline struct spy_cell *watch(wrapper_call *call)
 {
 	struct spy_cell *cell = spy_begin();
 
@@ -103,7 +103,7 @@ static inline void make_fixtures(void)
 	CHECK_OK(sys(SYS_connect, sys(SYS_socket, AF_INET, SOCK_STREAM, 0), &name, sizeof(name)));
 }
 
-static inline void expect_seen(behaviour *effect, hook_call *call)
+static inline void expect_seen(behaviour *effect, wrapper_call *call)
 {
 	int status = W_EXITCODE(EXIT_UNSEEN, 0);
 
@@ -122,7 +122,7 @@ static inline void expect_seen(behaviour *effect, hook_call *call)
 	CHECK_EQ(status, 0);
 }
 
-static inline bool call_flushes(hook_call *call)
+static inline bool call_flushes(wrapper_call *call)
 {
 	return spy_count(watch(call), SYS_io_uring_enter);
 }
@@ -184,7 +184,7 @@ static inline void expect_queued_again(unsigned int expected)
 	}
 }
 
-static inline bool flushes(hook_call *call)
+static inline bool flushes(wrapper_call *call)
 {
 	start_queued();
 	if (!call_flushes(call))
@@ -193,12 +193,12 @@ static inline bool flushes(hook_call *call)
 	return true;
 }
 
-static inline bool call_releases_subject(hook_call *call)
+static inline bool call_releases_subject(wrapper_call *call)
 {
 	return call_flushes(call) && !write_is_queued(SUBJECT) && write_is_queued(fds[0]);
 }
 
-static inline bool releases_its_socket(hook_call *call)
+static inline bool releases_its_socket(wrapper_call *call)
 {
 	start_queued();
 	if (!call_releases_subject(call))
@@ -207,7 +207,7 @@ static inline bool releases_its_socket(hook_call *call)
 	return true;
 }
 
-static inline bool releases_its_socket_for_a_while(hook_call *call)
+static inline bool releases_its_socket_for_a_while(wrapper_call *call)
 {
 	if (!releases_its_socket(call))
 		return false;
@@ -215,7 +215,7 @@ static inline bool releases_its_socket_for_a_while(hook_call *call)
 	return true;
 }
 
-static inline bool releases_its_socket_for_good(hook_call *call)
+static inline bool releases_its_socket_for_good(wrapper_call *call)
 {
 	if (!releases_its_socket(call))
 		return false;
@@ -223,7 +223,7 @@ static inline bool releases_its_socket_for_good(hook_call *call)
 	return true;
 }
 
-static inline bool releases_every_socket(hook_call *call)
+static inline bool releases_every_socket(wrapper_call *call)
 {
 	if (!flushes(call))
 		return false;
@@ -242,14 +242,14 @@ static inline void vacate(int fd)
 	CHECK_OK(sys(SYS_close, fd));
 }
 
-static inline bool forgets_the_old_socket(hook_call *call)
+static inline bool forgets_the_old_socket(wrapper_call *call)
 {
 	start_queued();
 	vacate(SUBJECT);
 	return call_releases_subject(call);
 }
 
-static inline bool flushes_and_ends_with(hook_call *call, int expected_status)
+static inline bool flushes_and_ends_with(wrapper_call *call, int expected_status)
 {
 	struct spy_cell **cell = mmap(NULL, sizeof(void *), PROT_READ | PROT_WRITE,
 				      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -271,7 +271,7 @@ static inline bool flushes_and_ends_with(hook_call *call, int expected_status)
 /* Not 0, which a mistake could give too. */
 #define LAST_STATUS 42
 
-static inline bool flushes_before_the_end(hook_call *call)
+static inline bool flushes_before_the_end(wrapper_call *call)
 {
 	return flushes_and_ends_with(call, W_EXITCODE(LAST_STATUS, 0));
 }
