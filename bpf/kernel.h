@@ -108,6 +108,12 @@ static __always_inline __u32 migrate_disable_depth(const struct task_struct *tas
 	return bpf_core_field_exists(task->migration_disabled) ? task->migration_disabled : 0;
 }
 
+/* A kernel without this count preempts no reader. */
+static __always_inline __u32 rcu_read_depth(const struct task_struct *task)
+{
+	return bpf_core_field_exists(task->rcu_read_lock_nesting) ? task->rcu_read_lock_nesting : 0;
+}
+
 static __always_inline const struct file *file_at(const struct task_struct *task, __u32 fd)
 {
 	const struct fdtable *table = BPF_CORE_READ(task, files, fdt);

@@ -320,6 +320,7 @@ struct task_struct {
 	struct thread_info thread_info;
 	unsigned int flags, ptrace;
 	unsigned short migration_disabled;
+	int rcu_read_lock_nesting;
 	int pid;
 	int tgid;
 	unsigned long nvcsw, nivcsw;

@@ -46,6 +46,7 @@ __hidden __u32 total_preempted;
 __hidden __u64 last_resume_time;
 __u32 is_calibrated;
 __hidden __u32 own_depth = 1;
+static __u32 own_rcu_depth = 1;
 
 static __always_inline struct cpu *this_cpu(void)
 {
@@ -154,17 +155,19 @@ __hidden bool may_have_hidden_filter(struct task_struct *task)
 }
 
 /*
- * BPF programs run with migration disabled, and little else does. On some kernels this very program
- * adds one to the running task's depth, so the lowest depth ever seen counts as our own. The
- * command sleeps before it attaches the other hooks, so that we have learnt it by then.
+ * A hook runs as an RCU reader with migration disabled, and little else does both. This very
+ * program may add one to each of the running task's depths, so the lowest ever seen count as our
+ * own. The command sleeps before it attaches the other hooks, so that we have learnt them by then.
  */
 static bool may_be_in_hook(const struct task_struct *running)
 {
-	const __u32 depth = migrate_disable_depth(running);
+	const __u32 depth = migrate_disable_depth(running), rcu_depth = rcu_read_depth(running);
 
 	if (depth < own_depth)
 		WRITE_ONCE(own_depth, depth);
-	return depth > own_depth;
+	if (rcu_depth < own_rcu_depth)
+		WRITE_ONCE(own_rcu_depth, rcu_depth);
+	return depth > own_depth && rcu_depth > own_rcu_depth;
 }
 
 __hidden int preemption_track(bool preempted, struct task_struct *prev, struct task_struct *next)
