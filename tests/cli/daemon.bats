@@ -139,9 +139,13 @@ is_served() { bysyscall run --stats getpid 5000 2>&1 | grep -q 'getpid: bypassed
 }
 
 @test "a start or stop killed at any step leaves true answers, and can be repeated" {
+	start --slots 64
+	strace -o "$BATS_TEST_TMPDIR/start" bysyscall start --calls pid --slots 64
+	strace -o "$BATS_TEST_TMPDIR/stop" bysyscall stop
 	for victim in mkdir{,at}:{1,2,3} mount:1 {chown,fchownat}:{1,2} rename{,at}:{1,2} \
 		unlink{,at}:{1,2,5,12,20} umount2:1; do
 		for command in "start --calls pid --slots 64" stop; do
+			(($(grep -c "^${victim%:*}(" "$BATS_TEST_TMPDIR/${command%% *}") >= ${victim#*:})) || continue
 			start --slots 64
 			# shellcheck disable=SC2086 # several words
 			strace -qq -o /dev/null -e "inject=?${victim%:*}:signal=KILL:when=${victim#*:}" \
@@ -176,6 +180,14 @@ is_served() { bysyscall run --stats getpid 5000 2>&1 | grep -q 'getpid: bypassed
 			nothing_is_left
 		done
 	done
+}
+
+@test "a kernel that refuses users all of bpf() serves only root, and says so" {
+	# Each process's first call fails. In the command that is harmless, and its probe makes one.
+	run -0 strace -f -o /dev/null -e inject=bpf:error=EPERM:when=1 bysyscall start --hooks "$HOOKS"
+	has "serving root only: this kernel lets no other user open the table; upgrade to Linux 5.19"
+	run -0 start
+	[[ $output == *restarted* && $output != *"root only"* ]]
 }
 
 @test "stop unloads the programs from the kernel" {

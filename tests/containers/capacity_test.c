@@ -164,19 +164,10 @@ TEST(an_ordinary_user_cannot_take_all_tables, .start = "--containers 4")
 static struct event has_asked, may_ask_again;
 static unsigned int threads = 1;
 
-/* Enrolment fails while anything else holds the address space, as the kernel may for a while. */
-static void wait_to_be_served(void)
-{
-	for (int naps = 0; !becomes_served(); naps++) {
-		CHECK_THAT(naps, <, 25);
-		usleep(200000);
-	}
-}
-
 static void ask_twice_and_stay(void)
 {
 	if (++threads <= TENANT_SLOTS)
-		wait_to_be_served();
+		CHECK(becomes_served());
 	else
 		be_left_to_the_kernel();
 	expect_true_ids();

@@ -30,17 +30,18 @@ static void ask_the_rest(void)
 }
 
 /* Samples are renewed now and then, so it is enough that some run of calls makes no syscall. */
+static bool makes_no_syscall(task_body *ask)
+{
+	struct spy_cell *cell = spy_begin();
+
+	for (int i = 0; i < 4; i++)
+		ask();
+	return spy_proves_bypass(cell);
+}
+
 static bool is_bypassed(task_body *ask)
 {
-	for (int attempt = 0; attempt < 20000; attempt++) {
-		struct spy_cell *cell = spy_begin();
-
-		for (int i = 0; i < 4; i++)
-			ask();
-		if (!spy_end(cell))
-			return true;
-	}
-	return false;
+	return SOON(makes_no_syscall(ask), 4);
 }
 
 static bool clock_is_bypassed(clockid_t clock)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A signal handler may stop the library at any instruction, call it, and return or jump away. */
+#include <limits.h>
 #include <setjmp.h>
 #include <sys/time.h>
 #include <ucontext.h>
@@ -50,17 +51,18 @@ static void check(enum reading reading)
 }
 
 /* Samples are renewed now and then, so it is enough that some run of calls makes no syscall. */
+static bool makes_no_syscall(enum reading reading)
+{
+	struct spy_cell *cell = spy_begin();
+
+	check(reading);
+	check(reading);
+	return spy_proves_bypass(cell);
+}
+
 static bool is_bypassed(enum reading reading)
 {
-	for (int attempt = 0; attempt < 20000; attempt++) {
-		struct spy_cell *cell = spy_begin();
-
-		check(reading);
-		check(reading);
-		if (!spy_end(cell))
-			return true;
-	}
-	return false;
+	return SOON(makes_no_syscall(reading), 2);
 }
 
 static void expect_clocks_bypassed(void)
@@ -285,6 +287,24 @@ TEST(a_jump_from_any_instruction_of_an_enrolment_leaves_the_thread_served, NO_RS
 TEST(a_fork_at_any_instruction_of_an_enrolment_leaves_both_served, NO_RSEQ)
 {
 	at_each_instruction_of_an_enrolment(ask_and_fork);
+}
+
+/* A trap that comes while its signal is blocked is fatal, and a late connection blocks signals. */
+TEST(a_program_may_step_through_its_connection,
+     .prefix = "GLIBC_TUNABLES=glibc.pthread.rseq=0 BYSYSCALL_ENROL=hot")
+{
+	if (getenv("IN_GUEST"))
+		skip("under emulation, single steps are too slow");
+	sigaction(SIGTRAP, &(struct sigaction){ .sa_sigaction = on_step, .sa_flags = SA_SIGINFO },
+		  NULL);
+	for (int i = 0; i < 398; i++)
+		(void)getpid();
+	steps_left = INT_MAX;
+	sys(SYS_tkill, sys(SYS_gettid), SIGTRAP);
+	for (int i = 0; i < 4; i++)
+		(void)getpid();
+	steps_left = 0;
+	expect_bypassed(IDENTITY_GROUPS);
 }
 
 static void fork_silently(void)

@@ -3,22 +3,22 @@
 #include "../support/clients.h"
 
 /* Its only calls are getpid() and those of an enrolment: no open(), socket() or bpf(). */
+static bool is_bypassed_or_enrols(void)
+{
+	struct spy_cell *cell = spy_begin();
+	const pid_t pid = getpid();
+	const bool is_bypassed = spy_proves_bypass(cell);
+
+	CHECK_EQ(pid, sys(SYS_getpid));
+	CHECK_EQ(cell->total, spy_count(cell, SYS_getpid) + spy_count(cell, SYS_wait4) +
+				      spy_count(cell, SYS_getrandom) +
+				      spy_count(cell, SYS_getpgid));
+	return is_bypassed;
+}
+
 static void recover_by_enrolling(void)
 {
-	for (int tries = 0;; tries++) {
-		struct spy_cell *cell = spy_begin();
-		const pid_t pid = getpid();
-		const bool is_bypassed = spy_proves_bypass(cell);
-
-		CHECK_EQ(pid, sys(SYS_getpid));
-		CHECK_EQ(cell->total, spy_count(cell, SYS_getpid) + spy_count(cell, SYS_wait4) +
-					      spy_count(cell, SYS_getrandom) +
-					      spy_count(cell, SYS_getpgid));
-		if (is_bypassed)
-			break;
-		CHECK_THAT(tries, <, 2 * MANY_CALLS);
-		sys(SYS_sched_yield);
-	}
+	CHECK(SOON(is_bypassed_or_enrols(), 1));
 	expect_served();
 }
 
@@ -109,4 +109,25 @@ TEST(a_client_may_sleep_through_any_number_of_daemons)
 TEST(a_client_may_make_its_first_call_under_a_later_daemon)
 {
 	run_steps(sleep_through_it_all, (const char *[]){ "stop", "--hooks $HOOKS", NULL, NULL });
+}
+
+static void keep_trying_to_enrol(void)
+{
+	int calls_since_a_try = 0;
+
+	for (int i = 0; i < 5 * 4096; i++) {
+		struct spy_cell *cell = spy_begin();
+
+		CHECK_EQ(getpid(), sys(SYS_getpid));
+		spy_end(cell);
+		calls_since_a_try = spy_count(cell, SYS_wait4) ? 0 : calls_since_a_try + 1;
+		CHECK_THAT(calls_since_a_try, <=, 4096);
+	}
+}
+
+/* SOON() allows for a daemon that is disturbed. This is the library's own part. */
+TEST(a_thread_that_keeps_failing_tries_again_within_4096_calls, .start = "--slots 1")
+{
+	expect_served();
+	finish_thread(start_thread(keep_trying_to_enrol));
 }

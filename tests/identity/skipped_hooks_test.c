@@ -120,6 +120,7 @@ static void do_everything(void)
 	add_filter(SYS_getppid, SECCOMP_RET_ERRNO | FAKE_ERROR, SECCOMP_FILTER_FLAG_TSYNC);
 	CHECK_EQ(getppid(), -FAKE_ERROR);
 	finish_thread(other);
+	CHECK(becomes_served());
 	nap();
 }
 

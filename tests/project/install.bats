@@ -4,10 +4,17 @@
 
 load ../support/common
 
-# A copy, since other paths are compiled in.
-build() { make -s -j2 -C "$SOURCE" O="$TMPDIR/build" "$@"; }
+TREE=$TMPDIR/bysyscall-$VERSION
+build() { make -s -j2 -C "$TREE" "$@"; }
 
-setup_file() { start; }
+# The tests use the tarball's tree, which must build outside git and with no kernel BTF.
+setup_file() {
+	start
+	command -v cc >/dev/null || return 0
+	make -s -C "$SOURCE" O="$TMPDIR" dist
+	tar -xf "$TMPDIR/dist/bysyscall-$VERSION.tar.gz" -C "$TMPDIR"
+	unshare -m sh -c "mount -t tmpfs none /sys/kernel/btf && make -s -j2 -C '$TREE'"
+}
 setup() { needs cc; }
 
 @test "the default install makes the documented preload path work, and uninstall undoes it" {
@@ -48,13 +55,12 @@ setup() { needs cc; }
 	[[ $(LD_LIBRARY_PATH=$prefix/libs ./a.out) == "$VERSION on" ]]
 }
 
-@test "the tarball builds outside git, with no kernel BTF" {
-	build dist
-	tar -xf "$TMPDIR/build/dist/bysyscall-$VERSION.tar.gz" -C "$BATS_TEST_TMPDIR"
-	cd "$BATS_TEST_TMPDIR/bysyscall-$VERSION"
-	unshare -m sh -c 'mount -t tmpfs none /sys/kernel/btf && make -s -j2'
-	run -0 build/bysyscall run --stats build/getpid 1000
-	has "getpid: bypassed"
+@test "the pages that the man pages and the messages name are installed" {
+	build install DESTDIR="$BATS_TEST_TMPDIR"
+	cd "$BATS_TEST_TMPDIR/usr"
+	mapfile -t pages < <(grep -raohE '\b[a-z]+\.md\b' share/man bin lib* | sort -u)
+	((${#pages[@]} > 3))
+	for page in "${pages[@]}"; do [[ -s share/doc/bysyscall/docs/$page ]]; done
 }
 
 @test "a clone, make and make install do the main job" {

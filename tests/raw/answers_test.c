@@ -15,16 +15,17 @@ static void ask_inline(void)
 	geteuid();
 }
 
+static bool makes_no_syscall(task_body *ask)
+{
+	struct spy_cell *cell = spy_begin();
+
+	ask();
+	return spy_proves_bypass(cell);
+}
+
 static bool is_bypassed(task_body *ask)
 {
-	for (int attempt = 0; attempt < 10000; attempt++) {
-		struct spy_cell *cell = spy_begin();
-
-		ask();
-		if (!spy_end(cell))
-			return true;
-	}
-	return false;
+	return SOON(makes_no_syscall(ask), 1);
 }
 
 static void ask_libcs_clock(void)

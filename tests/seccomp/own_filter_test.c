@@ -217,8 +217,8 @@ static void free_maps_for_ever(void)
 		CHECK_OK(close((int)sys(SYS_bpf, BPF_MAP_CREATE, &large, sizeof(large))));
 }
 
-/* The kernel's worker that frees a map looks like a hook when it is preempted. */
-TEST(a_filter_that_comes_while_a_hook_may_be_skipped_is_examined_afterwards)
+/* The kernel's worker that frees a map is preempted with migration disabled, as a hook can be. */
+TEST(filters_that_come_while_the_kernel_frees_maps_refuse_no_more_than_they_say)
 {
 	pid_t freers[2];
 

@@ -65,12 +65,8 @@ static unsigned int needs_for(const struct call_pattern *row)
 
 static void count_whether_bypassed(const struct call_pattern *row)
 {
-	bool is_bypassed = false;
+	const bool is_bypassed = SOON(compare_by_number(row->number), 1);
 
-	for (int tries = 0; tries < MANY_CALLS && !is_bypassed; tries++) {
-		is_bypassed = compare_by_number(row->number);
-		sys(SYS_sched_yield);
-	}
 	__atomic_add_fetch(is_bypassed ? &client->bypassed : &client->missed, 1, __ATOMIC_RELAXED);
 }
 

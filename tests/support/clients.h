@@ -117,9 +117,8 @@ static inline pid_t start_client(enum setting setting, task_body *body)
 }
 
 /*
- * For a client of run_client(). The daemon assumes the worst of a filter that comes while a hook is
- * skipped, and a filtered stranger can share our fork group's count. Neither happens time after
- * time.
+ * For a client of run_client(). A hook may be skipped just as a filter comes, which revokes the
+ * slot, and a filtered stranger can share our fork group's count. Neither happens time after time.
  */
 static inline void try_again_unless(bool is_served)
 {

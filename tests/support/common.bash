@@ -25,11 +25,18 @@ count_syscalls() {
 	grep -cv 'resumed>' "$log" || true
 }
 
-# Runs the cases of C files, named without "_test.c". WRAPPER goes before each case's command.
+# Runs the cases of C files, named without "_test.c". WRAPPER goes before each case's command. A
+# case may be skipped only if it needs the daemon's commands, or if it is skipped unwrapped too.
 suites_pass() {
+	local program skipped
 	for suite; do
-		run -0 "$BUILD/tests/runner" "$BUILD/tests/${suite}_test"
-		[[ $output == "ok 1 "* && $output != *"not ok"* ]]
+		program=$BUILD/tests/${suite}_test
+		run -0 "$BUILD/tests/runner" "$program"
+		[[ $output != *"not ok"* ]]
+		grep -Eq '^ok [0-9]+ - \w+$' <<<"$output"
+		while read -r _ _ _ skipped _; do
+			[[ $(CASES=$skipped WRAPPER='' "$BUILD/tests/runner" "$program") == *"# SKIP"* ]]
+		done < <(grep '# SKIP' <<<"$output" | grep -v 'cannot command the daemon')
 	done
 }
 

@@ -2,9 +2,10 @@
 /* The library's answers, against the kernel's. */
 #include "test.h"
 
-/* More calls than the library's longest back-off. */
-#define PATIENCE 6000
-#define MOST_NAPS 25
+/* The library's longest back-off, and the calls that enrol. */
+#define CALLS_BETWEEN_NAPS 4200
+/* Of 1 ms, 8 ms, and so on to 4 s. */
+#define MOST_NAPS 5
 
 #define FOR_EACH_PID_CALL(X) X(getpid) X(gettid) X(getppid)
 #define FOR_EACH_CRED_CALL(X) X(getuid) X(geteuid) X(getgid) X(getegid)
@@ -64,8 +65,12 @@ unsigned int servable_groups(void)
 		       : IDENTITY_GROUPS;
 }
 
-/* Returns how many calls it made. */
-static unsigned int ask(unsigned int groups)
+static unsigned int calls_in(unsigned int groups)
+{
+	return (groups & GROUP_PID ? 6 : 0) + (groups & GROUP_CREDS ? 12 : 0);
+}
+
+static void ask(unsigned int groups)
 {
 	uid_t real, effective, saved;
 
@@ -79,25 +84,35 @@ static unsigned int ask(unsigned int groups)
 		syscall(SYS_getresuid, &real, &effective, &saved);
 		syscall(SYS_getresgid, &real, &effective, &saved);
 	}
-	return (groups & GROUP_PID ? 6 : 0) + (groups & GROUP_CREDS ? 12 : 0);
+}
+
+bool may_try_again(struct trying *so_far, unsigned int calls)
+{
+	const long milliseconds = 1L << 3 * so_far->naps;
+
+	so_far->calls += calls;
+	if (so_far->calls < CALLS_BETWEEN_NAPS)
+		return true;
+	if (so_far->naps == MOST_NAPS)
+		return false;
+	sys(SYS_nanosleep,
+	    &((struct timespec){ milliseconds / 1000, milliseconds % 1000 * 1000000 }), NULL);
+	*so_far = (struct trying){ .naps = so_far->naps + 1 };
+	return true;
+}
+
+static bool are_bypassed(unsigned int groups)
+{
+	struct spy_cell *cell = spy_begin();
+
+	ask(groups);
+	return spy_proves_bypass(cell);
 }
 
 void expect_bypassed(unsigned int groups)
 {
-	bool is_bypassed = false;
-
 	expect_true_ids();
-	for (int i = 1; i < PATIENCE * MOST_NAPS && !is_bypassed; i++) {
-		struct spy_cell *cell = spy_begin();
-
-		ask(groups);
-		is_bypassed = spy_proves_bypass(cell);
-		/* Any filtered process on the machine may hash to our fork group, while it lives.
-		 */
-		if (!is_bypassed && !(i % PATIENCE))
-			sys(SYS_nanosleep, &(struct timespec){ .tv_nsec = 200000000 }, NULL);
-	}
-	CHECK(is_bypassed);
+	CHECK(SOON(are_bypassed(groups), calls_in(groups)));
 	expect_true_ids();
 }
 
@@ -107,13 +122,13 @@ void expect_not_bypassed(unsigned int groups)
 				       SYS_getuid,  SYS_geteuid,   SYS_getgid,
 				       SYS_getegid, SYS_getresuid, SYS_getresgid };
 	struct spy_cell *cell;
-	unsigned int asked, made = 0;
+	unsigned int made = 0;
 
 	expect_true_ids();
 	cell = spy_begin();
-	asked = ask(groups);
+	ask(groups);
 	spy_end(cell);
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
 		made += spy_count(cell, numbers[i]);
-	CHECK_EQ(made, asked);
+	CHECK_EQ(made, calls_in(groups));
 }

@@ -9,7 +9,7 @@
 
 #include "spy.bpf.skel.h"
 
-#define TIMEOUT_SECONDS 240
+#define TIMEOUT_SECONDS (getenv("IN_GUEST") ? 600 : 120)
 
 static void die(const char *what)
 {

@@ -93,6 +93,26 @@ bool spy_proves_bypass(struct spy_cell *cell);
 unsigned int spy_count(const struct spy_cell *cell, int number);
 
 /* ids.c */
+struct trying {
+	unsigned int calls, naps;
+};
+
+bool may_try_again(struct trying *so_far, unsigned int calls);
+
+/*
+ * Whether @is_bypassed, which makes so many calls, comes true within the library's longest
+ * back-off. The daemon can refuse enrolment for a moment, so that is repeated after a few longer
+ * and longer naps.
+ */
+#define SOON(is_bypassed, calls)                                                  \
+	({                                                                        \
+		struct trying so_far = { 0 };                                     \
+		bool is_so;                                                       \
+		while (!(is_so = (is_bypassed)) && may_try_again(&so_far, calls)) \
+			continue;                                                 \
+		is_so;                                                            \
+	})
+
 #define IDENTITY_GROUPS (GROUP_PID | GROUP_CREDS)
 
 /* Every call, by name and by number, gives what an inline syscall does. */

@@ -6,19 +6,20 @@
 #include "../support/times.h"
 #include "probed.h"
 
+static bool clocks_make_no_syscall(void)
+{
+	struct spy_cell *cell = spy_begin();
+
+	our_clock(PROCESS);
+	our_usage(RUSAGE_SELF);
+	CHECK_OK(clock());
+	times(NULL);
+	return spy_proves_bypass(cell);
+}
+
 static bool clocks_are_bypassed(void)
 {
-	for (int attempt = 0; attempt < 20000; attempt++) {
-		struct spy_cell *cell = spy_begin();
-
-		our_clock(PROCESS);
-		our_usage(RUSAGE_SELF);
-		CHECK_OK(clock());
-		times(NULL);
-		if (!spy_end(cell))
-			return true;
-	}
-	return false;
+	return SOON(clocks_make_no_syscall(), 4);
 }
 
 static void expect_success_of(pid_t child)

@@ -136,15 +136,25 @@ TEST(bytes_that_cannot_be_delivered_bring_a_reset_and_never_a_clean_end, IO("bat
 }
 
 /* Loopback passes a megabyte, and then holds datagrams, which stay charged to their socket. */
+static void slow_loopback_down(void)
+{
+	_exit(!!system(
+		"tc qdisc add dev lo root tbf rate 40kbit burst 1mb limit 16mb 2>/dev/null"));
+}
+
 TEST(a_full_udp_buffer_brings_eagain_and_never_blocks, IO("udp"))
 {
 	long start;
-	int sent = 0;
+	int sent = 0, status;
 
 	enter_private_network();
-	if (system("tc qdisc add dev lo root tbf rate 40kbit burst 1mb limit 16mb 2>/dev/null"))
+	/* After a spawn that it sees, the library rests. The turns meanwhile could use up the
+	 * megabyte. */
+	CHECK_OK(waitpid(start_inline_fork(slow_loopback_down, 0), &status, 0));
+	if (status)
 		skip("tc cannot slow loopback down");
-	start_queued_replies();
+	open_udp();
+	CHECK(replies_get_queued(FEW_TURNS));
 	start = milliseconds_now();
 	for (int refused = 0; refused < 100; sent++) {
 		if (reply_to(0, block, 1200) < 0) {
