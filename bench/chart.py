@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: MIT
 """Draws the headline speed-ups as bars, on a logarithmic scale. A whisker spans a row's runs."""
 
-import json
 import math
 from collections.abc import Iterable
 from html import escape
 from pathlib import Path
+
+from rig import Result
 
 WIDTH, LEFT, TOP, ROW = 720, 250, 44, 24
 DECADE = 210
@@ -23,11 +24,8 @@ def whisker(left: int, right: int, y: int) -> str:
     return f'<path d="M{left} {y - 5}v10m0 -5H{right}m0 -5v10" stroke="black" fill="none"/>'
 
 
-def draw(sources: Iterable[Path], target: Path) -> None:
-    bars: list[tuple[str, float, list[float] | None]] = [
-        (result["headline"], result["figure"], result.get("spread"))
-        for source in sources if source.exists()
-        for result in json.loads(source.read_text()) if result["headline"]]
+def draw(results: Iterable[Result], target: Path) -> None:
+    bars = [(each.headline, each.figure, each.spread) for each in results if each.headline]
     bars.sort(key=lambda bar: -bar[1])
     bottom = TOP + ROW * len(bars)
     shapes = ['<rect width="100%" height="100%" fill="white"/>',

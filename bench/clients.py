@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import Protocol
@@ -79,7 +80,8 @@ class Wrk:
         for server in servers if self.scheme == "http" else ():
             check_status(server)
         before_timing()
-        return [wrk_slice(prefix, self, server) for _ in range(rounds) for server in servers]
+        steps = (partial(wrk_slice, prefix, self, server) for server in servers)
+        return [part for parts in rig.in_random_order(rounds, *steps) for part in parts]
 
 
 def check_status(server: Instance) -> None:

@@ -132,13 +132,13 @@ def change(runs: list[Run], quantity: Quantity, show: Callable[[float], str]) ->
     """The native median, and that scaled by our ratio to it, so that it agrees with the result."""
     native = median(quantity(part) for run in runs for part in run.native)
     ours = native * median(ratio(quantity, run.native, run.ours) for run in runs)
-    return f"{show(native)} → {show(ours)}"
+    return f"{show(native)}→{show(ours)}"
 
 
 def busy(runs: list[Run], cpu: Quantity) -> str:
     native = median(cpu(part) / part.elapsed for run in runs for part in run.native)
     ours = median(cpu(part) / part.elapsed for run in runs for part in run.ours)
-    return f"{native:.0%} → {ours:.0%}"
+    return f"{native:.0%}→{ours:.0%}"
 
 
 def thousands(value: float) -> str:
@@ -177,11 +177,8 @@ def compare(label: str, setup: Setup, least: float = NO_LOSS, headline: str | No
             runs.append(time_run(setup, servers, seconds))
             if index == 0:
                 native, ours = (profile(setup, server) for server in servers[:2])
-    saved = 1 - median(ratio(cpu_per_request, run.native, run.ours) for run in runs)
-    estimated = native.advice.get(setup.modes.split(",")[-1], 0)
     return result(f"{label}, `{setup.modes}`", runs, {
-        "Saved (estimate)": f"{round(saved * 100)}% ({estimated:.0%})",
-        "Syscalls": f"{native.syscalls:.1f} → {ours.syscalls:.1f}",
+        "Syscalls": f"{native.syscalls:.1f}→{ours.syscalls:.1f}",
         "p99, ms": change(runs, lambda part: part.p99, lambda value: number(value / 1e6)),
     }, least, headline)
 

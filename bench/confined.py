@@ -13,7 +13,6 @@ from rig import COMMAND, LIBRARY, Result, duration, in_turns
 
 CONFINE = str(rig.BUILD / "tests" / "fixtures" / "confine"), "docker"
 CONTAIN = "unshare", "--pid", "--fork", *CONFINE
-CALLS = ("getpid", "getppid", "getuid", "getresuid", "syscall_gettid")
 
 
 @contextmanager
@@ -42,17 +41,24 @@ def run(wrapper: tuple[str, ...], preload: str, name: str, *arguments: str) -> l
     return rig.numbers(*wrapper, "env", f"LD_PRELOAD={preload}", rig.program(name), *arguments)
 
 
-def per_call() -> Iterator[Result]:
+def calls_in_a_container(*names: str) -> Iterator[Result]:
     def cost(wrapper: tuple[str, ...], name: str) -> rig.Measurement:
         return lambda: run(wrapper, LIBRARY, "calls", name, "1")[0]
 
     with broker():
-        for name in CALLS:
+        for name in names:
             free, confined = in_turns(5, cost((), name), cost(CONTAIN, name))
             label = name.replace("_", "(SYS_") + ")" * ("_" in name)
-            yield Result(f"`{label}`", "", "", confined / free, "x", most=1.1,
-                         columns={"Unconfined": duration(free), "In a container":
-                                  duration(confined)})
+            yield Result(f"`{label}`: on the host, and in a container", duration(free),
+                         duration(confined), confined / free, "x", most=1.1)
+
+
+def per_call() -> Iterator[Result]:
+    yield from calls_in_a_container("getpid")
+
+
+def other_calls() -> Iterator[Result]:
+    yield from calls_in_a_container("getppid", "getuid", "getresuid", "syscall_gettid")
 
 
 def connecting() -> Iterator[Result]:
@@ -63,13 +69,12 @@ def connecting() -> Iterator[Result]:
         for where, wrapper in places.items():
             empty, ours = rig.numbers(*wrapper, rig.program("startup"), "/bin/true", "",
                                       *environments)
-            columns = {"Empty preload": duration(empty), "With bysyscall": duration(ours)}
+            costs = duration(empty), duration(ours)
             if wrapper:
-                yield Result(f"an exec of `true`{where}", "", "", (ours - empty) / 1e3,
-                             " µs added", most=120, columns=columns)
+                yield Result(f"an exec of `true`{where}", *costs, (ours - empty) / 1e3,
+                             " µs added", most=120)
             else:
-                yield Result("an exec of `true`", "", "", ours / empty, "x", most=1.1,
-                             columns=columns)
+                yield Result("an exec of `true`", *costs, ours / empty, "x", most=1.1)
 
 
 def hung_broker() -> Iterator[Result]:
@@ -89,11 +94,13 @@ def hung_broker() -> Iterator[Result]:
 
 def first_calls() -> Iterator[Result]:
     with broker():
-        turns = [[run(CONTAIN, each, "first_call") for each in ("", LIBRARY)] for _ in range(301)]
+        turns = rig.in_random_order(301, lambda: run(CONTAIN, "", "first_call"),
+                                    lambda: run(CONTAIN, LIBRARY, "first_call"))
     for column, whose in enumerate(("process", "thread")):
         native, ours = (statistics.median(turn[side][column] for turn in turns) for side in (0, 1))
         yield Result(f"a {whose}'s first call, in a container", duration(native), duration(ours),
                      (ours - native) / 1e3, " µs added")
 
 
-BENCHMARKS = (per_call, connecting, hung_broker, first_calls)
+BENCHMARKS = (per_call, connecting, hung_broker)
+EXTRAS = (other_calls, first_calls)

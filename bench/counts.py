@@ -7,6 +7,7 @@ tests/vm/bench runs it in a guest with one CPU, where a nanosecond is an instruc
 
 import json
 import os
+import random
 import statistics
 import sys
 import time
@@ -62,7 +63,7 @@ def main() -> None:
     names = [name for name, *_ in OPERATIONS]
     samples: dict[tuple[str, str], list[float]] = {}
     for _ in range(ROUNDS):
-        for state in "stopped", "stopped again", "started":
+        for state in random.sample(("stopped", "stopped again", "started"), 3):
             if state == "started":
                 rig.start_daemon("--hooks", "fentry")
             else:
@@ -74,14 +75,14 @@ def main() -> None:
     STATISTICS.write_text("0")
     rig.stop_daemon()
 
-    print("| Operation | Hook runs | Stopped | Stopped again | Started | Added | Hooks |")
-    print("| --- " * 7 + "|")
+    print("| Operation | Hook runs | Instructions | Noise | Added |")
+    print("| --- " * 5 + "|")
     for name, label, *_ in OPERATIONS:
         stopped, again, started = (round(statistics.median(samples[name, state]))
                                    for state in ("stopped", "stopped again", "started"))
-        hooks = ", ".join(f"`{hook}` {count:g}" for hook, count in runs[name].items())
-        print(f"| {label} | {sum(runs[name].values()):g} | {stopped:,} | {again:,} | {started:,} "
-              f"| {started - stopped:+,} ({started / stopped - 1:+.1%}) | {hooks} |")
+        print(f"| {label} | {sum(runs[name].values()):g} | {stopped:,} | {again - stopped:+,} "
+              f"| {started - stopped:+,} ({started / stopped - 1:+.1%}) |")
+        print(", ".join(f"{hook} {count:g}" for hook, count in runs[name].items()))
 
 
 if __name__ == "__main__":

@@ -22,28 +22,38 @@ def compare(rounds: int, cost: Callable[[str], rig.Measurement]) -> tuple[float,
     return native, ours
 
 
+def process_call(name: str, threads: int = 1, busy: int = 1) -> Result:
+    costs = compare(3, lambda p: call_cost(name, busy, threads - busy, p))
+    company = f", {threads} threads, {busy} calling" if threads > 1 else ""
+    return speedup(PROCESS_CALLS[name] + company, *costs, 8,
+                   "getrusage" if (name, threads) == ("getrusage_self", 1) else None,
+                   rig.beside_floor("monotonic_clock")[1])
+
+
 def per_call() -> Iterator[Result]:
-    yield speedup("thread CPU clock", *compare(5, lambda p: call_cost("thread_clock", preload=p)),
-                  15, "thread CPU clock")
+    native, cost = compare(5, lambda p: call_cost("thread_clock", preload=p))
+    rig.start_daemon(*GROUPS)
     ours, vdso = rig.beside_floor("thread_clock")
-    yield Result("the same, against the vDSO's `CLOCK_MONOTONIC`", duration(vdso), duration(ours),
+    yield speedup("thread CPU clock", native, cost, 15, "thread CPU clock", cost * vdso / ours)
+    yield Result("`CLOCK_MONOTONIC`, and the thread CPU clock", duration(vdso), duration(ours),
                  ours / vdso, "x its time", most=1.5)
     ours, vdso = rig.beside_floor("monotonic_clock")
     yield Result("`CLOCK_MONOTONIC` through the wrapper", duration(vdso), duration(ours),
                  ours - vdso, " ns added", most=2)
-    for name, label in PROCESS_CALLS.items():
-        for threads, busy in ((1, 1), (2, 2), (200, 2)):
-            costs = compare(3, lambda p: call_cost(name, busy, threads - busy, p))
-            yield speedup(f"{label}, {threads} alive, {busy} calling", *costs, 8,
-                          "getrusage" if (name, threads) == ("getrusage_self", 1) else None)
+    yield from map(process_call, ("process_clock", "getrusage_self", "times"))
+    yield process_call("getrusage_self", 200, 2)
+
+
+def other_calls() -> Iterator[Result]:
+    for name in PROCESS_CALLS:
+        yield from (process_call(name, *company) for company in ((1, 1), (2, 2), (200, 2)))
 
 
 def error() -> Iterator[Result]:
     rig.start_daemon(*GROUPS)
     for label, threads in (("idle", 1), ("4 threads a CPU", 4 * len(os.sched_getaffinity(0)))):
         errors = rig.numbers(rig.program("clock_error"), str(threads), preload=LIBRARY)
-        spread = ", ".join(f"{name} {duration(error)}" for name, error
-                           in zip(("p50", "p99", "p99.9", "p99.99", "max"), errors))
+        spread = f"median {duration(errors[0])}, most {duration(errors[-1])}"
         yield Result(f"thread clock's error, {label}", "", spread, errors[2] / 1e3,
                      " µs at p99.9", most=100)
 
@@ -76,8 +86,7 @@ def git() -> Iterator[Result]:
         rig.output(*command, "add", "--", ":(glob)*.py", ":(glob)*/*.py")
         argv = *command, "grep", "--cached", "--count", "--threads=1", "e"
         yield speedup("control: `git grep`",
-                      *compare(31, lambda p: lambda: rig.wall_time(*argv, preload=p)),
-                      headline="git (control)")
+                      *compare(15, lambda p: lambda: rig.wall_time(*argv, preload=p)))
 
 
 def redis() -> Iterator[Result]:
@@ -87,8 +96,8 @@ def redis() -> Iterator[Result]:
                         "--dir", "/run", port=port, preload=preload):
             return rig.wall_time("redis-benchmark", "-p", str(port), "-t", "get", "-n", "50000")
 
-    yield speedup("control: redis, 50,000 GETs", *compare(21, lambda p: lambda: cost(p)),
-                  headline="redis (control)")
+    yield speedup("control: redis, 50,000 GETs", *compare(9, lambda p: lambda: cost(p)))
 
 
 BENCHMARKS = (per_call, error, yappi, rocksdb, git, redis)
+EXTRAS = (other_calls,)

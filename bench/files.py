@@ -37,31 +37,45 @@ def preads(*arguments: object) -> Callable[[Prefix], float]:
     return lambda prefix: numbers(*prefix, program("preads"), *map(str, arguments))[0]
 
 
-def hot_reads() -> Iterator[Result]:
+def hot_reads_of(*sizes: int) -> Iterator[Result]:
     with large_file("/dev/shm") as path:
-        for size, least in ((1024, 2.5), (64, 1.8), (256, 1.8), (4096, 1.8)):
+        for size in sizes:
             yield speedup(f"{size:,} B `pread`, {FILE_MIB} MiB in `/dev/shm`, warm",
-                          *compare(5, preads(path, size, 500000, 500000)), least,
-                          "1 KiB pread" if size == 1024 else None)
+                          *compare(5, preads(path, size, 500000, 500000)),
+                          2.5 if size == 1024 else 1.8, "1 KiB pread" if size == 1024 else None)
+
+
+def hot_reads() -> Iterator[Result]:
+    yield from hot_reads_of(1024, 4096)
+
+
+def small_reads() -> Iterator[Result]:
+    yield from hot_reads_of(64, 256)
+
+
+def fio_in(label: str, folder: str) -> Iterator[Result]:
+    with large_file(folder) as path:
+        def cost(prefix: Prefix, *engine: str) -> rig.Measurement:
+            argv = (*prefix, "fio", "--name=bench", f"--filename={path}", "--rw=randread",
+                    "--bs=1k", "--time_based", "--runtime=1", "--ramp_time=1", "--invalidate=0",
+                    "--norandommap", "--gtod_reduce=1", "--output-format=json", *engine)
+            return lambda: 1e9 / float(json.loads(rig.output(*argv))["jobs"][0]["read"]["iops"])
+
+        native, ours, mapped, ring = in_turns(
+            3, stopped(cost((), "--ioengine=psync")),
+            started(cost(READ, "--ioengine=psync"), *WITH_FILES),
+            stopped(cost((), "--ioengine=mmap")),
+            stopped(cost((), "--ioengine=io_uring", "--iodepth=32")))
+        yield speedup(f"fio psync, random 1 KiB, {label}", native, ours, 2.2, "fio", mapped)
+        yield speedup("the same, against fio's io_uring at depth 32", ring, ours, 1)
 
 
 def fio() -> Iterator[Result]:
-    for label, folder in (("tmpfs", "/dev/shm"), ("page cache", "/var/tmp")):
-        with large_file(folder) as path:
-            def cost(prefix: Prefix, *engine: str) -> float:
-                report = rig.output(*prefix, "fio", "--name=bench", f"--filename={path}",
-                                    "--rw=randread", "--bs=1k", "--time_based", "--runtime=1",
-                                    "--ramp_time=1", "--invalidate=0", "--norandommap",
-                                    "--gtod_reduce=1", "--output-format=json",
-                                    *(engine or ("--ioengine=psync",)))
-                return 1e9 / float(json.loads(report)["jobs"][0]["read"]["iops"])
+    yield from fio_in("tmpfs", "/dev/shm")
 
-            native, ours = compare(7, cost)
-            yield speedup(f"fio psync, random 1 KiB, {label}", native, ours, 2.2,
-                          "fio" if label == "tmpfs" else None)
-            rig.stop_daemon()
-            yield speedup("the same, against fio's io_uring at depth 32",
-                          cost((), "--ioengine=io_uring", "--iodepth=32"), ours, 1)
+
+def fio_on_disk() -> Iterator[Result]:
+    yield from fio_in("page cache", "/var/tmp")
 
 
 def sqlite() -> Iterator[Result]:
@@ -71,7 +85,7 @@ def sqlite() -> Iterator[Result]:
                    "select value, randomblob(100) from generate_series(1, 2000000)")
         argv = *command, ("select sum(length(text)) from generate_series(1, 1000000) "
                           "cross join t on id = 1 + value * 1299709 % 2000000")
-        native, ours = compare(7, lambda prefix: rig.cpu_time(*prefix, *argv))
+        native, ours = compare(5, lambda prefix: rig.cpu_time(*prefix, *argv))
         yield speedup("sqlite3, a million random lookups", native, ours, 1.5, "sqlite3 lookups")
 
 
@@ -90,9 +104,9 @@ def losing_cases() -> Iterator[Result]:
     with large_file("/var/tmp") as path:
         yield speedup("2,000 scattered reads", *pair(41, preads(path, 1024, 2000)), 0.95)
         yield speedup("20,000 scattered reads", *pair(21, preads(path, 1024, 20000)), 0.95)
-        yield speedup("a cold file", *pair(21, cold), 0.95)
+        yield speedup("a cold file", *pair(11, cold), 0.95)
     argv = "grep", "-rc", "bysyscall\\|include", "/usr/include"
-    yield speedup("no hot file: `grep -r`", *pair(21, lambda p: rig.wall_time(*p, *argv)), 0.95)
+    yield speedup("no hot file: `grep -r`", *pair(11, lambda p: rig.wall_time(*p, *argv)), 0.95)
 
 
 def profiler() -> Iterator[Result]:
@@ -105,3 +119,4 @@ def profiler() -> Iterator[Result]:
 
 
 BENCHMARKS = (hot_reads, fio, sqlite, losing_cases, profiler)
+EXTRAS = (small_reads, fio_on_disk)

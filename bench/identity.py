@@ -13,20 +13,29 @@ from rig import LIBRARY, Result, call_cost, duration, in_turns, started, stopped
 PINS = Path("/sys/fs/bpf/bysyscall")
 TABLES = Path("/run/bysyscall-broker/bpf/private/tables")
 HOT_CALLS = ("getpid", "gettid", "getuid", "geteuid")
-OTHER_CALLS = ("getppid", "getgid", "getegid", "getresuid", "getresgid", "syscall_gettid",
-               "syscall_getuid")
+
+
+def calls_beside_floor(*names: str, threads: int = 1) -> Iterator[Result]:
+    for name in names:
+        [[(native, _), (ours, floor)]] = rig.in_random_order(
+            1, stopped(lambda: rig.beside_floor(name, threads, "")),
+            started(lambda: rig.beside_floor(name, threads)))
+        label = name.replace("_", "(SYS_") + ")" * ("_" in name)
+        yield Result(f"`{label}`" + ", two threads" * (threads - 1), "", "", ours / floor,
+                     "x the floor", most=1.3 if name in HOT_CALLS else 2,
+                     columns={"Without": duration(native), "With": duration(ours),
+                              "Floor": duration(floor)})
 
 
 def per_call() -> Iterator[Result]:
-    rig.stop_daemon()
-    native = {name: call_cost(name)() for name in HOT_CALLS + OTHER_CALLS}
-    rig.start_daemon()
-    for name, threads in [(name, 1) for name in native] + [(name, 2) for name in HOT_CALLS]:
-        ours, floor = rig.beside_floor(name, threads)
-        label = name.replace("_", "(SYS_") + ")" * ("_" in name)
-        yield Result(f"`{label}`" + ", two threads" * (threads - 1),
-                     f"{duration(native[name])}; floor {duration(floor)}", duration(ours),
-                     ours / floor, "x the floor", most=1.3 if name in HOT_CALLS else 2)
+    yield from calls_beside_floor("getpid", "getuid", "getppid", "getresuid", "syscall_gettid")
+    yield from calls_beside_floor("getpid", threads=2)
+
+
+def other_calls() -> Iterator[Result]:
+    yield from calls_beside_floor("gettid", "geteuid", "getgid", "getegid", "getresgid",
+                                  "syscall_getuid")
+    yield from calls_beside_floor(*HOT_CALLS[1:], threads=2)
 
 
 def whole_process() -> Iterator[Result]:
@@ -38,8 +47,8 @@ def whole_process() -> Iterator[Result]:
 
 def first_calls() -> Iterator[Result]:
     rig.start_daemon()
-    runs = [[rig.numbers(rig.program("first_call"), preload=each) for each in ("", LIBRARY)]
-            for _ in range(301)]
+    runs = rig.in_random_order(301, lambda: rig.numbers(rig.program("first_call")),
+                               lambda: rig.numbers(rig.program("first_call"), preload=LIBRARY))
     for column, (whose, most) in enumerate((("process", 50), ("thread", 10))):
         native, ours = (statistics.median(run[side][column] for run in runs) for side in (0, 1))
         yield Result(f"a {whose}'s first call", duration(native), duration(ours),
@@ -67,7 +76,7 @@ def recovery() -> Iterator[Result]:
                                            preload=LIBRARY)[0])
 
     few, many = in_turns(5, cost(80), cost(8000))
-    yield Result("a thread's first call after a reload, among 80 threads and among 8,000",
+    yield Result("the same after a reload: among 80 threads, and 8,000",
                  duration(few), duration(many), many / few, "x", most=2)
 
 
@@ -89,9 +98,10 @@ def openssl() -> Iterator[Result]:
         argv = "openssl", "speed", "-mr", "-seconds", "1", "-bytes", "16", "rand"
         return lambda: 16e9 / float(rig.output(*argv, preload=preload).split(":")[-1])
 
-    native, ours = in_turns(15, stopped(cost("")), started(cost(LIBRARY), "--calls", "pid"))
+    native, ours = in_turns(7, stopped(cost("")), started(cost(LIBRARY), "--calls", "pid"))
     yield rig.speedup("`openssl speed -bytes 16 rand`, `--calls pid`", native, ours, 1.2,
                       "openssl rand")
 
 
-BENCHMARKS = (per_call, whole_process, first_calls, recovery, capacity, openssl)
+BENCHMARKS = (per_call, whole_process, openssl, first_calls, recovery, capacity)
+EXTRAS = (other_calls,)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import rig
-from rig import LIBRARY, Result, call_cost, duration, in_turns, program
+from rig import LIBRARY, Result, call_cost, duration, in_turns, program, started, stopped
 
 SOURCES = Path(__file__).resolve().parent.parent
 EMPTY = program("preloads/empty.so")
@@ -27,45 +27,42 @@ done
 """
 
 
+def bystanders_under(*options: str) -> Iterator[Result]:
+    def costs() -> list[float]:
+        return [call_cost(name)() for name, *_ in OPERATIONS]
+
+    rounds = rig.in_random_order(15, stopped(costs), started(costs, *options), stopped(costs),
+                                 started(costs, "--calls", "pid,creds,cputime,files"))
+    for index, (_, label, most, most_without) in enumerate(OPERATIONS):
+        ours, again, with_files = (
+            (statistics.median(row[side][index] / row[0][index] for row in rounds) - 1) * 100
+            for side in (1, 2, 3))
+        yield Result(label, "", "", ours, "% slower", most=most_without if options else most,
+                     columns={"Stopped": duration(statistics.median(r[0][index] for r in rounds)),
+                              "Noise": f"{again:+.1f}%", "With `files`": f"{with_files:+.1f}%"})
+
+
 def bystanders() -> Iterator[Result]:
-    daemons = {"stopped": None, "default": (), "stopped again": None,
-               "no cputime": WITHOUT_CPUTIME, "with files": ("--calls", "pid,creds,cputime,files")}
-    costs: dict[tuple[str, str], list[float]] = {}
-    for _ in range(21):
-        for daemon, options in daemons.items():
-            rig.stop_daemon()
-            if options is not None:
-                rig.start_daemon(*options)
-            for name, *_ in OPERATIONS:
-                costs.setdefault((name, daemon), []).append(call_cost(name)())
+    yield from bystanders_under()
 
-    def change(name: str, daemon: str) -> float:
-        pairs = zip(costs[name, daemon], costs[name, "stopped"])
-        return (statistics.median(ours / native for ours, native in pairs) - 1) * 100
 
-    for name, label, most, most_without in OPERATIONS:
-        columns = {"Stopped": duration(statistics.median(costs[name, "stopped"])),
-                   "Stopped again": f"{change(name, 'stopped again'):+.1f}%",
-                   "With `files`": f"{change(name, 'with files'):+.1f}%"}
-        for suffix, daemon, budget in (("", "default", most),
-                                       (", without `cputime`", "no cputime", most_without)):
-            yield Result(label + suffix, "", "", change(name, daemon), "% slower", most=budget,
-                         columns=columns)
+def without_cputime() -> Iterator[Result]:
+    yield from bystanders_under(*WITHOUT_CPUTIME)
 
 
 def short_lived() -> Iterator[Result]:
     rig.start_daemon()
-    for count in (0, 1, 99, 401, 1000, 10000):
+    for count in (0, 99, 1000):
         empty, again, hot, first = rig.numbers(
             program("startup"), program("asker"), str(count), f"LD_PRELOAD={EMPTY}",
             f"LD_PRELOAD={EMPTY}", f"LD_PRELOAD={LIBRARY} BYSYSCALL_ENROL=hot",
             f"LD_PRELOAD={LIBRARY}")
-        yield Result(f"a program that asks {count:,} times, with `hot`", "", "",
-                     (hot / empty - 1) * 100, "% slower", most=1 if count < 100 else None,
+        yield Result(f"a program that asks {count:,} times", "", "",
+                     (hot / empty - 1) * 100, "% slower with `hot`",
+                     most=1 if count < 100 else None,
                      columns={"Empty preload": duration(empty),
-                              "The same again": f"{(again - empty) / 1e3:+.0f} µs",
-                              "Default": f"{(first - empty) / 1e3:+.0f} µs",
-                              "`hot`": f"{(hot - empty) / 1e3:+.0f} µs"})
+                              "Noise": f"{(again - empty) / 1e3:+.0f} µs",
+                              "Default": f"{(first - empty) / 1e3:+.0f} µs"})
 
 
 def system_wide() -> Iterator[Result]:
@@ -85,14 +82,16 @@ def system_wide() -> Iterator[Result]:
         return measure
 
     rig.start_daemon()
-    make = "sh", "-c", 'exec env -u MAKEFLAGS -u MAKELEVEL make -sj2 -C "$0" O="$PWD/build"'
-    for label, rounds, argv in (("`make` of this project", 5, (*make, str(SOURCES))),
-                                ("a shell script", 201, ("bash", "-c", SCRIPT, str(SOURCES)))):
+    make = "sh", "-c", 'exec env -u MAKEFLAGS -u MAKELEVEL make -sj2 -C "$0" O="$PWD" "$PWD/$1"'
+    for label, rounds, argv in (("`make` of the library", 5,
+                                 (*make, str(SOURCES), "libbysyscall.so")),
+                                ("a shell script", 101, ("bash", "-c", SCRIPT, str(SOURCES)))):
         native, empty, ours = in_turns(rounds,
                                        *(timed(each, *argv) for each in ("", EMPTY, LIBRARY)))
         yield Result(label, "", "", (ours / native - 1) * 100, "% slower", most=1,
                      columns={"Native": duration(native), "Empty preload": duration(empty),
-                              "With bysyscall": duration(ours)})
+                              "With": duration(ours)})
 
 
 BENCHMARKS = (bystanders, short_lived, system_wide)
+EXTRAS = (without_cputime,)

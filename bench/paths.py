@@ -73,7 +73,7 @@ def scripts() -> Iterator[Result]:
         yield speedup("SQLite selects in autocommit, with `paths,read`",
                       *compare(7, selects, (COMMAND, "run", "--io", "paths,read", "--"),
                                ("--calls", "pid,creds,cputime,files,paths")), 1.25)
-    compiler = command("cc", "-O2", "-D_GNU_SOURCE", f"-I{SOURCES}/common", "-S", "-o", "-",
+    compiler = command("cc", "-O2", "-D_GNU_SOURCE", "-S", "-o", "-",
                        f"{SOURCES}/bench/programs/load.c")
     yield speedup("no repeats: a compile", *compare(15, compiler), 0.98)
 
@@ -89,7 +89,7 @@ def web_servers() -> Iterator[Result]:
 
 def bystanders() -> Iterator[Result]:
     for name, label in ("write", "writes"), ("create", "creates"), ("rename", "renames"):
-        yield speedup(f"other programs' {label}", *compare(21, loop(name), prefix=()), 0.98)
+        yield speedup(f"other programs' {label}", *compare(15, loop(name), prefix=()), 0.98)
 
 
 def random_bytes() -> Iterator[Result]:
@@ -103,4 +103,4 @@ def random_bytes() -> Iterator[Result]:
         yield speedup(label, native, ours, least, "PHP random_bytes" if argv == php else None)
 
 
-BENCHMARKS = (hot_stat, listings, scripts, web_servers, bystanders, random_bytes)
+BENCHMARKS = (hot_stat, listings, scripts, bystanders, random_bytes, web_servers)

@@ -22,11 +22,14 @@ def median_run(*argv: str) -> list[float]:
 def per_call() -> Iterator[Result]:
     rig.start_daemon("--calls", "pid,cputime")
     ours, floor = median_run(*RAW, program("calls"), "inline_getpid")
-    yield Result("inline getpid, from the map", "", duration(ours), ours, " ns", most=5)
-    yield Result("the same, against the preload floor", duration(floor), duration(ours),
+    yield Result("inline `getpid`", "", duration(ours), ours, " ns", most=5)
+    yield Result("the same, against the floor", duration(floor), duration(ours),
                  ours / floor, "x the floor", most=2)
-    native, ours = (median_run(*run, program("calls"), "thread_clock")[0] for run in ((), RAW))
-    yield rig.speedup("thread CPU clock", native, ours)
+    clock = program("calls"), "thread_clock"
+    native, ours, vdso = in_turns(7, lambda: rig.numbers(*clock)[0],
+                                  lambda: rig.numbers(*RAW, *clock)[0],
+                                  lambda: rig.numbers(*clock)[1])
+    yield rig.speedup("thread CPU clock", native, ours, floor=vdso)
     rig.stop_daemon()
     ours, _ = median_run(*HOOKED, program("calls"), "inline_getpid")
     yield Result("a hook that answers", "", duration(ours), ours, " ns", most=8)
@@ -85,6 +88,6 @@ def other_mechanisms() -> Iterator[Result]:
         yield Result(f"for comparison: getpid hooked by {label}", duration(cost), "", cost, " ns")
 
 
-BENCHMARKS = [per_call, start_up, execs, static_programs, other_mechanisms]
-if platform.machine() != "x86_64":
-    BENCHMARKS.clear()
+HAS_RAW = platform.machine() == "x86_64"
+BENCHMARKS = [per_call, static_programs, start_up, execs] * HAS_RAW
+EXTRAS = [other_mechanisms] * HAS_RAW

@@ -3,6 +3,7 @@
 
 import json
 import os
+import random
 import resource
 import socket
 import statistics
@@ -13,12 +14,16 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 BUILD = Path(sys.argv[1]).resolve()
 COMMAND = str(BUILD / "bysyscall")
 LIBRARY = str(BUILD / "libbysyscall.so")
 
+SETTLING_SECONDS = 0.2  # the kernel detaches hooks, and frees their maps, after a grace period
+
 Measurement = Callable[[], float]
+T = TypeVar("T")
 
 
 @dataclass
@@ -33,9 +38,10 @@ class Result:
     headline: str | None = None  # its label in the chart
     spread: tuple[float, float] | None = None  # the lowest and highest figure of several runs
     columns: dict[str, str] = field(default_factory=dict)  # shown instead of baseline and ours
+    limit: float | None = None  # the figure that nothing could beat
 
     def cells(self) -> dict[str, str]:
-        return self.columns or {"Baseline": self.baseline, "With bysyscall": self.ours}
+        return self.columns or {"Without": self.baseline, "With": self.ours}
 
     def header(self) -> str:
         titles = ("Measure", *self.cells(), "Result", "Target")
@@ -44,17 +50,19 @@ class Result:
     def row(self) -> str:
         target = ""
         if self.least is not None:
-            target = f"at least {self.least:g}{self.unit}" + self.verdict(self.figure >= self.least)
+            target = f"≥{self.least:g}" + self.verdict(self.figure >= self.least)
         if self.most is not None:
-            target = f"at most {self.most:g}{self.unit}" + self.verdict(self.figure <= self.most)
+            target = f"≤{self.most:g}" + self.verdict(self.figure <= self.most)
         figure = f"{number(self.figure)}{self.unit}"
         if self.spread:
             figure += f" ({number(self.spread[0])}–{number(self.spread[1])})"
+        if self.limit:
+            figure += f", limit {number(self.limit)}{self.unit}"
         return f"| {' | '.join((self.measure, *self.cells().values(), figure, target))} |"
 
     @staticmethod
     def verdict(met: bool) -> str:
-        return "" if met else ": **missed**"
+        return "" if met else " **missed**"
 
 
 def number(value: float) -> str:
@@ -91,28 +99,36 @@ def wall_time(*argv: str, preload: str = "") -> float:
 
 
 def start_daemon(*options: str) -> None:
-    output(COMMAND, "start", *options)
+    if "restarted" in output(COMMAND, "start", *options):
+        time.sleep(SETTLING_SECONDS)
 
 
 def stop_daemon() -> None:
     if "stopped" in output(COMMAND, "stop"):
-        time.sleep(0.2)  # the kernel detaches the hooks after a grace period
+        time.sleep(SETTLING_SECONDS)
 
 
-def stopped(measurement: Measurement) -> Measurement:
-    def measure() -> float:
+def stopped(measurement: Callable[[], T]) -> Callable[[], T]:
+    def measure() -> T:
         stop_daemon()
         return measurement()
     return measure
 
 
-def started(measurement: Measurement, *options: str) -> Measurement:
-    def measure() -> float:
-        if options:
-            stop_daemon()
+def started(measurement: Callable[[], T], *options: str) -> Callable[[], T]:
+    def measure() -> T:
         start_daemon(*options)
         return measurement()
     return measure
+
+
+def in_random_order(rounds: int, *steps: Callable[[], T]) -> list[list[T]]:
+    """Each round's results, in the order of the steps. No step always follows another."""
+    def run_round() -> list[T]:
+        results = {index: steps[index]() for index in random.sample(range(len(steps)), len(steps))}
+        return [results[index] for index in range(len(steps))]
+
+    return [run_round() for _ in range(rounds)]
 
 
 def in_turns(rounds: int, *measurements: Measurement) -> Sequence[float]:
@@ -120,16 +136,17 @@ def in_turns(rounds: int, *measurements: Measurement) -> Sequence[float]:
 
     A shared machine drifts by more than many of our effects, but little within a round.
     """
-    samples = [[measure() for measure in measurements] for _ in range(rounds)]
+    samples = in_random_order(rounds, *measurements)
     baseline = statistics.median(row[0] for row in samples)
     return [baseline * statistics.median(row[column] / row[0] for row in samples)
             for column in range(len(measurements))]
 
 
 def speedup(measure: str, native: float, ours: float, least: float | None = None,
-            headline: str | None = None) -> Result:
+            headline: str | None = None, floor: float | None = None) -> Result:
+    """`floor` is the cost that no way of doing it could undercut."""
     return Result(measure, duration(native), duration(ours), native / ours, "x", least=least,
-                  headline=headline)
+                  headline=headline, limit=native / floor if floor else None)
 
 
 def slowdown(measure: str, baseline: float, ours: float, most: float | None = None) -> Result:

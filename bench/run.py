@@ -1,52 +1,55 @@
 # SPDX-License-Identifier: MIT
 """Usage: run.py BUILD_DIR [SUITE | SUITE.BENCHMARK]...
 
-Prints a Markdown table for each suite, and keeps the results in BUILD_DIR/bench/SUITE.json.
-Draws the headline results in BUILD_DIR/bench/speedups.svg.
+Prints a Markdown table for each suite. With no names it runs them all, and writes the page
+BUILD_DIR/bench/performance.md and its chart. A suite's EXTRAS run only when they are named.
 RUNS in the environment says how many times each socket row is measured.
 """
 
-import dataclasses
 import importlib
-import json
-import platform
 import sys
+from collections.abc import Callable, Iterator
 
-import chart
+import page
 import rig
+from rig import Result
 
 SUITES = ("identity", "confined", "others", "cputime", "raw", "files", "paths", "sockets",
           "advice")
 
+Benchmark = Callable[[], Iterator[Result]]
 
-def run(suite: str, only: str) -> None:
-    print(f"\n{suite}, on Linux {platform.release()}")
-    results = []
-    header = ""
-    for benchmark in importlib.import_module(suite).BENCHMARKS:
-        for result in benchmark() if only in ("", benchmark.__name__) else ():
-            if result.header() != header:
-                header = result.header()
-                print(f"\n{header}")
-            print(result.row(), flush=True)
-            results.append(dataclasses.asdict(result))
-    if not only:
-        (rig.BUILD / "bench" / f"{suite}.json").write_text(json.dumps(results, indent=1))
+
+def benchmarks_named(name: str) -> list[Benchmark]:
+    suite, _, only = name.partition(".")
+    if suite not in SUITES:
+        sys.exit(f"there is no suite '{suite}'; choose from {', '.join(SUITES)}")
+    module = importlib.import_module(suite)
+    known = {each.__name__: each for each in (*module.BENCHMARKS, *getattr(module, "EXTRAS", ()))}
+    if only and only not in known:
+        sys.exit(f"{suite} has no benchmark '{only}'; choose from {', '.join(known)}")
+    return [known[only]] if only else list(module.BENCHMARKS)
+
+
+def run(name: str, benchmarks: list[Benchmark]) -> list[Result]:
+    results: list[Result] = []
+    print(f"\n{name}")
+    for benchmark in benchmarks:
+        for result in benchmark():
+            print(page.next_row(results, result), flush=True)
+            results.append(result)
+    return results
 
 
 def main() -> None:
-    wanted = [name.partition(".") for name in " ".join(sys.argv[2:] or SUITES).lower()
-              .replace(",", " ").split()]
-    for suite, _, _ in wanted:
-        if suite not in SUITES:
-            sys.exit(f"there is no suite '{suite}'; choose from {', '.join(SUITES)}")
+    names = " ".join(sys.argv[2:]).lower().replace(",", " ").split()
+    wanted = {name: benchmarks_named(name) for name in names or SUITES}
     try:
-        for suite, _, only in wanted:
-            run(suite, only)
+        results = {name: run(name, benchmarks) for name, benchmarks in wanted.items()}
     finally:
         rig.stop_daemon()
-    chart.draw([rig.BUILD / "bench" / f"{suite}.json" for suite in SUITES],
-               rig.BUILD / "bench" / "speedups.svg")
+    if not names:
+        page.write(results, rig.BUILD / "bench")
 
 
 if __name__ == "__main__":

@@ -34,7 +34,6 @@ def servers() -> Iterator[Result]:
     yield compare("nginx, `tcp_nopush on`", Setup(nginx("tcp_nopush on;"), BOTH, get()), 1.3)
     yield compare("lighttpd", Setup(LIGHTTPD, BOTH, get()), 1.15, "lighttpd, --io coalesce,batch")
     yield compare("redis GET", Setup(REDIS, "batch", GET_KEY), 1.15, "redis, --io batch")
-    yield compare("redis after a BGSAVE", Setup(REDIS_AFTER_BGSAVE, "batch", GET_KEY), 1.15)
 
 
 def wrk() -> Iterator[Result]:
@@ -43,8 +42,7 @@ def wrk() -> Iterator[Result]:
     rig.stop_daemon()
     # wrk's slices are longer, so a run needs more time for enough of them.
     yield compare("nginx under wrk", Setup(nginx(), "coalesce", Wrk()), 1.25, seconds=13)
-    yield compare("nginx under wrk", Setup(nginx(), BOTH, Wrk()), 1.5,
-                  "nginx (wrk), --io coalesce,batch", seconds=13)
+    yield compare("nginx under wrk", Setup(nginx(), BOTH, Wrk()), 1.5, seconds=13)
     yield compare("lighttpd under wrk", Setup(LIGHTTPD, BOTH, Wrk()), 1.15, seconds=13)
 
 
@@ -60,6 +58,11 @@ def proxies() -> Iterator[Result]:
 def datagrams() -> Iterator[Result]:
     rig.stop_daemon()
     yield compare("UDP echo", Setup(udp_echo(), "udp", DATAGRAM))
+
+
+def after_forks() -> Iterator[Result]:
+    rig.stop_daemon()
+    yield compare("redis after a BGSAVE", Setup(REDIS_AFTER_BGSAVE, "batch", GET_KEY), 1.15)
     yield compare("UDP echo after a fork", Setup(udp_echo("shared"), "udp", DATAGRAM))
 
 
@@ -105,4 +108,5 @@ def factors() -> Iterator[Result]:
         yield compare_cpu_use("under wrk", replace(usual, client=Wrk()), seconds=10)
 
 
-BENCHMARKS = (servers, wrk, proxies, datagrams, no_gain, backlogs, factors)
+BENCHMARKS = (servers, proxies, datagrams, no_gain, backlogs)
+EXTRAS = (wrk, after_forks, factors)

@@ -3,7 +3,7 @@
 BENCH_PRELOADS := $(patsubst %.c,$(O)/%.so,$(wildcard bench/preloads/*.c))
 BENCH_PROGRAMS := $(patsubst %.c,$(O)/%,$(wildcard bench/programs/*.c $(if $(HAS_RAW),bench/x86_64/*.c)))
 
-.PHONY: bench bench-vm bench-programs
+.PHONY: bench bench-vm bench-docs bench-programs
 bench:
 	@scripts/install-deps build bench
 	@$(BUILD_AS_USER) bench-programs
@@ -13,6 +13,10 @@ bench-vm:
 	@scripts/install-deps build vm
 	@$(BUILD_AS_USER) all $(O)/bench/programs/calls
 	BUILD=$(O) tests/vm/bench $(KERNEL)
+
+bench-docs: bench-vm
+	@$(MAKE) bench SUITES=
+	scripts/as-owner cp $(O)/bench/performance.md $(O)/bench/speedups.svg docs
 
 bench-programs: all $(BENCH_PRELOADS) $(BENCH_PROGRAMS) $(O)/tests/fixtures/confine
 

@@ -100,9 +100,12 @@ static int time_backlogs(bool raw)
 		sides[i].fd =
 			bound_socket(raw ? SOCK_RAW : SOCK_DGRAM,
 				     raw ? EXPERIMENTAL_PROTOCOL + i : 0, 0, &sides[i].address);
-	for (int burst = 0; burst < 2 * BURSTS; burst++) {
-		struct side *side = &sides[burst % 2];
+	for (int burst = 0, order[2]; burst < 2 * BURSTS; burst++) {
+		struct side *side;
 
+		if (!(burst % 2))
+			shuffle(order, 2);
+		side = &sides[order[burst % 2]];
 		fd = side->fd;
 		receive_from = dlsym(side->library, "recvfrom");
 		send_to = dlsym(side->library, "sendto");

@@ -24,6 +24,7 @@
 #define SLICE 40e6
 #define MOST_SERVERS 4
 #define MOST_CONNECTIONS 256
+#define LONGEST_LINE 256
 #define PATIENCE_SECONDS 5
 #define MOST_SAMPLES (1 << 20)
 
@@ -191,7 +192,7 @@ static long run_slice(struct server *server, double end)
 	return responses;
 }
 
-static void time_slice(struct server *server)
+static void time_slice(struct server *server, char line[LONGEST_LINE])
 {
 	long warm_up = run_slice(server, now() + SLICE / 10);
 	double server_cpu = cpu_time(server->clock), own_cpu = cpu_time(CLOCK_PROCESS_CPUTIME_ID);
@@ -201,9 +202,9 @@ static void time_slice(struct server *server)
 
 	server_cpu = cpu_time(server->clock) - server_cpu;
 	own_cpu = cpu_time(CLOCK_PROCESS_CPUTIME_ID) - own_cpu;
-	printf("%ld %f %f %f %f %ld\n", responses, elapsed, server_cpu, own_cpu,
-	       quantile(latencies, responses < MOST_SAMPLES ? responses : MOST_SAMPLES, 0.99),
-	       warm_up);
+	snprintf(line, LONGEST_LINE, "%ld %f %f %f %f %ld", responses, elapsed, server_cpu, own_cpu,
+		 quantile(latencies, responses < MOST_SAMPLES ? responses : MOST_SAMPLES, 0.99),
+		 warm_up);
 }
 
 int main(int argc, char **argv)
@@ -225,7 +226,15 @@ int main(int argc, char **argv)
 	fflush(stdout);
 	while (getchar() != EOF)
 		;
-	for (int slice = 0; slice < rounds * server_count; slice++)
-		time_slice(&servers[slice % server_count]);
+	while (rounds--) {
+		char lines[MOST_SERVERS][LONGEST_LINE];
+		int order[MOST_SERVERS];
+
+		shuffle(order, server_count);
+		for (const int *i = order; i < order + server_count; i++)
+			time_slice(&servers[*i], lines[*i]);
+		for (int i = 0; i < server_count; i++)
+			puts(lines[i]);
+	}
 	return 0;
 }

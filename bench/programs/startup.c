@@ -43,12 +43,12 @@ int main(int argc, char **argv)
 		environments[i][1] = strtok(NULL, " ");
 	}
 	for (int round = 0; round < ROUNDS; round++) {
-		for (int turn = 0; turn < count; turn++) {
-			int i = (turn + round) % count;
+		int order[MOST_ENVIRONMENTS];
 
-			samples[i][round] =
-				time_start((char *[]){ argv[1], argv[2], NULL }, environments[i]);
-		}
+		shuffle(order, count);
+		for (const int *i = order; i < order + count; i++)
+			samples[*i][round] =
+				time_start((char *[]){ argv[1], argv[2], NULL }, environments[*i]);
 		for (int i = 1; i < count; i++)
 			samples[i][round] -= samples[0][round];
 	}

@@ -29,6 +29,19 @@ static inline double quantile(double *samples, size_t count, double fraction)
 	return samples[(size_t)((double)(count - 1) * fraction)];
 }
 
+/* Fills @order with the numbers below @count, in a new order each time. */
+static inline void shuffle(int *order, int count)
+{
+	srandom((unsigned int)(random() + (long)now()));
+	for (int i = 0; i < count; i++) {
+		const int other = (int)(random() % (i + 1));
+
+		order[i] = i;
+		order[i] = order[other];
+		order[other] = i;
+	}
+}
+
 typedef void timed_loop(long count);
 
 /* Defines a timed_loop. Nothing but the loop's counter is added to the statement's cost. */
@@ -65,9 +78,11 @@ static inline void time_pair(timed_loop *const loops[2], double results[2])
 	long counts[2] = { batch_size(loops[0]), batch_size(loops[1]) };
 	double samples[2][BATCHES];
 
-	for (int batch = 0; batch < BATCHES; batch++)
-		for (int i = 0; i < 2; i++)
-			samples[i][batch] = time_batch(loops[i], counts[i]) / (double)counts[i];
+	for (int batch = 0, order[2]; batch < BATCHES; batch++) {
+		shuffle(order, 2);
+		for (const int *i = order; i < order + 2; i++)
+			samples[*i][batch] = time_batch(loops[*i], counts[*i]) / (double)counts[*i];
+	}
 	for (int i = 0; i < 2; i++)
 		results[i] = quantile(samples[i], BATCHES, 0.5);
 }
