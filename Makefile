@@ -9,6 +9,7 @@ PREFIX ?= /usr
 BINDIR ?= $(PREFIX)/bin
 INCLUDEDIR ?= $(PREFIX)/include
 DATADIR ?= $(PREFIX)/share
+DOCDIR ?= $(DATADIR)/doc/bysyscall
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 OPTIONS_FILE ?= /etc/$(if $(wildcard /etc/sysconfig),sysconfig,default)/bysyscall
 LIBEXECDIR ?= $(PREFIX)/libexec

@@ -26,10 +26,12 @@ BuildRequires:  pkgconfig(json-c)
 BuildRequires:  pkgconfig(libbpf) >= 1.1
 BuildRequires:  pkgconfig(libelf)
 BuildRequires:  pkgconfig(libdw)
-BuildRequires:  zydis-devel >= 4
 BuildRequires:  systemd-rpm-macros
+%ifarch x86_64
+BuildRequires:  zydis-devel >= 4
+%endif
 
-%global paths PREFIX=%{_prefix} LIBDIR=%{_libdir} LIBEXECDIR=%{_libexecdir} UNITDIR=%{_unitdir} OPTIONS_FILE=%{_sysconfdir}/sysconfig/%{name}
+%global paths PREFIX=%{_prefix} LIBDIR=%{_libdir} LIBEXECDIR=%{_libexecdir} DOCDIR=%{_docdir}/%{name} UNITDIR=%{_unitdir} OPTIONS_FILE=%{_sysconfdir}/sysconfig/%{name}
 
 %description
 BPF programs keep a table of facts about each thread up to date. A library,
@@ -68,13 +70,12 @@ fi
 
 %files
 %license LICENSE
-%doc README.md CHANGELOG.md CONTRIBUTING.md docs/*.md docs/*.svg examples
+%doc %{_docdir}/%{name}/
 %config(noreplace) %{_sysconfdir}/sysconfig/%{name}
-%dir %{_sysconfdir}/cdi
 %config(noreplace) %{_sysconfdir}/cdi/%{name}.yaml
 %{_bindir}/%{name}
-%{_datadir}/bash-completion/
-%{_datadir}/selinux/
+%{_datadir}/bash-completion/completions/%{name}
+%{_datadir}/selinux/packages/%{name}.cil
 %{_includedir}/%{name}/
 %ifarch x86_64
 %{_libdir}/%{name}/
@@ -95,3 +96,6 @@ fi
 %{_unitdir}/sysinit.target.wants/%{name}-folders.service
 
 %changelog
+* Tue Dec 29 2026 bysyscall maintainers <maintainers@users.noreply.bysyscall.example> - 0.3.0-1
+- Serve containers, hardened services, path lookups and getrandom
+- Add status -p, metrics, compare, pause and resume

@@ -41,6 +41,10 @@ $(foreach file,$(RAW_HELPERS) $(EXAMPLE_HOOKS), \
 	$(eval $(call installs,755,$(file),$(LIBDIR)/bysyscall/$(notdir $(file)))))
 $(eval $(call installs,644,docs/bysyscall.8,$(DATADIR)/man/man8/bysyscall.8))
 $(eval $(call installs,644,docs/libbysyscall.7,$(DATADIR)/man/man7/libbysyscall.7))
+$(foreach page,README.md CHANGELOG.md CONTRIBUTING.md $(wildcard docs/*.md docs/*.svg), \
+	$(eval $(call installs,644,$(O)/doc/$(page),$(DOCDIR)/$(notdir $(page)))))
+$(foreach example,examples/count.c examples/fail.c, \
+	$(eval $(call installs,644,$(example),$(DOCDIR)/$(example))))
 $(eval $(call installs,644,$(O)/completion.bash,$(DATADIR)/bash-completion/completions/bysyscall))
 
 # $(call names_in,TABLE): the first column of a table in common/.
@@ -56,6 +60,11 @@ $(addprefix $(O)/,bysyscall.pc cdi.yaml completion.bash $(UNITS)): $(O)/%: packa
 	@mkdir -p $(@D)
 	sed $(foreach name,$(TEMPLATE_VARIABLES),-e 's|@$(name)@|$($(name))|') $< >$@.new
 	mv -f $@.new $@
+
+# The pages are installed side by side.
+$(O)/doc/%: %
+	@mkdir -p $(@D)
+	sed -E 's,\]\((docs|\.\.)/,](,g' $< >$@
 
 # The operator's to edit, so never replaced or removed.
 $(DESTDIR)$(OPTIONS_FILE):
@@ -76,5 +85,5 @@ uninstall:
 	$(UNLOAD)
 	rm -f $(addprefix $(DESTDIR),$(INSTALLED))
 	rm -df $(addprefix $(DESTDIR),$(CONTAINER_LIBDIR) $(PREFIX)/lib/bysyscall $(LIBDIR)/bysyscall \
-		$(INCLUDEDIR)/bysyscall $(LIBEXECDIR)/bysyscall)
+		$(INCLUDEDIR)/bysyscall $(LIBEXECDIR)/bysyscall $(DOCDIR)/examples $(DOCDIR))
 	$(REFRESH_LOADER)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# docs/kubernetes.md says what each privilege is for.
+# docs/containers.md says what each privilege is for.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -27,6 +27,11 @@ spec:
     spec:
       nodeSelector:
         kubernetes.io/os: linux
+      # A process that starts while this pod is away is never served, so it runs on every node,
+      # and is the last to be evicted.
+      tolerations:
+        - operator: Exists
+      priorityClassName: system-node-critical
       # The daemon serves the pid namespaces below its own.
       hostPID: true
       automountServiceAccountToken: false
