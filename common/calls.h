@@ -2,7 +2,8 @@
 /*
  * Every call that the library answers. A call is one row here and one function. Its wrapper and
  * exports, its case in syscall(), its service under --raw, its statistics, its entry in the
- * profiler and its line in `bysyscall status` derive from the row. docs/design.md has an example.
+ * profiler and its line in `bysyscall status` derive from the row. docs/internals.md has an
+ * example.
  *
  * A row gives the call's name, its group, and its kind. The version script includes this file too,
  * so it holds only macros.

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * How the paths mode learns that an inode has changed. docs/paths.md has the design.
+ * How the paths mode learns that an inode has changed. docs/internals.md has the design.
  *
  * A client reads a struct inode_watch from WATCH_PIN, as it would a query. The reply names cells
  * of its table, with their values. While they keep those, nothing has changed.

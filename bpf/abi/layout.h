@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The table that the BPF programs write and the library reads, and the call by which a thread gets
- * its slot in it. docs/design.md says why the protocol is free of races.
+ * its slot in it. docs/internals.md says why the protocol is free of races.
  *
  * Any change here, in connect.h or in common/required_syscalls.h needs a new LAYOUT_VERSION. It is
  * part of the published names, so a library never opens a layout that it does not know.

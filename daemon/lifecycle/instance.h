@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A running daemon is nothing but pinned objects. docs/design.md describes the protocol. */
+/* A running daemon is nothing but pinned objects. docs/internals.md describes the protocol. */
 #ifndef BYSYSCALL_INSTANCE_H
 #define BYSYSCALL_INSTANCE_H
 

@@ -37,7 +37,7 @@ static const struct {
 	{ OBSTACLE_LAST_PAGE, "last_page",
 	  "the reads are of a file's last page, which the mode leaves to the kernel" },
 	{ OBSTACLE_FILTER, "seccomp_filter",
-	  "a seccomp filter may refuse a call that the mode needs; operating.md lists them" },
+	  "a seccomp filter may refuse a call that the mode needs; limits.md lists them" },
 	{ OBSTACLE_NO_LIBC, "no_libc",
 	  "the calls do not go into a shared libc, as in a static or Go program" },
 	{ OBSTACLE_MUSL, "musl", "the program uses musl, and the I/O modes need glibc" },

@@ -70,7 +70,7 @@ unsigned int modes_permitted(unsigned int modes)
 				refused == NEED_RING
 					? "a seccomp filter may refuse io_uring"
 					: "a seccomp filter may refuse a call that the "
-					  "mode needs; see containers.md";
+					  "mode needs; see limits.md";
 	}
 	for (size_t i = 0; i < MODES; i++)
 		if (seccomp_refused(needs_of_mode[i].needs))

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The runtime shares a process with the program, and has no libc. docs/raw.md has the design.
+ * The runtime shares a process with the program, and has no libc. docs/internals.md has the design.
  *
  * Code outside context_run() is on the program's stack, with the program's TLS and vector
  * registers. It must use neither, and must keep its frames small.

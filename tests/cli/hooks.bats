@@ -53,6 +53,13 @@ read_often() {
 	has "already running"
 	run -0 bysyscall status
 	has $'back end:  light\n'
+	[[ $(status_of .backend) == tracepoint ]]
+	[[ $(bysyscall --hooks light) == *"with light hooks" ]]
+	[[ $(bysyscall --hooks tracepoint) == *"with tracepoint hooks"* ]]
+	run -0 bysyscall status
+	has "back end:  tracepoint, which taxes every syscall"
+	bysyscall --hooks light
+	run -0 bysyscall status
 	has "cost:      most syscalls run no hook"
 	[[ $output =~ cap_capable\ +each\ check\ of\ a\ capability ]]
 }

@@ -1,5 +1,11 @@
 # SPDX-License-Identifier: MIT
-"""Runs CPython's tests natively and in each mode, and compares them. See docs/testing.md."""
+"""Runs CPython's tests natively and in each mode, and compares them.
+
+If a case differs, its suite runs twice more on both sides. A case that differs only once, or whose
+native runs disagree, is flaky. One that differs more often fails the run unless tradeoffs.py lists
+it, and so does a crash, a time-out, or a mode that shows no sign of being active. These tests
+seldom do enough I/O to set a mode to work, so for the I/O modes they check only the wrappers.
+"""
 import argparse
 import shutil
 import sys

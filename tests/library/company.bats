@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
-# Programs that are built in other ways, as docs/operating.md describes them.
+# Programs that are built in other ways, as docs/limits.md describes them.
 
 load ../support/common
 

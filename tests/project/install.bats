@@ -60,7 +60,7 @@ setup() { needs cc; }
 	cd "$BATS_TEST_TMPDIR/usr"
 	mapfile -t pages < <(grep -raohE '\b[a-z]+\.md\b' share/man bin lib* | sort -u)
 	((${#pages[@]} > 3))
-	for page in "${pages[@]}"; do [[ -s share/doc/bysyscall/docs/$page ]]; done
+	for page in "${pages[@]}"; do [[ -s share/doc/bysyscall/$page ]]; done
 }
 
 @test "a clone, make and make install do the main job" {

@@ -73,7 +73,7 @@ nothing_is_left() {
 	printf '%s\n' '[Service]' Type=oneshot User=nobody PrivateTmp=yes ProtectSystem=strict \
 		Environment=BYSYSCALL_LOG=info StandardError=file:/run/demo.log \
 		'ExecStart=/usr/libexec/bysyscall/getpid 1000' >$units/demo.service
-	sed -n '/^\[Unit\]/,/^```/p' "$SOURCE/docs/operating.md" | sed '/^```/Q' \
+	sed -n '/^\[Unit\]/,/^```/p' "$SOURCE/docs/guide.md" | sed '/^```/Q' \
 		>$units/demo.service.d/bysyscall.conf
 	systemctl stop bysyscall
 	systemctl daemon-reload

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
-# Debian's services, set up with the very blocks of docs/recipes.md.
+# Debian's services, set up with the very blocks of docs/guide.md.
 
 load ../support/common
 
@@ -15,7 +15,7 @@ teardown() {
 }
 
 # Usage: recipe HEADING LANGUAGE
-recipe() { sed -n "/^## $1/,\$p" "$SOURCE/docs/recipes.md" | sed "0,/^\`\`\`$2/d" | sed '/^```/Q'; }
+recipe() { sed -n "/^### $1/,\$p" "$SOURCE/docs/guide.md" | sed "0,/^\`\`\`$2/d" | sed '/^```/Q'; }
 
 # Usage: drop_in HEADING UNIT
 drop_in() {

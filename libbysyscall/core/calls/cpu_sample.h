@@ -5,7 +5,7 @@
  * since.
  *
  * That runs ahead of the kernel when a hypervisor or an interrupt takes the CPU. So every answer
- * raises a high-water mark, and no later one is below it. docs/cputime.md has the contract.
+ * raises a high-water mark, and no later one is below it. docs/limits.md has the contract.
  *
  * A signal handler may interrupt any step, take a sample of its own, and return or jump away. So
  * nothing here is locked. A reader checks that the sample is still the one that it began with. A

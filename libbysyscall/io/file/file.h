@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* --io read: pread() on a hot file is a copy from a shared mapping. See docs/io.md. */
+/* --io read: pread() on a hot file is a copy from a shared mapping. See docs/modes.md. */
 #ifndef BYSYSCALL_IO_FILE_H
 #define BYSYSCALL_IO_FILE_H
 

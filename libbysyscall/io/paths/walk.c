@@ -57,7 +57,7 @@ static struct obstacle watch_inode(struct walk *walk, long fd, struct inode_watc
 	if (fd == AT_FDCWD && watch->folder.index == CELL_EVERYTHING)
 		return (struct obstacle){
 			"the light hooks cannot see chdir(), so only absolute paths "
-			"are served; see paths.md",
+			"are served; see modes.md",
 			true
 		};
 	return depend_on(deps, watch->everything) && depend_on(deps, watch->folder) &&

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The differences that docs/io.md allows, and the modes that may show each."""
+"""The differences that docs/modes.md allows, and the modes that may show each."""
 from collections import Counter
 from collections.abc import Collection, Iterable
 

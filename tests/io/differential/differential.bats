@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
-# Generated programs observe the same in the I/O modes as natively. See docs/testing.md.
+# Generated programs observe the same in the I/O modes as natively. See CONTRIBUTING.md.
 
 load ../../support/common
 
@@ -12,7 +12,7 @@ with_fault() { differential --preload "$PROGRAMS/faulty.so" "$@"; }
 
 # Each prints a line of "NAME MODE..." for each allowed difference.
 documented_differences() {
-	sed -n '/^### What a program can tell/,/^#/p' "$SOURCE/docs/io.md" |
+	sed -n '/^### What a program can tell/,/^#/p' "$SOURCE/docs/modes.md" |
 		awk -F'|' '$2 ~ /`/ { print $2, $3 }' | tr -d '`,' | awk '{ $1 = $1; print }'
 }
 
@@ -26,7 +26,7 @@ allowed_differences() {
 
 teardown() { bysyscall stop >/dev/null; }
 
-@test "the allowed differences are those that docs/io.md lists, in the same modes" {
+@test "the allowed differences are those that docs/modes.md lists, in the same modes" {
 	run -0 allowed_differences
 	diff <(documented_differences) - <<<"$output"
 }

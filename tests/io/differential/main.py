@@ -2,6 +2,16 @@
 """Runs generated programs natively and in the I/O modes, and compares what they observe.
 
 Run it as root under with_spy, with the daemon started and BUILD set, as long-form does.
+
+A program does enough I/O to set a mode to work, and then disturbs it with waits, threads, signals,
+fork, exec, changes of privilege, and slow or vanishing peers. The documented differences are
+allowed, but their time limits are not checked. A mode that never did any work fails the run.
+
+Wrong bytes, a crash or a hang always fail. Any other difference could be the kernel's timing, so it
+fails only if it recurs in 3 of 20 reruns while the native runs agree. A failing program is kept as
+whole-*, and shrunk to a script (see script.py) in shrunk-*, whose comments show the first
+difference: "missing" counts what was accepted and not received, and "wrong" what nobody sent. One
+that did not recur is kept as once-*, and may still be a rare race.
 """
 import itertools
 import os
