@@ -30,7 +30,9 @@ def describe_machine() -> str:
     rig.start_daemon()
     status = json.loads(rig.output(rig.COMMAND, "status", "--json"))
     rig.stop_daemon()
-    hooks = "light" if status["light_hooks"] else status["backend"]
+    hooks = status["backend"]
+    if hooks == "tracepoint" and not status["taxes_syscalls"]:
+        hooks = "light"
     return (f"{len(os.sched_getaffinity(0))} CPUs ({models[0] if models else platform.machine()}), "
             f"Linux {'.'.join(platform.release().split('.')[:2])} with the {hooks} hooks, and "
             f"{platform.freedesktop_os_release()['PRETTY_NAME']}. "

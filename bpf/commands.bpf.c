@@ -35,7 +35,7 @@ int recount(struct bpf_iter__task *iterator)
 	tls_recount(task);
 	if (asks_for_filter(task))
 		filter_assume_worst(task);
-	filter_recount(task);
+	filter_recount(task, STEPS_IN_A_SYSCALL);
 	return 0;
 }
 
@@ -113,7 +113,7 @@ static __always_inline enum enrol_result answer(struct connect_query *query)
 	if (syscall_argument(regs, 1) + NEARBY_STACK - regs->sp > 2 * NEARBY_STACK)
 		return ENROL_EMULATED;
 	query->has_filter = has_seccomp_filter(task);
-	query->refused = refusals_of_task(task, query->wanted);
+	query->refused = refusals_of_task(task, query->wanted, STEPS_IN_A_SYSCALL);
 	query->is_tenant = task->thread_pid->level > daemon_pid_ns.level;
 	query->fork_group = fork_group_of(task);
 	/* Address space that has a limit is the program's. */

@@ -44,11 +44,11 @@ static __noinline int enter_cpu(const struct task_struct *task)
 	return 0;
 }
 
-static int check_for_filter(void)
+static int check_for_filter(__u32 steps)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
-	return asks_for_filter(task) ? filter_examine(task) : 0;
+	return asks_for_filter(task) ? filter_examine(task, steps) : 0;
 }
 
 /* Every program pays for this one, so all but its tests are out of line. */
@@ -62,12 +62,12 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_st
 	if ((settings.groups & GROUP_PATHS) && READ_ONCE(mounter_count))
 		mounter_check(prev);
 	if (may_be_born_unseen(next))
-		filter_recount(next);
+		filter_recount(next, STEPS_IN_A_SWITCH);
 	if (!preemption_needs_tracking(preempted, prev))
 		return 0;
 	if (may_have_hidden_filter(prev)) {
-		filter_recount(prev);
-		check_for_filter();
+		filter_recount(prev, STEPS_IN_A_SWITCH);
+		check_for_filter(STEPS_IN_A_SWITCH);
 	}
 	return preemption_track(preempted, prev, next);
 }
@@ -140,7 +140,7 @@ SEC("fentry/security_task_prctl")
 int BPF_PROG(before_prctl)
 {
 	check_prctl(bpf_get_current_task_btf());
-	return check_for_filter();
+	return check_for_filter(STEPS_IN_A_SYSCALL);
 }
 
 /* prctl() may come here too, and has been examined. */
@@ -149,7 +149,7 @@ int BPF_PROG(before_seccomp)
 {
 	const __u32 class = current_class(bpf_get_current_task_btf());
 
-	return class & SYSCALL_FILTERS_THREADS ? check_for_filter() : 0;
+	return class & SYSCALL_FILTERS_THREADS ? check_for_filter(STEPS_IN_A_SYSCALL) : 0;
 }
 
 /*
@@ -221,8 +221,9 @@ int BPF_PROG(on_filter)
 {
 	const __u32 class = current_class(bpf_get_current_task_btf());
 
-	return class & (SYSCALL_FILTERS_THREADS | SYSCALL_CONTROLS_PROCESS) ? check_for_filter()
-									    : 0;
+	return class & (SYSCALL_FILTERS_THREADS | SYSCALL_CONTROLS_PROCESS)
+		       ? check_for_filter(STEPS_IN_A_SYSCALL)
+		       : 0;
 }
 
 static int check_files_after(const struct task_struct *task, const struct pt_regs *regs,

@@ -14,7 +14,7 @@
 /* clang-format off */
 
 /*
- * These return one id. The function is locate_NAME() in core/identity.h, which says where the slot
+ * These return one id. The function is locate_NAME() in core/calls/identity.h, which says where the slot
  * keeps it. For a FIELD it takes only the slot. For a CHECKED_FIELD it also takes the thread, and
  * returns NULL if the id cannot be believed.
  */

@@ -4,9 +4,6 @@
 
 #include "abi/filter_machine.h"
 
-/* For all the calls together, since nobody else's enrolment succeeds if we are preempted. */
-#define MOST_STEPS 65536
-
 struct filter_run {
 	struct machine machine;
 	const struct seccomp_filter *filter; /* NULL if the code is in user memory */
@@ -159,12 +156,12 @@ static long next_call(__u32 index, struct evaluation *eval)
 }
 
 /* Global, so that the verifier walks it once. */
-__noinline int filter_eval(__u64 filter, __u64 code, __u32 length, __u32 wanted)
+__noinline int filter_eval(__u64 filter, __u64 code, __u32 length, __u32 wanted, __u32 steps)
 {
 	struct evaluation eval = { .run = { .machine.arch = settings.arch,
 					    .code = (const void *)code,
 					    .length = length,
-					    .steps_left = MOST_STEPS },
+					    .steps_left = steps },
 				   .newest = (const void *)filter,
 				   .wanted = wanted };
 

@@ -136,7 +136,7 @@ static bool read_program(struct task_struct *task, __u64 *code, __u16 *length)
 }
 
 /* Strict mode has no program, and we cannot wait for one whose page is absent. */
-__hidden int filter_examine(struct task_struct *task)
+__hidden int filter_examine(struct task_struct *task, __u32 steps)
 {
 	const bool is_for_all_threads = announce_to_threads(task);
 	__u32 refused = needs_at_stake(task);
@@ -146,7 +146,7 @@ __hidden int filter_examine(struct task_struct *task)
 	__u64 code;
 
 	if (!is_strict && read_program(task, &code, &length))
-		refused = filter_eval(0, code, length, refused);
+		refused = filter_eval(0, code, length, refused, steps);
 	return apply(task, refused, is_for_all_threads);
 }
 
@@ -156,9 +156,9 @@ __hidden int filter_assume_worst(struct task_struct *task)
 	return apply(task, THREAD_NEEDS, true);
 }
 
-__hidden int filter_recount(struct task_struct *task)
+__hidden int filter_recount(struct task_struct *task, __u32 steps)
 {
-	const __u32 refused = refusals_of_task(task, needs_at_stake(task));
+	const __u32 refused = refusals_of_task(task, needs_at_stake(task), steps);
 
 	return refused ? apply(task, refused, true) : 0;
 }

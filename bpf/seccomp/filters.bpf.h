@@ -3,16 +3,16 @@
 #ifndef BYSYSCALL_FILTERS_BPF_H
 #define BYSYSCALL_FILTERS_BPF_H
 
-#include "settings.bpf.h"
+#include "filter_eval.bpf.h"
 
 /* Whether the task is in a call that may give it a filter. */
 __hidden bool asks_for_filter(struct task_struct *task);
 /* For such a task, when it is the one that runs. */
-__hidden int filter_examine(struct task_struct *task);
+__hidden int filter_examine(struct task_struct *task, __u32 steps);
 /* For one whose new filter cannot be read. */
 __hidden int filter_assume_worst(struct task_struct *task);
 /* Examines the filters that a task has already, since no hook may have seen them come. */
-__hidden int filter_recount(struct task_struct *task);
+__hidden int filter_recount(struct task_struct *task, __u32 steps);
 /* For a new process whose parent has a filter. */
 __hidden int filter_inherit(const struct task_struct *parent, const struct task_struct *child);
 /* Stops the enrolments that have checked for filters, and have yet to make their calls. */

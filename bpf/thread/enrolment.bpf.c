@@ -134,7 +134,7 @@ __hidden int enrolment_answer(__u64 address)
 	if (epoch != request.epoch || table < 0 || reply_to(&request, table))
 		return 0;
 	/* Last, since a filter that is no longer coming has come. The thread is still in here. */
-	refused = refusals_of_task(task, request.wanted & THREAD_NEEDS);
+	refused = refusals_of_task(task, request.wanted & THREAD_NEEDS, STEPS_IN_A_SYSCALL);
 	if (task->thread_info.flags & no_tsc_flag)
 		refused |= NEED_CPUTIME;
 	slot = slot_of(task);

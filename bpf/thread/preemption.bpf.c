@@ -155,9 +155,10 @@ __hidden bool may_have_hidden_filter(struct task_struct *task)
 }
 
 /*
- * A hook runs as an RCU reader with migration disabled, and little else does both. This very
- * program may add one to each of the running task's depths, so the lowest ever seen count as our
- * own. The command sleeps before it attaches the other hooks, so that we have learnt them by then.
+ * A hook runs as an RCU reader with migration disabled, and little else does both, except under
+ * PREEMPT_RT, where a spinlock does. This very program may add one to each of the running task's
+ * depths, so the lowest ever seen count as our own. The command sleeps before it attaches the other
+ * hooks, so that we have learnt them by then.
  */
 static bool may_be_in_hook(const struct task_struct *running)
 {

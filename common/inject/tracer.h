@@ -24,7 +24,8 @@ struct tracer {
 /* inject.c: the tracer's main function. */
 int trace_exec(void *tracer);
 
-/* vet.c: why the exec must not be traced, or NULL. Only a task with its own descriptors may ask. */
+/* check_exec.c: why the exec must not be traced, or NULL. Only a task with its own descriptors may
+ * ask. */
 const char *why_files_are_unpatchable(const struct tracer *tracer);
 
 #endif

@@ -21,7 +21,8 @@ static const struct {
 	const char *name, *reason;
 } explanations[] = {
 	{ OBSTACLE_OWN_FILTER, "own_seccomp_filter",
-	  "the program installs a seccomp filter of its own, and the library then stands aside" },
+	  "the program installs a seccomp filter of its own, and the profiler cannot tell what "
+	  "that allows" },
 	{ OBSTACLE_NO_THREADS, "thread_limit",
 	  "RLIMIT_NPROC allows no thread for flushing; raise it (in haproxy, with "
 	  "'insecure-fork-wanted')" },

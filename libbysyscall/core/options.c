@@ -65,7 +65,11 @@ static bool take_map_limit(const char *value)
 	static const char units[] = "kmgt";
 	double size = 0, place = 1;
 
-	for (value = skip_separators(value); is_digit(*value); value++)
+	options.map_limit = 0;
+	value = skip_separators(value);
+	if (!is_digit(value[*value == '.']))
+		return false;
+	for (; is_digit(*value); value++)
 		size = size * 10 + (*value - '0');
 	for (value += *value == '.'; is_digit(*value); value++)
 		size += (*value - '0') * (place /= 10);
@@ -77,7 +81,6 @@ static bool take_map_limit(const char *value)
 		value++;
 		break;
 	}
-	options.map_limit = 0;
 	if (size >= LARGEST_SIZE || !(value_is(value, "") || value_is(value, "b") ||
 				      value_is(value, "i") || value_is(value, "ib")))
 		return false;

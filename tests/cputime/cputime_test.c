@@ -44,6 +44,16 @@ static bool is_bypassed(task_body *ask)
 	return SOON(makes_no_syscall(ask), 4);
 }
 
+static void expect_never_bypassed(task_body *ask)
+{
+	for (int i = 0; i < 10000; i++) {
+		struct spy_cell *cell = spy_begin();
+
+		ask();
+		CHECK(spy_end(cell));
+	}
+}
+
 static bool clock_is_bypassed(clockid_t clock)
 {
 	chosen_clock = clock;
@@ -95,7 +105,8 @@ TEST(every_call_is_bypassed_in_threads_and_children)
 
 TEST(a_process_can_opt_out, .prefix = "BYSYSCALL_CALLS=pid,creds")
 {
-	CHECK(!clock_is_bypassed(THREAD));
+	chosen_clock = THREAD;
+	expect_never_bypassed(ask_clock);
 	expect_bypassed(IDENTITY_GROUPS);
 }
 
@@ -374,7 +385,7 @@ TEST(times_asks_the_kernel_while_a_thread_that_has_waited_lives)
 	CHECK(is_bypassed(ask_times));
 	thread = start_thread(wait_and_linger);
 	event_wait(&waited);
-	CHECK(!is_bypassed(ask_times));
+	expect_never_bypassed(ask_times);
 	CHECK(clock_is_bypassed(PROCESS));
 
 	event_post(&released);
@@ -427,7 +438,7 @@ TEST(times_asks_the_kernel_during_a_wait_older_than_the_daemon)
 	finish_thread(start_thread(start_the_daemon));
 
 	CHECK(clock_is_bypassed(PROCESS));
-	CHECK(!is_bypassed(ask_times));
+	expect_never_bypassed(ask_times);
 	event_post(&released);
 	finish_thread(thread);
 }
@@ -471,7 +482,8 @@ TEST(entering_a_time_namespace_does_not_skew_it)
 
 TEST(the_daemon_can_leave_the_group_out, .start = "--calls pid")
 {
-	CHECK(!clock_is_bypassed(THREAD));
+	chosen_clock = THREAD;
+	expect_never_bypassed(ask_clock);
 	CHECK_EQ(error_of(THREAD) + error_of(PROCESS), 0);
 }
 

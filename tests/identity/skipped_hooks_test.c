@@ -101,6 +101,14 @@ static void nap(void)
 	nanosleep(&(struct timespec){ .tv_nsec = longest / 2 + random() % longest }, NULL);
 }
 
+static bool is_served_within_the_back_off(void)
+{
+	for (int i = 0; i < 4200; i++)
+		if (getpid_is_bypassed())
+			return true;
+	return false;
+}
+
 /* Each nap ends in the middle of whatever a victim is doing. */
 static void do_everything(void)
 {
@@ -120,7 +128,9 @@ static void do_everything(void)
 	add_filter(SYS_getppid, SECCOMP_RET_ERRNO | FAKE_ERROR, SECCOMP_FILTER_FLAG_TSYNC);
 	CHECK_EQ(getppid(), -FAKE_ERROR);
 	finish_thread(other);
-	CHECK(becomes_served());
+	/* A victim that we have preempted inside a hook stays there until we sleep. */
+	for (int naps = 0; !is_served_within_the_back_off(); naps++, nap())
+		CHECK_THAT(naps, <, 200);
 	nap();
 }
 

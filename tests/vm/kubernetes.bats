@@ -162,8 +162,8 @@ trial_says() {
 		(hooks | without("PERFMON") | start("no-perfmon"; "")),
 		(hooks | default("appArmorProfile") | start("apparmor"; "")),
 		(hooks | start("light"; $light)),
-		(hooks | without("SETUID") | start("no-setuid"; $light)),
-		(hooks | without("SETGID") | start("no-setgid"; $light)),
+		(hooks | without("SETUID") | trial("no-setuid"; "setpriv --reuid 65534 true")),
+		(hooks | without("SETGID") | trial("no-setgid"; "setpriv --regid 65534 --keep-groups true")),
 		(hooks | trial("unshare"; $unshare)),
 		(hooks | default("seccompProfile") | trial("seccomp"; $unshare)),
 		(hooks | default("seccompProfile") | without("SETUID") | without("SETGID") |
@@ -174,8 +174,8 @@ trial_says() {
 	trial_says no-perfmon "bysyscall: not running"
 	trial_says apparmor "cannot pin /sys/fs/bpf/"
 	trial_says light $'back end:  light\n'
-	trial_says no-setuid $'back end:  tracepoint\n'
-	trial_says no-setgid $'back end:  tracepoint\n'
+	trial_says no-setuid "Operation not permitted"
+	trial_says no-setgid "Operation not permitted"
 	trial_says unshare unshared
 	trial_says seccomp "Operation not permitted"
 	trial_says fentry "bysyscall: stopped"

@@ -148,12 +148,14 @@ TEST(a_full_udp_buffer_brings_eagain_and_never_blocks, IO("udp"))
 	int sent = 0, status;
 
 	enter_private_network();
-	/* After a spawn that it sees, the library rests. The turns meanwhile could use up the
+	/* The mode rests after an unshare(), or a spawn that it sees. That must not use the
 	 * megabyte. */
+	start_queued_replies();
+	end_turn();
+	expect_replies();
 	CHECK_OK(waitpid(start_inline_fork(slow_loopback_down, 0), &status, 0));
 	if (status)
 		skip("tc cannot slow loopback down");
-	open_udp();
 	CHECK(replies_get_queued(FEW_TURNS));
 	start = milliseconds_now();
 	for (int refused = 0; refused < 100; sent++) {
