@@ -57,3 +57,12 @@ void usage_error(const char *format, ...)
 	va_end(arguments);
 	exit(EXIT_USAGE);
 }
+
+void *allocate(size_t count, size_t size)
+{
+	void *memory = calloc(count, size);
+
+	if (!memory)
+		exit(-fail("out of memory"));
+	return memory;
+}

@@ -42,15 +42,6 @@ bool daemon_is_visible(void);
 /* help.c */
 void print_help(void);
 
-static inline void *allocate(size_t count, size_t size)
-{
-	void *memory = calloc(count, size);
-
-	if (!memory)
-		exit(-fail("out of memory"));
-	return memory;
-}
-
 static inline double seconds_of(struct timespec time)
 {
 	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
