@@ -4,7 +4,7 @@
 
 load ../support/common
 
-# Prints the entries for this architecture from lists in exports/.
+# Prints the entries for this architecture from the named lists.
 listed() {
 	(cd "$SOURCE/tests/library" && cat "$@") |
 		awk -v arch="$(uname -m)" '/^[^#]/ && (NF == 1 || $2 == arch) { print $1 }' | sort

@@ -60,22 +60,22 @@ typedef double vector __attribute__((vector_size(16)));
 #define CALL_NEXT(name) \
 	((long (*)(long, ...))NEXT_ADDRESS(name))(ARCH_ARGUMENT_WORDS(PASS), VECTORS(PASS))
 
-#define DEFINE_HOOK(name, condition, statement) \
-	static long hook_##name(PARAMETERS)     \
+#define DEFINE_PASSING(name, condition, statement) \
+	static long wrap_##name(PARAMETERS)     \
 	{                                       \
 		if (condition)                  \
 			(statement);            \
 		return CALL_NEXT(name);         \
 	}                                       \
-	WRAP(name, hook_##name);
+	WRAP(name, wrap_##name);
 
-#define DEFINE_FLUSHING(name) DEFINE_HOOK(name, thread_holds_output(), event_waiting())
+#define DEFINE_FLUSHING(name) DEFINE_PASSING(name, thread_holds_output(), event_waiting())
 #define DEFINE_PRINTING(name, stream) \
-	DEFINE_HOOK(name, thread_holds_output(), printing((long)(stream)))
-#define DEFINE_ANNOUNCED(name, statement) DEFINE_HOOK(name, LOAD(io_modes), statement)
+	DEFINE_PASSING(name, thread_holds_output(), printing((long)(stream)))
+#define DEFINE_ANNOUNCED(name, statement) DEFINE_PASSING(name, LOAD(io_modes), statement)
 
 #define DEFINE_PAUSING(name, statement)                \
-	static long hook_##name(PARAMETERS)            \
+	static long wrap_##name(PARAMETERS)            \
 	{                                              \
 		long result;                           \
                                                        \
@@ -92,17 +92,17 @@ typedef double vector __attribute__((vector_size(16)));
 		flusher_resume();                      \
 		return result;                         \
 	}                                              \
-	WRAP(name, hook_##name);
+	WRAP(name, wrap_##name);
 
 #define DEFINE_OPENING(name, statement)        \
-	static long hook_##name(PARAMETERS)    \
+	static long wrap_##name(PARAMETERS)    \
 	{                                      \
 		long result = CALL_NEXT(name); \
                                                \
 		(statement);                   \
 		return result;                 \
 	}                                      \
-	WRAP(name, hook_##name);
+	WRAP(name, wrap_##name);
 
 /* Other flags can create the file, or make the kernel refuse before it looks. */
 #define PLAIN_OPEN_FLAGS                                                                       \
@@ -121,7 +121,7 @@ static bool open_fails(struct attempt *attempt, long fd, long path, long flags)
 }
 
 #define DEFINE_OPEN(name, fd, path, flags)                 \
-	static long hook_##name(PARAMETERS)                \
+	static long wrap_##name(PARAMETERS)                \
 	{                                                  \
 		struct attempt attempt;                    \
 		long result;                               \
@@ -134,12 +134,12 @@ static bool open_fails(struct attempt *attempt, long fd, long path, long flags)
 		opened(result);                            \
 		return result;                             \
 	}                                                  \
-	WRAP(name, hook_##name);
+	WRAP(name, wrap_##name);
 
-#define DEFINE_ZONE_USER(name) DEFINE_HOOK(name, mode_is_on(MODE_PATHS), zone_hand_over(true))
+#define DEFINE_ZONE_USER(name) DEFINE_PASSING(name, mode_is_on(MODE_PATHS), zone_hand_over(true))
 
 #define DEFINE_OLD(name, current, old)                             \
-	DEFINE_HOOK(old_##name, LOAD(io_modes), BEFORE_OLD_##name) \
+	DEFINE_PASSING(old_##name, LOAD(io_modes), BEFORE_OLD_##name) \
 	__asm__(".symver old_" #name ", " #name "@" #old);
 
 FOR_EACH_FLUSHING(DEFINE_FLUSHING)

@@ -25,7 +25,7 @@ static struct mmsghdr message = { .msg_hdr = { .msg_iov = &one_byte, .msg_iovlen
 
 static bool call_is_copied(wrapper_call *call)
 {
-	const struct spy_cell *cell = watch(call);
+	const struct spy_cell *cell = spy_on(call);
 
 	return !spy_count(cell, SYS_pread64) && !spy_count(cell, SYS_preadv);
 }
@@ -63,7 +63,7 @@ static bool call_is_served(wrapper_call *call)
 	static const int transfers[] = { SYS_write,   SYS_writev,   SYS_sendto,
 					 SYS_sendmsg, SYS_sendfile, SYS_read,
 					 SYS_readv,   SYS_recvfrom, SYS_recvmsg };
-	const struct spy_cell *cell = watch(call);
+	const struct spy_cell *cell = spy_on(call);
 
 	for (size_t i = 0; i < ARRAY_SIZE(transfers); i++)
 		if (spy_count(cell, transfers[i]))
@@ -154,7 +154,7 @@ static bool read_subject(va_list list)
 static bool names_the_socket_to_read_ahead(wrapper_call *call)
 {
 	start_with_requests();
-	watch(call);
+	spy_on(call);
 	CHECK_EQ(epoll_wait(waiter.epoll, (struct epoll_event[CONNECTIONS]){ 0 }, CONNECTIONS, 0),
 		 CONNECTIONS);
 	return call_is_served(read_subject);
@@ -171,7 +171,7 @@ static bool flushes_and_reads_ahead(wrapper_call *call)
 	for (int i = 0; i < CONNECTIONS; i++)
 		if (!write_is_queued(fds[i]))
 			return false;
-	return spy_count(watch(call), SYS_io_uring_enter) == 2 && call_is_served(read_subject);
+	return spy_count(spy_on(call), SYS_io_uring_enter) == 2 && call_is_served(read_subject);
 }
 
 static struct epoll_event events[CONNECTIONS];

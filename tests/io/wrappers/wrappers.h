@@ -80,7 +80,7 @@ static inline bool invoke(wrapper_call *call, ...)
 	return is_right;
 }
 
-static inline struct spy_cell *watch(wrapper_call *call)
+static inline struct spy_cell *spy_on(wrapper_call *call)
 {
 	struct spy_cell *cell = spy_begin();
 
@@ -124,7 +124,7 @@ static inline void expect_seen(behaviour *effect, wrapper_call *call)
 
 static inline bool call_flushes(wrapper_call *call)
 {
-	return spy_count(watch(call), SYS_io_uring_enter);
+	return spy_count(spy_on(call), SYS_io_uring_enter);
 }
 
 static inline bool write_is_queued(int fd)
