@@ -4,7 +4,8 @@
 VERSION := $(shell sed -n 's/^Version: *//p' bysyscall.spec)
 SONAME := libbysyscall.so.0
 
-O ?= build
+# CHECKED=1 is for testing the I/O modes; see CONTRIBUTING.md.
+O ?= build$(if $(CHECKED),/checked)
 PREFIX ?= /usr
 BINDIR ?= $(PREFIX)/bin
 INCLUDEDIR ?= $(PREFIX)/include
@@ -33,7 +34,7 @@ CFLAGS ?= -O2 -g
 # The tests and the linters set WERROR. Users' newer compilers should not break their builds.
 WARNINGS := -Wall -Wextra -Werror=implicit-function-declaration $(if $(WERROR),-Werror)
 BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -DBYSYSCALL_VERSION='"$(VERSION)"' \
-	-I$(O) -Ibpf -Icommon -Idaemon -Ilibbysyscall -Ilibbysyscall/include
+	$(if $(CHECKED),-DCHECKED=1) -I$(O) -Ibpf -Icommon -Idaemon -Ilibbysyscall -Ilibbysyscall/include
 LIBDIR_FROM_BINDIR := $(shell realpath -ms --relative-to='$(BINDIR)' '$(LIBDIR)')
 DAEMON_FLAGS = -isystem $(O)/bpf -DLIBDIR_FROM_BINDIR='"$(LIBDIR_FROM_BINDIR)"' \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libbpf json-c))
@@ -51,6 +52,14 @@ DAEMON_OBJECTS := $(call objects,daemon/*.c daemon/*/*.c common/*.c)
 
 # For targets that run under sudo: the build stays its owner's, who can clean it afterwards.
 BUILD_AS_USER = scripts/as-owner $(MAKE) -s -j"$$(nproc)"
+
+# $(call unpack,PACKAGE...): makes the target a folder of their files, and installs nothing.
+define unpack
+rm -rf $@.new && mkdir -p $@.new
+cd $@.new && apt-get -qq -o APT::Sandbox::User=root download $(1)
+for package in $@.new/*.deb; do dpkg-deb -x $$package $@.new/files; done
+mv $@.new/files $@ && rm -r $@.new
+endef
 
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -131,4 +140,4 @@ $(O)/getpid: $(O)/examples/getpid.o
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
 
 include $(patsubst %,mk/%.mk,raw io install test cpython real bench lint dist)
--include $(filter-out $(O)/vm/%,$(wildcard $(O)/*/*.d $(O)/*/*/*.d $(O)/*/*/*/*.d))
+-include $(filter-out $(O)/vm/% $(WORDPRESS)/%,$(wildcard $(O)/*/*.d $(O)/*/*/*.d $(O)/*/*/*/*.d))

@@ -83,7 +83,7 @@ int BPF_PROG(on_wait)
 	const struct pt_regs *regs = registers_of(task);
 
 	if (syscall_argument(regs, 0) == ENROL_PID)
-		return enrolment_answer(fifth_argument(regs));
+		return enrolment_answer(syscall_argument(regs, 4));
 	if (!(settings.groups & GROUP_CPUTIME))
 		return 0;
 	/* First, so that whoever sees the event sees the waiter. Pairs with renew_times(). */
@@ -200,6 +200,24 @@ int BPF_PROG(on_set_ctime, struct inode *inode)
 	return paths_inode_changing(inode);
 }
 
+SEC("tp_btf/generic_add_lease")
+int BPF_PROG(on_lease, struct inode *inode)
+{
+	return paths_inode_leased(inode);
+}
+
+/* The new mapping is in place, and no fault can reach it until this hook has returned. */
+SEC("tp_btf/mmap_lock_released")
+int BPF_PROG(on_mapping, void *memory, bool was_for_writing)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (!was_for_writing || !(current_class(task) & SYSCALL_MAPS) ||
+	    (task_argument(task, 3) & (MAP_SHARED | MAP_ANONYMOUS)) != MAP_SHARED)
+		return 0;
+	return paths_file_mapped(file_at(task, task_argument(task, 4)));
+}
+
 SEC("fexit/set_fs_pwd")
 int BPF_PROG(after_chdir)
 {
@@ -259,7 +277,7 @@ int BPF_PROG(on_syscall, struct pt_regs *regs, long result)
 	 */
 	if ((settings.groups & GROUP_FILES) && (unsigned long)result < WATCHABLE_DESCRIPTORS)
 		files_check(result);
-	if (!class)
+	if (!class || result == -ENOSYS)
 		return 0;
 	task = bpf_get_current_task_btf();
 	class = class_for_task(task, class);
@@ -267,6 +285,8 @@ int BPF_PROG(on_syscall, struct pt_regs *regs, long result)
 		check_files_after(task, regs, class);
 	if ((settings.groups & GROUP_FILES) && (class & SYSCALL_CHANGES_MARKS) && !result)
 		files_marks_changed();
+	if (class & SYSCALL_IS_UNKNOWN)
+		end_every_watch();
 	if ((settings.groups & GROUP_PATHS) && (class & SYSCALL_CHANGES_FOLDER))
 		return paths_folder_changed(task);
 	/* on_filter does not see strict mode, which has no program. */
@@ -277,9 +297,23 @@ int BPF_PROG(on_syscall, struct pt_regs *regs, long result)
 	return class & SYSCALL_CHANGES_CALLER ? refresh_slot(task) : 0;
 }
 
+SEC("tp_btf/io_uring_submit_req")
+int BPF_PROG(on_ring_request, struct io_kiocb *request)
+{
+	return ring_keeps_descriptors(request->opcode) ? 0 : files_note_ring();
+}
+
+/* Its name before Linux 6.4, when its arguments kept changing. */
+SEC("tp_btf/io_uring_submit_sqe")
+int BPF_PROG(on_old_ring_request)
+{
+	return files_note_ring();
+}
+
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(on_exec, struct task_struct *task)
 {
+	files_forget_ring(task);
 	return task_release(task);
 }
 
@@ -362,6 +396,8 @@ int BPF_PROG(on_clone, struct task_struct *child, __u64 flags)
 {
 	const struct task_struct *parent = bpf_get_current_task_btf();
 
+	if (!(flags & CLONE_FILES))
+		files_forget_ring(child);
 	if (!(flags & CLONE_THREAD) && has_seccomp_filter(child))
 		filter_inherit(parent, child);
 	if (!(flags & CLONE_VM) || !child->mm || is_kernel_worker(child))

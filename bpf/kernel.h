@@ -124,11 +124,14 @@ static __always_inline const struct file *file_at(const struct task_struct *task
 	return file;
 }
 
+#define NTH(position, a, b, c, d, e) \
+	((position) == 0 ? (a) : (position) == 1 ? (b) : (position) == 2 ? (c) : (position) == 3 ? (d) : (e))
+
 static __always_inline __u64 syscall_argument(const struct pt_regs *regs, int position)
 {
 	if (bpf_core_field_exists(regs->orig_ax))
-		return position == 0 ? regs->di : position == 1 ? regs->si : regs->dx;
-	return position == 0 ? regs->orig_x0 : position == 1 ? regs->regs[1] : regs->regs[2];
+		return NTH(position, regs->di, regs->si, regs->dx, regs->r10, regs->r8);
+	return NTH(position, regs->orig_x0, regs->regs[1], regs->regs[2], regs->regs[3], regs->regs[4]);
 }
 
 /* The same, from the task's own registers, and for a 32-bit call too. */
@@ -137,18 +140,8 @@ static __always_inline __u64 task_argument(struct task_struct *task, int positio
 	const struct pt_regs *regs = registers_of(task);
 
 	if (bpf_core_field_exists(regs->orig_ax) && in_compat_syscall(task))
-		return (__u32)(position == 0 ? regs->bx : position == 1 ? regs->cx : regs->dx);
+		return (__u32)NTH(position, regs->bx, regs->cx, regs->dx, regs->si, regs->di);
 	return syscall_argument(regs, position);
-}
-
-static __always_inline __u64 fourth_argument(const struct pt_regs *regs)
-{
-	return bpf_core_field_exists(regs->orig_ax) ? regs->r10 : regs->regs[3];
-}
-
-static __always_inline __u64 fifth_argument(const struct pt_regs *regs)
-{
-	return bpf_core_field_exists(regs->orig_ax) ? regs->r8 : regs->regs[4];
 }
 
 static __always_inline __u64 user_address(const struct pt_regs *regs)

@@ -8,6 +8,7 @@
 
 #include <linux/filter.h>
 #include <linux/types.h>
+#include <stdbool.h>
 
 #define PF_EXITING 0x4
 #define PF_RANDOMIZE 0x400000
@@ -16,10 +17,14 @@
 #define PF_KTHREAD 0x200000
 #define TS_COMPAT 0x2
 #define FMODE_READ 0x1
+#define FMODE_WRITE 0x2
+#define MAP_SHARED 0x1
+#define MAP_ANONYMOUS 0x20
 #define FMODE_NONOTIFY (1 << 25) /* these two as of 6.14 */
 #define FMODE_NONOTIFY_PERM (1 << 26)
 #define FS_ACCESS_PERM 0x20000
 #define FS_PRE_ACCESS 0x100000
+#define ENOSYS 38
 #define F_SETFL 4
 #define O_NONBLOCK 04000
 #define S_IFMT 0170000
@@ -217,24 +222,24 @@ struct super_block {
 	unsigned long s_magic;
 	__u32 s_fsnotify_mask;
 	__u32 s_time_gran;
+	struct dentry *s_root;
 	void *s_fs_info;
 };
 
-/* An overlay's s_fs_info. It may be in a module that is not loaded. */
-struct ovl_fs {
-	int xino_mode; /* zero if all layers are on one file system */
+struct file_lock_context {
+	struct list_head flc_lease;
 };
 
 struct inode {
 	unsigned short i_mode;
 	unsigned int i_flags;
 	unsigned long i_ino;
+	unsigned int i_nlink;
 	__s64 i_size;
-	/* From 6.11 */
-	__s64 i_mtime_sec, i_ctime_sec;
-	__u32 i_mtime_nsec, i_ctime_nsec;
+	__u32 i_ctime_nsec; /* from 6.11 */
 	struct rw_semaphore i_rwsem;
-	atomic_t i_dio_count;
+	atomic_t i_dio_count, i_writecount;
+	struct file_lock_context *i_flctx;
 	struct address_space *i_mapping;
 	struct super_block *i_sb;
 	__u32 i_fsnotify_mask;
@@ -248,6 +253,39 @@ struct dentry {
 	struct dentry *d_parent;
 	struct qstr d_name;
 	struct inode *d_inode;
+};
+
+struct mutex {
+	atomic64_t owner;
+};
+
+struct ovl_path {
+	struct dentry *dentry;
+};
+
+/* An ovl_path for each lower layer follows it. */
+struct ovl_entry {
+	unsigned int __numlower;
+};
+
+struct ovl_inode {
+	struct inode vfs_inode;
+	struct dentry *__upperdentry;
+	struct ovl_entry *oe;
+	struct mutex lock;
+};
+
+/* An overlay's s_fs_info. */
+struct ovl_fs {
+	struct ovl_config {
+		bool index;
+	} config;
+	bool noxattr, nofh;
+	int xino_mode; /* zero if all layers are on one file system */
+};
+
+struct io_kiocb {
+	__u8 opcode;
 };
 
 struct vfsmount {

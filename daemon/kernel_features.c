@@ -74,6 +74,24 @@ static bool probe_path_tracepoints(void)
 	return libbpf_find_vmlinux_btf_id("cap_capable", BPF_TRACE_RAW_TP) > 0;
 }
 
+static bool probe_ring_tracepoints(void)
+{
+	return libbpf_find_vmlinux_btf_id("io_uring_create", BPF_TRACE_RAW_TP) > 0;
+}
+
+static bool probe_old_ring_tracepoint(void)
+{
+	return libbpf_find_vmlinux_btf_id("io_uring_submit_sqe", BPF_TRACE_RAW_TP) > 0;
+}
+
+/* This loads its module, whose types the hooks need, and mounts nothing. */
+static bool probe_overlays(void)
+{
+	const long context = sys(SYS_fsopen, "overlay", 0);
+
+	return context >= 0 && !close((int)context);
+}
+
 /* Before Linux 5.19, the sysctl that keeps users from loading programs refuses them all of bpf().
  */
 static bool probe_users_open_pins(void)
@@ -140,6 +158,9 @@ static const struct {
 	[FEATURE_PATH_TRACEPOINTS] = { probe_path_tracepoints, "lacks the tracepoints for the "
 							       "paths group; upgrade to Linux "
 							       "6.14 or later, or leave it out" },
+	[FEATURE_RING_TRACEPOINTS] = { .probe = probe_ring_tracepoints },
+	[FEATURE_OLD_RING_TRACEPOINT] = { .probe = probe_old_ring_tracepoint },
+	[FEATURE_OVERLAYS] = { .probe = probe_overlays },
 	[FEATURE_USERS_OPEN_PINS] = { .probe = probe_users_open_pins },
 	[FEATURE_LAZY_MAPPINGS] = { .probe = probe_lazy_mappings },
 	[FEATURE_VDSO_GETRANDOM] = { .probe = probe_vdso_getrandom },

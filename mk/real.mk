@@ -17,7 +17,4 @@ $(REAL_PROGRAMS): %: %.o
 
 # Unpacked, because to install it would add a user to this machine and enable a service.
 $(REAL_SSHD):
-	rm -rf $@.new && mkdir -p $@.new
-	cd $@.new && apt-get -qq -o APT::Sandbox::User=root download openssh-server
-	dpkg-deb -x $@.new/*.deb $@.new/files
-	mv $@.new/files $@ && rm -r $@.new
+	$(call unpack,openssh-server)

@@ -55,6 +55,8 @@ enum syscall_class {
 	SYSCALL_CHANGES_FOLDER = 1 << 11,
 	SYSCALL_CLONES = 1 << 12,
 	SYSCALL_WAITS = 1 << 13,
+	SYSCALL_MAPS = 1 << 14,
+	SYSCALL_IS_UNKNOWN = 1 << 15,
 };
 
 /* An entry holds the classes of the same number in the 32-bit table too, shifted left by this. */

@@ -7,7 +7,7 @@
 
 /*
  * A row says whether a mapping gives what a read would, and whether each change to an inode sets
- * its change time.
+ * its change time. The paths mode also serves an overlay of those.
  */
 /* clang-format off */
 #define FOR_EACH_FILE_SYSTEM(X) \
@@ -15,8 +15,7 @@
 	X(XFS_SUPER_MAGIC,	 1, 1) \
 	X(BTRFS_SUPER_MAGIC,	 1, 1) \
 	X(TMPFS_MAGIC,		 1, 1) \
-	X(F2FS_SUPER_MAGIC,	 1, 0) \
-	X(OVERLAYFS_SUPER_MAGIC, 0, 1)
+	X(F2FS_SUPER_MAGIC,	 1, 0)
 /* clang-format on */
 
 #define OR_SERVES_READS(number, reads, paths) || ((reads) && magic == (number))

@@ -22,20 +22,25 @@ struct watched_cell {
 
 enum watch_result {
 	WATCH_OK,
-	WATCH_BUSY, /* a change is under way */
+	WATCH_BUSY, /* a change is under way, or may have been missed */
 	WATCH_FOREIGN_FILE_SYSTEM,
+	WATCH_ENCRYPTED,
+	WATCH_INDEXED_LINKS,
 	WATCH_MIXED_IDS,
+	WATCH_UNMAPPED_IDS,
+	WATCH_BLIND_TO_CHDIR,
+	/* These concern only its status. */
+	WATCH_SPECIAL_FILE,
+	WATCH_COARSE_TIMES,
+	WATCH_MAPPED,
+	WATCH_LEASED,
+	WATCH_UNSTABLE_NUMBER,
+	WATCH_RESULTS
 };
 
 enum inode_trait {
-	INODE_IS_FOLDER = 1 << 0,
-	INODE_IS_LINK = 1 << 1,
-	/* These say what else the cell vouches for, besides the names in a folder and permissions.
-	 */
-	INODE_HAS_EXACT_STATUS = 1 << 2,
-	INODE_HAS_EXACT_WRITABILITY = 1 << 3,
-	/* Its status will be exact once somebody has asked the kernel for its times. */
-	INODE_NEEDS_QUERY = 1 << 4,
+	INODE_IS_LINK = 1 << 0,
+	INODE_HAS_EXACT_WRITABILITY = 1 << 1,
 };
 
 struct inode_watch {
@@ -43,11 +48,12 @@ struct inode_watch {
 	__u64 magic;
 	__s32 fd; /* or AT_FDCWD */
 	/* Reply */
-	__u32 result;
+	__u32 result; /* whether the cells vouch for its permissions, and the names in it */
+	__u32 status; /* the same for its status */
 	__u32 traits;
 	struct watched_cell everything, inode;
-	/* For AT_FDCWD. Its index is CELL_EVERYTHING if the hooks cannot see a chdir(). */
-	struct watched_cell folder;
+	/* For AT_FDCWD, and for an overlay's lower layers. Otherwise these repeat the first. */
+	struct watched_cell folder, copy_up;
 	/* Hashes, to tell whether two descriptors have the same mount, or the same name in it. */
 	__u64 mount, place;
 };

@@ -77,9 +77,24 @@ struct activity {
 #define WATCHABLE_DESCRIPTORS 4096
 #define NO_WATCH (-1)
 
+enum descriptor_obstacle {
+	DESCRIPTOR_IS_FINE,
+	DESCRIPTOR_IS_TOO_HIGH,
+	DESCRIPTOR_IS_UNREADABLE,
+	DESCRIPTOR_IS_DIRECT,
+	DESCRIPTOR_HAS_LISTENER,
+	DESCRIPTOR_IS_IN_RINGS_REACH,
+	DESCRIPTOR_THREAD_BLOCKS_FAULTS,
+	DESCRIPTOR_OBSTACLES
+};
+
 /* For this thread, a descriptor names the same file while the table still holds these values. */
 struct watch {
-	__u32 cell, table;
+	__u32 cell;
+	union {
+		__u32 table;
+		__u32 obstacle; /* if there is no fingerprint */
+	};
 	__u64 fingerprint, watch_generation;
 };
 

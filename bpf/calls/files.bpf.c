@@ -11,12 +11,45 @@
 #include "table/tenants.bpf.h"
 
 #define TABLE_BUCKETS 16384
+#define RING_TABLES 1024
 
 /* One more than the highest descriptor ever watched, by a hash of the descriptor table. */
 static __u32 limits[TABLE_BUCKETS];
 
 /* Mixed into each hash, so that clients learn no kernel address. Zero until the first watch. */
 static __u64 secret;
+
+/*
+ * The descriptor tables in which io_uring has been asked to open or close something. It may do so
+ * at any later moment, outside any syscall, and only fentry would see that. The value says whether
+ * their cells have been cleared.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, RING_TABLES);
+	__type(key, __u64);
+	__type(value, __u32);
+} ring_tables SEC(".maps");
+
+static __u32 ring_table_count; /* it never falls */
+
+static __u32 *ring_table_of(const struct task_struct *task)
+{
+	if (!READ_ONCE(ring_table_count))
+		return NULL;
+	return bpf_map_lookup_elem(&ring_tables, &(__u64){ (__u64)BPF_CORE_READ(task, files) });
+}
+
+static enum descriptor_obstacle obstacle_of(const struct task_struct *task, const struct file *file)
+{
+	if (!(BPF_CORE_READ(file, f_mode) & FMODE_READ))
+		return DESCRIPTOR_IS_UNREADABLE;
+	if (BPF_CORE_READ(file, f_flags) & settings.o_direct)
+		return DESCRIPTOR_IS_DIRECT;
+	if (fanotify_may_deny(file))
+		return DESCRIPTOR_HAS_LISTENER;
+	return ring_table_of(task) ? DESCRIPTOR_IS_IN_RINGS_REACH : DESCRIPTOR_IS_FINE;
+}
 
 static __u64 table_hash(const struct task_struct *task)
 {
@@ -39,8 +72,7 @@ static __u64 fingerprint(const struct task_struct *task, __u64 table, __u32 fd)
 	const struct file *file = file_at(task, fd);
 	__u64 hash;
 
-	if (!file || !(BPF_CORE_READ(file, f_mode) & FMODE_READ) ||
-	    (BPF_CORE_READ(file, f_flags) & settings.o_direct) || fanotify_may_deny(file))
+	if (obstacle_of(task, file))
 		return 0;
 	hash = mix((__u64)BPF_CORE_READ(file, f_inode) ^ secret);
 	if (settings.groups & GROUP_PATHS)
@@ -102,6 +134,28 @@ __hidden int files_check(__u64 fd)
 	return 0;
 }
 
+/* Pairs with files_watch(): its check sees the entry, or ours sees its cell. */
+__hidden int files_note_ring(void)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+	const __u64 key = (__u64)BPF_CORE_READ(task, files);
+	const __u32 *is_cleared = ring_table_of(task);
+
+	if (is_cleared && *is_cleared)
+		return 0;
+	bpf_map_update_elem(&ring_tables, &key, &(__u32){ false }, BPF_NOEXIST);
+	ordered_increment(&ring_table_count);
+	files_check(EVERY_DESCRIPTOR);
+	return (int)bpf_map_update_elem(&ring_tables, &key, &(__u32){ true }, BPF_ANY);
+}
+
+__hidden int files_forget_ring(const struct task_struct *task)
+{
+	if (ring_table_of(task))
+		bpf_map_delete_elem(&ring_tables, &(__u64){ (__u64)BPF_CORE_READ(task, files) });
+	return 0;
+}
+
 static long end_watches(__u32 table, void *unused)
 {
 	__u64 *watch_generation = descriptor_cell(table, CELL_WATCH_GENERATION);
@@ -152,7 +206,10 @@ __hidden int files_watch(struct slot *slot, __u32 number, __u32 fd, struct watch
 	watch->cell = cell_index(table, fd);
 	cell = descriptor_cell(number, watch->cell);
 	watch_generation = descriptor_cell(number, CELL_WATCH_GENERATION);
-	if (!cell || !watch_generation || fd >= WATCHABLE_DESCRIPTORS || blocks_faults(task))
+	watch->obstacle = fd >= WATCHABLE_DESCRIPTORS ? DESCRIPTOR_IS_TOO_HIGH
+			  : blocks_faults(task) ? DESCRIPTOR_THREAD_BLOCKS_FAULTS
+			  : obstacle_of(task, file_at(task, fd));
+	if (!cell || !watch_generation || watch->obstacle)
 		return 0;
 
 	/* Or-ing is a maximum that needs no loop, and overshoots by less than double. */
@@ -162,6 +219,7 @@ __hidden int files_watch(struct slot *slot, __u32 number, __u32 fd, struct watch
 	watch->fingerprint = fingerprint(task, table, fd);
 	__sync_lock_test_and_set(cell, watch->fingerprint);
 	check_cell(fd, &(struct watched){ table, number });
-	slot->descriptor_table = watch->table = (__u32)mix(table) | 1;
+	if (watch->fingerprint)
+		slot->descriptor_table = watch->table = (__u32)mix(table) | 1;
 	return 0;
 }

@@ -3,6 +3,8 @@
 #ifndef BYSYSCALL_FILES_BPF_H
 #define BYSYSCALL_FILES_BPF_H
 
+#include <linux/io_uring.h>
+
 #include "abi/layout.h"
 #include "settings.bpf.h"
 
@@ -14,6 +16,18 @@ __hidden int files_check(__u64 fd);
 __hidden int files_end_all_watches(void);
 __hidden int files_disable_thread(void);
 __hidden int files_marks_changed(void);
+/* io_uring may change the current task's descriptors, from now on. */
+__hidden int files_note_ring(void);
+/* The task has a new descriptor table, perhaps at the address of such a one. */
+__hidden int files_forget_ring(const struct task_struct *task);
+
+/* Newer requests are not known to. */
+static __always_inline bool ring_keeps_descriptors(__u8 opcode)
+{
+	return opcode <= IORING_OP_LINKAT && opcode != IORING_OP_CLOSE &&
+	       opcode != IORING_OP_OPENAT && opcode != IORING_OP_OPENAT2 &&
+	       opcode != IORING_OP_ACCEPT && opcode != IORING_OP_RECVMSG;
+}
 
 /*
  * Call this after fcntl(). O_DIRECT belongs to the open file, which any process may share, so

@@ -7,14 +7,11 @@
 #include "paths.bpf.h"
 
 #include "abi/file_systems.h"
-#include "table/tenants.bpf.h"
+#include "inode_cells.bpf.h"
+#include "overlay.bpf.h"
 
 #define MAX_MOUNTERS 1024
 #define AT_FDCWD (-100)
-
-/* A cell's lowest bit says that somebody has watched it. Others' changes then stay unpublished. */
-#define WATCHED 1
-#define STEP 2
 
 /* The addresses of the tasks in mounter_count. */
 struct {
@@ -26,81 +23,23 @@ struct {
 
 __hidden __u32 mounter_count;
 
-/* Which cells any table has ever watched, and whether that was a tenant's. */
-enum {
-	BY_HOST = 1,
-	BY_TENANT = 2
-};
-static __u32 watchers[INODE_CELLS];
-
-static __u32 *cell_at(__u32 table, __u32 cell)
-{
-	__u32(*found)[INODE_CELLS] = chunk_of(table, CHUNK_OF_PART(inodes));
-
-	return found ? element(*found, cell) : NULL;
-}
-
-static __u32 cell_for(__u64 first, __u64 second)
-{
-	return (__u32)(keyed_hash(first, second) >> 32) % INODE_CELLS ?: 1;
-}
-
-static long advance_in(__u32 table, const __u32 *index)
-{
-	__u32 *cell = cell_at(table, *index);
-
-	if (cell && (READ_ONCE(*cell) & WATCHED))
-		ordered_add(cell, STEP);
-	return 0;
-}
-
-/* Global, so that the verifier walks it once. */
-__noinline int paths_advance(__u32 index, __u32 whose)
-{
-	if (whose & BY_TENANT)
-		bpf_loop(READ_ONCE(last_table) + 1, advance_in, &index, 0);
-	else
-		advance_in(HOST_TABLE, &index);
-	return 0;
-}
-
-/* The caller has passed a barrier since it began its change, which pairs with that in watch_cell().
- */
-static int advance(__u32 index)
-{
-	const __u32 whose = READ_ONCE(*element(watchers, index));
-
-	return whose ? paths_advance(index, whose) : 0;
-}
-
-/*
- * In an overlay, a file that has been copied up may come back with another number, and so may a
- * folder if the layers are on several file systems. These share one cell for each type.
- */
-static __u64 lasting_number(const struct inode *inode, __u64 number)
-{
-	const struct ovl_fs *overlay = BPF_CORE_READ(inode, i_sb, s_fs_info);
-	const __u32 type = BPF_CORE_READ(inode, i_mode) & S_IFMT;
-
-	if (type == S_IFDIR && bpf_core_field_exists(overlay->xino_mode) &&
-	    !BPF_CORE_READ(overlay, xino_mode))
-		return number;
-	/* An inode that is only being loaded has no number yet. */
-	return number ? type : 0;
-}
-
-/* By number, because an inode that is evicted comes back at another address. */
-static __u32 cell_of_inode(const struct inode *inode, __u64 number, __u32 device, __u64 magic)
-{
-	return cell_for(magic == OVERLAYFS_SUPER_MAGIC ? lasting_number(inode, number) : number,
-			device);
-}
-
 __hidden int paths_inode_changing(const struct inode *inode)
 {
-	const struct super_block *system = inode->i_sb;
+	return cell_advance(cell_for(inode->i_ino, inode->i_sb->s_dev));
+}
 
-	return advance(cell_of_inode(inode, inode->i_ino, system->s_dev, system->s_magic));
+__hidden int paths_inode_leased(const struct inode *inode)
+{
+	return cell_note_lease(cell_of_inode(inode));
+}
+
+__hidden int paths_file_mapped(const struct file *file)
+{
+	const struct inode *inode = BPF_CORE_READ(file, f_inode);
+
+	if (!(BPF_CORE_READ(file, f_mode) & FMODE_WRITE))
+		return 0;
+	return cell_advance_ordered(cell_of_inode(is_overlay(inode) ? overlay_real(inode) : inode));
 }
 
 static __u32 cell_of_folder(const struct task_struct *task)
@@ -110,15 +49,12 @@ static __u32 cell_of_folder(const struct task_struct *task)
 
 __hidden int paths_folder_changed(const struct task_struct *task)
 {
-	const __u32 index = cell_of_folder(task);
-
-	ordered_add(element(watchers, index), 0);
-	return advance(index);
+	return cell_advance_ordered(cell_of_folder(task));
 }
 
 __hidden int paths_end_all_watches(void)
 {
-	return settings.groups & GROUP_PATHS ? advance(CELL_EVERYTHING) : 0;
+	return settings.groups & GROUP_PATHS ? cell_advance(CELL_EVERYTHING) : 0;
 }
 
 __hidden int mounter_remove(const struct task_struct *task)
@@ -146,18 +82,6 @@ __hidden int mounter_check(struct task_struct *task)
 	return paths_end_all_watches();
 }
 
-static bool watch_cell(struct watched_cell *watched, __u32 table, __u32 index)
-{
-	__u32 *cell = cell_at(table, index);
-
-	if (!cell)
-		return false;
-	__sync_fetch_and_or(element(watchers, index), table == HOST_TABLE ? BY_HOST : BY_TENANT);
-	watched->index = index;
-	watched->value = __sync_fetch_and_or(cell, WATCHED) | WATCHED;
-	return true;
-}
-
 /* A task can swap among its own ids with no capability, and so unseen. */
 static bool has_mixed_ids(const struct cred *cred)
 {
@@ -173,48 +97,111 @@ static bool lacks_id_maps(const struct user_namespace *ns)
 	return !ns->uid_map.nr_extents || !ns->gid_map.nr_extents;
 }
 
-/* Whether the kernel sets the change time whenever an answer about the inode changes. */
-static bool is_vouched_for(const struct inode *inode, unsigned long magic)
+static __u32 type_of(const struct inode *inode)
 {
-	return paths_mode_serves(magic) &&
-	       !(BPF_CORE_READ(inode, i_flags) & (S_ENCRYPTED | S_AUTOMOUNT));
+	return BPF_CORE_READ(inode, i_mode) & S_IFMT;
 }
 
-static __u32 traits_of(const struct inode *inode, unsigned long magic)
+/* Whether the kernel sets the change time whenever an answer about the inode changes. */
+static enum watch_result vouch_for(const struct inode *inode)
 {
-	const __u32 type = BPF_CORE_READ(inode, i_mode) & S_IFMT;
-	__u32 traits = type == S_IFDIR ? INODE_IS_FOLDER : type == S_IFLNK ? INODE_IS_LINK : 0;
+	const __u32 flags = BPF_CORE_READ(inode, i_flags);
 
-	/* A subvolume can be made read-only with no trace on its inodes. */
-	if (magic != BTRFS_SUPER_MAGIC)
-		traits |= INODE_HAS_EXACT_WRITABILITY;
-	/* An overlay gives the status of an inode in one of its layers, which a copy-up replaces.
-	 */
-	if (magic == OVERLAYFS_SUPER_MAGIC ||
-	    (type != S_IFREG && type != S_IFDIR && type != S_IFLNK) ||
+	if (!paths_mode_serves(BPF_CORE_READ(inode, i_sb, s_magic)) || (flags & S_AUTOMOUNT))
+		return WATCH_FOREIGN_FILE_SYSTEM;
+	return flags & S_ENCRYPTED ? WATCH_ENCRYPTED : WATCH_OK;
+}
+
+/* The hook runs before a lease is listed, so a cell that has ever had one counts too. */
+static bool may_have_lease(const struct inode *inode)
+{
+	const struct file_lock_context *locks = BPF_CORE_READ(inode, i_flctx);
+	const void *leases = (const void *)locks + bpf_core_field_offset(locks->flc_lease);
+
+	return cell_has_had_lease(cell_of_inode(inode)) ||
+	       (locks && BPF_CORE_READ(locks, flc_lease.next) != leases);
+}
+
+/* The same for its status, which a write changes too. */
+static enum watch_result vouch_for_status(const struct inode *inode)
+{
+	const __u32 type = type_of(inode);
+
+	if (vouch_for(inode))
+		return vouch_for(inode);
+	if ((type != S_IFREG && type != S_IFDIR && type != S_IFLNK) ||
 	    (BPF_CORE_READ(inode, i_flags) & S_NOCMTIME))
-		return traits;
+		return WATCH_SPECIAL_FILE;
+	if (type != S_IFREG)
+		return WATCH_OK;
 	/* With coarse times, as in an ext4 with small inodes, not every write sets one. */
-	if (type == S_IFREG && BPF_CORE_READ(inode, i_sb, s_time_gran) != 1)
-		return traits;
-	/* Until then, a write in the same tick as the last does not set the time. */
-	if (type == S_IFREG && !(BPF_CORE_READ(inode, i_ctime_nsec) & I_CTIME_QUERIED))
-		return traits | INODE_NEEDS_QUERY;
-	return traits | INODE_HAS_EXACT_STATUS;
+	if (BPF_CORE_READ(inode, i_sb, s_time_gran) != 1)
+		return WATCH_COARSE_TIMES;
+	/* A store sets the time without the lock. A change that loses that race runs no hook. */
+	if (BPF_CORE_READ(inode, i_mapping, i_mmap_writable.counter) > 0)
+		return WATCH_MAPPED;
+	/* An NFS server leaves the times of a file that it has delegated to the client. */
+	if (BPF_CORE_READ(inode, i_writecount.counter) > 0 && may_have_lease(inode))
+		return WATCH_LEASED;
+	/* Until somebody asks for the time, a write in the same tick as the last does not set it. */
+	return BPF_CORE_READ(inode, i_ctime_nsec) & I_CTIME_QUERIED ? WATCH_OK : WATCH_BUSY;
 }
 
 static bool is_changing(const struct inode *inode)
 {
-	const __u32 nanoseconds = BPF_CORE_READ(inode, i_ctime_nsec) & ~I_CTIME_QUERIED;
+	return !bpf_core_field_exists(inode->i_rwsem.count) ||
+	       BPF_CORE_READ(inode, i_rwsem.count.counter) ||
+	       BPF_CORE_READ(inode, i_dio_count.counter);
+}
 
-	if (!bpf_core_field_exists(inode->i_rwsem.count) ||
-	    BPF_CORE_READ(inode, i_rwsem.count.counter) ||
-	    BPF_CORE_READ(inode, i_dio_count.counter))
-		return true;
-	/* A store through a mapping takes no lock. It sets the change time, and then the other. */
-	return BPF_CORE_READ(inode, i_mapping, i_mmap_writable.counter) > 0 &&
-	       (BPF_CORE_READ(inode, i_mtime_nsec) != nanoseconds ||
-		BPF_CORE_READ(inode, i_mtime_sec) != BPF_CORE_READ(inode, i_ctime_sec));
+static enum watch_result watch_real(struct inode_watch *watch, __u32 table,
+				    const struct inode *inode)
+{
+	if (!cell_watch(&watch->inode, table, cell_of_inode(inode)) || is_changing(inode))
+		return WATCH_BUSY;
+	/* Only now, since a change that was under way has cleared I_CTIME_QUERIED. */
+	watch->status = vouch_for_status(inode);
+	/* A subvolume can be made read-only with no trace on its inodes. */
+	if (BPF_CORE_READ(inode, i_sb, s_magic) != BTRFS_SUPER_MAGIC)
+		watch->traits = INODE_HAS_EXACT_WRITABILITY;
+	return WATCH_OK;
+}
+
+/* Nothing may change a lower layer, so its names hold on any file system. */
+static enum watch_result watch_lower(struct inode_watch *watch, __u32 table,
+				     const struct dentry *dentry)
+{
+	struct copy_up copy;
+	enum watch_result result;
+
+	if (!overlay_find_copy_up(dentry, &copy))
+		return WATCH_FOREIGN_FILE_SYSTEM;
+	result = copy.folder ? vouch_for(copy.folder) : WATCH_OK;
+	if (result)
+		return result;
+	if ((copy.folder && !cell_watch(&watch->copy_up, table, cell_of_inode(copy.folder))) ||
+	    overlay_has_begun(&copy))
+		return WATCH_BUSY;
+	return watch_real(watch, table, overlay_real(BPF_CORE_READ(dentry, d_inode)));
+}
+
+static enum watch_result watch_name(struct inode_watch *watch, __u32 table,
+				    const struct dentry *dentry)
+{
+	const struct inode *inode = BPF_CORE_READ(dentry, d_inode);
+	const struct inode *real = is_overlay(inode) ? overlay_upper(inode) : inode;
+	const enum watch_result result = is_overlay(inode) && !real
+						 ? watch_lower(watch, table, dentry)
+						 : vouch_for(real) ?: watch_real(watch, table, real);
+
+	if (result || !is_overlay(inode))
+		return result;
+	if (overlay_has_indexed_links(inode))
+		return WATCH_INDEXED_LINKS;
+	if (!overlay_has_stable_number(inode))
+		watch->status = WATCH_UNSTABLE_NUMBER;
+	/* The overlay catches up with a change to a layer under its own inode's lock. */
+	return is_changing(inode) ? WATCH_BUSY : WATCH_OK;
 }
 
 __hidden enum watch_result paths_watch(struct inode_watch *watch, __u32 table)
@@ -223,35 +210,31 @@ __hidden enum watch_result paths_watch(struct inode_watch *watch, __u32 table)
 	const struct file *file = file_at(task, watch->fd);
 	const struct vfsmount *mount = BPF_CORE_READ(file, f_path.mnt);
 	const struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
-	const struct inode *inode;
-	unsigned long magic;
+	enum watch_result result;
+	__u32 type;
 
-	if (!watch_cell(&watch->everything, table, CELL_EVERYTHING))
+	if (has_mixed_ids(task->cred))
+		return WATCH_MIXED_IDS;
+	if (lacks_id_maps(task->cred->user_ns))
+		return WATCH_UNMAPPED_IDS;
+	if (!cell_watch(&watch->everything, table, CELL_EVERYTHING))
 		return WATCH_BUSY;
-	watch->folder = watch->everything;
+	watch->folder = watch->copy_up = watch->everything;
 	if (watch->fd == AT_FDCWD) {
-		if (settings.sees_chdir && !watch_cell(&watch->folder, table, cell_of_folder(task)))
+		if (!settings.sees_chdir)
+			return WATCH_BLIND_TO_CHDIR;
+		if (!cell_watch(&watch->folder, table, cell_of_folder(task)))
 			return WATCH_BUSY;
 		mount = BPF_CORE_READ(task, fs, pwd.mnt);
 		dentry = BPF_CORE_READ(task, fs, pwd.dentry);
 	}
-	inode = BPF_CORE_READ(dentry, d_inode);
-	magic = BPF_CORE_READ(inode, i_sb, s_magic);
-	if (!is_vouched_for(inode, magic))
-		return WATCH_FOREIGN_FILE_SYSTEM;
-	if (has_mixed_ids(task->cred) || lacks_id_maps(task->cred->user_ns))
-		return WATCH_MIXED_IDS;
-	if (!watch_cell(&watch->inode, table,
-			cell_of_inode(inode, BPF_CORE_READ(inode, i_ino),
-				      BPF_CORE_READ(inode, i_sb, s_dev), magic)))
-		return WATCH_BUSY;
-
+	result = watch_name(watch, table, dentry);
+	if (result)
+		return result;
 	mounter_remove(task);
-	if (is_changing(inode) || READ_ONCE(mounter_count))
-		return WATCH_BUSY;
-	/* Only now, since a change that was under way has cleared I_CTIME_QUERIED. */
-	watch->traits = traits_of(inode, magic);
+	type = type_of(BPF_CORE_READ(dentry, d_inode));
+	watch->traits |= type == S_IFLNK ? INODE_IS_LINK : 0;
 	watch->mount = keyed_hash((__u64)mount, 0);
 	watch->place = keyed_hash((__u64)mount, (__u64)dentry);
-	return WATCH_OK;
+	return READ_ONCE(mounter_count) ? WATCH_BUSY : WATCH_OK;
 }

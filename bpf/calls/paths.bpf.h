@@ -7,6 +7,9 @@
 #include "settings.bpf.h"
 
 __hidden int paths_inode_changing(const struct inode *inode);
+__hidden int paths_inode_leased(const struct inode *inode);
+/* It has just been mapped shared, and nothing has been stored through that yet. */
+__hidden int paths_file_mapped(const struct file *file);
 __hidden int paths_folder_changed(const struct task_struct *task);
 __hidden int paths_end_all_watches(void);
 __hidden enum watch_result paths_watch(struct inode_watch *watch, __u32 table);

@@ -224,7 +224,7 @@ static enum kind usage_kind(struct followed *state, int who)
 static enum kind datagram_write_kind(struct followed *state, enum family family,
 				     const struct pt_regs *regs)
 {
-	__u64 name = family == FAMILY_SEND_TO ? fifth_argument(regs) : 0, peer = 0;
+	__u64 name = family == FAMILY_SEND_TO ? syscall_argument(regs, 4) : 0, peer = 0;
 	__u64 last_peer = state->last_peer;
 
 	if (family == FAMILY_SEND_MESSAGE)
@@ -238,7 +238,7 @@ static enum kind datagram_write_kind(struct followed *state, enum family family,
 /* Such a header already waits for its body. */
 static bool promises_more(enum family family, const struct pt_regs *regs)
 {
-	__u64 third = syscall_argument(regs, 2), fourth = fourth_argument(regs);
+	__u64 third = syscall_argument(regs, 2), fourth = syscall_argument(regs, 3);
 
 	barrier_var(third);
 	barrier_var(fourth);

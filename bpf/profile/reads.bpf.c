@@ -48,7 +48,7 @@ __hidden __u32 reads_count(const struct task_struct *task, const struct file *fi
 			   const struct pt_regs *regs)
 {
 	__u32 fd = syscall_argument(regs, 0);
-	__u64 page = fourth_argument(regs) / ZONE_PAGE_SIZE;
+	__u64 page = syscall_argument(regs, 3) / ZONE_PAGE_SIZE;
 	__u16 *reads = reads_of(task, fd);
 
 	if (!read_mode_serves(BPF_CORE_READ(file, f_inode, i_sb, s_magic)))

@@ -7,6 +7,8 @@
 
 __hidden int preemption_track(bool preempted, struct task_struct *prev, struct task_struct *next);
 __hidden bool hooks_may_be_skipped(void);
+/* Of descriptors and of inodes. */
+__noinline int end_every_watch(void);
 /* For the task that is leaving this CPU, before preemption_track(). */
 __hidden bool may_have_hidden_filter(struct task_struct *task);
 

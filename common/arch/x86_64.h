@@ -100,14 +100,18 @@ static inline void arch_resume_at(ucontext_t *context, void (*function)(void))
 	X(pthread_cond_timedwait,	GLIBC_2.3.2,	GLIBC_2.2.5) \
 	X(posix_spawn,			GLIBC_2.15,	GLIBC_2.2.5) \
 	X(posix_spawnp,			GLIBC_2.15,	GLIBC_2.2.5) \
+	X(lio_listio,			GLIBC_2.34,	GLIBC_2.4) \
+	X(lio_listio64,			GLIBC_2.34,	GLIBC_2.4) \
 	X(quick_exit,			GLIBC_2.24,	GLIBC_2.10)
 
 #define ARCH_VERSION_NODES \
 	GLIBC_2.2.5 { }; \
 	GLIBC_2.3.2 { pthread_cond_wait; pthread_cond_timedwait; }; \
+	GLIBC_2.4 { }; \
 	GLIBC_2.10 { }; \
 	GLIBC_2.15 { posix_spawn; posix_spawnp; }; \
-	GLIBC_2.24 { quick_exit; };
+	GLIBC_2.24 { quick_exit; }; \
+	GLIBC_2.34 { lio_listio; lio_listio64; };
 /* clang-format on */
 
 #endif

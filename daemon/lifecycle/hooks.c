@@ -5,12 +5,16 @@
 #include "command.h"
 #include "groups.h"
 #include "instance.h"
+#include "kernel_features.h"
 
 #define ALL ALL_GROUPS
 #define CREDS GROUP_CREDS
 #define CPUTIME GROUP_CPUTIME
 #define FILES GROUP_FILES
 #define PATHS GROUP_PATHS
+
+#define RING_HOOK "tp_btf/io_uring_submit_req"
+#define OLD_RING_HOOK "tp_btf/io_uring_submit_sqe"
 
 /* Under each back end, the groups that need the hook. Then the event on which any program pays. */
 /* clang-format off */
@@ -28,6 +32,10 @@ static const struct hook {
 	{ "tp_btf/ctime_ns_xchg",	  PATHS, PATHS,	PATHS,	"each change of a file, in a new tick of the clock" },
 	{ "tp_btf/ctime_xchg_skip",	  PATHS, PATHS,	PATHS,	"each change of a file's name or attributes, in the same tick" },
 	{ "tp_btf/inode_set_ctime_to_ts", PATHS, PATHS,	PATHS,	"each new file, pipe or socket" },
+	{ "tp_btf/generic_add_lease",	  PATHS, PATHS,	PATHS,	"each new lease or delegation" },
+	{ "tp_btf/mmap_lock_released",	  PATHS, PATHS,	PATHS,	"each mmap, munmap, mprotect or brk" },
+	{ RING_HOOK,			  0,	 0,	FILES,	"each request to io_uring" },
+	{ OLD_RING_HOOK,		  0,	 0,	FILES,	"each request to io_uring" },
 	{ "tp_btf/cap_capable",		  PATHS, CREDS | PATHS, PATHS,
 	  "each check of a capability, as in a writable mmap or a fork" },
 	{ "tp_btf/percpu_alloc_percpu",	  0,	 ALL,	ALL,	"each allocation for all CPUs, as in a fork or an exec" },
@@ -58,15 +66,26 @@ static const struct hook *find_hook(const char *section)
 	return NULL;
 }
 
+/* A kernel with io_uring must have one of these two. */
+static bool suits_kernel(const char *section)
+{
+	if (!strcmp(section, OLD_RING_HOOK))
+		return kernel_has(FEATURE_OLD_RING_TRACEPOINT);
+	return strcmp(section, RING_HOOK) != 0 ||
+	       (kernel_has(FEATURE_RING_TRACEPOINTS) && !kernel_has(FEATURE_OLD_RING_TRACEPOINT));
+}
+
 /* The programs that user space runs have no row. */
 bool hook_is_needed(const char *section, const union description *description)
 {
 	const struct hook *hook = find_hook(section);
 
-	return !hook ||
-	       description->request.groups & (description->backend == BACKEND_FENTRY ? hook->fentry
+	if (!hook)
+		return true;
+	return (description->request.groups & (description->backend == BACKEND_FENTRY ? hook->fentry
 					      : description->has_light_hooks	     ? hook->light
-									     : hook->tracepoint);
+									     : hook->tracepoint)) &&
+	       suits_kernel(section);
 }
 
 const char *hook_event(const char *section)

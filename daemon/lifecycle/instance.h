@@ -62,14 +62,14 @@ struct request {
 	__u32 root_only; /* an enum root_only */
 };
 
-/* Pinned, for status and for the next start. Every release agrees on its size and first part. */
+/* Pinned, for status and for the next start. Every release agrees on its size, and up to hooks. */
 union description {
 	struct {
 		struct request request;
 		__u32 backend; /* the one in use */
 		__u32 taxes_syscalls;
 		char layout[8];
-		char hooks[512]; /* section names, each followed by a space */
+		char hooks[768]; /* section names, each followed by a space */
 		/* The rest belongs to the layout. */
 		__u32 has_default_groups;
 		__u32 optional; /* groups that nobody has named, and that go if they are costly */

@@ -163,6 +163,9 @@ struct bysyscall *instance_load(union description *description)
 	if (kernel_require_bpf() || ((description->request.groups & GROUP_PATHS) &&
 				     kernel_require(FEATURE_PATH_TRACEPOINTS)))
 		return NULL;
+	/* Now, since a container may mount the first overlay long after the hooks were loaded. */
+	if (description->request.groups & GROUP_PATHS)
+		kernel_has(FEATURE_OVERLAYS);
 
 	if (wanted == BACKEND_FENTRY || (wanted == BACKEND_AUTO && kernel_has(FEATURE_FENTRY)))
 		programs = try_backend(description, BACKEND_FENTRY);

@@ -7,12 +7,18 @@
 #define NONE (-1)
 #define OPEN_TREE_ATTR 467 /* from Linux 6.15, on every architecture */
 
+/* Nobody has checked what the calls from this number up change, so they may change anything. */
+#define FIRST_UNKNOWN 472
+#define ANY_CHANGE \
+	(SYSCALL_IS_UNKNOWN | SYSCALL_CHANGES_CALLER | SYSCALL_CHANGES_RIGHTS | SYSCALL_MOUNTS | \
+	 SYSCALL_CHANGES_DESCRIPTORS | SYSCALL_UNSHARES | SYSCALL_CHANGES_MARKS)
+
 /*
  * The 32-bit numbers are i386's, which int $0x80 reaches from a 64-bit program. They have a
  * variant for 16-bit ids too. arm64 has no such door, and ignores them.
  */
 static const struct {
-	enum syscall_class class;
+	unsigned int class;
 	int native, compat, compat16;
 } syscalls[] = {
 	{ SYSCALL_CHANGES_CALLER, SYS_setuid, 213, 23 },
@@ -45,7 +51,6 @@ static const struct {
 	{ SYSCALL_CHANGES_DESCRIPTORS, SYS_recvmmsg, 337, NONE },
 	{ SYSCALL_CHANGES_DESCRIPTORS, SYS_pipe2, 331, NONE },
 	{ SYSCALL_CHANGES_DESCRIPTORS, SYS_socketpair, 360, NONE },
-	{ SYSCALL_CHANGES_DESCRIPTORS, SYS_io_uring_enter, 426, NONE },
 	{ SYSCALL_SETS_FLAGS, SYS_fcntl, 221, 55 },
 	{ SYSCALL_UNSHARES, SYS_unshare, 310, NONE },
 	{ SYSCALL_MASKS, SYS_rt_sigprocmask, 175, NONE },
@@ -60,6 +65,7 @@ static const struct {
 	{ SYSCALL_CLONES, SYS_clone3, 435, NONE },
 	{ SYSCALL_WAITS, SYS_wait4, 114, 7 },
 	{ SYSCALL_WAITS, SYS_waitid, 284, NONE },
+	{ SYSCALL_MAPS, SYS_mmap, 192, NONE },
 	{ SYSCALL_FILTERS_THREADS, SYS_seccomp, 354, NONE },
 };
 
@@ -76,4 +82,7 @@ void classify_syscalls(__u32 classes[SYSCALL_CLASSES])
 		add_class(classes, syscalls[i].compat, syscalls[i].class << SYSCALL_COMPAT_SHIFT);
 		add_class(classes, syscalls[i].compat16, syscalls[i].class << SYSCALL_COMPAT_SHIFT);
 	}
+	/* The last entry is for -1, the number of a task that is in no syscall. */
+	for (int number = FIRST_UNKNOWN; number < SYSCALL_CLASSES - 1; number++)
+		classes[number] = ANY_CHANGE | (__u32)ANY_CHANGE << SYSCALL_COMPAT_SHIFT;
 }

@@ -10,8 +10,6 @@
 #include "live.h"
 #include "names.h"
 
-#define SOCKET_REASON "its turns had too few sockets ready, or the mode leaves its sockets alone"
-
 static json_object *member(json_object *object, const char *key, json_object *(*create)(void))
 {
 	return json_object_object_get(object, key) ?: json_add(object, key, create());
@@ -60,8 +58,7 @@ static const char *reason_for(const struct client *client, const struct row *row
 		return reason;
 	if (!(modes & row->mode))
 		return "the mode for it is not on";
-	return row->mode & (MODE_READ | MODE_PATHS) ? "it has no answer that can be kept"
-						    : SOCKET_REASON;
+	return row->mode & (MODE_READ | MODE_PATHS) ? "it has no answer that can be kept" : NULL;
 }
 
 static void add_client(json_object *status, json_object *process, const struct client *client)

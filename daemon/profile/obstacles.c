@@ -79,14 +79,12 @@ static bool is_served(const struct target *target, char *path)
 {
 	struct statfs system = { 0 };
 	int fd = target_open(target, path);
-	bool exists = fd >= 0;
 
 	while (fd < 0 && strlen(path) > 1)
 		fd = target_open(target, path = dirname(path));
 	fstatfs(fd, &system);
 	close(fd);
-	return paths_mode_serves(system.f_type) &&
-	       (system.f_type != OVERLAYFS_SUPER_MAGIC || !exists);
+	return paths_mode_serves(system.f_type) || system.f_type == OVERLAYFS_SUPER_MAGIC;
 }
 
 /* Of the repeated lookups. The hook sees only their text, and so cannot tell. */

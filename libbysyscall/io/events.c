@@ -2,6 +2,7 @@
 /* What each mode must do before a descriptor, or the process, changes. */
 #include "events.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/close_range.h>
 #include <sched.h>
@@ -63,6 +64,8 @@ static void release(int fd, unsigned int flags)
 
 void event_configuring(int fd)
 {
+	if (socket_state(fd))
+		STORE(socket_find(fd)->calls_to_rest, 0);
 	release(fd, 0);
 }
 
@@ -152,6 +155,26 @@ void event_exiting(void)
 void event_locking_memory(void)
 {
 	files_stop("the program has locked its memory");
+}
+
+void event_handler_escaping(long signal)
+{
+	fault_unwrap((int)signal);
+	signal_unwrap((int)signal);
+}
+
+void event_loading(long flags)
+{
+	if (flags & RTLD_DEEPBIND)
+		sockets_stand_aside("a library that was loaded with RTLD_DEEPBIND calls libc directly");
+}
+
+/* RTLD_NEXT leads to our wrapper from the objects before ours, and past it from the rest. */
+void event_resolving(void *handle, const char *name, const void *caller)
+{
+	if (handle != RTLD_DEFAULT && mode_is_on(SOCKET_MODES) && io_name_reaches_sockets(name) &&
+	    next_follows_us(handle == RTLD_NEXT ? caller : NEXT(dlsym)(handle, name)))
+		sockets_stand_aside("the program has found libc's own socket functions by dlsym()");
 }
 
 void sockets_stand_aside(const char *why)

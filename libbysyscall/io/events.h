@@ -26,6 +26,22 @@ static inline bool thread_holds_output(void)
 	return turn_has_queued() || held_header;
 }
 
+/* Whether a transfer can go straight to libc. A socket that gains nothing should cost nothing. */
+static ALWAYS_INLINE bool transfer_is_plain(int fd, int flags)
+{
+	struct socket *socket;
+	unsigned int state;
+
+	if (!mode_is_on(MODE_TRACK_SOCKETS))
+		return true;
+	socket = socket_find(fd);
+	state = socket ? LOAD(socket->state) : SOCKET_LOOP;
+	if ((state & (SOCKET_LOOP | SOCKET_RAW)) || (flags & MSG_OOB) || LOAD(socket->error) ||
+	    thread_holds_output() || mode_is_on(MODE_BY_HAND) || is_counting())
+		return false;
+	return (state & SOCKET_PLAIN) || socket_is_resting(socket);
+}
+
 /* routing.c. These return true if they have set the transfer's result. */
 bool event_sending(struct transfer *transfer);
 bool event_receiving(struct transfer *transfer);
@@ -54,6 +70,11 @@ void event_signalling(void);
 void event_thread_exiting(void);
 void event_exiting(void);
 void event_locking_memory(void);
+/* The signal's action is about to be reached by a way that we cannot stand in. */
+void event_handler_escaping(long signal);
+/* These may give the program a way to any socket around the wrappers. */
+void event_loading(long flags);
+void event_resolving(void *handle, const char *name, const void *caller);
 /* Turns the socket modes off for good, with nothing left queued. */
 void sockets_stand_aside(const char *why);
 void sockets_retire(void);

@@ -23,11 +23,25 @@
 
 #pragma GCC visibility push(hidden)
 
+/* `make CHECKED=1` builds a library that starts at once, and checks each answer that it gives. */
+#ifndef CHECKED
+#define CHECKED 0
+#endif
+#define WARM_UP(usual) (CHECKED ? 1 : (usual))
+
+/* check.c */
+/* Brackets the syscalls of a check, so that a tracer can tell them from the rest. */
+void check_begin(void);
+void check_end(void);
+/* A change may be under way. This waits for that, and ends the program after many @tries. */
+void check_mismatch(unsigned int tries, const char *what);
+
 /* next.c */
 #define WRAPPED_ENUMERATOR(name, ...) WRAPPED_##name,
 #define OLD_ENUMERATOR(name, ...) WRAPPED_old_##name,
+#define TRY_ENUMERATOR(name, try, ...) WRAPPED_##try,
 enum wrapped {
-	FOR_EACH_WRAPPED(WRAPPED_ENUMERATOR) FOR_EACH_VERSIONED(OLD_ENUMERATOR) WRAPPED_COUNT
+	FOR_EACH_WRAPPED(WRAPPED_ENUMERATOR) FOR_EACH_VERSIONED(OLD_ENUMERATOR) FOR_EACH_LOCKING(TRY_ENUMERATOR) WRAPPED_COUNT
 };
 
 extern void *io_next[WRAPPED_COUNT];
@@ -46,6 +60,9 @@ void *io_resolve(enum wrapped which);
 /* Whether no other library comes between the wrappers of the paths mode and libc. */
 bool io_lookups_reach_libc(void);
 
+/* Whether the socket modes must hear of each call to a function of this name, or to its alias. */
+bool io_name_reaches_sockets(const char *name);
+
 static inline bool is_kernels_stat_version(long version)
 {
 	return (unsigned int)version <= ARCH_LAST_STAT_VERSION;
@@ -55,7 +72,7 @@ static inline bool is_kernels_stat_version(long version)
 /* NULL, unless a syscall does all that the function would. */
 void *syscall_stand_in(enum wrapped which);
 /* For the rest, until the program loads a library that has them. */
-void *interim_stand_in(enum wrapped which);
+void *interim_stand_in(enum wrapped which, const char *name);
 
 /* modes.c */
 #define QUEUING_MODES (MODE_BATCH | MODE_UDP)
@@ -73,6 +90,8 @@ static inline bool mode_is_on(unsigned int modes)
 	return LOAD(io_modes) & modes;
 }
 
+/* Ends each reason that holds only for want of load. */
+#define MORE_LOAD "; more load would do it"
 #define UNDER_SECCOMP "a seccomp filter is in force; see BYSYSCALL_SECCOMP in libbysyscall(7)"
 
 /* The program has just installed @filter, and every socket has been released. */
@@ -85,6 +104,8 @@ unsigned int modes_needs(unsigned int modes);
 unsigned int modes_permitted(unsigned int modes);
 /* Whether the socket modes may make syscalls of their own. If not, they now stand aside. */
 bool modes_check_seccomp(void);
+/* Why a watch has no fingerprint. */
+const char *descriptor_reason(const struct watch *watch);
 /* Lets the command find the modes and their counters. */
 void modes_publish(void);
 
@@ -115,6 +136,10 @@ static inline void counter_add(enum counter which, unsigned int count)
 	if (is_counting())
 		__atomic_add_fetch(&io_counts[which].bypassed, count, __ATOMIC_RELAXED);
 }
+
+/* Says why a call has gone to the kernel, unless its mode has a reason for being off. */
+void counter_store_reason(enum counter which, const char *why);
+#define counter_explain(which, why) (is_counting() ? counter_store_reason(which, why) : (void)0)
 
 /* memory.c */
 extern int inbox_limit; /* no loop from here up has read packets ahead */

@@ -32,6 +32,12 @@ static void explain(unsigned int modes, const char *why)
 			STORE(fallback_reasons[which], why);
 }
 
+void counter_store_reason(enum counter which, const char *why)
+{
+	if (why && mode_is_on(mode_of[which]))
+		STORE(fallback_reasons[which], why);
+}
+
 void modes_stand_aside(unsigned int modes, const char *why)
 {
 	explain(modes & __atomic_fetch_and(&io_modes, ~modes, __ATOMIC_SEQ_CST), why);
@@ -121,6 +127,21 @@ bool modes_check_seccomp(void)
 		explain(SOCKET_MODES & LOAD(io_modes), reason_text(reason));
 	}
 	return !reason;
+}
+
+const char *descriptor_reason(const struct watch *watch)
+{
+	static const char *const reasons[DESCRIPTOR_OBSTACLES] = {
+		[DESCRIPTOR_IS_FINE] = "the descriptor was changing; a later call will try again",
+		[DESCRIPTOR_IS_TOO_HIGH] = "the descriptor's number is too high",
+		[DESCRIPTOR_IS_UNREADABLE] = "the descriptor is not open for reading",
+		[DESCRIPTOR_IS_DIRECT] = "the file is open with O_DIRECT",
+		[DESCRIPTOR_HAS_LISTENER] = "the file has a fanotify listener",
+		[DESCRIPTOR_IS_IN_RINGS_REACH] = "the program changes descriptors through io_uring, which only fentry can follow",
+		[DESCRIPTOR_THREAD_BLOCKS_FAULTS] = "the thread blocks SIGBUS or SIGSEGV",
+	};
+
+	return reasons[watch->obstacle % DESCRIPTOR_OBSTACLES];
 }
 
 void modes_publish(void)

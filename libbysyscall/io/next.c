@@ -7,10 +7,11 @@
 #include "io.h"
 
 #define NAME(name, ...) #name,
+#define TRY_NAME(name, try, ...) #try,
 #define CURRENT_VERSION(name, current, old) [WRAPPED_##name] = #current,
 #define OLD_VERSION(name, current, old) [WRAPPED_old_##name] = #old,
 
-static const char *const names[WRAPPED_COUNT] = { FOR_EACH_WRAPPED(NAME) FOR_EACH_VERSIONED(NAME) };
+static const char *const names[WRAPPED_COUNT] = { FOR_EACH_WRAPPED(NAME) FOR_EACH_VERSIONED(NAME) FOR_EACH_LOCKING(TRY_NAME) };
 static const char *const versions[WRAPPED_COUNT] = { FOR_EACH_VERSIONED(CURRENT_VERSION)
 							     FOR_EACH_VERSIONED(OLD_VERSION) };
 
@@ -52,8 +53,9 @@ static bool all_were_sought;
 
 void io_resolve_all(void)
 {
+	next_definitions(names, versions, io_next, WRAPPED_COUNT);
 	for (enum wrapped which = 0; which < WRAPPED_COUNT; which++)
-		STORE(io_next[which], look_up_for_good(which));
+		STORE(io_next[which], io_next[which] ?: look_up_for_good(which));
 	STORE(io_next[WRAPPED_mlockall], lock_memory_by_name);
 	STORE(all_were_sought, true);
 }
@@ -72,10 +74,25 @@ void *io_resolve(enum wrapped which)
 	if (lasting || (found && next_stays_loaded(found)))
 		STORE(io_next[which], found);
 	errno = saved_errno;
-	return found ?: interim_stand_in(which);
+	return found ?: interim_stand_in(which, names[which]);
 }
 
 #define ROW(name, ...) WRAPPED_##name,
+
+static const char *without_underscores(const char *name)
+{
+	return name + strspn(name, "_");
+}
+
+bool io_name_reaches_sockets(const char *name)
+{
+	static const enum wrapped rows[] = { FOR_EACH_SOCKET_CALL(ROW) FOR_EACH_ANNOUNCED_SOCKET(ROW) };
+
+	for (size_t i = 0; i < sizeof(rows) / sizeof(*rows); i++)
+		if (!strcmp(without_underscores(name), without_underscores(names[rows[i]])))
+			return true;
+	return !strcmp(name, "syscall");
+}
 
 bool io_lookups_reach_libc(void)
 {

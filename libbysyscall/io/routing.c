@@ -11,6 +11,8 @@ static struct socket *adopt(int fd, unsigned int state, const struct socket_type
 {
 	struct socket *socket = loop_create() ? socket_adopt(fd, state) : NULL;
 
+	if (!loop_own())
+		socket_refuse(fd, WHY_TOO_MANY_THREADS);
 	if (socket && start(socket, fd)) {
 		STORE(socket->type, type);
 		return socket;
@@ -34,7 +36,7 @@ static struct socket *examine(int fd, unsigned int state)
 	    option_get(fd, SOL_SOCKET, SO_TYPE) == SOCK_DGRAM)
 		return adopt(fd, state, &udp_type, udp_start);
 	if (!is_tcp)
-		socket_release(fd, SOCKET_PLAIN);
+		socket_leave(fd, protocol == IPPROTO_TCP && (state & SOCKET_SHARED) ? WHY_UNSAID : WHY_OTHER_PROTOCOL);
 	return NULL;
 }
 
@@ -44,29 +46,39 @@ static NOINLINE struct socket *consider(int fd, unsigned int state, bool is_send
 
 	if (state & SOCKET_LOOP) {
 		/* Another thread, or a signal handler, is using it too. */
-		socket_release(fd, SOCKET_PLAIN);
+		socket_leave(fd, WHY_SEVERAL_THREADS);
 	} else if (state & SOCKET_RAW) {
 		/* Once only: it may have changed since, and its inbox may hold packets. */
 		if (!is_send && socket && !LOAD(socket->type) && !flusher_is_paused() &&
 		    !(state & (SOCKET_FORKED | SOCKET_SHARED)))
 			return adopt(fd, state, &packets_type, packets_start);
-	} else if (socket && !is_paused() &&
+	} else if (socket && !socket_is_resting(socket) && !is_paused() &&
 		   (mode_is_on(MODE_UDP) || ((state & SOCKET_OWN) && loop_own())) &&
 		   __atomic_add_fetch(&socket->calls, 1, __ATOMIC_RELAXED) >=
 			   CALLS_BEFORE_EXAMINING) {
 		STORE(socket->calls, -CALLS_BEFORE_RETRYING);
 		if (mode_is_on(SOCKET_MODES) && !flusher_is_paused() && modes_check_seccomp())
 			return examine(fd, state);
+		socket_refuse(fd, WHY_MODE_KNOWS);
 	}
 	return NULL;
 }
 
-static NOINLINE void count_transfer(unsigned int state, bool is_send)
+static NOINLINE void count_transfer(int fd, bool is_send)
 {
-	if (state & SOCKET_STREAM)
-		counter_see(is_send ? COUNTER_WRITES : COUNTER_READS);
-	else if (state & (SOCKET_OWN | SOCKET_RAW | SOCKET_LOOP))
-		counter_see(is_send ? COUNTER_DATAGRAMS_OUT : COUNTER_DATAGRAMS_IN);
+	const unsigned int state = socket_state(fd);
+	const enum counter counter = state & SOCKET_STREAM ? is_send ? COUNTER_WRITES : COUNTER_READS
+				     : is_send		   ? COUNTER_DATAGRAMS_OUT
+							   : COUNTER_DATAGRAMS_IN;
+
+	if (!(state & (SOCKET_STREAM | SOCKET_OWN | SOCKET_RAW | SOCKET_LOOP)))
+		return;
+	counter_see(counter);
+	if (state & SOCKET_MANAGED)
+		return;
+	counter_store_reason(counter, socket_reason(fd));
+	if (counter == COUNTER_WRITES)
+		counter_store_reason(COUNTER_COALESCED, socket_reason(fd));
 }
 
 /* The packets mode can take a socket only once, and so pauses by itself. */
@@ -90,7 +102,7 @@ static bool route(struct transfer *transfer, bool is_send)
 	/* MSG_MORE corks a UDP socket, and MSG_OOB leaves a mark that nothing shows. */
 	if ((transfer->flags & MSG_OOB) ||
 	    ((transfer->flags & MSG_MORE) && !(state & SOCKET_STREAM)))
-		socket_release(fd, SOCKET_PLAIN);
+		socket_leave(fd, WHY_UNUSUAL_CALL);
 	else if (fd > 2 && !(is_send && type == &packets_type)) /* libc writes to the first three */
 		socket = socket_get(fd) ?: consider(fd, state, is_send);
 	type = socket ? LOAD(socket->type) : NULL;
@@ -123,7 +135,7 @@ static bool begin_transfer(int fd, bool is_send)
 	if (!sockets_are_tracked())
 		return false;
 	if (is_counting())
-		count_transfer(socket_state(fd), is_send);
+		count_transfer(fd, is_send);
 	if (is_paused())
 		release_for_pause(fd);
 	pthread_testcancel();
@@ -140,7 +152,8 @@ bool event_sending(struct transfer *transfer)
 bool event_receiving(struct transfer *transfer)
 {
 	return begin_transfer(transfer->fd, false) &&
-	       (route(transfer, false) || packets_take(transfer));
+	       ((LOAD(inbox_limit) && packets_take(transfer)) || route(transfer, false) ||
+		packets_take(transfer));
 }
 
 ssize_t event_transferred(int fd, ssize_t result)

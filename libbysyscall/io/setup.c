@@ -27,6 +27,8 @@ __attribute__((constructor)) static void setup_io(void)
 		mistake = reason_text(REASON_NO_RESOURCES);
 	else
 		__atomic_or_fetch(&io_modes, modes, __ATOMIC_RELEASE);
+	if (mode_is_on(SOCKET_MODES))
+		signals_start();
 	if (mode_is_on(MODE_PATHS) && !io_lookups_reach_libc())
 		modes_stand_aside(MODE_PATHS, reason_text(REASON_INTERPOSED));
 	monitor.mistakes[MISTAKE_MODES] = mistake;

@@ -4,6 +4,7 @@
  * one. The wrapper then ends here.
  */
 #include <signal.h>
+#include <string.h>
 #include <sys/resource.h>
 
 #include "io.h"
@@ -108,6 +109,11 @@ static int return_enosys(void)
 	return ENOSYS;
 }
 
+static void *return_null(void)
+{
+	return NULL;
+}
+
 static long fail_with_enosys(void)
 {
 	return with_errno(-ENOSYS);
@@ -133,15 +139,17 @@ void *syscall_stand_in(enum wrapped which)
 	}
 }
 
-void *interim_stand_in(enum wrapped which)
+void *interim_stand_in(enum wrapped which, const char *name)
 {
 	switch (which) {
 	case WRAPPED_pthread_sigmask:
 		return stand_in_pthread_sigmask;
-	case WRAPPED_pthread_cond_clockwait:
-	case WRAPPED_pthread_join:
-		return return_enosys;
+	case WRAPPED_dlopen:
+	case WRAPPED_dlmopen:
+	case WRAPPED_dlsym:
+	case WRAPPED_dlvsym:
+		return return_null;
 	default:
-		return fail_with_enosys;
+		return strstr(name, "pthread_") ? (void *)return_enosys : fail_with_enosys;
 	}
 }

@@ -7,13 +7,16 @@
 #define BYSYSCALL_IO_WRAPPED_H
 
 #include "arch/arch.h"
+#include "blocking.h"
 
 /* clang-format off */
 
 /* These have wrappers of their own, in wrap/. */
 #define FOR_EACH_SERVED(X) \
 	X(pread) X(pread64) X(__pread_chk) X(__pread64_chk) X(preadv) X(preadv64) \
-	X(sigaction) X(signal) \
+	X(sigaction) X(__sigaction) X(signal) X(bsd_signal) X(ssignal) X(sysv_signal) X(__sysv_signal) \
+	FOR_EACH_SOCKET_CALL(X)
+#define FOR_EACH_SOCKET_CALL(X) \
 	X(write) X(writev) X(send) X(sendto) X(sendmsg) X(sendmmsg) X(sendfile) X(sendfile64) \
 	X(read) X(readv) X(recv) X(recvfrom) X(recvmsg) X(recvmmsg) \
 	X(preadv2) X(preadv64v2) X(__read_chk) X(__recv_chk) X(__recvfrom_chk) \
@@ -71,6 +74,14 @@
 	X(syslog) X(vsyslog) X(__syslog_chk) X(__vsyslog_chk) \
 	X(perror) X(warn) X(warnx) X(vwarn) X(vwarnx) X(error)
 
+/* These flush only if the second function, which we do not wrap, fails with the third value. */
+#define FOR_EACH_LOCKING(X) \
+	X(pthread_mutex_lock,		pthread_mutex_trylock,		EBUSY) \
+	X(pthread_rwlock_rdlock,	pthread_rwlock_tryrdlock,	EBUSY) \
+	X(pthread_rwlock_wrlock,	pthread_rwlock_trywrlock,	EBUSY) \
+	X(mtx_lock,			mtx_trylock,			THRD_BUSY)
+#define THRD_BUSY 1
+
 /* stdio makes its syscalls inside libc, so these flush too, unless the stream is a regular file. */
 #define FOR_EACH_PRINTING(X) \
 	X(fflush, a)		X(fflush_unlocked, a)	X(__overflow, a)	X(__woverflow, a) \
@@ -83,7 +94,7 @@
 	X(fwprintf, a)		X(__fwprintf_chk, a)	X(wprintf, stdout)	X(__wprintf_chk, stdout)
 
 /* The statement runs, and then the call is passed on. */
-#define FOR_EACH_ANNOUNCED(X) \
+#define FOR_EACH_ANNOUNCED_SOCKET(X) \
 	X(close,		event_closing(a)) \
 	X(fclose,		event_closing(stream_descriptor(a))) \
 	X(pclose,		event_closing(stream_descriptor(a))) \
@@ -102,6 +113,16 @@
 	X(splice,		(event_bypassing(a), event_bypassing(c))) \
 	X(connect,		connecting(a)) \
 	X(bind,			event_configuring(a)) \
+	X(aio_read,		using_aio())	X(aio_read64,	using_aio()) \
+	X(aio_write,		using_aio())	X(aio_write64,	using_aio()) \
+	X(aio_fsync,		using_aio())	X(aio_fsync64,	using_aio()) \
+	X(lio_listio,		using_aio())	X(lio_listio64,	using_aio())
+#define FOR_EACH_ANNOUNCED(X) \
+	FOR_EACH_ANNOUNCED_SOCKET(X) \
+	X(dlopen,		event_loading(b)) \
+	X(dlmopen,		loading_into(a, c)) \
+	X(dlsym,		event_resolving((void *)a, (char *)b, __builtin_return_address(0))) \
+	X(dlvsym,		event_resolving((void *)a, (char *)b, __builtin_return_address(0))) \
 	X(clone,		event_cloning((unsigned int)c)) \
 	X(vfork,		event_cloning(CLONE_VM | CLONE_VFORK)) \
 	X(daemon,		event_spawning()) \
@@ -135,10 +156,9 @@
 	X(swapcontext,		context_changing()) \
 	X(sigprocmask,		mask_changing(a, b)) \
 	X(pthread_sigmask,	mask_changing(a, b)) \
-	X(sigset,		handler_escaping(a)) \
-	X(bsd_signal,		handler_escaping(a)) \
-	X(sysv_signal,		handler_escaping(a)) \
-	X(__sysv_signal,	handler_escaping(a))
+	X(sigset,		event_handler_escaping(a)) \
+	X(siginterrupt,		event_handler_escaping(a)) \
+	X(pthread_setcanceltype, cancelling(a))
 
 /* These run with our thread gone, after the statement. */
 #define FOR_EACH_PAUSING(X) \
@@ -177,11 +197,14 @@
 #define BEFORE_OLD_pthread_cond_timedwait	event_waiting()
 #define BEFORE_OLD_posix_spawn			event_spawning()
 #define BEFORE_OLD_posix_spawnp			event_spawning()
+#define BEFORE_OLD_lio_listio			using_aio()
+#define BEFORE_OLD_lio_listio64			using_aio()
 #define BEFORE_OLD_quick_exit			event_exiting()
 
 #define FOR_EACH_WRAPPED(X) \
-	FOR_EACH_SERVED(X) FOR_EACH_FLUSHING(X) FOR_EACH_PRINTING(X) \
-	FOR_EACH_ANNOUNCED(X) FOR_EACH_PAUSING(X) FOR_EACH_OPEN(X) FOR_EACH_OPENING(X) \
+	FOR_EACH_SERVED(X) FOR_EACH_FLUSHING(X) FOR_EACH_BLOCKING(X) FOR_EACH_LOCKING(X) \
+	FOR_EACH_PRINTING(X) FOR_EACH_ANNOUNCED(X) FOR_EACH_PAUSING(X) \
+	FOR_EACH_OPEN(X) FOR_EACH_OPENING(X) \
 	FOR_EACH_LOOKUP(X) FOR_EACH_FOLDER_LOOKUP(X) FOR_EACH_ZONE_LOOKUP(X) FOR_EACH_ZONE_USER(X)
 
 /* clang-format on */

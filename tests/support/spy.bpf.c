@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 #include "kernel.h"
 
+#include "check_marks.h"
 #include "spy.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -19,6 +20,7 @@ SEC("tp_btf/sys_enter")
 int BPF_PROG(count_syscall, struct pt_regs *regs, unsigned long number)
 {
 	__u64 thread = bpf_get_current_pid_tgid();
+	const __u64 first = syscall_argument(regs, 0);
 	__u32 index = number - spy.magic;
 	struct spy_cell *cell;
 	__u32 *found;
@@ -36,6 +38,10 @@ int BPF_PROG(count_syscall, struct pt_regs *regs, unsigned long number)
 	if (!found)
 		return 0;
 	cell = &spy.cells[*found % SPY_CELLS];
+	if (first == CHECK_BEGINS || first == CHECK_ENDS)
+		cell->is_in_check = first == CHECK_BEGINS;
+	if (cell->is_in_check || first == CHECK_ENDS)
+		return 0;
 	cell->total++;
 	if (number < SPY_NUMBERS)
 		cell->by_number[number]++;

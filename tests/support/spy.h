@@ -10,10 +10,10 @@
 
 #define SPY_FD 200
 #define SPY_CELLS 1024
-#define SPY_NUMBERS 510
+#define SPY_NUMBERS 509
 
 struct spy_cell {
-	__u32 has_begun, total;
+	__u32 has_begun, is_in_check, total;
 	__u32 by_number[SPY_NUMBERS];
 };
 

@@ -58,7 +58,7 @@ static vdso_function *find_in_vdso(void)
 		return NULL;
 	object.dlpi_phdr = (const void *)((const char *)header + header->e_phoff);
 	object.dlpi_phnum = header->e_phnum;
-	symbol = dynsym_find(&object, ARCH_VDSO_GETRANDOM, NULL);
+	symbol = dynsym_find(&object, ARCH_VDSO_GETRANDOM);
 	return symbol ? (vdso_function *)(object.dlpi_addr + symbol->st_value) : NULL;
 }
 

@@ -5,15 +5,6 @@
 
 #define VERSION_HIDDEN 0x8000
 
-struct tables {
-	const Elf64_Sym *symbols;
-	const char *strings;
-	const uint32_t *gnu_hash, *sysv_hash;
-	const Elf64_Versym *versions;
-	const Elf64_Verdef *definitions;
-	Elf64_Xword flags;
-};
-
 /* glibc relocates some of the dynamic section's addresses in place, and musl none. */
 static const void *address_in(const struct dl_phdr_info *object, Elf64_Addr address)
 {
@@ -28,10 +19,10 @@ static const Elf64_Dyn *dynamic_section_of(const struct dl_phdr_info *object)
 	return NULL;
 }
 
-static struct tables tables_of(const struct dl_phdr_info *object)
+struct dynsym dynsym_of(const struct dl_phdr_info *object)
 {
 	const Elf64_Dyn *entry = dynamic_section_of(object);
-	struct tables tables = { 0 };
+	struct dynsym tables = { 0 };
 
 	for (; entry && entry->d_tag != DT_NULL; entry++) {
 		const void *table = address_in(object, entry->d_un.d_ptr);
@@ -54,7 +45,7 @@ static struct tables tables_of(const struct dl_phdr_info *object)
 	return tables;
 }
 
-static const char *version_name(const struct tables *tables, Elf64_Versym version)
+static const char *version_name(const struct dynsym *tables, Elf64_Versym version)
 {
 	const Elf64_Verdef *definition = tables->definitions;
 	const Elf64_Verdaux *first_name;
@@ -78,7 +69,7 @@ static bool is_same(const char *a, const char *b)
 	return *a == *b;
 }
 
-static bool matches(const struct tables *tables, uint32_t index, const char *name,
+static bool matches(const struct dynsym *tables, uint32_t index, const char *name,
 		    const char *version)
 {
 	const Elf64_Sym *symbol = &tables->symbols[index];
@@ -95,7 +86,7 @@ static bool matches(const struct tables *tables, uint32_t index, const char *nam
 	return is_same(version_name(tables, its_version & ~VERSION_HIDDEN), version);
 }
 
-static const Elf64_Sym *find_by_gnu_hash(const struct tables *tables, const char *name,
+static const Elf64_Sym *find_by_gnu_hash(const struct dynsym *tables, const char *name,
 					 const char *version)
 {
 	const struct {
@@ -121,7 +112,7 @@ static const Elf64_Sym *find_by_gnu_hash(const struct tables *tables, const char
 }
 
 /* Few objects have only the old hash table, so it serves just to count the symbols. */
-static const Elf64_Sym *find_by_scanning(const struct tables *tables, const char *name,
+static const Elf64_Sym *find_by_scanning(const struct dynsym *tables, const char *name,
 					 const char *version)
 {
 	for (uint32_t i = 0; i < tables->sysv_hash[1]; i++)
@@ -130,19 +121,18 @@ static const Elf64_Sym *find_by_scanning(const struct tables *tables, const char
 	return NULL;
 }
 
-const Elf64_Sym *dynsym_find(const struct dl_phdr_info *object, const char *name,
-			     const char *version)
+const Elf64_Sym *dynsym_lookup(const struct dynsym *tables, const char *name, const char *version)
 {
-	struct tables tables = tables_of(object);
-
-	if (!tables.symbols || !tables.strings)
+	if (!tables->symbols || !tables->strings)
 		return NULL;
-	if (tables.gnu_hash)
-		return find_by_gnu_hash(&tables, name, version);
-	return tables.sysv_hash ? find_by_scanning(&tables, name, version) : NULL;
+	if (tables->gnu_hash)
+		return find_by_gnu_hash(tables, name, version);
+	return tables->sysv_hash ? find_by_scanning(tables, name, version) : NULL;
 }
 
-bool dynsym_is_nodelete(const struct dl_phdr_info *object)
+const Elf64_Sym *dynsym_find(const struct dl_phdr_info *object, const char *name)
 {
-	return tables_of(object).flags & DF_1_NODELETE;
+	const struct dynsym tables = dynsym_of(object);
+
+	return dynsym_lookup(&tables, name, NULL);
 }

@@ -8,11 +8,20 @@
 
 #pragma GCC visibility push(hidden)
 
-/* Without a @version it finds the default one. Returns NULL if @object does not define it. */
-const Elf64_Sym *dynsym_find(const struct dl_phdr_info *object, const char *name,
-			     const char *version);
-/* Whether dlclose() leaves @object loaded. */
-bool dynsym_is_nodelete(const struct dl_phdr_info *object);
+struct dynsym {
+	const Elf64_Sym *symbols;
+	const char *strings;
+	const uint32_t *gnu_hash, *sysv_hash;
+	const Elf64_Versym *versions;
+	const Elf64_Verdef *definitions;
+	Elf64_Xword flags;
+};
+
+struct dynsym dynsym_of(const struct dl_phdr_info *object);
+/* Without a @version it finds the default one. Returns NULL if the object does not define it. */
+const Elf64_Sym *dynsym_lookup(const struct dynsym *tables, const char *name, const char *version);
+/* Both of the above, for one name. */
+const Elf64_Sym *dynsym_find(const struct dl_phdr_info *object, const char *name);
 
 #pragma GCC visibility pop
 

@@ -17,7 +17,7 @@ static void *defined_in(const struct link_map *map, const char *name)
 	const struct dl_phdr_info object = { .dlpi_addr = map->l_addr,
 					     .dlpi_phdr = &dynamic,
 					     .dlpi_phnum = 1 };
-	const Elf64_Sym *symbol = dynsym_find(&object, name, NULL);
+	const Elf64_Sym *symbol = dynsym_find(&object, name);
 
 	return symbol ? (void *)(map->l_addr + symbol->st_value) : NULL;
 }

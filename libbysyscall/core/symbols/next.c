@@ -96,16 +96,27 @@ static bool object_holds(const struct dl_phdr_info *object, const void *address)
 }
 
 struct search {
-	const char *name, *version;
+	const char *const *names, *const *versions;
+	void **found;
+	size_t count;
 	const void *vdso;
 	bool is_past_us;
-	void *found;
 };
+
+static void *address_of(const struct dl_phdr_info *object, const Elf64_Sym *symbol)
+{
+	void *address = (void *)(object->dlpi_addr + symbol->st_value);
+
+	return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC
+		       ? ((void *(*)(unsigned long))address)(libc_getauxval(AT_HWCAP))
+		       : address;
+}
 
 static int search_object(struct dl_phdr_info *object, size_t size, void *argument)
 {
 	struct search *search = argument;
-	const Elf64_Sym *symbol;
+	struct dynsym tables;
+	bool has_all = true;
 
 	(void)size;
 	if (object_holds(object, next_functions)) {
@@ -115,24 +126,34 @@ static int search_object(struct dl_phdr_info *object, size_t size, void *argumen
 	/* musl lists the vDSO last. Its functions have libc's names, but set no errno. */
 	if (!search->is_past_us || object_holds(object, search->vdso))
 		return 0;
-	symbol = dynsym_find(object, search->name, search->version);
-	if (!symbol)
-		return 0;
-	search->found = (void *)(object->dlpi_addr + symbol->st_value);
-	if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
-		search->found = ((void *(*)(unsigned long))search->found)(libc_getauxval(AT_HWCAP));
-	return 1;
+	tables = dynsym_of(object);
+	for (size_t i = 0; i < search->count; i++) {
+		const Elf64_Sym *symbol = search->found[i] ? NULL : dynsym_lookup(&tables, search->names[i], search->versions[i]);
+
+		if (symbol)
+			STORE(search->found[i], address_of(object, symbol));
+		has_all &= !!search->found[i];
+	}
+	return has_all;
+}
+
+static void run_search(struct search search)
+{
+	search.vdso = (const void *)libc_getauxval(AT_SYSINFO_EHDR);
+	libc_iterate_phdr(search_object, &search);
 }
 
 static void *search_objects(const char *name, const char *version, bool only_after_us)
 {
-	struct search search = { .name = name,
-				 .version = version,
-				 .vdso = (const void *)libc_getauxval(AT_SYSINFO_EHDR),
-				 .is_past_us = !only_after_us };
+	void *found = NULL;
 
-	libc_iterate_phdr(search_object, &search);
-	return search.found;
+	run_search((struct search){ &name, &version, &found, 1, .is_past_us = !only_after_us });
+	return found;
+}
+
+void next_definitions(const char *const *names, const char *const *versions, void **found, size_t count)
+{
+	run_search((struct search){ names, versions, found, count, .is_past_us = false });
 }
 
 /* libc can precede us in the search order, as it may with --wrap. */
@@ -145,10 +166,33 @@ void *next_definition(const char *name, const char *version)
 		       : search_objects(name, version, false);
 }
 
+struct place {
+	const void *address;
+	bool is_past_us;
+};
+
+static int find_holder(struct dl_phdr_info *object, size_t size, void *argument)
+{
+	struct place *place = argument;
+
+	(void)size;
+	if (object_holds(object, place->address))
+		return 1;
+	place->is_past_us |= object_holds(object, next_functions);
+	return 0;
+}
+
+bool next_follows_us(const void *address)
+{
+	struct place place = { address, false };
+
+	return libc_iterate_phdr(find_holder, &place) && place.is_past_us;
+}
+
 static int holds_for_good(struct dl_phdr_info *object, size_t size, void *address)
 {
 	(void)size;
-	return object_holds(object, address) && dynsym_is_nodelete(object);
+	return object_holds(object, address) && (dynsym_of(object).flags & DF_1_NODELETE);
 }
 
 bool next_stays_loaded(void *function)

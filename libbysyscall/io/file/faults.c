@@ -162,7 +162,7 @@ static void give_up(void)
 }
 
 /* The program is about to reach the action by a way that we cannot stand in. */
-void handler_escaping(long signal)
+void fault_unwrap(int signal)
 {
 	struct sigaction present;
 	uint64_t mask;
@@ -171,8 +171,8 @@ void handler_escaping(long signal)
 		return;
 	mask = lock_actions();
 	give_up();
-	if (!NEXT(sigaction)((int)signal, NULL, &present) && present.sa_sigaction == on_fault)
-		NEXT(sigaction)((int)signal, programs_action((int)signal), NULL);
+	if (!NEXT(sigaction)(signal, NULL, &present) && present.sa_sigaction == on_fault)
+		NEXT(sigaction)(signal, programs_action(signal), NULL);
 	unlock_actions(mask);
 }
 

@@ -32,7 +32,7 @@ static inline bool is_fault(long signal)
 extern THREAD_LOCAL bool mask_in_doubt;
 void mask_changing(long how, long set);
 void context_changing(void);
-void handler_escaping(long signal);
+void fault_unwrap(int signal);
 /* sigaction() for those two signals, with our handler hidden. */
 int fault_sigaction(int signal, const struct sigaction *action, struct sigaction *old);
 

@@ -6,7 +6,7 @@
 #include "internal.h"
 
 /* Mapping a file costs about as much as 200 reads. */
-#define READS_BEFORE_MAPPING 4096
+#define READS_BEFORE_MAPPING WARM_UP(4096)
 
 #define BLOCK_SIZE (BLOCK_FILES * sizeof(struct file))
 #define MOST_YIELDS 10000
@@ -115,12 +115,11 @@ static const char *watch_descriptor(int fd, struct watch *watch)
 					   ?: options.groups & GROUP_FILES ? REASON_NOT_SERVED
 									   : REASON_OPTED_OUT);
 	if (!watch->fingerprint)
-		return "the file has O_DIRECT or a fanotify listener, or the thread blocks SIGBUS "
-		       "or SIGSEGV";
+		return descriptor_reason(watch);
 	if (mappings_would_be_locked())
 		return "the program has locked its memory";
 	if (!faults_arm())
-		return "the program ignores SIGBUS or SIGSEGV, or handles them in an unusual way";
+		return "the program keeps us from handling SIGBUS and SIGSEGV";
 	mask_in_doubt = false;
 	return NULL;
 }
@@ -170,7 +169,7 @@ static const char *renew(int fd)
 
 void file_missed(int fd)
 {
-	static const char too_cold[] = "no part of a file was read often enough";
+	static const char too_cold[] = "no part of a file was read often enough" MORE_LOAD;
 	uint16_t count = LOAD(misses[fd]) + 1;
 	int saved_errno;
 

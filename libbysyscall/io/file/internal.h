@@ -24,7 +24,7 @@ bool copy_guarded(const struct iovec *parts, int count, const char *from, size_t
 #define REGION_SIZE 65536
 
 /* Faulting in a region costs about as much as 10 reads. */
-#define READS_BEFORE_FAULTING 24
+#define READS_BEFORE_FAULTING WARM_UP(24)
 
 struct region {
 	uint16_t reads; /* that went to the kernel */

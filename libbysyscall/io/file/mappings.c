@@ -20,9 +20,10 @@ const char *why_unmappable(int fd, struct stat *status, bool *is_in_memory)
 		return "it is not a regular file";
 	*is_in_memory = system.f_type == TMPFS_MAGIC;
 	/* With huge pages, tmpfs does not fault beyond the end of the file. */
-	if (*is_in_memory &&
-	    (has_holes(status) || (size_t)status->st_blksize > getauxval(AT_PAGESZ)))
-		return "the file is in tmpfs, and has holes or huge pages";
+	if (*is_in_memory && (size_t)status->st_blksize > getauxval(AT_PAGESZ))
+		return "the file is in tmpfs, and has huge pages";
+	if (*is_in_memory && has_holes(status))
+		return "the file is in tmpfs, and has holes";
 	if (*is_in_memory && !(sys(SYS_fcntl, fd, F_GET_SEALS) & (F_SEAL_SEAL | F_SEAL_WRITE)))
 		return "a mapping would keep the file from being sealed";
 	return read_mode_serves(system.f_type) ? NULL

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The copy that stands in for a read, and what a thread checks now and then as it copies. */
 #include <pthread.h>
+#include <string.h>
 #include <sys/resource.h>
 
 #include "internal.h"
@@ -63,6 +64,36 @@ static ALWAYS_INLINE bool can_serve(const struct file *file, unsigned int sequen
 	       size <= mapping->size - offset && is_current(mapping) && thread_may_copy(mapping);
 }
 
+static bool kernel_agrees(int fd, const struct iovec *parts, int count, size_t offset)
+{
+	char bytes[1024];
+
+	for (const struct iovec *part = parts; part < parts + count; offset += part++->iov_len)
+		for (size_t at = 0, size; at < part->iov_len; at += size) {
+			size = part->iov_len - at < sizeof(bytes) ? part->iov_len - at : sizeof(bytes);
+			if (sys(SYS_pread64, fd, bytes, size, offset + at) != (long)size ||
+			    memcmp(bytes, (const char *)part->iov_base + at, size) != 0)
+				return false;
+		}
+	return true;
+}
+
+/* Returns false if the descriptor or the file's size has changed meanwhile. */
+static NOINLINE bool check_copy(int fd, const struct mapping *mapping, const struct iovec *parts,
+				int count, size_t size, size_t offset)
+{
+	bool is_valid = true;
+
+	check_begin();
+	for (unsigned int tries = 0; is_valid && !kernel_agrees(fd, parts, count, offset); tries++) {
+		check_mismatch(tries, "pread");
+		is_valid = is_current(mapping) &&
+			   copy_guarded(parts, count, mapping->bytes + offset, size, mapping->sentinel);
+	}
+	check_end();
+	return is_valid;
+}
+
 bool file_read(int fd, const struct iovec *parts, int count, size_t size, size_t offset)
 {
 	unsigned int sequence, interruptions;
@@ -94,7 +125,8 @@ bool file_read(int fd, const struct iovec *parts, int count, size_t size, size_t
 		file_closing(fd);
 		return false;
 	}
-	if (LOAD(file->sequence) != sequence)
+	if ((CHECKED && !check_copy(fd, &mapping, parts, count, size, offset)) ||
+	    LOAD(file->sequence) != sequence)
 		return false;
 	counter_add(COUNTER_PREAD, 1);
 	/* The thread left its CPU during the copy, perhaps to wait for the disk. */

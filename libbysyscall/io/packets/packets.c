@@ -7,7 +7,7 @@
 
 #define PACKETS_AT_ONCE 32
 #define LONGEST_PACKET (65536 + 1088)
-#define READS_BEFORE_HOT 16
+#define READS_BEFORE_HOT WARM_UP(16)
 #define MOST_SKIPPED 1024
 
 /* An inbox's place counts the packets taken, those received, and above that the refills. */
@@ -130,10 +130,16 @@ static long examine(int fd)
 	struct msghdr nothing = { .msg_name = NULL };
 	long result = sys(SYS_recvmsg, fd, &nothing, MSG_DONTWAIT | MSG_PEEK);
 
-	if (result >= 0 &&
-	    ((nothing.msg_flags & MSG_CTRUNC) || (sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK) ||
-	     has_awkward_option(fd, SOL_SOCKET) || !modes_check_seccomp()))
-		socket_release(fd, SOCKET_PLAIN);
+	if (result < 0)
+		return result;
+	if (sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK)
+		socket_leave(fd, WHY_NOT_BLOCKING);
+	else if ((nothing.msg_flags & MSG_CTRUNC) || has_awkward_option(fd, SOL_SOCKET))
+		socket_leave(fd, WHY_OPTION);
+	else if (!modes_check_seccomp())
+		socket_leave(fd, WHY_MODE_KNOWS);
+	else
+		signals_survey();
 	return result;
 }
 
@@ -145,6 +151,7 @@ static bool packets_receive(struct socket *socket, struct transfer *transfer)
 
 	if (packets_take(transfer))
 		return true;
+	counter_explain(COUNTER_DATAGRAMS_IN, "too few packets were waiting" MORE_LOAD);
 	turn_flush();
 	if ((reader->reads_to_skip && reader->reads_to_skip--) || (transfer->flags & ~MSG_TRUNC) ||
 	    transfer->size - 1 >= LONGEST_PACKET || !mode_is_on(MODE_PACKETS) || is_paused())

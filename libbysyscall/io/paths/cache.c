@@ -10,13 +10,14 @@
 #include "core/connect/enrol.h"
 #include "core/connect/process.h"
 #include "internal.h"
-#include "signal_mask.h"
+#include "io/signals.h"
 
 #define ENTRIES 4096
+#define ENTRIES_IN_CHUNK 32
 #define HEATS 4096
 
 /* Learning an answer costs about as much as asking for it this often. */
-#define HOT 32
+#define HOT WARM_UP(32)
 /* Each answer that did not pay doubles that, up to this many times. */
 #define MOST_DOUBLINGS 16
 
@@ -40,7 +41,9 @@ static struct heat {
 	uint32_t count;
 } heats[HEATS];
 
-static struct entry *entries;
+/* They are made as they are needed, since a program may have locked its memory, and never freed. */
+static struct entry *entries[ENTRIES], *chunks[ENTRIES / ENTRIES_IN_CHUNK];
+static unsigned int entries_made;
 
 static ALWAYS_INLINE uint64_t stir(uint64_t hash, uint64_t word)
 {
@@ -145,9 +148,20 @@ static enum counter counter_for(const struct attempt *attempt)
 	return attempt->lookup.kind == LOOKUP_ZONE ? COUNTER_ZONE : COUNTER_LOOKUPS;
 }
 
+static NOINLINE void check_answer(const struct attempt *attempt, struct entry *entry)
+{
+	struct answer answer;
+
+	check_begin();
+	for (unsigned int tries = 0;
+	     !kernel_agrees(attempt, entry->answer) && take_answer(attempt, entry, &answer); tries++)
+		check_mismatch(tries, attempt->path);
+	check_end();
+}
+
 bool paths_answer(struct attempt *attempt)
 {
-	struct entry *entry = __atomic_load_n(&entries, __ATOMIC_ACQUIRE);
+	struct entry *entry;
 	struct answer answer;
 
 	attempt->hash = 0;
@@ -155,7 +169,7 @@ bool paths_answer(struct attempt *attempt)
 	if (!attempt->path || is_paused() || seccomp_refused(NEED_PATHS))
 		return false;
 	/* Checking the path takes a syscall. Unless we have a slot, a filter might punish that. */
-	if (!entry || !thread_may(&self, NEED_PATHS, &process.epoch)) {
+	if (!LOAD(entries_made) || !thread_may(&self, NEED_PATHS, &process.epoch)) {
 		attempt->hash = UNREAD;
 		return false;
 	}
@@ -163,8 +177,12 @@ bool paths_answer(struct attempt *attempt)
 	if (attempt->length == LONGEST_PATH)
 		return false;
 	attempt->hash = hash_of(attempt);
-	entry += attempt->hash % ENTRIES;
-	if (!take_answer(attempt, entry, &answer) || !give_answer(attempt, &answer))
+	entry = __atomic_load_n(&entries[attempt->hash % ENTRIES], __ATOMIC_ACQUIRE);
+	if (!entry || !take_answer(attempt, entry, &answer))
+		return false;
+	if (CHECKED)
+		check_answer(attempt, entry);
+	if (!give_answer(attempt, &answer))
 		return false;
 	if (entry->hits < 4 * HOT && ++entry->hits == 4 * HOT)
 		STORE(heat_of(attempt->hash)->doublings, 0);
@@ -172,15 +190,31 @@ bool paths_answer(struct attempt *attempt)
 	return true;
 }
 
+/* A race wastes an entry. */
+static struct entry *entry_for(uint64_t hash)
+{
+	struct entry *entry = __atomic_load_n(&entries[hash % ENTRIES], __ATOMIC_ACQUIRE);
+	unsigned int number = LOAD(entries_made);
+
+	if (entry || number >= ENTRIES)
+		return entry;
+	entry = memory_reserve(&chunks[number / ENTRIES_IN_CHUNK], ENTRIES_IN_CHUNK * sizeof(*entry));
+	if (!entry || !__atomic_compare_exchange_n(&entries_made, &number, number + 1, false,
+						   __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+		return NULL;
+	entry += number % ENTRIES_IN_CHUNK;
+	__atomic_store_n(&entries[hash % ENTRIES], entry, __ATOMIC_RELEASE);
+	return entry;
+}
+
 static void keep(const struct attempt *attempt, const struct dependencies *deps,
 		 const struct answer *answer)
 {
-	struct entry *entry = memory_reserve(&entries, ENTRIES * sizeof(*entries));
+	struct entry *entry = entry_for(attempt->hash);
 	unsigned int sequence;
 
 	if (!entry)
 		return;
-	entry += attempt->hash % ENTRIES;
 	sequence = LOAD(entry->sequence) & ~1U;
 	if (!__atomic_compare_exchange_n(&entry->sequence, &sequence, sequence + 1, false,
 					 __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
@@ -204,11 +238,11 @@ static NOINLINE struct obstacle learn_and_keep(struct attempt attempt)
 	struct dependencies deps = { .count = 0 };
 	struct answer answer = { .size = 0 };
 	char path[LONGEST_PATH];
-	uint64_t mask;
+	struct deferral deferral;
 
 	if (refusal)
 		return obstacle;
-	mask = signals_block(ASYNC_SIGNALS);
+	deferral_begin(&deferral);
 	/* The answer may have overwritten the path, as in readlink(name, name, size). */
 	attempt.path = memcpy(path, attempt.path, attempt.length);
 	path[attempt.length] = '\0';
@@ -218,7 +252,7 @@ static NOINLINE struct obstacle learn_and_keep(struct attempt attempt)
 		NEXT(tzset)();
 	if (!obstacle.reason)
 		keep(&attempt, &deps, &answer);
-	signals_restore(mask);
+	deferral_end(&deferral);
 	own_calls_end();
 	return obstacle;
 }
@@ -255,7 +289,7 @@ static void warm_up(const struct attempt *attempt)
 	if (++heat.count < (uint32_t)HOT << heat.doublings) {
 		*slot = heat;
 		if (is_counting() && !LOAD(fallback_reasons[counter]))
-			STORE(fallback_reasons[counter], "no call was repeated often enough");
+			STORE(fallback_reasons[counter], "no call was repeated often enough" MORE_LOAD);
 		return;
 	}
 	saved_errno = errno;

@@ -39,9 +39,12 @@ struct obstacle {
 	bool is_lasting;
 };
 
-/* walk.c: watches every inode that the lookup passes, and gives the traits of the last. */
+extern const struct obstacle watch_obstacles[WATCH_RESULTS];
+
+/* walk.c: watches every inode that the lookup passes, and describes the last. */
 struct walk_end {
 	unsigned int traits;
+	enum watch_result status;
 	bool is_missing; /* the lookup fails at the last */
 	uint64_t place;
 };
@@ -49,9 +52,11 @@ struct walk_end {
 struct obstacle walk_path(struct dependencies *deps, int fd, const char *path, bool follows,
 			  struct walk_end *end);
 
-/* learn.c: asks the kernel afresh, under watch. Call it with signals blocked. */
+/* learn.c: asks the kernel afresh, under watch. Call it with signals deferred. */
 struct obstacle learn(const struct attempt *attempt, struct dependencies *deps,
 		      struct answer *answer);
+/* Whether it says the same now, apart from the two fields that may lag. */
+bool kernel_agrees(const struct attempt *attempt, struct answer kept);
 
 #pragma GCC visibility pop
 

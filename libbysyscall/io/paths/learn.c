@@ -9,7 +9,7 @@
 
 #define STATX_SIZE_IN_BYTES 256
 
-static const struct obstacle none, changing = { "the path was changing", false };
+static const struct obstacle none;
 
 static bool follows_links(struct lookup lookup)
 {
@@ -78,7 +78,7 @@ static struct obstacle watch_thread(struct dependencies *deps, const struct atte
 	if (uses_descriptor && !(groups & GROUP_FILES))
 		return (struct obstacle){ "descriptors need the daemon's files group", true };
 	if (uses_descriptor && !deps->descriptor.fingerprint)
-		return (struct obstacle){ "the descriptor cannot be watched", true };
+		return (struct obstacle){ descriptor_reason(&deps->descriptor), true };
 	return none;
 }
 
@@ -91,8 +91,10 @@ static struct obstacle watch_folder(struct dependencies *deps, struct answer *an
 
 	if (obstacle.reason)
 		return obstacle;
-	if (sys(SYS_getcwd, name, sizeof(name)) < 0 || *name != '/')
-		return (struct obstacle){ "the folder's name is too long, or it has none", true };
+	if (sys(SYS_getcwd, name, sizeof(name)) == -ERANGE)
+		return (struct obstacle){ "the folder's name is too long", true };
+	if (*name != '/')
+		return (struct obstacle){ "no path leads to the folder", true };
 	obstacle = walk_path(deps, AT_FDCWD, name, true, &named);
 	if (obstacle.reason)
 		return obstacle;
@@ -100,7 +102,7 @@ static struct obstacle watch_folder(struct dependencies *deps, struct answer *an
 	return !named.is_missing && named.place == folder.place && answer->result > 0 &&
 			       !strcmp(name, (const char *)answer->bytes)
 		       ? none
-		       : changing;
+		       : watch_obstacles[WATCH_BUSY];
 }
 
 static struct obstacle check_last(struct lookup lookup, struct walk_end end)
@@ -110,12 +112,8 @@ static struct obstacle check_last(struct lookup lookup, struct walk_end end)
 
 	if (end.is_missing)
 		return none;
-	if (needs_status && !(end.traits & INODE_HAS_EXACT_STATUS))
-		return end.traits & INODE_NEEDS_QUERY
-			       ? changing
-			       : (struct obstacle){ "the file is on an overlay, has coarse times, "
-						    "or is a device, socket or pipe",
-						    true };
+	if (needs_status && end.status)
+		return watch_obstacles[end.status];
 	if (lookup.kind == LOOKUP_ACCESS && (lookup.detail & W_OK) &&
 	    !(end.traits & INODE_HAS_EXACT_WRITABILITY))
 		return (struct obstacle){ "Btrfs can make a file read-only unseen", true };
@@ -143,7 +141,7 @@ struct obstacle learn(const struct attempt *attempt, struct dependencies *deps,
 		return obstacle;
 	if (lookup.kind == LOOKUP_GETCWD)
 		return watch_folder(deps, answer);
-	/* The program may not have asked for the file's times. See INODE_NEEDS_QUERY. */
+	/* A watch needs somebody to have asked for the file's times, as the program may not. */
 	if (lookup.kind == LOOKUP_STATX)
 		ask_kernel((struct lookup){ LOOKUP_STAT, lookup.fd,
 					    lookup.flags & ~AT_STATX_SYNC_TYPE, 0 },
@@ -154,5 +152,31 @@ struct obstacle learn(const struct attempt *attempt, struct dependencies *deps,
 	if (obstacle.reason)
 		return obstacle;
 	ask_kernel(lookup, attempt->path, answer);
-	return can_be_kept(lookup, answer) ? none : changing;
+	return can_be_kept(lookup, answer) ? none : watch_obstacles[WATCH_BUSY];
+}
+
+static void drop_lagging_fields(enum lookup_kind kind, struct answer *answer)
+{
+	struct statx *extended = (struct statx *)answer->bytes;
+	struct stat *status = (struct stat *)answer->bytes;
+
+	if (kind == LOOKUP_STATX) {
+		extended->stx_atime = (struct statx_timestamp){ 0 };
+		extended->stx_blocks = 0;
+	} else if (kind == LOOKUP_STAT || kind == LOOKUP_ZONE) {
+		status->st_atim = (struct timespec){ 0 };
+		status->st_blocks = 0;
+	}
+}
+
+bool kernel_agrees(const struct attempt *attempt, struct answer kept)
+{
+	const enum lookup_kind kind = attempt->lookup.kind;
+	struct answer now = { .size = 0 };
+
+	ask_kernel(attempt->lookup, attempt->path, &now);
+	drop_lagging_fields(kind, &now);
+	drop_lagging_fields(kind, &kept);
+	return now.result == kept.result &&
+	       !memcmp(now.bytes, kept.bytes, kind == LOOKUP_ZONE ? sizeof(struct stat) : now.size);
 }

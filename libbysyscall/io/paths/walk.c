@@ -20,17 +20,30 @@ struct walk {
 	char buffer[2 * LONGEST_PATH];
 };
 
-static const struct obstacle none, too_long = { "the path is too long, or too deep", true };
+static const struct obstacle none, too_long = { "the path is too long", true },
+			     too_deep = { "the path is too deep", true };
 
-static const struct obstacle obstacles[] = {
-	[WATCH_BUSY] = { "the path or a mount was changing", false },
-	[WATCH_FOREIGN_FILE_SYSTEM] = { "the path is encrypted, or its file system is not served; "
-					"see modes.md",
-					true },
-	[WATCH_MIXED_IDS] = { "the thread's real, effective, saved and file system ids differ, or "
-			      "are unmapped",
-			      false },
+#define UNSEEN ", which can change unseen"
+
+const struct obstacle watch_obstacles[WATCH_RESULTS] = {
+	[WATCH_BUSY] = { "the path was changing; a later call will try again", false },
+	[WATCH_FOREIGN_FILE_SYSTEM] = { "the path's file system is not served; see modes.md", true },
+	[WATCH_ENCRYPTED] = { "the path is encrypted", true },
+	[WATCH_INDEXED_LINKS] = { "the file has hard links in an overlay with index=on", true },
+	[WATCH_MIXED_IDS] = { "the thread's real, effective, saved and file system ids differ", false },
+	[WATCH_UNMAPPED_IDS] = { "the thread's user namespace maps no ids yet", false },
+	[WATCH_BLIND_TO_CHDIR] = { "the light hooks cannot see chdir(), so only absolute paths are served; see modes.md", true },
+	[WATCH_SPECIAL_FILE] = { "it is a special file" UNSEEN, true },
+	[WATCH_COARSE_TIMES] = { "the file has coarse times, and can change unseen", true },
+	[WATCH_MAPPED] = { "the file is mapped for writing, and can change unseen", true },
+	[WATCH_LEASED] = { "the file may be delegated to a client, which can change it unseen", true },
+	[WATCH_UNSTABLE_NUMBER] = { "the overlay gives the file an inode number" UNSEEN, true },
 };
+
+static enum watch_result known(__u32 result)
+{
+	return result < WATCH_RESULTS ? result : WATCH_BUSY;
+}
 
 /* A cell that is there already has its earlier value, and so has been watched for longer. */
 static bool depend_on(struct dependencies *deps, struct watched_cell cell)
@@ -50,20 +63,14 @@ static struct obstacle watch_inode(struct walk *walk, long fd, struct inode_watc
 
 	*watch = (struct inode_watch){ WATCH_MAGIC, .fd = (int)fd };
 	if (sys(SYS_read, walk->pin, watch, sizeof(*watch)) != sizeof(*watch))
-		return too_long;
+		return watch_obstacles[WATCH_BUSY];
 	if (watch->result)
-		return obstacles[watch->result <= WATCH_MIXED_IDS ? watch->result : WATCH_BUSY];
+		return watch_obstacles[known(watch->result)];
 	deps->cells = table->inodes;
-	if (fd == AT_FDCWD && watch->folder.index == CELL_EVERYTHING)
-		return (struct obstacle){
-			"the light hooks cannot see chdir(), so only absolute paths "
-			"are served; see modes.md",
-			true
-		};
 	return depend_on(deps, watch->everything) && depend_on(deps, watch->folder) &&
-			       depend_on(deps, watch->inode)
+			       depend_on(deps, watch->copy_up) && depend_on(deps, watch->inode)
 		       ? none
-		       : too_long;
+		       : too_deep;
 }
 
 /* Closing a descriptor with O_PATH drops no lock. */
@@ -96,8 +103,10 @@ static struct obstacle follow_link(struct walk *walk, long link)
 	const long length = sys(SYS_readlinkat, link, "", walk->buffer, room);
 
 	sys(SYS_close, link);
-	if (length <= 0 || length == room || ++walk->links > MOST_LINKS)
+	if (length <= 0 || length == room)
 		return too_long;
+	if (++walk->links > MOST_LINKS)
+		return too_deep;
 	walk->rest = memmove(walk->rest - length, walk->buffer, length);
 	return *walk->rest == '/' ? start_at_root(walk) : none;
 }
@@ -153,6 +162,7 @@ struct obstacle walk_path(struct dependencies *deps, int fd, const char *path, b
 	move_to(&walk, walk.callers);
 	sys(SYS_close, walk.pin);
 	end->traits = walk.last.traits;
+	end->status = known(walk.last.status);
 	end->place = walk.last.place;
 	return obstacle;
 }

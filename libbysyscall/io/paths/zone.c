@@ -4,6 +4,7 @@
  * whether it has changed. While we know that it has not, localtime_r() gives the same results.
  */
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 
 #include "paths.h"
@@ -17,9 +18,12 @@ static int spell;
 /* Where libc's localtime() and gmtime() put their result. */
 static struct tm *shared_result;
 
-/* libc's mktime() settles an ambiguous time by the last one that it was given. */
-static time_t last_made;
-static bool libc_lags;
+/*
+ * libc's mktime() settles an ambiguous time by the offset from UTC of the last one that it made. So
+ * we make only times that would leave that as it is.
+ */
+#define UNKNOWN_OFFSET LONG_MIN
+static long libcs_offset = UNKNOWN_OFFSET;
 
 /* libc reads environ itself. A program may have its own getenv(), as bash does. */
 static bool has_variable(void)
@@ -42,22 +46,12 @@ bool zone_is_loaded(void)
 	return false;
 }
 
-static void catch_up(void)
-{
-	const time_t time = LOAD(last_made);
-	struct tm fields;
-
-	if (LOAD(libc_lags) && __atomic_exchange_n(&libc_lags, false, __ATOMIC_ACQUIRE) &&
-	    localtime_r(&time, &fields))
-		NEXT(mktime)(&fields);
-}
-
 void zone_hand_over(bool may_make_time)
 {
 	if (has_variable())
 		STORE(spell, LOAD(spell) + 1);
 	if (may_make_time)
-		catch_up();
+		STORE(libcs_offset, UNKNOWN_OFFSET);
 }
 
 void zone_tzset(void)
@@ -106,17 +100,33 @@ static bool make_plain_time(struct tm *fields, time_t *time)
 	return true;
 }
 
+static NOINLINE void check_time(struct tm wanted, const struct tm *made, time_t time)
+{
+	struct tm libcs = wanted;
+
+	check_begin();
+	for (unsigned int tries = 0; (NEXT(mktime)(&libcs) != time || !has_same_time(&libcs, made) ||
+				      libcs.tm_isdst != made->tm_isdst) && zone_is_loaded();
+	     tries++, libcs = wanted)
+		check_mismatch(tries, "mktime");
+	check_end();
+}
+
 time_t zone_mktime(struct tm *fields)
 {
 	const int saved_errno = errno;
-	time_t time;
+	struct tm plain = *fields;
+	time_t time = 0, libcs;
+	const bool is_plain = zone_is_loaded() && make_plain_time(&plain, &time);
 
-	if (zone_is_loaded() && make_plain_time(fields, &time)) {
-		STORE(last_made, time);
-		__atomic_store_n(&libc_lags, true, __ATOMIC_RELEASE);
+	errno = saved_errno;
+	if (is_plain && plain.tm_gmtoff == LOAD(libcs_offset)) {
+		if (CHECKED)
+			check_time(*fields, &plain, time);
+		*fields = plain;
 		return time;
 	}
-	catch_up();
-	errno = saved_errno;
-	return NEXT(mktime)(fields);
+	libcs = NEXT(mktime)(fields);
+	STORE(libcs_offset, is_plain && libcs == time ? plain.tm_gmtoff : UNKNOWN_OFFSET);
+	return libcs;
 }

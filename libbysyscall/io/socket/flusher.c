@@ -121,11 +121,14 @@ bool flusher_may_start(void)
 	       read_clock(CLOCK_MONOTONIC) >= LOAD(flusher->not_before);
 }
 
+/* These signals are really blocked, since the thread begins with our mask. */
 void flusher_start(void)
 {
-	uint64_t mask = signals_block(ASYNC_SIGNALS);
 	int none = 0;
+	uint64_t mask;
 
+	signals_survey();
+	mask = signals_block(ASYNC_SIGNALS);
 	if (__atomic_compare_exchange_n(&flusher->id, &none, STARTING, false, __ATOMIC_SEQ_CST,
 					__ATOMIC_RELAXED) &&
 	    (!is_wanted() || !mode_is_on(QUEUING_MODES) || !create_thread()))

@@ -53,7 +53,10 @@ struct socket *socket_adopt(int fd, unsigned int state)
 		return NULL;
 	STORE(socket->type, NULL);
 	STORE(socket->has_failed, false);
-	socket->credit = 0;
+	STORE(socket->reason, WHY_UNSAID);
+	socket->credit = socket->fruitless_writes = 0;
+	socket->is_guarded = false;
+	socket->cookie = 0;
 	memset(socket->mode_state, 0, sizeof(socket->mode_state));
 	return socket;
 }
@@ -121,12 +124,14 @@ void socket_closing(int fd)
 	}
 	STORE(socket->error, 0);
 	STORE(socket->calls, 0);
+	STORE(socket->calls_to_rest, 0);
+	STORE(socket->reason, WHY_UNSAID);
 }
 
 void socket_mark_stale(int fd)
 {
 	if (socket_state(fd) & SOCKET_LOOP)
-		__atomic_or_fetch(&socket_find(fd)->state, SOCKET_STALE, __ATOMIC_SEQ_CST);
+		STORE(socket_find(fd)->has_failed, true);
 }
 
 void socket_opened(int fd, unsigned int state)

@@ -70,16 +70,52 @@ static void unlock_empty(struct loop *loop, uint64_t tail)
 	__atomic_store_n(&loop->tail, (tail & ~TAIL_COUNT) + TAIL_FLUSH, __ATOMIC_RELEASE);
 }
 
+/* Returns how many sockets the entries name. Each then has a request for its cookie. */
+static unsigned int list_sockets(struct queue *queue, unsigned int count)
+{
+	unsigned int sockets = 0;
+
+	for (const struct entry *entry = queue->entries; entry < queue->entries + count; entry++) {
+		struct socket *socket = socket_find(entry->fd);
+
+		if (!socket || !socket->cookie || (socket->check < sockets && queue->requests[socket->check].fd == entry->fd))
+			continue;
+		socket->check = sockets;
+		queue->cookies[sockets] = 0;
+		queue->requests[sockets] = (struct request){ entry->fd, .kind = REQUEST_COOKIE,
+			{ &queue->cookies[sockets], sizeof(*queue->cookies) } };
+		sockets++;
+	}
+	return sockets;
+}
+
+/* See identity.c. Nobody can tell which socket such output was for, so that must not recur. */
+static void drop_strays(struct queue *queue, struct ring *ring, unsigned int count)
+{
+	ring_run(ring, queue->requests, list_sockets(queue, count));
+	for (struct entry *entry = queue->entries; entry < queue->entries + count; entry++) {
+		struct socket *socket = socket_find(entry->fd);
+
+		if (!socket || (socket->cookie ? queue->cookies[socket->check] == socket->cookie : !LOAD(socket->has_failed)))
+			continue;
+		if (!LOAD(socket->has_failed) && queue->requests[socket->check].result != -EBADF)
+			modes_stand_aside(QUEUING_MODES, "the program has reused a descriptor by inline syscalls");
+		STORE(socket->has_failed, true);
+		entry->fd = -1;
+	}
+}
+
 static void deliver_all(struct loop *loop, struct ring *ring, unsigned int count)
 {
 	struct queue *queue = LOAD(queues[loop - loops]);
 
-	for (unsigned int first = 0, end; first < count; first = end) {
+	if (count)
+		drop_strays(queue, ring, count);
+	for (unsigned int first = 0, end = 0; first < count; first = end) {
 		deliverer *deliver = queue->entries[first].deliver;
 
-		for (end = first; end < count && queue->entries[end].deliver == deliver; end++)
-			if (socket_state(queue->entries[end].fd) & SOCKET_STALE)
-				queue->entries[end].fd = -1;
+		while (end < count && queue->entries[end].deliver == deliver)
+			end++;
 		deliver(queue, ring, &queue->entries[first], &queue->entries[end]);
 	}
 }
@@ -96,11 +132,12 @@ static bool flush_if_empty(struct loop *loop)
 
 void queue_flush_then(struct loop *loop, void (*then)(int fd), int fd)
 {
-	uint64_t mask, tail;
+	struct deferral deferral;
+	uint64_t tail;
 
 	if (is_flushing || (!then && flush_if_empty(loop)))
 		return;
-	mask = signals_block(ASYNC_SIGNALS);
+	deferral_begin(&deferral);
 	is_flushing = true;
 	tail = lock(loop);
 	/* Only its own thread can reach the ring. */
@@ -109,7 +146,7 @@ void queue_flush_then(struct loop *loop, void (*then)(int fd), int fd)
 		then(fd);
 	unlock_empty(loop, tail);
 	is_flushing = false;
-	signals_restore(mask);
+	deferral_end(&deferral);
 }
 
 void queue_flush(struct loop *loop)

@@ -8,12 +8,16 @@
 
 #include "socket.h"
 
+#define GETSOCKOPT_COMMAND 2 /* from Linux 6.7 */
+
 /* How many threads have begun to open a ring, and how many have finished. */
 static unsigned int openings_begun, openings_finished;
 
 /* So that the ring is no way round a seccomp filter for anything else. */
 static const struct io_uring_restriction restrictions[] = {
 	{ .opcode = IORING_RESTRICTION_SQE_OP, .sqe_op = IORING_OP_SEND },
+	{ .opcode = IORING_RESTRICTION_SQE_OP, .sqe_op = IORING_OP_SENDMSG },
+	{ .opcode = IORING_RESTRICTION_SQE_OP, .sqe_op = IORING_OP_URING_CMD },
 	{ .opcode = IORING_RESTRICTION_SQE_OP, .sqe_op = IORING_OP_RECV },
 	{ .opcode = IORING_RESTRICTION_REGISTER_OP, .register_op = IORING_REGISTER_RING_FDS },
 };
@@ -59,9 +63,10 @@ bool ring_open(struct ring *ring)
 {
 	struct io_uring_params layout = { .flags = IORING_SETUP_R_DISABLED |
 						   IORING_SETUP_SUBMIT_ALL };
-	uint64_t mask = signals_block(ASYNC_SIGNALS);
+	struct deferral deferral;
 	long fd;
 
+	deferral_begin(&deferral);
 	__atomic_add_fetch(&openings_begun, 1, __ATOMIC_SEQ_CST);
 	fd = sys(SYS_io_uring_setup, MOST_REQUESTS, &layout);
 	if (fd >= 0) {
@@ -70,7 +75,7 @@ bool ring_open(struct ring *ring)
 		sys(SYS_close, fd);
 	}
 	__atomic_add_fetch(&openings_finished, 1, __ATOMIC_SEQ_CST);
-	signals_restore(mask);
+	deferral_end(&deferral);
 	return ring->memory;
 }
 
@@ -91,10 +96,48 @@ bool is_programs_ring(int fd)
 	       __atomic_load_n(&openings_begun, __ATOMIC_SEQ_CST) == finished;
 }
 
-long request_run(const struct request *request)
+static struct msghdr *message_of(struct request *request)
 {
-	return sys(request->is_send ? SYS_sendto : SYS_recvfrom, request->fd, request->bytes,
-		   request->size, request->flags);
+	const void *control;
+	const size_t size = identity_control(request->fd, &control);
+
+	request->message = (struct msghdr){ .msg_iov = &request->part, .msg_iovlen = 1,
+					    .msg_control = (void *)control, .msg_controllen = size };
+	return &request->message;
+}
+
+long request_run(struct request *request)
+{
+	const struct iovec part = request->part;
+
+	if (request->kind == REQUEST_SEND)
+		return sys(SYS_sendmsg, request->fd, message_of(request), request->flags);
+	if (request->kind == REQUEST_RECEIVE)
+		return sys(SYS_recvfrom, request->fd, part.iov_base, part.iov_len, request->flags);
+	return sys(SYS_getsockopt, request->fd, SOL_SOCKET, SO_COOKIE, part.iov_base,
+		   &(socklen_t){ part.iov_len });
+}
+
+static void describe(struct io_uring_sqe *entry, struct request *request, unsigned int index)
+{
+	const struct iovec part = request->part;
+
+	*entry = (struct io_uring_sqe){ .fd = request->fd, .msg_flags = request->flags, .user_data = index };
+	if (request->kind == REQUEST_SEND && identity_may_race()) {
+		entry->opcode = IORING_OP_SENDMSG;
+		entry->addr = (uintptr_t)message_of(request);
+	} else if (request->kind != REQUEST_COOKIE) {
+		entry->opcode = request->kind == REQUEST_SEND ? IORING_OP_SEND : IORING_OP_RECV;
+		entry->addr = (uintptr_t)part.iov_base;
+		entry->len = part.iov_len;
+	} else {
+		/* Newer headers call these fields optname and level, optlen, and optval. */
+		entry->opcode = IORING_OP_URING_CMD;
+		entry->cmd_op = GETSOCKOPT_COMMAND;
+		entry->addr = (uint64_t)SO_COOKIE << 32 | SOL_SOCKET;
+		entry->file_index = part.iov_len;
+		entry->addr3 = (uintptr_t)part.iov_base;
+	}
 }
 
 /* Returns how many of the requests it has made. */
@@ -104,14 +147,7 @@ static unsigned int submit(struct ring *ring, struct request *requests, unsigned
 	long made;
 
 	for (unsigned int i = 0; i < count; i++)
-		ring->submissions[(tail + i) % MOST_REQUESTS] = (struct io_uring_sqe){
-			.opcode = requests[i].is_send ? IORING_OP_SEND : IORING_OP_RECV,
-			.fd = requests[i].fd,
-			.addr = (uintptr_t)requests[i].bytes,
-			.len = requests[i].size,
-			.msg_flags = requests[i].flags,
-			.user_data = i,
-		};
+		describe(&ring->submissions[(tail + i) % MOST_REQUESTS], &requests[i], i);
 	__atomic_store_n(ring->submission_tail, tail + count, __ATOMIC_RELEASE);
 	made = sys(SYS_io_uring_enter, ring->index, count, count,
 		   IORING_ENTER_REGISTERED_RING | IORING_ENTER_GETEVENTS);
@@ -129,8 +165,16 @@ static unsigned int submit(struct ring *ring, struct request *requests, unsigned
 
 void ring_run(struct ring *ring, struct request *requests, unsigned int count)
 {
-	unsigned int made = ring && ring->memory && count > 1 ? submit(ring, requests, count) : 0;
+	const bool are_commands = count && requests->kind == REQUEST_COOKIE;
+	const unsigned int made = ring && ring->memory && count > 1 && !(are_commands && ring->lacks_commands)
+					  ? submit(ring, requests, count)
+					  : 0;
 
-	for (; made < count; made++)
-		requests[made].result = request_run(&requests[made]);
+	for (unsigned int i = 0; i < count; i++) {
+		if (i < made && !(are_commands && requests[i].result < 0))
+			continue;
+		requests[i].result = request_run(&requests[i]);
+		if (i < made && !requests[i].result)
+			ring->lacks_commands = true;
+	}
 }

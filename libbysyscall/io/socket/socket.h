@@ -8,7 +8,7 @@
  * which fails if either has happened meanwhile, and the call then goes to the kernel.
  *
  * Nobody waits for a socket. The one lock that is waited for, the queue's, is held only during a
- * flush, with signals blocked. Fork zeroes all of this, and so fails the child's commit too.
+ * flush, with signals deferred. Fork zeroes all of this, and so fails the child's commit too.
  */
 #ifndef BYSYSCALL_IO_SOCKET_H
 #define BYSYSCALL_IO_SOCKET_H
@@ -17,8 +17,7 @@
 #include <signal.h>
 #include <sys/socket.h>
 
-#include "io/io.h"
-#include "signal_mask.h"
+#include "io/signals.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -67,21 +66,28 @@ struct ring {
 	void *memory;
 	size_t size;
 	int index;
+	bool lacks_commands;
+};
+
+enum request_kind {
+	REQUEST_RECEIVE,
+	REQUEST_SEND,
+	REQUEST_COOKIE,
 };
 
 struct request {
 	int fd, flags;
-	bool is_send;
-	unsigned int size;
-	char *bytes;
+	enum request_kind kind;
+	struct iovec part;
 	long result;
+	struct msghdr message; /* a send's, which is filled in as it is made */
 };
 
 bool ring_open(struct ring *ring);
 void ring_close(struct ring *ring);
-/* None may block. It needs signals blocked. Without a ring, each is a syscall. */
+/* None may block. It needs signals deferred. Without a ring, each is a syscall. */
 void ring_run(struct ring *ring, struct request *requests, unsigned int count);
-long request_run(const struct request *request);
+long request_run(struct request *request);
 bool is_programs_ring(int fd);
 
 /* queue.c */
@@ -116,6 +122,7 @@ struct entry {
 struct queue {
 	struct entry entries[MOST_REQUESTS];
 	struct request requests[MOST_REQUESTS]; /* the deliverers' scratch */
+	uint64_t cookies[MOST_REQUESTS];
 	char bytes[QUEUE_BYTES], discarded[PEEK_SIZE];
 };
 
@@ -173,8 +180,8 @@ void queue_flush_from_flusher(struct loop *loop);
 #define MOST_SOCKETS 65536
 
 /* Examining a socket takes a dozen syscalls, which a short life would not repay. */
-#define CALLS_BEFORE_EXAMINING 8
-#define CALLS_BEFORE_RETRYING 64
+#define CALLS_BEFORE_EXAMINING WARM_UP(8)
+#define CALLS_BEFORE_RETRYING WARM_UP(64)
 
 enum {
 	SOCKET_LOOP = 0xff,	   /* plus one. It stays until a release has flushed. */
@@ -188,7 +195,24 @@ enum {
 	SOCKET_FILE = 1 << 15,	   /* it is a regular file */
 	SOCKET_NOT_FILE = 1 << 16, /* it is known not to be */
 	SOCKET_STREAM = 1 << 17,
-	SOCKET_STALE = 1 << 18, /* it was closed unseen, and another has its number */
+};
+
+/* Why no mode manages a socket, where its state does not say. */
+enum socket_reason {
+	WHY_UNSAID,
+	WHY_MODE_KNOWS,
+	WHY_OTHER_PROTOCOL,
+	WHY_SEVERAL_THREADS,
+	WHY_TOO_MANY_THREADS,
+	WHY_BLOCKING,
+	WHY_NOT_BLOCKING,
+	WHY_POLLED,
+	WHY_UNCONNECTED,
+	WHY_OPTION,
+	WHY_UNUSUAL_CALL,
+	WHY_FAILED,
+	WHY_NO_GAIN,
+	SOCKET_REASONS
 };
 
 struct socket;
@@ -208,7 +232,12 @@ struct socket {
 	unsigned int state;
 	uint8_t error; /* that came too late for its own call */
 	int8_t calls;  /* towards being examined */
-	bool has_failed;
+	bool has_failed, is_guarded;
+	uint8_t reason;
+	uint8_t check; /* its request, while a flush checks cookies */
+	uint8_t fruitless_writes;
+	uint16_t calls_to_rest; /* before it is looked at again */
+	uint64_t cookie; /* or zero, if the program batches by hand */
 	int credit;	    /* bytes that its send buffer is sure to have room for */
 	unsigned int epoch; /* in which it last queued output */
 	const struct socket_type *type;
@@ -220,6 +249,16 @@ static inline bool socket_has_queued(const struct socket *socket, const struct q
 	return LOAD(socket->epoch) == (uint32_t)view_epoch(view);
 }
 
+/* Counts a call. A race loses a count, and nothing else. */
+static inline bool socket_is_resting(struct socket *socket)
+{
+	const uint16_t calls = LOAD(socket->calls_to_rest);
+
+	if (calls)
+		STORE(socket->calls_to_rest, calls - 1);
+	return calls;
+}
+
 #define MODE_STATE(socket, type)                                                     \
 	({                                                                           \
 		_Static_assert(sizeof(type) <= sizeof((socket)->mode_state), #type); \
@@ -228,13 +267,49 @@ static inline bool socket_has_queued(const struct socket *socket, const struct q
 
 /* For its atomic fields alone. NULL if @fd is out of range, or memory is short. */
 struct socket *socket_at(int fd);
+
+#define SOCKETS_IN_CHUNK 256
+extern struct socket *socket_chunks[MOST_SOCKETS / SOCKETS_IN_CHUNK];
+
 /* The same, but it reserves no memory. */
-struct socket *socket_find(int fd);
-unsigned int socket_state(int fd);
+static inline struct socket *socket_find(int fd)
+{
+	struct socket *chunk =
+		(unsigned int)fd < MOST_SOCKETS ? LOAD(socket_chunks[fd / SOCKETS_IN_CHUNK]) : NULL;
+
+	return chunk ? &chunk[fd % SOCKETS_IN_CHUNK] : NULL;
+}
+
+static inline unsigned int socket_state(int fd)
+{
+	const struct socket *socket = socket_find(fd);
+
+	return socket ? __atomic_load_n(&socket->state, __ATOMIC_ACQUIRE) : 0;
+}
+
 /* No descriptor from here up is known. */
 int sockets_limit(void);
 /* An error that came too late for its own call, or zero. It is given once. */
 int socket_take_error(int fd);
+
+/* reasons.c */
+/* Notes why the socket is left alone, and returns false. */
+bool socket_refuse(int fd, enum socket_reason why);
+/* The same, and releases it for good. */
+void socket_leave(int fd, enum socket_reason why);
+/* The same, but for some thousands of calls, or until the program reconfigures it. */
+bool socket_rest(int fd, enum socket_reason why);
+/* Of a socket that no mode manages. NULL if the mode has said why. */
+const char *socket_reason(int fd);
+
+/* identity.c: whether a descriptor still names the socket that output was queued for. */
+#define GUARD_SIZE CMSG_SPACE(sizeof(uint64_t))
+
+bool identity_note(struct socket *socket, int fd);
+/* Whether the program has another thread, which could get between its check and its send. */
+bool identity_may_race(void);
+/* The control message for each send from the queue. Returns its size, which may be zero. */
+size_t identity_control(int fd, const void **control);
 
 /* ownership.c */
 /* Returns the socket, locked, if this thread manages it and is not inside another call of ours. */
@@ -249,7 +324,7 @@ void socket_put(struct socket *socket);
 void socket_release(int fd, unsigned int flags);
 void sockets_release(unsigned int flags);
 void socket_closing(int fd);
-/* Whatever had this number before is gone. What is queued for it will be dropped. */
+/* Whatever had this number before is gone, so a flush need not be surprised at its cookie. */
 void socket_mark_stale(int fd);
 void socket_opened(int fd, unsigned int state);
 bool socket_is_file(int fd);
@@ -274,9 +349,9 @@ void flusher_resume(void);
 bool flusher_is_paused(void);
 
 /* turn.c: when a thread queues. */
-/* Two of them are for blocking signals. With no more sockets ready, nothing would be saved. */
+/* About what a flush costs in syscalls. With no more sockets ready, nothing would be saved. */
 #define CALLS_OF_A_SUBMISSION 3
-#define BUSY_TURN (CALLS_OF_A_SUBMISSION + 1)
+#define BUSY_TURN WARM_UP(CALLS_OF_A_SUBMISSION + 1)
 
 #define OWN_RING "the program has an io_uring of its own, whose calls cannot be seen"
 
@@ -301,6 +376,8 @@ struct loop *loop_create(void);
 void loop_end(void *unused);
 void turn_begin(int ready);
 bool turn_may_queue(void);
+/* Why the last call was not queued, if it could have been. */
+const char *turn_reason(void);
 bool turn_has_ring(void);
 /* Room in this thread's queue for a call on @socket, or NULL. */
 char *turn_reserve(const struct socket *socket, size_t size, struct queue_view *view);

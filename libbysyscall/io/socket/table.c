@@ -2,18 +2,8 @@
 /* What is known of each descriptor. */
 #include "socket.h"
 
-#define SOCKETS_IN_CHUNK 256
-
-static struct socket *chunks[MOST_SOCKETS / SOCKETS_IN_CHUNK];
+struct socket *socket_chunks[MOST_SOCKETS / SOCKETS_IN_CHUNK];
 static int limit;
-
-struct socket *socket_find(int fd)
-{
-	struct socket *chunk =
-		(unsigned int)fd < MOST_SOCKETS ? LOAD(chunks[fd / SOCKETS_IN_CHUNK]) : NULL;
-
-	return chunk ? &chunk[fd % SOCKETS_IN_CHUNK] : NULL;
-}
 
 /* For a descriptor that is open. A wrong number would cost a chunk, and nothing worse. */
 struct socket *socket_at(int fd)
@@ -21,18 +11,11 @@ struct socket *socket_at(int fd)
 	if (likely(fd < LOAD(limit) && socket_find(fd)))
 		return socket_find(fd);
 	if ((unsigned int)fd >= MOST_SOCKETS || !mode_is_on(SOCKET_MODES | MODE_BY_HAND) ||
-	    !memory_reserve(&chunks[fd / SOCKETS_IN_CHUNK],
+	    !memory_reserve(&socket_chunks[fd / SOCKETS_IN_CHUNK],
 			    SOCKETS_IN_CHUNK * sizeof(struct socket)))
 		return NULL;
 	raise_limit(&limit, fd + 1);
 	return socket_find(fd);
-}
-
-unsigned int socket_state(int fd)
-{
-	const struct socket *socket = socket_find(fd);
-
-	return socket ? __atomic_load_n(&socket->state, __ATOMIC_ACQUIRE) : 0;
 }
 
 int sockets_limit(void)

@@ -6,7 +6,7 @@
 #include "socket.h"
 
 /* A flusher is not worth starting for less. */
-#define BURST_EVENTS 64
+#define BURST_EVENTS WARM_UP(64)
 #define BURST_TIME (100 * MILLISECOND)
 
 #define MOST_SAVED 64
@@ -87,7 +87,7 @@ static void end_burst(void)
 {
 	uint64_t now = read_clock(CLOCK_MONOTONIC);
 
-	if (now - turn.burst_start < BURST_TIME && flusher_may_start() && modes_check_seccomp()) {
+	if ((CHECKED || now - turn.burst_start < BURST_TIME) && flusher_may_start() && modes_check_seccomp()) {
 		if (program_has_ring())
 			modes_stand_aside(QUEUING_MODES, OWN_RING);
 		else
@@ -116,6 +116,14 @@ bool turn_may_queue(void)
 	}
 	turn.wants_flusher = !flusher_is_running();
 	return !turn.wants_flusher;
+}
+
+const char *turn_reason(void)
+{
+	if (turn.is_busy && turn.calls_to_skip)
+		return "it does other things between its writes, so that queuing saves nothing";
+	return turn.is_busy && !turn.wants_flusher ? "the socket's send buffer is nearly full"
+						   : "the load is too light to batch" MORE_LOAD;
 }
 
 bool turn_has_ring(void)
@@ -172,7 +180,7 @@ void turn_flush(void)
 	if (turn.saved_calls > MOST_SAVED) {
 		turn.saved_calls = MOST_SAVED;
 		turn.backoff = 0;
-	} else if (turn.saved_calls < -MOST_WASTED) {
+	} else if (!CHECKED && turn.saved_calls < -MOST_WASTED) {
 		turn.saved_calls = 0;
 		turn.backoff =
 			turn.backoff < LONGEST_BACKOFF ? turn.backoff * 2 + 16 : turn.backoff;

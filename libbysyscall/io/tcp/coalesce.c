@@ -6,7 +6,7 @@
 #include "tcp.h"
 
 /* A wrong guess costs a syscall, so it takes a run of right ones to guess again. */
-#define CONFIDENT 4
+#define CONFIDENT WARM_UP(4)
 #define MOST_CONFIDENT 8
 
 /* Beside a longer body the packet saved is nothing, and TCP runs slower without it. */

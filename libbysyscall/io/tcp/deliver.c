@@ -33,25 +33,27 @@ unsigned int stream_submit(struct queue *queue, struct ring *ring, const struct 
 		if (entry->stream.input) {
 			/* The program has had these bytes from a peek. */
 			*next++ =
-				(struct request){ entry->fd, MSG_DONTWAIT | MSG_TRUNC, false,
-						  entry->stream.input, .bytes = queue->discarded };
+				(struct request){ entry->fd, MSG_DONTWAIT | MSG_TRUNC, REQUEST_RECEIVE,
+						  .part = { queue->discarded, entry->stream.input } };
 			continue;
 		}
 		if (entry->size && (!send || send->fd != entry->fd)) {
 			send = next++;
-			*send = (struct request){ entry->fd, .is_send = true,
-						  .bytes = queue->bytes + entry->start };
+			*send = (struct request){ entry->fd, MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE, REQUEST_SEND,
+						  .part = { queue->bytes + entry->start, 0 } };
 		}
 		if (send && send->fd == entry->fd) {
-			send->size += entry->size;
-			send->flags = MSG_DONTWAIT | MSG_NOSIGNAL | entry->stream.flags;
+			send->part.iov_len += entry->size;
+			/* A finished reply does not wait for the end of the next. */
+			if (!(entry->stream.flags & MSG_MORE))
+				send->flags &= ~MSG_MORE;
 		}
 	}
 	ring_run(ring, queue->requests, next - queue->requests);
 	return next - queue->requests;
 }
 
-/* We have had an error that the program would have. The last two say that it closed the socket. */
+/* We have had an error that the program would have. The last three say that it closed the socket. */
 void stream_fail(int fd, long error)
 {
 	struct socket *socket = socket_at(fd);
@@ -59,7 +61,7 @@ void stream_fail(int fd, long error)
 	if (!socket)
 		return;
 	STORE(socket->has_failed, true);
-	if (!LOAD(socket->error) && error != -EBADF && error != -ENOTSOCK)
+	if (!LOAD(socket->error) && error != -EBADF && error != -ENOTSOCK && error != -EINVAL)
 		STORE(socket->error, -error);
 }
 
@@ -68,10 +70,10 @@ static bool is_unfinished(struct request *request)
 	long result = request->result;
 
 	if (result > 0) {
-		request->bytes += result;
-		request->size -= result;
+		request->part.iov_base = (char *)request->part.iov_base + result;
+		request->part.iov_len -= result;
 	}
-	return request->size &&
+	return request->part.iov_len &&
 	       (result >= 0 || result == -EAGAIN || result == -ENOMEM || result == -ENOBUFS);
 }
 
@@ -105,7 +107,7 @@ void stream_deliver(struct queue *queue, struct ring *ring, const struct entry *
 	unsigned int count = stream_submit(queue, ring, entry, end);
 
 	for (struct request *request = queue->requests; count--; request++) {
-		if (request->is_send && is_unfinished(request))
+		if (request->kind == REQUEST_SEND && is_unfinished(request))
 			force(request);
 		if (request->result < 0 && request->result != -EAGAIN)
 			stream_fail(request->fd, request->result);

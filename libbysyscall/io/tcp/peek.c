@@ -41,8 +41,8 @@ static void peek_all(struct peeks *peeks, const struct ready_sockets *ready)
 	for (int i = 0; i < ready->count; i++) {
 		int fd = socket_is_ours(socket_at(ready->fds[i])) ? ready->fds[i] : -1;
 
-		peeks->requests[i] = (struct request){ fd, MSG_DONTWAIT | MSG_PEEK, false,
-						       PEEK_SIZE, .bytes = peeks->bytes[i] };
+		peeks->requests[i] = (struct request){ fd, MSG_DONTWAIT | MSG_PEEK, REQUEST_RECEIVE,
+						       .part = { peeks->bytes[i], PEEK_SIZE } };
 		peeks->polls[i] = (struct pollfd){ .fd = fd, .events = POLLPRI | POLLRDHUP };
 		peeks->consumed[i] = 0;
 	}
@@ -59,12 +59,12 @@ void peek_at(const struct ready_sockets *ready)
 {
 	struct peeks *peeks;
 	struct queue_view view;
-	uint64_t mask;
+	struct deferral deferral;
 
 	if (ready->count < BUSY_TURN || !turn_may_queue() || !turn_has_ring())
 		return;
 	peeks = memory_reserve(&peeks_of[own_loop - loops], sizeof(*peeks));
-	mask = signals_block(ASYNC_SIGNALS);
+	deferral_begin(&deferral);
 	/* An empty entry, so that the flusher ends the peeks if the thread dawdles. */
 	if (peeks && turn_reserve(NULL, 0, &view) && !(view.tail & TAIL_COUNT)) {
 		view_entry(&view)->stream = (struct stream_entry){ .flags = 0 };
@@ -74,7 +74,7 @@ void peek_at(const struct ready_sockets *ready)
 			turn.saved_calls -= CALLS_OF_A_SUBMISSION + 1; /* the entry saves none */
 		}
 	}
-	signals_restore(mask);
+	deferral_end(&deferral);
 }
 
 /* Whatever comes later, the next wait will report. An end or an urgent mark would make no edge. */

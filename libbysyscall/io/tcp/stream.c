@@ -8,6 +8,9 @@
 /* The most that the kernel charges a socket for a packet, beyond its bytes. */
 #define PACKET_OVERHEAD 1280
 
+/* Long ones, with nothing gained between them. */
+#define MOST_FRUITLESS_WRITES 32
+
 #define SENDER_BIT(ports) (1ULL << ((ports) >> 24) % 64)
 #define HARMLESS_FLAGS (MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE)
 
@@ -24,15 +27,20 @@ bool stream_start(struct socket *socket, int fd)
 	struct tcp_info info = { .tcpi_state = 0 };
 
 	sys(SYS_getsockopt, fd, SOL_TCP, TCP_INFO, &info, &(socklen_t){ sizeof(info) });
-	if (info.tcpi_state != TCP_ESTABLISHED || !(sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK) ||
-	    has_awkward_option(fd, SOL_TCP))
-		return false;
+	if (info.tcpi_state != TCP_ESTABLISHED)
+		return socket_refuse(fd, WHY_UNCONNECTED);
+	if (!(sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK))
+		return socket_rest(fd, WHY_BLOCKING);
+	if (has_awkward_option(fd, SOL_TCP))
+		return socket_rest(fd, WHY_OPTION);
+	/* It may have had MSG_MORE already. */
+	STREAM(socket)->is_unpushed = true;
 	STREAM(socket)->owns_cork = !option_get(fd, SOL_TCP, TCP_CORK);
 	STREAM(socket)->segment_size = info.tcpi_snd_mss;
-	if (mode_is_on(MODE_BATCH))
-		STREAM(socket)->ports =
-			port_of(fd, SYS_getsockname) << 16 | port_of(fd, SYS_getpeername);
-	return true;
+	if (!mode_is_on(MODE_BATCH))
+		return true;
+	STREAM(socket)->ports = port_of(fd, SYS_getsockname) << 16 | port_of(fd, SYS_getpeername);
+	return identity_note(socket, fd);
 }
 
 static bool queue_output(struct socket *socket, struct transfer *transfer, int cost, int flags)
@@ -65,8 +73,8 @@ static bool send_now(struct socket *socket, struct transfer *transfer, bool is_h
 	transfer->result = sent;
 	if (sent <= 0)
 		return sent != -ENOTSOCK;
-	counter_add(COUNTER_COALESCED, held_header || stream->is_unpushed);
-	stream->is_unpushed = is_held && stream->is_corked;
+	counter_add(COUNTER_COALESCED, held_header || (stream->is_unpushed && stream->is_corked));
+	stream->is_unpushed = is_held && (stream->is_corked || (transfer->flags & MSG_MORE));
 	stream->has_pushed = !is_held && stream->is_corked;
 	held_header = 0;
 	if (is_held && !stream->is_corked && !(transfer->flags & MSG_MORE))
@@ -90,10 +98,16 @@ static bool stream_send(struct socket *socket, struct transfer *transfer)
 
 	if ((transfer->flags & ~HARMLESS_FLAGS) || transfer->message.msg_name ||
 	    transfer->message.msg_controllen || size == UNKNOWN_SIZE || LOAD(socket->has_failed)) {
-		socket_release(transfer->fd, SOCKET_PLAIN);
+		socket_leave(transfer->fd, LOAD(socket->has_failed) ? WHY_FAILED : WHY_UNUSUAL_CALL);
 		return false;
 	}
-	is_header = coalesce_guess(transfer->fd, size, transfer->is_from_file) && stream->owns_cork;
+	/* The program knows what is a header, so what we are holding was a finished reply. */
+	if (transfer->flags & MSG_MORE) {
+		coalesce_push();
+		stream->is_unpushed = true;
+	}
+	is_header = !(transfer->flags & MSG_MORE) &&
+		    coalesce_guess(transfer->fd, size, transfer->is_from_file) && stream->owns_cork;
 	stream->follows_long_write = size > LONGEST_QUEUED;
 	stream->is_split |= stream->has_pushed;
 	is_queued = is_worth_queuing && mode_is_on(MODE_BATCH) && !held_header &&
@@ -102,14 +116,21 @@ static bool stream_send(struct socket *socket, struct transfer *transfer)
 				 stream->is_corked ? MSG_MORE : transfer->flags & MSG_MORE);
 	socket->credit = is_short && socket->credit > cost ? socket->credit - cost : 0;
 	if (!is_queued) {
+		counter_explain(COUNTER_WRITES, is_worth_queuing ? turn_reason() : "its replies are too long to queue");
+		counter_explain(COUNTER_COALESCED, "it sends no header apart from its body");
 		turn_flush();
+		if (is_header || held_header || stream->is_corked)
+			socket->fruitless_writes = 0;
+		else if (size > LONGEST_QUEUED && ++socket->fruitless_writes == MOST_FRUITLESS_WRITES)
+			socket_rest(transfer->fd, WHY_NO_GAIN);
 		/* An empty writev() never reaches the socket, and so reports no error. */
 		return size && !LOAD(socket->error) &&
 		       (is_header || held_header || stream->is_corked) &&
 		       send_now(socket, transfer, is_header);
 	}
 	counter_add(COUNTER_WRITES, 1);
-	stream->is_unpushed = stream->is_corked;
+	socket->fruitless_writes = 0;
+	stream->is_unpushed = stream->is_corked || (transfer->flags & MSG_MORE);
 	transfer->result = (long)transfer->size;
 	if (transfer->is_from_file)
 		*transfer->offset += transfer->result;
@@ -138,7 +159,10 @@ static bool stream_receive(struct socket *socket, struct transfer *transfer)
 	coalesce_push();
 	if (!STREAM(socket)->is_read || has_queued_for(STREAM(socket)))
 		turn_flush();
-	return turn_has_queued() && peek_answer(socket, transfer);
+	if (turn_has_queued() && peek_answer(socket, transfer))
+		return true;
+	counter_explain(COUNTER_READS, turn.is_busy && !turn.wants_flusher && !turn.calls_to_skip ? "its input could not be read ahead" : turn_reason());
+	return false;
 }
 
 /* An empty write, which joins the socket's last and takes MSG_MORE off it. */

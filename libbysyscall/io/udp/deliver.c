@@ -8,13 +8,14 @@
 #define MOST_SEGMENTS 64
 #define LONGEST_MESSAGE 65000
 #define REACHED_BITS 12
+#define SEGMENT_CONTROL_SIZE CMSG_SPACE(sizeof(uint16_t))
 
 struct outbox {
 	int fd;
 	unsigned int count, segments[MESSAGES_AT_ONCE];
 	struct mmsghdr messages[MESSAGES_AT_ONCE];
 	struct iovec parts[MESSAGES_AT_ONCE];
-	char controls[MESSAGES_AT_ONCE][CMSG_SPACE(sizeof(uint16_t))] __attribute__((aligned(8)));
+	char controls[MESSAGES_AT_ONCE][GUARD_SIZE + SEGMENT_CONTROL_SIZE] __attribute__((aligned(8)));
 };
 
 uint64_t *reached_slot(uint64_t peer)
@@ -44,8 +45,11 @@ static const struct entry *add_message(struct outbox *outbox, char *bytes,
 	const struct datagram_entry *to = &first->datagram;
 	const struct entry *last = &first[segments - 1];
 	unsigned int i = outbox->count++;
-	struct cmsghdr *control = (struct cmsghdr *)outbox->controls[i];
+	const void *guard;
+	const size_t guard_size = identity_control(outbox->fd, &guard);
+	struct cmsghdr *control = (struct cmsghdr *)(outbox->controls[i] + guard_size);
 
+	__builtin_memcpy(outbox->controls[i], guard, GUARD_SIZE);
 	*control = (struct cmsghdr){ CMSG_LEN(sizeof(uint16_t)), SOL_UDP, UDP_SEGMENT };
 	__builtin_memcpy(CMSG_DATA(control), &(uint16_t){ first->size }, sizeof(uint16_t));
 	outbox->segments[i] = segments;
@@ -56,8 +60,8 @@ static const struct entry *add_message(struct outbox *outbox, char *bytes,
 		.msg_namelen = to->name_size,
 		.msg_iov = &outbox->parts[i],
 		.msg_iovlen = 1,
-		.msg_control = control,
-		.msg_controllen = segments > 1 ? sizeof(outbox->controls[i]) : 0,
+		.msg_control = outbox->controls[i],
+		.msg_controllen = guard_size + (segments > 1 ? SEGMENT_CONTROL_SIZE : 0),
 	};
 	return last + 1;
 }

@@ -20,8 +20,10 @@ bool udp_start(struct socket *socket, int fd)
 	UDP(socket)->serial = __atomic_add_fetch(&serials, 1, __ATOMIC_RELAXED);
 	UDP(socket)->is_connected = !sys(SYS_getpeername, fd, &name, &(socklen_t){ sizeof(name) });
 	/* With these, one peer's error fails the next send to another. */
-	return option_get(fd, SOL_IP, IP_RECVERR) <= 0 &&
-	       option_get(fd, SOL_IPV6, IPV6_RECVERR) <= 0 && !has_awkward_option(fd, SOL_UDP);
+	if (option_get(fd, SOL_IP, IP_RECVERR) > 0 || option_get(fd, SOL_IPV6, IPV6_RECVERR) > 0 ||
+	    has_awkward_option(fd, SOL_UDP))
+		return socket_refuse(fd, WHY_OPTION);
+	return identity_note(socket, fd);
 }
 
 static bool address(const struct udp *udp, const struct msghdr *message, struct datagram_entry *to)
@@ -60,6 +62,7 @@ static bool udp_send(struct socket *socket, struct transfer *transfer)
 	if (transfer->size - 1 >= LONGEST_DATAGRAM || transfer->message.msg_controllen ||
 	    (transfer->flags & ~(MSG_DONTWAIT | MSG_NOSIGNAL)) || transfer->is_from_file ||
 	    !address(udp, &transfer->message, &to)) {
+		counter_explain(COUNTER_DATAGRAMS_OUT, transfer->size > LONGEST_DATAGRAM ? "its datagrams are too long to queue" : "it passes arguments that the mode does not serve");
 		socket->credit = 0;
 		turn_flush();
 		return false;
@@ -75,6 +78,7 @@ static bool udp_send(struct socket *socket, struct transfer *transfer)
 			return true;
 		}
 	}
+	counter_explain(COUNTER_DATAGRAMS_OUT, udp->is_read ? turn_reason() : "it sends without reading, and so is no server");
 	turn_flush();
 	transfer->result = transfer_send(transfer, MSG_DONTWAIT);
 	STORE(*reached_slot(to.peer), transfer->result < 0 ? 0 : to.peer);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The wrappers that wrapped.h describes in full: calls that we do not serve, but must hear of. */
+#include <dlfcn.h>
 #include <sched.h>
 #include <stdio.h>
 
@@ -27,6 +28,26 @@ static void connecting(int fd)
 	event_configuring(fd);
 	if (sockets_are_tracked())
 		socket_take_error(fd);
+}
+
+/* libc's own threads make those calls. */
+static void using_aio(void)
+{
+	sockets_stand_aside("the program uses POSIX AIO, whose calls cannot be seen");
+}
+
+static void loading_into(long space, long flags)
+{
+	if (space != LM_ID_BASE)
+		sockets_stand_aside("a library that dlmopen() has loaded has a libc of its own");
+	event_loading(flags);
+}
+
+/* Its handler may then end the thread at any instruction. */
+static void cancelling(long type)
+{
+	if ((int)type == PTHREAD_CANCEL_ASYNCHRONOUS)
+		signal_unwrap(SIGNAL_CANCEL);
 }
 
 static void opened(long fd)
@@ -73,6 +94,20 @@ typedef double vector __attribute__((vector_size(16)));
 #define DEFINE_PRINTING(name, stream) \
 	DEFINE_PASSING(name, thread_holds_output(), printing((long)(stream)))
 #define DEFINE_ANNOUNCED(name, statement) DEFINE_PASSING(name, LOAD(io_modes), statement)
+
+#define DEFINE_LOCKING(name, try, busy) \
+	static int wrap_##name(void *lock) \
+	{ \
+		if (thread_holds_output()) { \
+			const int result = ((int (*)(void *))NEXT_ADDRESS(try))(lock); \
+ \
+			if (result != (busy)) \
+				return result; \
+			event_waiting(); \
+		} \
+		return ((int (*)(void *))NEXT_ADDRESS(name))(lock); \
+	} \
+	WRAP(name, wrap_##name);
 
 #define DEFINE_PAUSING(name, statement)                \
 	static long wrap_##name(PARAMETERS)            \
@@ -143,6 +178,8 @@ static bool open_fails(struct attempt *attempt, long fd, long path, long flags)
 	__asm__(".symver old_" #name ", " #name "@" #old);
 
 FOR_EACH_FLUSHING(DEFINE_FLUSHING)
+FOR_EACH_BLOCKING(DEFINE_FLUSHING)
+FOR_EACH_LOCKING(DEFINE_LOCKING)
 FOR_EACH_PRINTING(DEFINE_PRINTING)
 FOR_EACH_ANNOUNCED(DEFINE_ANNOUNCED)
 FOR_EACH_PAUSING(DEFINE_PAUSING)

@@ -81,7 +81,7 @@ static bool announce(int number, long a, long b, long c)
 		mask_in_doubt |= b && ((int)a == SIG_BLOCK || (int)a == SIG_SETMASK);
 		break;
 	case SYS_rt_sigaction:
-		handler_escaping(a);
+		event_handler_escaping(a);
 		break;
 	case SYS_mlockall:
 		event_locking_memory();

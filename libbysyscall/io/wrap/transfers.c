@@ -15,23 +15,31 @@
 	event_transferred((transfer).fd, \
 			  event(&(transfer)) ? with_errno((transfer).result) : (call))
 
-static ssize_t wrap_write(int fd, const void *buffer, size_t size)
+/* The plain case is a tail call, which no frame of ours may hinder. */
+#define WRAP_TRANSFER(name, flags, parameters, ...) \
+	static ssize_t wrap_##name parameters \
+	{ \
+		return transfer_is_plain(fd, flags) ? NEXT(name)(__VA_ARGS__) : serve_##name(__VA_ARGS__); \
+	} \
+	WRAP(name, wrap_##name)
+
+static NOINLINE ssize_t serve_write(int fd, const void *buffer, size_t size)
 {
 	struct transfer transfer = { fd, BUFFER(buffer, size) };
 
 	return SERVE(event_sending, transfer, NEXT(write)(fd, buffer, size));
 }
-WRAP(write, wrap_write);
+WRAP_TRANSFER(write, 0, (int fd, const void *buffer, size_t size), fd, buffer, size);
 
-static ssize_t wrap_writev(int fd, const struct iovec *parts, int count)
+static NOINLINE ssize_t serve_writev(int fd, const struct iovec *parts, int count)
 {
 	struct transfer transfer = { fd, PARTS(parts, count) };
 
 	return SERVE(event_sending, transfer, NEXT(writev)(fd, parts, count));
 }
-WRAP(writev, wrap_writev);
+WRAP_TRANSFER(writev, 0, (int fd, const struct iovec *parts, int count), fd, parts, count);
 
-static ssize_t wrap_sendto(int fd, const void *buffer, size_t size, int flags,
+static NOINLINE ssize_t serve_sendto(int fd, const void *buffer, size_t size, int flags,
 			   const struct sockaddr *name, socklen_t name_size)
 {
 	struct transfer transfer = { fd, flags, BUFFER(buffer, size),
@@ -41,15 +49,15 @@ static ssize_t wrap_sendto(int fd, const void *buffer, size_t size, int flags,
 	return SERVE(event_sending, transfer,
 		     NEXT(sendto)(fd, buffer, size, flags, name, name_size));
 }
-WRAP(sendto, wrap_sendto);
+WRAP_TRANSFER(sendto, flags, (int fd, const void *buffer, size_t size, int flags, const struct sockaddr *name, socklen_t name_size), fd, buffer, size, flags, name, name_size);
 
-static ssize_t wrap_send(int fd, const void *buffer, size_t size, int flags)
+static NOINLINE ssize_t serve_send(int fd, const void *buffer, size_t size, int flags)
 {
 	struct transfer transfer = { fd, flags, BUFFER(buffer, size) };
 
 	return SERVE(event_sending, transfer, NEXT(send)(fd, buffer, size, flags));
 }
-WRAP(send, wrap_send);
+WRAP_TRANSFER(send, flags, (int fd, const void *buffer, size_t size, int flags), fd, buffer, size, flags);
 
 static void passed_out(int fd)
 {
@@ -105,7 +113,7 @@ static int wrap_sendmmsg(int fd, struct mmsghdr *messages, unsigned int count, i
 }
 WRAP(sendmmsg, wrap_sendmmsg);
 
-static ssize_t wrap_sendfile(int fd, int file, off_t *offset, size_t size)
+static NOINLINE ssize_t serve_sendfile(int fd, int file, off_t *offset, size_t size)
 {
 	struct transfer transfer = { fd, .size = size, .is_from_file = true, file, offset };
 	ssize_t result;
@@ -118,24 +126,31 @@ static ssize_t wrap_sendfile(int fd, int file, off_t *offset, size_t size)
 		event_opened(file, SOCKET_FILE | SOCKET_PLAIN);
 	return result;
 }
+
+static ssize_t wrap_sendfile(int fd, int file, off_t *offset, size_t size)
+{
+	return !(socket_state(file) & SOCKET_OWN) && transfer_is_plain(fd, 0)
+		       ? NEXT(sendfile)(fd, file, offset, size)
+		       : serve_sendfile(fd, file, offset, size);
+}
 WRAP(sendfile, wrap_sendfile);
 WRAP(sendfile64, wrap_sendfile);
 
-static ssize_t wrap_read(int fd, void *buffer, size_t size)
+static NOINLINE ssize_t serve_read(int fd, void *buffer, size_t size)
 {
 	struct transfer transfer = { fd, BUFFER(buffer, size), .is_read = true };
 
 	return SERVE(event_receiving, transfer, NEXT(read)(fd, buffer, size));
 }
-WRAP(read, wrap_read);
+WRAP_TRANSFER(read, 0, (int fd, void *buffer, size_t size), fd, buffer, size);
 
-static ssize_t wrap_readv(int fd, const struct iovec *parts, int count)
+static NOINLINE ssize_t serve_readv(int fd, const struct iovec *parts, int count)
 {
 	struct transfer transfer = { fd, PARTS(parts, count), .is_read = true };
 
 	return SERVE(event_receiving, transfer, NEXT(readv)(fd, parts, count));
 }
-WRAP(readv, wrap_readv);
+WRAP_TRANSFER(readv, 0, (int fd, const struct iovec *parts, int count), fd, parts, count);
 
 static ssize_t wrap_preadv2(int fd, const struct iovec *parts, int count, off_t offset, int flags)
 {
@@ -147,15 +162,15 @@ static ssize_t wrap_preadv2(int fd, const struct iovec *parts, int count, off_t 
 WRAP(preadv2, wrap_preadv2);
 WRAP(preadv64v2, wrap_preadv2);
 
-static ssize_t wrap_recv(int fd, void *buffer, size_t size, int flags)
+static NOINLINE ssize_t serve_recv(int fd, void *buffer, size_t size, int flags)
 {
 	struct transfer transfer = { fd, flags, BUFFER(buffer, size) };
 
 	return SERVE(event_receiving, transfer, NEXT(recv)(fd, buffer, size, flags));
 }
-WRAP(recv, wrap_recv);
+WRAP_TRANSFER(recv, flags, (int fd, void *buffer, size_t size, int flags), fd, buffer, size, flags);
 
-static ssize_t wrap_recvfrom(int fd, void *buffer, size_t size, int flags, struct sockaddr *name,
+static NOINLINE ssize_t serve_recvfrom(int fd, void *buffer, size_t size, int flags, struct sockaddr *name,
 			     socklen_t *name_size)
 {
 	struct transfer transfer = { fd, flags, BUFFER(buffer, size), .message.msg_name = name };
@@ -171,7 +186,7 @@ static ssize_t wrap_recvfrom(int fd, void *buffer, size_t size, int flags, struc
 		*name_size = transfer.message.msg_namelen;
 	return event_transferred(fd, with_errno(transfer.result));
 }
-WRAP(recvfrom, wrap_recvfrom);
+WRAP_TRANSFER(recvfrom, flags, (int fd, void *buffer, size_t size, int flags, struct sockaddr *name, socklen_t *name_size), fd, buffer, size, flags, name, name_size);
 
 static bool is_received(int fd, struct msghdr *message, int flags, ssize_t *result)
 {
@@ -224,19 +239,19 @@ static int wrap_recvmmsg(int fd, struct mmsghdr *messages, unsigned int count, i
 WRAP(recvmmsg, wrap_recvmmsg);
 
 /* libc reports an overflow. We cannot, since musl has no __chk_fail(). */
-#define CHECKED(name) ((ssize_t(*)(int, void *, size_t, size_t, ...))NEXT_ADDRESS(name))
+#define FORTIFIED(name) ((ssize_t(*)(int, void *, size_t, size_t, ...))NEXT_ADDRESS(name))
 
 static ssize_t wrap_read_checked(int fd, void *buffer, size_t size, size_t room)
 {
 	return size <= room ? wrap_read(fd, buffer, size)
-			    : CHECKED(__read_chk)(fd, buffer, size, room);
+			    : FORTIFIED(__read_chk)(fd, buffer, size, room);
 }
 WRAP(__read_chk, wrap_read_checked);
 
 static ssize_t wrap_recv_checked(int fd, void *buffer, size_t size, size_t room, int flags)
 {
 	return size <= room ? wrap_recv(fd, buffer, size, flags)
-			    : CHECKED(__recv_chk)(fd, buffer, size, room);
+			    : FORTIFIED(__recv_chk)(fd, buffer, size, room);
 }
 WRAP(__recv_chk, wrap_recv_checked);
 
@@ -244,6 +259,6 @@ static ssize_t wrap_recvfrom_checked(int fd, void *buffer, size_t size, size_t r
 				     struct sockaddr *name, socklen_t *name_size)
 {
 	return size <= room ? wrap_recvfrom(fd, buffer, size, flags, name, name_size)
-			    : CHECKED(__recvfrom_chk)(fd, buffer, size, room);
+			    : FORTIFIED(__recvfrom_chk)(fd, buffer, size, room);
 }
 WRAP(__recvfrom_chk, wrap_recvfrom_checked);

@@ -43,8 +43,10 @@ static void note_events(struct ready_sockets *ready, int fd, unsigned int events
 
 static void note_polled(int fd)
 {
-	if ((socket_state(fd) & (SOCKET_RAW | SOCKET_PLAIN)) == SOCKET_RAW)
+	if ((socket_state(fd) & (SOCKET_RAW | SOCKET_PLAIN)) == SOCKET_RAW) {
+		socket_refuse(fd, WHY_POLLED);
 		event_bypassing(fd);
+	}
 }
 
 static int wrap_epoll_ctl(int epoll, int operation, int fd, struct epoll_event *event)

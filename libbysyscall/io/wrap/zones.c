@@ -54,40 +54,59 @@ static const char *find_conversion(const char *format, char letter)
 	return NULL;
 }
 
-/* %s calls libc's own mktime(). With flags or a width, it is left to do so. */
-static const char *spell_out_seconds(const char *format, struct rewritten *into)
+static bool is_first_conversion(const char *format, const char *at)
+{
+	while ((format = strchr(format, '%')) < at && format[1] == '%')
+		format += 2;
+	return format == at;
+}
+
+/*
+ * %s calls libc's own mktime(), which sets tzname. So it must keep its place among the conversions
+ * that read that, which may be hidden in the locale's %c. With flags or a width it is left alone.
+ */
+static const char *spell_out_seconds(const char *format, bool reads_names, struct rewritten *into)
 {
 	const char *at = find_conversion(format, 's');
 	char digits[LONGEST_NUMBER], *first = digits + sizeof(digits), *end;
 	struct tm copy = into->fields;
 	time_t time;
 
-	if (!at || *--at != '%' || strlen(format) + LONGEST_NUMBER >= LONGEST_FORMAT)
+	if (!at || *--at != '%' || strlen(format) + LONGEST_NUMBER >= LONGEST_FORMAT ||
+	    (reads_names && !is_first_conversion(format, at)))
 		return format;
 	time = zone_mktime(&copy);
-	if (time <= 0)
+	if (time == -1)
 		return format;
-	for (; time; time /= 10)
-		*--first = (char)('0' + time % 10);
+	for (time_t rest = time; rest || first == digits + sizeof(digits); rest /= 10)
+		*--first = (char)('0' + (time < 0 ? -rest : rest) % 10);
+	if (time < 0)
+		*--first = '-';
 	end = (char *)memcpy(into->format, format, at - format) + (at - format);
 	memcpy(end, first, digits + sizeof(digits) - first);
 	memcpy(end + (digits + sizeof(digits) - first), at + 2, strlen(at + 2) + 1);
 	return into->format;
 }
 
-/* Most conversions need no zone. Those that do may be hidden in the locale's %c. */
+/* Most conversions need no zone. */
 static void rewrite(const char **format, const struct tm **fields, struct rewritten *into)
 {
-	if (!mode_is_on(MODE_PATHS) || !*fields)
+	const struct tm *given = *fields;
+	bool reads_names, makes_time;
+
+	if (!mode_is_on(MODE_PATHS) || !given)
 		return;
-	into->fields = **fields;
-	if (find_conversion(*format, 'Z') && !into->fields.tm_zone && into->fields.tm_isdst >= 0 &&
-	    into->fields.tm_isdst <= 1 && zone_is_loaded()) {
-		into->fields.tm_zone = tzname[into->fields.tm_isdst];
+	into->fields = *given;
+	/* A program that does not ask for the name may have left any pointer in its place. */
+	reads_names = given->tm_isdst >= 0 && (!given->tm_zone || (find_conversion(*format, 'Z') && !*given->tm_zone));
+	*format = spell_out_seconds(*format, reads_names, into);
+	makes_time = find_conversion(*format, 's');
+	if (reads_names && !makes_time && given->tm_isdst <= 1 && find_conversion(*format, 'Z') &&
+	    zone_is_loaded()) {
+		into->fields.tm_zone = tzname[given->tm_isdst];
 		*fields = &into->fields;
 	}
-	*format = spell_out_seconds(*format, into);
-	zone_hand_over(find_conversion(*format, 's'));
+	zone_hand_over(makes_time);
 }
 
 static size_t wrap_strftime(char *text, size_t size, const char *format, const struct tm *fields)

@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The kernel gives a process's signal to a thread that does not block it. So to block signals for a
+ * flush would steer them to other threads, and interrupt those. Instead the socket modes wrap each
+ * handler, and a signal that comes at a bad moment is sent again, to the thread that got it.
+ */
+#include "signals.h"
+
+#include <ucontext.h>
+
+#define SIGNALS 64
+#define SIGNAL_SET_IDS 33 /* glibc's too */
+#define WANTS_NO_INFO (1ULL << 63)
+
+typedef void handler(int signal, siginfo_t *info, void *context);
+
+/* Each is the program's function and WANTS_NO_INFO, in one word so that it takes no lock. */
+static uint64_t handlers[SIGNALS + 1];
+static uint64_t unwrapped = ASYNC_SIGNALS;
+static THREAD_LOCAL struct deferral *volatile deferring;
+
+void deferral_begin(struct deferral *deferral)
+{
+	const uint64_t signals = LOAD(unwrapped);
+
+	*deferral = (struct deferral){ deferring, signals ? signals & ~signals_block(signals) : 0 };
+	signal_fence();
+	deferring = deferral;
+	signal_fence();
+}
+
+void deferral_end(struct deferral *deferral)
+{
+	signal_fence();
+	deferring = deferral->outer;
+	signal_fence();
+	if (LOAD(deferral->blocked))
+		signals_unblock(LOAD(deferral->blocked));
+}
+
+static handler on_signal;
+
+/* As if it had been this thread's from the start, and blocked. */
+static NOINLINE void send_again(int signal, siginfo_t *info, ucontext_t *context)
+{
+	struct sigaction action;
+
+	signals_block(SIGNAL_BIT(signal));
+	*(uint64_t *)&context->uc_sigmask |= SIGNAL_BIT(signal);
+	__atomic_or_fetch(&deferring->blocked, SIGNAL_BIT(signal), __ATOMIC_RELAXED);
+	if (!NEXT(sigaction)(signal, NULL, &action) && (action.sa_flags & SA_RESETHAND) &&
+	    action.sa_handler == SIG_DFL) {
+		action.sa_sigaction = on_signal;
+		NEXT(sigaction)(signal, &action, NULL);
+	}
+	sys(SYS_rt_tgsigqueueinfo, sys(SYS_getpid), sys(SYS_gettid), signal, info);
+}
+
+static handler *function_in(uint64_t word)
+{
+	return (handler *)(word & ~WANTS_NO_INFO);
+}
+
+/* It ends in a tail call, so that a backtrace from the handler shows nothing of ours. */
+static void on_signal(int signal, siginfo_t *info, void *context)
+{
+	if (deferring)
+		send_again(signal, info, context);
+	else
+		function_in(LOAD(handlers[signal]))(signal, info, context);
+}
+
+void signals_start(void)
+{
+	/* A library that chains handlers, as the JVM's libjsig does, would take all ours for one. */
+	if (next_is_libcs(NEXT_ADDRESS(signal)))
+		STORE(unwrapped, 0);
+}
+
+static uint64_t bit_of(int signal)
+{
+	return signal > 0 && signal <= SIGNALS ? SIGNAL_BIT(signal) & ASYNC_SIGNALS : 0;
+}
+
+bool signal_is_wrappable(int signal)
+{
+	return signal != SIGNAL_CANCEL && signal != SIGNAL_SET_IDS && (bit_of(signal) & ~LOAD(unwrapped));
+}
+
+static bool is_programs(handler *function)
+{
+	return (uintptr_t)function > (uintptr_t)SIG_IGN && function != on_signal;
+}
+
+static void restore(struct sigaction *action, uint64_t word)
+{
+	action->sa_sigaction = function_in(word);
+	if (word & WANTS_NO_INFO)
+		action->sa_flags &= ~SA_SIGINFO;
+}
+
+int signal_set_action(int signal, const struct sigaction *action, struct sigaction *old,
+		      bool may_wrap)
+{
+	uint64_t before = bit_of(signal) ? LOAD(handlers[signal]) : 0;
+	const bool has_handler = action && is_programs(action->sa_sigaction);
+	struct sigaction ours;
+	int result;
+
+	if (has_handler && may_wrap && signal_is_wrappable(signal)) {
+		ours = *action;
+		before = __atomic_exchange_n(&handlers[signal],
+					     (uintptr_t)ours.sa_sigaction |
+						     (ours.sa_flags & SA_SIGINFO ? 0 : WANTS_NO_INFO),
+					     __ATOMIC_SEQ_CST);
+		ours.sa_sigaction = on_signal;
+		ours.sa_flags |= SA_SIGINFO;
+		action = &ours;
+	} else if (has_handler) {
+		__atomic_or_fetch(&unwrapped, bit_of(signal), __ATOMIC_SEQ_CST);
+	}
+	result = NEXT(sigaction)(signal, action, old);
+	if (!result && old && old->sa_sigaction == on_signal)
+		restore(old, before);
+	return result;
+}
+
+void signal_unwrap(int signal)
+{
+	struct sigaction action;
+
+	__atomic_or_fetch(&unwrapped, bit_of(signal), __ATOMIC_SEQ_CST);
+	if (bit_of(signal) && LOAD(handlers[signal]) && !NEXT(sigaction)(signal, NULL, &action) &&
+	    action.sa_sigaction == on_signal) {
+		restore(&action, LOAD(handlers[signal]));
+		NEXT(sigaction)(signal, &action, NULL);
+	}
+}
+
+void signals_survey(void)
+{
+	struct sigaction action;
+
+	for (int signal = 1; signal <= SIGNALS; signal++)
+		if (signal_is_wrappable(signal) && !NEXT(sigaction)(signal, NULL, &action) &&
+		    is_programs(action.sa_sigaction))
+			__atomic_or_fetch(&unwrapped, SIGNAL_BIT(signal), __ATOMIC_SEQ_CST);
+}

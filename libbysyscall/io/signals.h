@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/* Keeping the program's signal handlers out of code that holds a lock or a descriptor. */
+#ifndef BYSYSCALL_IO_SIGNALS_H
+#define BYSYSCALL_IO_SIGNALS_H
+
+#include "io.h"
+#include "signal_mask.h"
+
+#pragma GCC visibility push(hidden)
+
+/* glibc's own, which it sends to one thread. */
+#define SIGNAL_CANCEL 32
+
+struct deferral {
+	struct deferral *outer;
+	uint64_t blocked; /* by us, until the end */
+};
+
+/* Between these, no handler of an asynchronous signal runs in this thread. */
+void deferral_begin(struct deferral *deferral);
+void deferral_end(struct deferral *deferral);
+
+/* Call it before the program has a handler. Otherwise a deferral blocks every signal. */
+void signals_start(void);
+bool signal_is_wrappable(int signal);
+/* sigaction(), with our wrapper hidden. */
+int signal_set_action(int signal, const struct sigaction *action, struct sigaction *old,
+		      bool may_wrap);
+/* The program is about to reach the action by a way that we cannot stand in. */
+void signal_unwrap(int signal);
+/* Finds the handlers that it has installed unseen. */
+void signals_survey(void);
+
+#pragma GCC visibility pop
+
+#endif

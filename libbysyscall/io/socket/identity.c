@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A program can close a socket, and reuse its number, by syscalls that we do not see. So a flush
+ * first compares each socket's cookie, and drops what was queued if that has changed.
+ *
+ * Another thread could still get between that and the send. So each send also names a time of zero,
+ * which means nothing to a socket on which we have set SO_TXTIME, and which any new one refuses.
+ */
+#include <linux/net_tstamp.h>
+#include <time.h>
+
+#include "socket.h"
+
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): from glibc 2.32 */
+EXPORT extern char __libc_single_threaded __attribute__((weak));
+
+static const struct guard_message {
+	struct cmsghdr header;
+	uint64_t time;
+} guard = { { CMSG_LEN(sizeof(uint64_t)), SOL_SOCKET, SCM_TXTIME }, 0 };
+
+_Static_assert(sizeof(guard) == GUARD_SIZE, "it has no padding");
+
+bool identity_note(struct socket *socket, int fd)
+{
+	const struct sock_txtime setting = { .clockid = CLOCK_MONOTONIC };
+
+	/* The option begins with its clock, which is zero unless somebody has set it already. */
+	socket->is_guarded =
+		option_get(fd, SOL_SOCKET, SO_TXTIME) > 0 ||
+		!sys(SYS_setsockopt, fd, SOL_SOCKET, SO_TXTIME, &setting, sizeof(setting));
+	return !sys(SYS_getsockopt, fd, SOL_SOCKET, SO_COOKIE, &socket->cookie,
+		    &(socklen_t){ sizeof(socket->cookie) });
+}
+
+bool identity_may_race(void)
+{
+	return !&__libc_single_threaded || !__libc_single_threaded;
+}
+
+size_t identity_control(int fd, const void **control)
+{
+	const struct socket *socket = socket_find(fd);
+
+	*control = &guard;
+	return socket && socket->is_guarded ? sizeof(guard) : 0;
+}
