@@ -96,6 +96,11 @@ BY_HAND_TESTS := $(O)/tests/io/sockets/by_hand_test $(O)/tests/io/sockets/confin
 $(BY_HAND_TESTS): | $(O)/$(IO_SONAME)
 $(BY_HAND_TESTS): private OWN_LIBS = -L$(O) -lbysyscall-io -Wl,-rpath,'$$ORIGIN/../../..'
 
+$(O)/tests/io/wrappers/blocking_test: | $(O)/tests/io/wrappers/recorder.so
+$(O)/tests/io/wrappers/blocking_test: private OWN_LIBS = \
+	-L$(@D) -Wl,--no-as-needed -l:recorder.so -Wl,-rpath,'$$ORIGIN'
+$(O)/tests/io/wrappers/recorder.so: private CFLAGS += -fno-builtin
+
 SITE_FINDER := $(filter-out %/main.o,$(SCAN_OBJECTS))
 $(O)/tests/raw/elf_test: $(SITE_FINDER)
 $(O)/tests/raw/elf_test: private OWN_LIBS = -lZydis -lelf

@@ -79,14 +79,15 @@ in_background() {
 	blames read:other_root
 }
 
-@test "files on overlayfs get neither read nor paths" {
+@test "files on overlayfs get paths, but not read" {
 	profile "$PROFILED" reread file stat "$PWD/file"
 	advises paths read
 	mkdir first second
 	mv file first
 	mount_on overlay -t overlay -o lowerdir=first:second overlay || skip "no overlayfs"
 	profile "$PROFILED" reread overlay/file stat "$PWD/overlay/file"
-	blames read:file_system paths:file_system
+	advises paths
+	blames read:file_system
 }
 
 @test "a file that is read once, or a tiny one, does not get read" {

@@ -6,7 +6,7 @@ CDI=(--device bysyscall.local/preload=default)
 UNITS=/run/systemd/system
 INSTALLED=/usr/lib64/libbysyscall.so
 
-# The guest has neither overlayfs nor a network. Security options stay as they are by default.
+# The guest has no network. Security options stay as they are by default.
 configure_podman() {
 	printf '%s\n' '[storage]' 'driver = "vfs"' 'runroot = "/run/containers/storage"' \
 		'graphroot = "/var/lib/containers/storage"' >/etc/containers/storage.conf

@@ -13,7 +13,7 @@ contain() {
 	docker run --rm --network none "${@:3}" "$1" $2
 }
 
-# Usage: start_docker OPTION... The guest has neither overlayfs nor a network.
+# Usage: start_docker OPTION... The guest has no network.
 start_docker() {
 	systemd-run -q --unit engine -p Type=notify -p Delegate=yes -p TimeoutStartSec=600 \
 		dockerd --storage-driver vfs --bridge none --iptables=false --ip-forward=false "$@"

@@ -89,6 +89,20 @@ static inline void mount_tree_on_disk(void)
 	CHECK_OK(mount(disk_folder, TREE, NULL, MS_BIND, NULL));
 }
 
+/* Covers @target with an overlay whose lower layer is a copy of it. */
+static inline void mount_overlay(const char *target, const char *more_options)
+{
+	static int count;
+	char layers[64], text[512];
+
+	snprintf(layers, sizeof(layers), TREE "/layers-%d", count++);
+	snprintf(text, sizeof(text), "mkdir -p %s/upper %s/work %s/lower && cp -a %s/. %s/lower", layers, layers, layers, target, layers);
+	CHECK_EQ(system(text), 0);
+	snprintf(text, sizeof(text), "lowerdir=%s/lower,upperdir=%s/upper,workdir=%s/work,%s", layers, layers, layers, more_options);
+	if (mount("overlay", target, "overlay", 0, text))
+		skip("the kernel has no overlayfs, or not with these options");
+}
+
 /* The two fields that may lag are left out. */
 static inline bool is_same_status(struct stat first, struct stat second)
 {
@@ -117,6 +131,18 @@ static inline bool stat_gives(int fd, const char *path, int flags, const struct 
 	return fstatat(fd, path, &status, flags)
 		       ? -errno == expected->result
 		       : !expected->result && is_same_status(status, expected->status);
+}
+
+static inline bool access_gives(const char *path, int mode, int error)
+{
+	return (access(path, mode) ? errno : 0) == error;
+}
+
+static inline bool stat_fails(const char *path, int error)
+{
+	struct stat status;
+
+	return stat(path, &status) && errno == error;
 }
 
 /* The answer is the kernel's of this moment, at once, and is then served. */

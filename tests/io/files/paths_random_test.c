@@ -107,7 +107,7 @@ static void change_within_tree(void)
 	change_at_random();
 }
 
-static void compare_random_trees(void)
+static void compare_random_trees(const char *overlay_options)
 {
 	struct query queries[QUERIES];
 	unsigned long syscalls = 0, calls = 0;
@@ -116,6 +116,9 @@ static void compare_random_trees(void)
 	/* The changer finds the tree at TREE in its jail. */
 	CHECK_EQ(system("cd " TREE " && mkdir -p jail" TREE ""), 0);
 	for (int round = 0; round < ROUNDS; round++) {
+		/* Each time, all that has been made so far becomes the lower layer. */
+		if (overlay_options && round % (ROUNDS / 10) == 0)
+			mount_overlay(TREE "/jail", overlay_options);
 		for (int i = 0; i < QUERIES; i++) {
 			if (!round || !pick(20)) {
 				char inside[64];
@@ -137,13 +140,19 @@ static void compare_random_trees(void)
 TEST(random_trees_on_tmpfs, ABSOLUTE)
 {
 	mount_tree();
-	compare_random_trees();
+	compare_random_trees(NULL);
 }
 
 TEST(random_trees_on_disk, ABSOLUTE)
 {
 	mount_tree_on_disk();
-	compare_random_trees();
+	compare_random_trees(NULL);
+}
+
+TEST(random_trees_on_an_overlay, ABSOLUTE)
+{
+	mount_tree_on_disk();
+	compare_random_trees("index=off,redirect_dir=on");
 }
 
 /* The changer says how many changes have returned. The reader must see at least those. */
@@ -240,4 +249,13 @@ TEST(changes_that_race_with_lookups_on_disk, ABSOLUTE)
 	race_with(append, RACES);
 	race_with(replace_file, RACES / 4);
 	race_with(replace_folder, RACES / 4);
+}
+
+TEST(changes_that_race_with_lookups_on_an_overlay, ABSOLUTE)
+{
+	mount_tree();
+	CHECK_OK(mkdir(TREE "/folder", 0755));
+	mount_overlay(TREE "/folder", "index=off");
+	race_with(append, RACES);
+	race_with(replace_file, RACES);
 }

@@ -100,18 +100,6 @@ TEST(the_caller_changes_files, RELATIVE)
 	expect_changes_seen(false);
 }
 
-static bool access_gives(const char *path, int mode, int error)
-{
-	return (access(path, mode) ? errno : 0) == error;
-}
-
-static bool stat_fails(const char *path, int error)
-{
-	struct stat status;
-
-	return stat(path, &status) && errno == error;
-}
-
 static struct event asked, done;
 
 static void close_folder_when_asked(void)
@@ -373,42 +361,6 @@ TEST(other_file_systems_and_devices_go_to_the_kernel, ABSOLUTE)
 	EXPECT_UNSERVED(!stat(TREE "/self/fd", &status));
 	EXPECT_UNSERVED(stat_fails(TREE "/ram/none", ENOENT));
 	EXPECT_UNSERVED(!stat(TREE "/fifo", &status));
-}
-
-TEST(an_overlay_serves_all_but_its_own_status, ABSOLUTE)
-{
-	struct stat status;
-
-	mount_tree();
-	plant();
-	CHECK(!mkdir(TREE "/upper", 0755) && !mkdir(TREE "/work", 0755));
-	if (mount("overlay", TREE "/other", "overlay", 0,
-		  "lowerdir=" TREE "/a,upperdir=" TREE "/upper,workdir=" TREE "/work"))
-		skip("the kernel has no overlayfs");
-	EXPECT_SERVED(stat_fails(TREE "/other/b/new", ENOENT));
-	EXPECT_SERVED(access_gives(TREE "/other/b/file", R_OK, 0));
-	put_file(TREE "/other/b/new", "");
-	CHECK_OK(unlink(TREE "/other/b/file"));
-	CHECK(access_gives(TREE "/other/b/file", R_OK, ENOENT));
-	EXPECT_UNSERVED(!stat(TREE "/other/b/new", &status));
-}
-
-TEST(an_overlay_of_several_file_systems_shows_changes, ABSOLUTE)
-{
-	mount_tree();
-	plant();
-	CHECK(!mkdir(TREE "/top", 0755) && !mount("top", TREE "/top", "tmpfs", 0, NULL));
-	CHECK(!mkdir(TREE "/top/upper", 0755) && !mkdir(TREE "/top/work", 0755));
-	if (mount("overlay", TREE "/other", "overlay", 0,
-		  "xino=off,lowerdir=" TREE "/a,upperdir=" TREE "/top/upper,workdir=" TREE
-		  "/top/work"))
-		skip("the kernel has no overlayfs");
-	EXPECT_SERVED(stat_fails(TREE "/other/b/new", ENOENT));
-	put_file(TREE "/other/b/new", "");
-	CHECK(!stat_fails(TREE "/other/b/new", ENOENT) && !chmod(TREE "/other/b/file", 0755));
-	EXPECT_SERVED(access_gives(TREE "/other/b/file", X_OK, 0));
-	CHECK_OK(chmod(TREE "/other/b/file", 0644));
-	CHECK(access_gives(TREE "/other/b/file", X_OK, EACCES));
 }
 
 TEST(a_path_that_keeps_changing_is_given_up, ABSOLUTE)

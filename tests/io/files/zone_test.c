@@ -158,6 +158,11 @@ static void make_random_times(time_t (*make)(struct tm *), struct tm *results, i
 				   .tm_mon = (int[]){ 0, 2, 6, 9, 9, 11 }[rand_r(&seed) % 6],
 				   .tm_year = rand_r(&seed) % 2 ? 101 : rand_r(&seed) % 150,
 				   .tm_isdst = rand_r(&seed) % 4 - 2 };
+		/* A time is served only if the last had its offset, as the next in a log would. */
+		if ((at - results) % 8) {
+			at->tm_year = at[-1].tm_year;
+			at->tm_mon = at[-1].tm_mon;
+		}
 		at->tm_gmtoff += make(at) * 100000;
 	}
 }
@@ -187,6 +192,44 @@ TEST(mktime_agrees_with_libcs, ABSOLUTE)
 		}
 		/* Leaves libc with the last word, for the next zone. */
 		strftime((char[32]){ 0 }, 32, "%1s", &ours[0]);
+	}
+}
+
+static time_t repeated_hour_after(int calls)
+{
+	time_t time;
+
+	unsetenv("TZ");
+	while (calls--)
+		CHECK(makes(mktime));
+	setenv("TZ", "EST5EDT,M3.2.0,M11.1.0", 1);
+	time = mktime(&(struct tm){ 0, 30, 1, 7, 10, 121, .tm_isdst = -1 });
+	mktime(&(struct tm){ .tm_mday = 1, .tm_year = 121, .tm_isdst = -1 });
+	return time;
+}
+
+TEST(an_ambiguous_time_in_a_new_zone_is_settled_as_libc_would, ABSOLUTE)
+{
+	prepare();
+	CHECK_EQ(repeated_hour_after(1), repeated_hour_after(10 * STREAK));
+}
+
+TEST(each_conversion_has_the_zones_name_of_its_moment, ABSOLUTE)
+{
+	static const char *const each_format[] = { "%s %Z", "%Z %s %Z", "%9s %Z", "%s%s%Z", "%Z", "%F %s %Z" };
+	__typeof__(strftime) *libcs = dlsym(dlopen("libc.so.6", RTLD_NOW), "strftime");
+	const time_t in_2020 = 1579046400;
+
+	prepare();
+	set_zone(ZONES "Europe/Istanbul");
+	EXPECT_SERVED(localtime(&in_2020));
+	for (size_t i = 0; i < 4 * ARRAY_SIZE(each_format); i++) {
+		const struct tm fields = { .tm_year = i % 2 ? 90 : 60, .tm_mday = 15, .tm_zone = i % 4 / 2 ? "" : NULL };
+		char ours[64], theirs[64];
+
+		CHECK(localtime(&in_2020) && strftime(ours, sizeof(ours), each_format[i / 4], &fields));
+		CHECK(localtime(&in_2020) && libcs(theirs, sizeof(theirs), each_format[i / 4], &fields));
+		CHECK_EQ(strcmp(ours, theirs), 0);
 	}
 }
 

@@ -132,3 +132,14 @@ TEST(another_threads_close_sends_a_held_header_before_its_reset, IO("coalesce"))
 	start_thread(close_first);
 	expect_at_peer(0, "h");
 }
+
+TEST(a_socket_that_gains_nothing_is_left_alone_for_a_while, IO("coalesce"))
+{
+	int file = start_holding_headers(), turns = 0;
+
+	for (int turn = 0; turn < 40; turn++)
+		holds_a_header(file, 1 << 20);
+	while (!holds_a_header(file, 1))
+		CHECK(++turns < TURNS);
+	CHECK_THAT(turns, >, 1000);
+}

@@ -1,35 +1,26 @@
 // SPDX-License-Identifier: MIT
 /* A socket is closed some other way than by close(), and its number is used again. */
-#include <linux/io_uring.h>
-
 #include "at_work.h"
 
-static struct io_uring_params ring;
-static int ring_fd;
+#include "../ring.h"
 
-/* liburing makes its syscalls inline, and libuv through syscall(). */
-#define RING_CALL(is_inline, ...) (is_inline ? sys(__VA_ARGS__) : syscall(__VA_ARGS__))
+static struct ring ring;
 
-static void open_ring(bool is_inline)
+static void close_through_ring(int fd)
 {
-	ring_fd = (int)RING_CALL(is_inline, SYS_io_uring_setup, 1, &ring);
-	CHECK_OK(ring_fd);
+	ring_push(&ring, (struct io_uring_sqe){ .opcode = IORING_OP_CLOSE, .fd = fd });
+	CHECK_EQ(ring_finish(&ring), 0);
 }
 
-static void close_through_ring(int fd, bool is_inline)
+/* Returns the peer of a connection that waits to be accepted from @listener. */
+static int connect_stranger(int *listener)
 {
-	const int access = PROT_READ | PROT_WRITE;
-	char *queues = mmap(NULL, ring.sq_off.array + sizeof(int), access, MAP_SHARED, ring_fd, 0);
-	struct io_uring_sqe *entry =
-		mmap(NULL, sizeof(*entry), access, MAP_SHARED, ring_fd, IORING_OFF_SQES);
+	const int peer = (int)sys(SYS_socket, AF_INET, SOCK_STREAM, 0);
+	struct sockaddr_in name;
 
-	CHECK(queues != MAP_FAILED && entry != MAP_FAILED);
-	*entry = (struct io_uring_sqe){ .opcode = IORING_OP_CLOSE, .fd = fd };
-	__atomic_add_fetch((unsigned int *)(queues + ring.sq_off.tail), 1, __ATOMIC_RELEASE);
-	CHECK_EQ(RING_CALL(is_inline, SYS_io_uring_enter, ring_fd, 1, 1, IORING_ENTER_GETEVENTS,
-			   NULL, 0),
-		 1);
-	CHECK_EQ(sys(SYS_fcntl, fd, F_GETFD), -EBADF);
+	*listener = bound_socket(SOCK_STREAM, &name);
+	CHECK(!listen(*listener, 1) && !sys(SYS_connect, peer, &name, sizeof(name)));
+	return peer;
 }
 
 /* Fills the gaps below @fd, so that it is the next number. */
@@ -64,8 +55,10 @@ static void reuse_for_a_file(int fd)
 TEST(a_close_through_a_ring_made_by_number_loses_nothing, IO("coalesce,batch"))
 {
 	start_queued();
-	open_ring(false);
-	close_through_ring(fds[0], false);
+	/* As libuv does. */
+	close((int)syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){ 0 }));
+	ring_open(&ring, 0);
+	close_through_ring(fds[0]);
 	reuse_for_a_file(fds[0]);
 	expect_answers();
 	expect_at_peer(0, "");
@@ -74,21 +67,18 @@ TEST(a_close_through_a_ring_made_by_number_loses_nothing, IO("coalesce,batch"))
 TEST(a_file_gets_its_writes_after_a_close_through_an_unseen_ring, IO("coalesce,batch"))
 {
 	start_queued();
-	open_ring(true);
-	close_through_ring(fds[0], true);
+	ring_open(&ring, 0);
+	close_through_ring(fds[0]);
 	reuse_for_a_file(fds[0]);
 }
 
 TEST(a_new_peer_gets_nothing_of_a_socket_closed_through_an_unseen_ring, IO("coalesce,batch"))
 {
-	struct sockaddr_in name;
-	int listener = bound_socket(SOCK_STREAM, &name);
-	int peer = (int)sys(SYS_socket, AF_INET, SOCK_STREAM, 0);
+	int listener, peer = connect_stranger(&listener);
 
-	CHECK(!listen(listener, 1) && !sys(SYS_connect, peer, &name, sizeof(name)));
 	start_queued();
-	open_ring(true);
-	close_through_ring(fds[0], true);
+	ring_open(&ring, 0);
+	close_through_ring(fds[0]);
 	make_next(fds[0]);
 	CHECK_EQ(accept4(listener, NULL, NULL, SOCK_NONBLOCK), fds[0]);
 	CHECK_EQ(write(fds[0], "n", 1), 1);
@@ -101,7 +91,7 @@ TEST(a_new_peer_gets_nothing_of_a_socket_closed_through_an_unseen_ring, IO("coal
 TEST(a_program_that_starts_with_an_unseen_ring_is_not_batched, IO("batch"))
 {
 	CHECK_IN_CHILD(start_queued(), 0);
-	open_ring(true);
+	ring_open(&ring, 0);
 	connect_all();
 	CHECK(!gets_queued(FEW_TURNS));
 }
@@ -156,4 +146,90 @@ TEST(replies_reach_their_own_peers_after_unsharing_the_descriptors, IO("coalesce
 {
 	for (int is_by_number = 0; is_by_number < 2; is_by_number++)
 		CHECK_IN_CHILD(reconnect_in_a_table_of_our_own(is_by_number), is_by_number);
+}
+
+static void replace_unseen(int fd, long by)
+{
+	CHECK_EQ(sys(SYS_dup3, by, fd, 0), fd);
+}
+
+static void expect_stranger_spared(void (*flush)(void))
+{
+	int listener, stranger = connect_stranger(&listener);
+	const long accepted = sys(SYS_accept4, listener, NULL, NULL, 0);
+	char got[8] = "";
+
+	CHECK_EQ(sys(SYS_write, stranger, "hello", 5), 5);
+	start_queued();
+	replace_unseen(fds[0], accepted);
+	flush();
+	CHECK_EQ(write(fds[0], "n", 1), 1);
+	end_turn();
+	peers[0] = stranger;
+	expect_at_peer(0, "n");
+	CHECK(read(fds[0], got, sizeof(got)) == 5 && !strcmp(got, "hello"));
+}
+
+static void leave_to_flusher(void)
+{
+	expect_at_peer(CONNECTIONS - 1, "a");
+}
+
+TEST(a_socket_that_takes_a_number_unseen_gets_no_output_and_loses_no_input, IO("coalesce,batch"))
+{
+	CHECK_IN_CHILD(expect_stranger_spared(end_turn), 0);
+	CHECK_IN_CHILD(expect_stranger_spared(leave_to_flusher), 1);
+}
+
+TEST(nor_does_another_socket_of_the_same_loop, IO("batch"))
+{
+	start_queued();
+	replace_unseen(fds[0], fds[1]);
+	end_turn();
+	CHECK_EQ(sys(SYS_write, fds[1], "n", 1), 1);
+	expect_at_peer(1, "an");
+}
+
+TEST(a_stream_that_takes_a_datagram_sockets_number_gets_no_replies, IO("udp"))
+{
+	int listener;
+
+	peers[0] = connect_stranger(&listener);
+	start_queued_replies();
+	replace_unseen(udp.server, sys(SYS_accept4, listener, NULL, NULL, 0));
+	end_turn();
+	CHECK_EQ(sys(SYS_write, udp.server, "n", 1), 1);
+	expect_at_peer(0, "n");
+}
+
+static long swapped[2];
+
+static void swap_for_ever(void)
+{
+	for (unsigned int i = 0;; i++)
+		replace_unseen(fds[0], swapped[i % 2]);
+}
+
+/* The number keeps changing hands, so it often does between a flush's check and its send. */
+static void race_with_flush(int stranger)
+{
+	start_queued();
+	end_turn();
+	expect_answers();
+	swapped[1] = sys(SYS_dup, fds[0]);
+	CHECK(gets_queued(TURNS));
+	start_thread(swap_for_ever);
+	while (sys(SYS_fcntl, fds[0], F_GETFL) & O_NONBLOCK)
+		continue;
+	end_turn();
+	CHECK(!becomes_readable(stranger, 0));
+}
+
+TEST(nor_does_one_that_takes_it_during_the_flush, IO("batch"))
+{
+	int listener, stranger = connect_stranger(&listener);
+
+	swapped[0] = sys(SYS_accept4, listener, NULL, NULL, 0);
+	for (int round = 0; round < 30; round++)
+		CHECK_IN_CHILD(race_with_flush(stranger), round);
 }

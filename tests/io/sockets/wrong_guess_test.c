@@ -71,3 +71,54 @@ TEST(guessing_stops_while_no_bodies_come_and_resumes_when_they_do, IO("coalesce"
 	hold_a_header();
 	write_body();
 }
+
+static int unsent_bytes(void)
+{
+	int unsent = -1;
+
+	CHECK_OK(sys(SYS_ioctl, fds[0], SIOCOUTQNSD, &unsent));
+	return unsent;
+}
+
+static void set_cork(int on)
+{
+	CHECK_OK(setsockopt(fds[0], IPPROTO_TCP, TCP_CORK, &on, sizeof(on)));
+}
+
+static void begin_next_reply(bool by_cork)
+{
+	if (by_cork)
+		set_cork(1);
+	CHECK_EQ(send(fds[0], "n", 1, by_cork ? 0 : MSG_MORE), 1);
+	end_turn();
+	CHECK_THAT(unsent_bytes(), <=, 1);
+	set_cork(0);
+	end_turn();
+	CHECK_EQ(unsent_bytes(), 0);
+}
+
+TEST(a_reply_that_was_taken_for_a_header_does_not_wait_for_the_next, IO("coalesce"))
+{
+	for (int by_cork = 0; by_cork < 2; by_cork++)
+		CHECK_IN_CHILD((connect_all(), hold_a_header(), begin_next_reply(by_cork)), by_cork);
+}
+
+TEST(nor_does_a_queued_one, IO("coalesce,batch"))
+{
+	for (int by_cork = 0; by_cork < 2; by_cork++)
+		CHECK_IN_CHILD((start_queued(), begin_next_reply(by_cork)), by_cork);
+}
+
+TEST(an_uncork_pushes_whenever_the_socket_was_taken_over, IO("coalesce"))
+{
+	connect_all();
+	for (int parts = 0; parts < 20; parts++) {
+		disconnect_all();
+		connect_all();
+		end_turn();
+		for (int i = 0; i <= parts; i++)
+			CHECK_EQ(send(fds[0], "p", 1, MSG_MORE), 1);
+		set_cork(0);
+		CHECK_EQ(unsent_bytes(), 0);
+	}
+}

@@ -2,6 +2,9 @@
 /* The modes hear of each call that takes a socket, the process or a signal out of their sight. */
 #include "wrappers.h"
 
+#include <aio.h>
+#include <dlfcn.h>
+#include <gnu/lib-names.h>
 #include <setjmp.h>
 #include <spawn.h>
 #include <ucontext.h>
@@ -11,7 +14,6 @@
 int __dprintf_chk(int to, int flag, const char *format, ...);
 int __vdprintf_chk(int to, int flag, const char *format, va_list list);
 void __longjmp_chk(jmp_buf target, int value);
-sighandler_t bsd_signal(int number, sighandler_t handler);
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
@@ -194,8 +196,51 @@ READ_WRAPPER(swapcontext, stops_the_copying, resumes(NULL, wrapper))
 READ_WRAPPER(sigprocmask, stops_the_copying, wrapper(NO_SUCH_HOW, faults(), NULL) == -1)
 READ_WRAPPER(pthread_sigmask, stops_the_copying, wrapper(NO_SUCH_HOW, faults(), NULL) == EINVAL)
 READ_WRAPPER(sigset, hides_our_handler, wrapper(SIGSEGV, SIG_DFL) == programs_handler)
-READ_WRAPPER(bsd_signal, hides_our_handler, wrapper(SIGSEGV, SIG_DFL) == programs_handler)
-READ_WRAPPER(sysv_signal, hides_our_handler, wrapper(SIGSEGV, SIG_DFL) == programs_handler)
-READ_WRAPPER(__sysv_signal, hides_our_handler, wrapper(SIGSEGV, SIG_DFL) == programs_handler)
+READ_WRAPPER(siginterrupt, stops_the_copying, !wrapper(SIGSEGV, 1))
+
+static bool makes_flushes_block_it(wrapper_call *call)
+{
+	struct spy_cell *cell;
+
+	CHECK(invoke(call, ARGUMENTS));
+	start_queued();
+	cell = spy_begin();
+	poll(NULL, 0, 0);
+	spy_end(cell);
+	return spy_count(cell, SYS_rt_sigprocmask);
+}
+
+WRAPPER(pthread_setcanceltype, makes_flushes_block_it, !wrapper(PTHREAD_CANCEL_ASYNCHRONOUS, NULL))
+
+static void *libc_handle(void)
+{
+	return dlopen(LIBC_SO, RTLD_NOW | RTLD_NOLOAD);
+}
+
+/* For a descriptor that is not open. */
+static struct aiocb job = { .aio_fildes = -1 };
+static struct aiocb64 job64 = { .aio_fildes = -1 };
+
+WRAPPER(dlopen, stands_aside, wrapper(LIBM_SO, RTLD_NOW | RTLD_DEEPBIND) != NULL)
+WRAPPER(dlmopen, stands_aside, wrapper(LM_ID_NEWLM, LIBM_SO, RTLD_NOW) != NULL)
+WRAPPER(dlsym, stands_aside, wrapper(libc_handle(), "close") != close)
+WRAPPER(dlvsym, stands_aside, (wrapper(libc_handle(), "__write", "none"), true))
+WRAPPER(aio_read, stands_aside, !wrapper(&job))
+WRAPPER(aio_read64, stands_aside, !wrapper(&job64))
+WRAPPER(aio_write, stands_aside, !wrapper(&job))
+WRAPPER(aio_write64, stands_aside, !wrapper(&job64))
+WRAPPER(aio_fsync, stands_aside, wrapper(O_SYNC, &job) == -1 && errno == EBADF)
+WRAPPER(aio_fsync64, stands_aside, wrapper(O_SYNC, &job64) == -1 && errno == EBADF)
+WRAPPER(lio_listio, stands_aside, !wrapper(LIO_WAIT, &(struct aiocb *){ NULL }, 1, NULL))
+WRAPPER(lio_listio64, stands_aside, !wrapper(LIO_WAIT, &(struct aiocb64 *){ NULL }, 1, NULL))
+
+/* The first would be libc's if the loader took our wrapper for its caller. */
+TEST(other_lookups_of_symbols_leave_the_modes_on, IO("batch"))
+{
+	CHECK(dlsym(RTLD_NEXT, "write") == write && dlsym(RTLD_DEFAULT, "write") == write);
+	CHECK(dlsym(dlopen(NULL, RTLD_NOW), "write") == write && dlsym(libc_handle(), "strlen"));
+	CHECK(dlmopen(LM_ID_BASE, LIBM_SO, RTLD_NOW) && !dlerror());
+	start_queued();
+}
 
 FOR_EACH_ANNOUNCED(HAS_TEST)

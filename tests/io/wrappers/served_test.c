@@ -41,6 +41,9 @@ static void is_a_copy(wrapper_call *call)
 	CHECK(sys(SYS_pread64, fd, &expected, 1, OFFSET) == 1 && byte == expected);
 }
 
+__typeof__(sigaction) __sigaction;
+__typeof__(signal) bsd_signal;
+
 static bool finds_programs_handler(__typeof__(sigaction) *function)
 {
 	struct sigaction old;
@@ -56,7 +59,12 @@ READ_WRAPPER(__pread64_chk, is_a_copy, wrapper(fd, &byte, 1, OFFSET, 1) == 1)
 READ_WRAPPER(preadv, is_a_copy, wrapper(fd, &one_byte, 1, OFFSET) == 1)
 READ_WRAPPER(preadv64, is_a_copy, wrapper(fd, &one_byte, 1, OFFSET) == 1)
 READ_WRAPPER(sigaction, hides_our_handler, finds_programs_handler(wrapper))
+READ_WRAPPER(__sigaction, hides_our_handler, finds_programs_handler(wrapper))
 READ_WRAPPER(signal, hides_our_handler, wrapper(SIGSEGV, SIG_DFL) == programs_handler)
+READ_WRAPPER(bsd_signal, hides_our_handler, wrapper(SIGSEGV, SIG_DFL) == programs_handler)
+READ_WRAPPER(ssignal, hides_our_handler, wrapper(SIGSEGV, SIG_DFL) == programs_handler)
+READ_WRAPPER(sysv_signal, hides_our_handler, wrapper(SIGSEGV, SIG_DFL) == programs_handler)
+READ_WRAPPER(__sysv_signal, hides_our_handler, wrapper(SIGSEGV, SIG_DFL) == programs_handler)
 
 static bool call_is_served(wrapper_call *call)
 {
@@ -171,7 +179,10 @@ static bool flushes_and_reads_ahead(wrapper_call *call)
 	for (int i = 0; i < CONNECTIONS; i++)
 		if (!write_is_queued(fds[i]))
 			return false;
-	return spy_count(spy_on(call), SYS_io_uring_enter) == 2 && call_is_served(read_subject);
+	/* One checks the sockets, one sends, and one reads ahead. Before Linux 6.7 the first is no ring's. */
+	const struct spy_cell *cell = spy_on(call);
+
+	return spy_count(cell, SYS_io_uring_enter) + !!spy_count(cell, SYS_getsockopt) == 3 && call_is_served(read_subject);
 }
 
 static struct epoll_event events[CONNECTIONS];
@@ -204,7 +215,8 @@ FOR_EACH_SERVED(HAS_TEST)
 #define LETTER(...) "x"
 /* clang-format off */
 #define TESTED_ROWS \
-	FOR_EACH_SERVED(LETTER) FOR_EACH_FLUSHING(LETTER) FOR_EACH_PRINTING(LETTER) \
+	FOR_EACH_SERVED(LETTER) FOR_EACH_FLUSHING(LETTER) FOR_EACH_BLOCKING(LETTER) \
+	FOR_EACH_LOCKING(LETTER) FOR_EACH_PRINTING(LETTER) \
 	FOR_EACH_ANNOUNCED(LETTER) FOR_EACH_PAUSING(LETTER) FOR_EACH_OPENING(LETTER) \
 	FOR_EACH_OPEN(LETTER) FOR_EACH_LOOKUP(LETTER) FOR_EACH_FOLDER_LOOKUP(LETTER) \
 	FOR_EACH_ZONE_LOOKUP(LETTER) FOR_EACH_ZONE_USER(LETTER)

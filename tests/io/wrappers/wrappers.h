@@ -231,6 +231,16 @@ static inline bool releases_every_socket(wrapper_call *call)
 	return true;
 }
 
+static inline bool stands_aside(wrapper_call *call)
+{
+	start_queued();
+	if (!call_flushes(call))
+		return false;
+	expect_answers();
+	CHECK(!gets_queued(TURNS_TO_RECOVER));
+	return true;
+}
+
 /* Closes @fd unseen, and fills the gaps below it, so that the next descriptor gets its number. */
 static inline void vacate(int fd)
 {
