@@ -17,7 +17,7 @@ test-programs: differential-programs
 
 $(DIFFERENTIAL)/harness: $(patsubst %,$(DIFFERENTIAL)/%.o,harness peers state)
 $(DIFFERENTIAL)/program: $(patsubst %,$(DIFFERENTIAL)/%.o,program datagrams descriptors evidence \
-	files packets peers process races state streams transfers waits)
+	files lookups packets peers process races state streams transfers waits)
 $(DIFFERENTIAL)/harness $(DIFFERENTIAL)/program:
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -pthread -Wl,-z,now -o $@
 

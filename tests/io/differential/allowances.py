@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 
-MODES = ("read", "coalesce", "batch", "udp", "packets")
+MODES = ("read", "paths", "coalesce", "batch", "udp", "packets")
 ALLOWANCES = {
     "packet-boundaries": {"coalesce", "batch"},
     "late-header": {"coalesce"},
+    "lost-header": {"coalesce"},
     "late-output": {"batch", "udp"},
     "lost-on-kill": {"batch", "udp"},
     "early-input": {"batch"},

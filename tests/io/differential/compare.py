@@ -23,7 +23,8 @@ MOST_READ_AHEAD = 32
 BUFFER_NOISE = 16384
 
 DISCONNECTED = ("ECONNRESET", "EPIPE")
-SENDS_QUEUE = {"wait", "sleep", "notify", "spawn", "exec", "interrupted-writes", "packet-poll"}
+SENDS_QUEUE = {"wait", "sleep", "notify", "spawn", "exec", "interrupted-writes", "timed-writes",
+               "reuse-unseen", "packet-poll"}
 SENDS_HEADER = SENDS_QUEUE | {"write", "read", "close", "shutdown", "udp-send", "udp-receive"}
 
 
@@ -137,10 +138,20 @@ class Comparer:
         self.header = {thread: header for thread, header in self.header.items()
                        if header[0] is not socket}
 
-    on_racing_close = on_close
+    on_racing_close = on_reuse_unseen = on_close
 
     def on_interrupted_writes(self, step: Step, native: Observation, other: Observation) -> None:
         self.send_queue(True)
+
+    on_timed_writes = on_interrupted_writes
+
+    def on_unsent(self, step: Step, native: Observation, other: Observation) -> None:
+        socket = self.slots[step.numbers[0]]
+        # What is queued has not reached the kernel, and nor has the push that follows it.
+        if native != other and (
+                any(held is socket for held, _ in self.header.values()) and self.use("late-header")
+                or any(socket.queued.values()) and self.use("late-output", ["batch"])):
+            drop("held", native, other)
 
     def on_write(self, step: Step, native: Observation, other: Observation) -> None:
         socket = self.slots[step.numbers[0]]
@@ -260,7 +271,8 @@ class Comparer:
                     native["end"] = "reset"
                     return is_timed or extra <= queued + header
             return (0 < extra <= queued and self.use("lost-on-kill", ["batch"])
-                    or 0 < extra <= header and other["end"] == "reset" and self.use("late-header"))
+                    or 0 < extra <= header and other["end"] == "reset"
+                    and self.use("lost-header"))
         if other["end"] != "open" or "awaited" in other:
             return False
         return (0 < extra <= header and self.use("late-header")

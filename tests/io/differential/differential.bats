@@ -32,9 +32,9 @@ teardown() { bysyscall stop >/dev/null; }
 }
 
 @test "generated programs observe nothing else, and each mode is at work" {
-	start_with_files
+	start --calls all || skip "the kernel cannot serve every mode"
 	run -0 differential --duration 15 --most-failures 3 --shrink-for 10 --save "$BUILD/differential"
-	for mode in read coalesce batch udp packets; do
+	for mode in read paths coalesce batch udp packets; do
 		[[ $output =~ "--io $mode: "[0-9]+" programs; at work: $mode "[1-9] ]]
 	done
 }

@@ -2,6 +2,7 @@
 /* Steps on a regular file. Changes come by inline syscalls, as if from another process. */
 #include <sys/uio.h>
 
+#include "../ring.h"
 #include "program.h"
 
 #define FILE_SIZE 200000
@@ -25,7 +26,23 @@ static long open_unseen(long number)
 	return fd;
 }
 
-/* file-open FILE [dup2|unseen] [write-only]: it takes the number of the file before it. */
+/* With no syscall after the kernel's thread has done it. Returns false if there is no io_uring. */
+static bool reopen_by_ring(const char *name, int flags)
+{
+	struct ring ring;
+
+	ring_open(&ring, IORING_SETUP_SQPOLL);
+	if (ring.fd < 0)
+		return false;
+	move_descriptor(ring.fd, RING_FD);
+	ring.fd = RING_FD;
+	ring_push(&ring, (struct io_uring_sqe){ IORING_OP_CLOSE, IOSQE_IO_LINK | IOSQE_CQE_SKIP_SUCCESS, .fd = state->file });
+	ring_push(&ring, (struct io_uring_sqe){ IORING_OP_OPENAT, .fd = AT_FDCWD, .addr = (uintptr_t)name, .open_flags = flags });
+	state->file = MUST(ring_finish(&ring));
+	return true;
+}
+
+/* file-open FILE [dup2|unseen|ring] [write-only]: it takes the number of the file before it. */
 bool do_file_open(const struct step *step)
 {
 	int old = state->file, flags = has(step, "write-only") ? O_WRONLY : O_RDONLY;
@@ -33,7 +50,10 @@ bool do_file_open(const struct step *step)
 
 	sys(SYS_close, open_unseen(step->numbers[0]));
 	name_file(name, step->numbers[0]);
-	if (old && has(step, "unseen")) {
+	if (old && has(step, "ring")) {
+		if (!reopen_by_ring(name, flags))
+			return false;
+	} else if (old && has(step, "unseen")) {
 		move_descriptor(sys(SYS_openat, AT_FDCWD, name, flags), old);
 	} else if (old && has(step, "dup2")) {
 		int fd = MUST(open(name, flags));

@@ -9,7 +9,7 @@ T = TypeVar("T")
 WRITES = ["write"] * 4 + ["writev", "writev", "send", "send nosignal", "sendto", "sendmsg",
                           "sendfile"]
 RARE_WRITES = ["sendfile-position", "sendmmsg", "pwritev2", "syscall", "splice", "dprintf",
-               "send more", "sendmsg nosignal", "write revocable"]
+               "send more", "sendmsg nosignal", "write revocable", "by-handle"]
 READS = ["read"] * 3 + ["recv", "readv", "recvfrom", "recvmsg", "read-chk", "recv-chk"]
 RARE_READS = ["recvmmsg", "preadv2", "syscall", "recv peek", "recvmsg peek", "recv dontwait"]
 WAITS = ["epoll_wait"] * 4 + ["epoll_pwait", "epoll_pwait2", "poll", "ppoll", "select", "pselect"]
@@ -104,8 +104,20 @@ class Generator:
             f"write {slot} {self.pick(1000, 5000, 16384)} {self.pick(*WRITES)}",
             f"interrupted-writes {self.pick(5, 40)} {self.rarely('fork', odds=3)}",
             f"racing-close {slot}",
+            f"timed-writes {self.pick(5, 40)}",
+            f"{self.stream_turn}; reuse-unseen {slot}",
+            f"{self.stream_turn}; {self.begin_reply(slot)}; {self.wait()}; unsent {slot}; "
+            f"option {slot} 0 cork; {self.wait()}; unsent {slot}",
+            f"write {slot} 20 write; {self.sleep()}; {look}",
             *[f"{self.disturb_descriptor(slot)}; {self.pick(look, write, read)}"] * 4)
         return self.rarely(rare, common, 3)
+
+    def begin_reply(self, slot: int) -> str:
+        return self.pick(f"write {slot} 9 send more", f"option {slot} 1 cork; write {slot} 9 write")
+
+    def sleep(self) -> str:
+        how = self.pick("", "nanosleep", "thrd_sleep", "semaphore", "sched_yield")
+        return f"sleep {self.up_to(300)} {how}"
 
     def disturb_descriptor(self, slot: int) -> str:
         how = self.pick("", "", "close-range", "fclose", "syscall", "dup2")
@@ -180,14 +192,38 @@ class Generator:
         change = (f"file-change 0-1 {offset} {1 + self.size(4096, 70000)} "
                   + self.pick("overwrite", "overwrite", "truncate", "punch", "unlink"))
         reopen = (f"{self.other_thread()}file-open {self.up_to(1)} "
-                  f"{self.pick('', 'dup2', 'unseen')} {self.rarely('write-only')}")
+                  f"{self.pick('', 'dup2', 'unseen', 'ring')} {self.rarely('write-only')}")
         bad = f"pread {offset} {self.size()} 1 {self.pick(*BAD_BUFFERS, 'negative', 'read-only')}"
         return self.rarely(f"{reopen}; {read}", self.pick(read, read, f"{change}; {read}", bad), 12)
+
+    def look_up(self, times: int) -> str:
+        how = self.pick("", "", "lstat", "fstat", "access", "readlink")
+        return f"look-up {self.up_to(4)} {times} {how} {self.rarely('relative')}"
+
+    def tell_time(self, times: int) -> str:
+        how = self.pick("mktime", "mktime", "localtime", "tzset", "%s,%Z", "%Z,%s,%Z", "%9s,%Z", "%Z")
+        return f"time {self.up_to(5)} {times} {how}"
+
+    def warm_lookups(self) -> list[str]:
+        return [f"tree {self.pick('', 'overlay')}", f"file-open {self.up_to(1)}",
+                "look-up 0-4 200", "look-up 0 200 fstat", self.tell_time(200)]
+
+    def disturb_lookups(self) -> str:
+        change = (f"tree-change {self.up_to(4)} {self.up_to(4)} "
+                  + self.pick("open", "append", "store", "store kept", "lease", "chmod", "unlink",
+                              "rename", "link", "symlink"))
+        reopen = f"file-open {self.up_to(1)} {self.pick('', 'dup2', 'unseen', 'ring')}"
+        return self.pick(
+            self.context() + self.look_up(self.pick(1, 200)), f"{change}; look-up 0-4 200",
+            f"{change}; look-up 0-4 200 {self.pick('access', 'lstat')}",
+            self.rarely(f"{reopen}; look-up 0 200 fstat", self.look_up(200)),
+            self.tell_time(1), f"{self.tell_time(200)}; {self.tell_time(1)}",
+            f"zone {self.up_to(3)}; {self.tell_time(1)}; zone 0; {self.tell_time(1)}")
 
     def disturb_process(self) -> str:
         return self.pick(
             *[f"privilege {self.pick(*PRIVILEGES)}"] * 4, "threads", "threads",
-            f"sleep {self.up_to(300)} {self.pick('', 'nanosleep')}",
+            self.sleep(),
             f"sleep {self.pick(100, 6000)} unseen",
             f"thread {self.wait()}",
             f"wait 0 {self.pick('epoll_wait', 'poll', 'ppoll', 'select')} bad-count",
@@ -209,6 +245,7 @@ class Generator:
         has_headers = "coalesce" in modes or self.up_to(3) == 0
         every_family: list[tuple[set[str], Callable[[], list[str]], Callable[[], str]]] = [
             ({"read"}, self.warm_files, self.disturb_files),
+            ({"paths"}, self.warm_lookups, self.disturb_lookups),
             ({"packets"}, self.warm_packets, self.disturb_packets),
             ({"udp"}, self.warm_datagrams, self.disturb_datagrams),
             ({"coalesce", "batch"}, lambda: self.warm_streams(has_headers), self.disturb_streams),

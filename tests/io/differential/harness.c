@@ -2,11 +2,12 @@
 /*
  * Usage: harness PATIENCE_MS COMMAND... <SCRIPT
  *
- * Runs the program in a network namespace that has only loopback, and in the current directory.
+ * Runs the program with only loopback, with mounts of its own, and in the current directory.
  * Prints a line for each step, then how the program ended, then what each peer got in the end.
  */
 #include <net/if.h>
 #include <sched.h>
+#include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -22,6 +23,15 @@ static void enter_network_namespace(void)
 	fd = MUST(socket(AF_INET, SOCK_DGRAM, 0));
 	MUST(ioctl(fd, SIOCSIFFLAGS, &request));
 	close(fd);
+}
+
+/* The zone's names and offsets have changed often. Without tzdata the machine's must do. */
+static void enter_mount_namespace(void)
+{
+	MUST(unshare(CLONE_NEWNS));
+	MUST(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
+	mount("/usr/share/zoneinfo/Europe/Istanbul", "/etc/localtime", NULL, MS_BIND, NULL);
+	unsetenv("TZ");
 }
 
 static void make_state(long patience)
@@ -140,7 +150,7 @@ int main(int argc, char **argv)
 	static const char *const modes[EVIDENCE_KINDS] = {
 		[BYPASSED_PREAD] = "read",	    [SENT_AS_HEADER] = "coalesce",
 		[BYPASSED_STREAM_CALL] = "batch",   [BYPASSED_DATAGRAM_SEND] = "udp",
-		[BYPASSED_PACKET_READ] = "packets",
+		[BYPASSED_PACKET_READ] = "packets", [BYPASSED_LOOKUP] = "paths",
 	};
 
 	if (argc < 3) {
@@ -150,6 +160,7 @@ int main(int argc, char **argv)
 	close_range(STDERR_FILENO + 1, SPY_FD - 1, 0);
 	umask(0);
 	enter_network_namespace();
+	enter_mount_namespace();
 	make_state(strtol(argv[1], NULL, 10));
 	make_peers();
 	run_program(argv + 2);

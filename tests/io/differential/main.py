@@ -29,7 +29,7 @@ from generate import generate
 from script import Step, expand
 from shrink import shrink
 
-CONFIGURATIONS = ["read", "coalesce", "batch", "coalesce,batch", "udp", "packets", ",".join(MODES)]
+CONFIGURATIONS = [*MODES, "coalesce,batch", ",".join(MODES)]
 SLOWNESS = 10 if os.environ.get("IN_GUEST") else 1
 PATIENCE = 10000 * SLOWNESS  # milliseconds
 BRIEF_PATIENCE = 300 * SLOWNESS  # once a failure is established

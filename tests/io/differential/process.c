@@ -90,6 +90,9 @@ static uint32_t read_privileges(long id, bool *is_flusher)
 	sys(SYS_read, fd, status, sizeof(status) - 1);
 	sys(SYS_close, fd);
 	*is_flusher = strstr(status, "Name:\tbysyscall-io\n");
+	/* io_uring's threads keep the privileges that they were made with. */
+	if (strstr(status, "Name:\tiou-"))
+		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
 		const char *line = strstr(status, keys[i]);
 

@@ -62,11 +62,11 @@ verb do_close, do_dup, do_swap, do_blocking, do_query;
 
 /* streams.c */
 struct connection *connection_of(const struct slot *slot);
-verb do_connect, do_write, do_read, do_read_urgent, do_option, do_shutdown;
+verb do_connect, do_unsent, do_write, do_read, do_read_urgent, do_option, do_shutdown;
 verb do_peer_send, do_peer_read, do_peer_end;
 
 /* races.c */
-verb do_interrupted_writes, do_racing_close;
+verb do_interrupted_writes, do_racing_close, do_timed_writes, do_reuse_unseen;
 
 /* datagrams.c */
 verb do_udp_open, do_udp_send, do_udp_receive, do_udp_peer_send, do_udp_peer_read, do_udp_peer_end;
@@ -76,6 +76,9 @@ verb do_packet_open, do_packet_peer_send, do_packet_read, do_packet_poll, do_pac
 
 /* files.c */
 verb do_file_open, do_pread, do_file_change;
+
+/* lookups.c */
+verb do_tree, do_tree_change, do_look_up, do_zone, do_time;
 
 /* waits.c */
 void watch(struct slot *slot, short events, uint32_t trigger);

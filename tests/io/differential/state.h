@@ -52,12 +52,14 @@ enum {
 	PACKET_PEER_FD,
 	TO_HARNESS_FD,
 	FROM_PROGRAM_FD,
+	RING_FD,
 	FIRST_UDP_PEER_FD,
 	FIRST_TCP_PEER_FD = 300,
 };
 
 struct connection {
 	long accepted, received; /* from the program, by its calls and by the peer */
+	long finished;		 /* of those accepted, the bytes that no MSG_MORE or cork holds */
 	long sent, taken;	 /* the other way */
 	long offered;		 /* by the program since the peer last read */
 	bool is_wrong;		 /* the peer got bytes that were not sent */
@@ -95,6 +97,7 @@ struct udp_peer {
 enum evidence {
 	NO_EVIDENCE,
 	BYPASSED_PREAD,
+	BYPASSED_LOOKUP,
 	SENT_AS_HEADER,
 	BYPASSED_STREAM_CALL,
 	BYPASSED_DATAGRAM_SEND,
@@ -107,6 +110,7 @@ struct state {
 	size_t next_step, log_size;
 	long evidence[EVIDENCE_KINDS];
 	int images, epoll, eventfd, pipe[2], file, datagram_sockets, connection_count;
+	bool has_overlay;
 	struct slot slots[SLOTS];
 	struct connection connections[MOST_CONNECTIONS];
 	struct udp_peer udp_peers[UDP_PEERS];

@@ -111,6 +111,8 @@ bool do_write(const struct step *step)
 	if (result > 0) {
 		connection->accepted += result;
 		connection->has_more = has(step, "more");
+		if (!connection->has_more && !connection->is_corked)
+			connection->finished = connection->accepted;
 	}
 	observe_result("result", result);
 	if (connection->is_tiny)
@@ -118,6 +120,20 @@ bool do_write(const struct step *step)
 	/* The peer may answer with a reset. */
 	if (connection->peer_is_gone)
 		await_loopback();
+	return true;
+}
+
+/* unsent SLOT: whether the kernel is holding bytes that the program has finished. */
+bool do_unsent(const struct step *step)
+{
+	const struct connection *connection = connection_of(step->slot);
+	int unsent = 0;
+
+	if (connection->is_tiny || connection->has_nagle || connection->has_burst || connection->peer_is_gone)
+		return false;
+	await_loopback();
+	sys(SYS_ioctl, step->slot->fd, SIOCOUTQNSD, &unsent);
+	observe(" held=%d", unsent > connection->accepted - connection->finished + connection->is_shut_for_writing);
 	return true;
 }
 
@@ -196,6 +212,7 @@ bool do_option(const struct step *step)
 
 	if (has(step, "cork")) {
 		connection->is_corked = value;
+		connection->finished = value ? connection->finished : connection->accepted;
 	} else if (has(step, "nodelay")) {
 		name = TCP_NODELAY;
 		connection->has_nagle |= !value;

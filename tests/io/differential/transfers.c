@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Every way to spell a read or a write on a socket, and the wrong ways. */
+#include <dlfcn.h>
+#include <gnu/lib-names.h>
 #include <sys/sendfile.h>
 #include <sys/uio.h>
 
@@ -103,6 +105,8 @@ long transmit(const struct step *step, const struct transfer *transfer)
 		return sendmmsg(fd, &one, 1, flags) < 0 ? -errno : (long)one.msg_len;
 	if (has(step, "syscall"))
 		return RESULT(syscall(SYS_write, fd, bytes, size));
+	if (has(step, "by-handle"))
+		return RESULT(((__typeof__(write) *)dlsym(dlopen(LIBC_SO, RTLD_NOW), "write"))(fd, bytes, size));
 	if (has(step, "sendfile") || has(step, "sendfile-position"))
 		return send_file(step, transfer);
 	if (has(step, "splice"))

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Steps that wait, and output other than on the sockets. Both must send what is queued. */
+#include <sched.h>
+#include <semaphore.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/select.h>
+#include <threads.h>
 
 #include "program.h"
 
@@ -118,7 +121,15 @@ bool do_wait(const struct step *step)
 	return true;
 }
 
-/* sleep MICROSECONDS [nanosleep|unseen] */
+static long wait_for_semaphore(void)
+{
+	sem_t semaphore;
+
+	MUST(sem_init(&semaphore, 0, 0));
+	return RESULT(sem_clockwait(&semaphore, CLOCK_MONOTONIC, &(struct timespec){ 0 }));
+}
+
+/* sleep MICROSECONDS [nanosleep|thrd_sleep|semaphore|sched_yield|unseen] */
 bool do_sleep(const struct step *step)
 {
 	struct timespec time = { step->numbers[0] / 1000000, step->numbers[0] % 1000000 * 1000 };
@@ -127,6 +138,12 @@ bool do_sleep(const struct step *step)
 		observe_result("result", sys(SYS_nanosleep, &time, NULL));
 	else if (has(step, "nanosleep"))
 		observe_result("result", RESULT(nanosleep(&time, NULL)));
+	else if (has(step, "thrd_sleep"))
+		observe_result("result", thrd_sleep(&time, NULL));
+	else if (has(step, "semaphore"))
+		observe_result("result", wait_for_semaphore());
+	else if (has(step, "sched_yield"))
+		observe_result("result", sched_yield());
 	else
 		observe_result("result", RESULT(usleep(step->numbers[0])));
 	return true;
