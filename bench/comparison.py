@@ -16,7 +16,7 @@ from clients import Client, Slice
 from rig import COMMAND, Result, number
 from servers import Instance, Server, running
 
-NO_LOSS = 0.97
+NO_LOSS = 0.98
 CPUS = (sorted(os.sched_getaffinity(0)) * 2)[:2]
 
 

@@ -16,8 +16,8 @@ CONTAIN = "unshare", "--pid", "--fork", *CONFINE
 
 
 @contextmanager
-def broker() -> Iterator["subprocess.Popen[bytes]"]:
-    rig.start_daemon()
+def broker(*options: str) -> Iterator["subprocess.Popen[bytes]"]:
+    rig.start_daemon(*options)
     process = subprocess.Popen((COMMAND, "broker"))
     try:
         deadline = time.monotonic() + 20

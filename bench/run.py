@@ -14,8 +14,8 @@ import page
 import rig
 from rig import Result
 
-SUITES = ("identity", "confined", "others", "cputime", "raw", "files", "paths", "sockets",
-          "advice")
+SUITES = ("identity", "confined", "others", "cputime", "raw", "files", "paths", "images",
+          "sockets", "advice")
 
 Benchmark = Callable[[], Iterator[Result]]
 

@@ -12,8 +12,8 @@ from pathlib import Path
 import rig
 
 # The files that a web server has. Each is named after its size.
-SMALL, LARGE = 612, 1 << 20
-FILE_SIZES = (SMALL, 8 << 10, 64 << 10, LARGE)
+SMALL, UNQUEUED, LARGE = 612, 20907, 1 << 20
+FILE_SIZES = (SMALL, 8 << 10, UNQUEUED, 64 << 10, LARGE)
 
 
 @dataclass(frozen=True)
@@ -177,6 +177,8 @@ def udp_echo(*options: str) -> Server:
 
 
 NGINX_TLS = Server(nginx_tls_command)
+FILE_SERVER = Server(lambda site: (rig.program("file_server"), str(site.port),
+                                   str(site.folder / str(UNQUEUED))))
 LIGHTTPD = Server(lighttpd_command)
 APACHE = Server(apache_command)
 REDIS = Server(redis_command, on_start=set_key)

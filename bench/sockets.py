@@ -12,8 +12,8 @@ from clients import Load, Wrk, get
 from comparison import (NO_LOSS, TOGETHER, UNPINNED, Setup, compare, compare_cpu_use, run_count,
                         spread)
 from rig import COMMAND, Result, program
-from servers import (LARGE, LIGHTTPD, REDIS, REDIS_AFTER_BGSAVE, haproxy, nginx, nginx_proxy,
-                     udp_echo)
+from servers import (FILE_SERVER, LARGE, LIGHTTPD, REDIS, REDIS_AFTER_BGSAVE, UNQUEUED, haproxy,
+                     nginx, nginx_proxy, udp_echo)
 
 BOTH = "coalesce,batch"
 GET_KEY = Load("GET key\r\n")
@@ -71,6 +71,7 @@ def no_gain() -> Iterator[Result]:
     yield compare("redis, one client", Setup(REDIS, "batch", replace(GET_KEY, connections=1)))
     yield compare("UDP echo, one client",
                   Setup(udp_echo(), "udp", replace(DATAGRAM, connections=1)))
+    yield compare("a bare server, 20,907 B", Setup(FILE_SERVER, BOTH, get(UNQUEUED)))
     yield compare("nginx, 1 MiB files", Setup(nginx(), BOTH, get(LARGE)))
 
 

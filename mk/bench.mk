@@ -3,10 +3,12 @@
 BENCH_PRELOADS := $(patsubst %.c,$(O)/%.so,$(wildcard bench/preloads/*.c))
 BENCH_PROGRAMS := $(patsubst %.c,$(O)/%,$(wildcard bench/programs/*.c $(if $(HAS_RAW),bench/x86_64/*.c)))
 
+WORDPRESS := $(O)/bench/wordpress
+
 .PHONY: bench bench-vm bench-docs bench-programs
 bench:
 	@scripts/install-deps build bench
-	@$(BUILD_AS_USER) bench-programs
+	@$(BUILD_AS_USER) bench-programs $(if $(wildcard /etc/debian_version),$(WORDPRESS))
 	scripts/sandbox python3 -B bench/run.py $(O) $(SUITES)
 
 bench-vm:
@@ -19,6 +21,9 @@ bench-docs: bench-vm
 	scripts/as-owner cp $(O)/bench/performance.md $(O)/bench/speedups.svg docs
 
 bench-programs: all $(BENCH_PRELOADS) $(BENCH_PROGRAMS) $(O)/tests/fixtures/confine
+
+$(WORDPRESS):
+	$(call unpack,wordpress wordpress-theme-twentytwentythree)
 
 # Aligned like the library, so that the floor is as low as it can be.
 $(BENCH_PRELOADS) $(BENCH_PROGRAMS:=.o): private CFLAGS += -O2 -falign-functions=64 -falign-loops=64

@@ -3,12 +3,10 @@
  * Usage: datagrams PORT [shared] | raw | raw-unnamed | one-peer
  *
  * With a port, it is a UDP echo server on loopback, whose socket a child may have held too.
- * Otherwise it prints the median nanoseconds a packet, through libc and through the preload in
+ * Otherwise it prints the median nanoseconds a packet, by inline syscalls and by the preload in
  * turns, that it takes to drain a raw socket, or to echo one peer's backlog.
  */
-#include <dlfcn.h>
 #include <err.h>
-#include <gnu/lib-names.h>
 #include <netinet/in.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -24,19 +22,20 @@
 #define BURSTS 1001
 #define PATIENCE_SECONDS 120
 
-/* libc and the preload have a socket each, so that neither reads around the other's buffer. */
+/* The two sides have a socket each, so that neither reads around the other's buffer. */
 struct side {
-	void *library;
 	int fd;
 	struct sockaddr_in address;
 	double samples[BURSTS];
 };
 
-static __typeof__(recvfrom) *receive_from = recvfrom;
-static __typeof__(sendto) *send_to = sendto;
+/* To find libc's own functions would make the modes stand aside. */
+#define receive_from(...) (is_inline ? sys(SYS_recvfrom, __VA_ARGS__) : recvfrom(__VA_ARGS__))
+#define send_to(...) (is_inline ? sys(SYS_sendto, __VA_ARGS__) : sendto(__VA_ARGS__))
+
 static char bytes[2048];
 static int fd;
-static bool wants_peer;
+static bool wants_peer, is_inline;
 
 static void receive(long count)
 {
@@ -93,8 +92,6 @@ static int time_backlogs(bool raw)
 	int peer = raw ? -1 : socket(AF_INET, SOCK_DGRAM, 0);
 
 	alarm(PATIENCE_SECONDS); /* a lost packet would block us for ever */
-	sides[0].library = dlopen(LIBC_SO, RTLD_NOW);
-	sides[1].library = RTLD_DEFAULT;
 	/* Raw sockets of one protocol would each get a copy of every packet. */
 	for (int i = 0; i < 2; i++)
 		sides[i].fd =
@@ -107,8 +104,7 @@ static int time_backlogs(bool raw)
 			shuffle(order, 2);
 		side = &sides[order[burst % 2]];
 		fd = side->fd;
-		receive_from = dlsym(side->library, "recvfrom");
-		send_to = dlsym(side->library, "sendto");
+		is_inline = side == sides;
 		for (int i = 0; i < BURST; i++)
 			sys(SYS_sendto, raw ? fd : peer, bytes, 64, 0, &side->address,
 			    sizeof(side->address));
