@@ -125,13 +125,18 @@ static __always_inline const struct file *file_at(const struct task_struct *task
 }
 
 #define NTH(position, a, b, c, d, e) \
-	((position) == 0 ? (a) : (position) == 1 ? (b) : (position) == 2 ? (c) : (position) == 3 ? (d) : (e))
+	((position) == 0   ? (a)     \
+	 : (position) == 1 ? (b)     \
+	 : (position) == 2 ? (c)     \
+	 : (position) == 3 ? (d)     \
+			   : (e))
 
 static __always_inline __u64 syscall_argument(const struct pt_regs *regs, int position)
 {
 	if (bpf_core_field_exists(regs->orig_ax))
 		return NTH(position, regs->di, regs->si, regs->dx, regs->r10, regs->r8);
-	return NTH(position, regs->orig_x0, regs->regs[1], regs->regs[2], regs->regs[3], regs->regs[4]);
+	return NTH(position, regs->orig_x0, regs->regs[1], regs->regs[2], regs->regs[3],
+		   regs->regs[4]);
 }
 
 /* The same, from the task's own registers, and for a 32-bit call too. */

@@ -2,8 +2,8 @@
 /*
  * Usage: file_server PORT FILE
  *
- * Answers every request with the file, as lwan does with one of over 16 KiB: a header with MSG_MORE,
- * and then sendfile(). It does next to nothing else, so that any cost of a mode shows.
+ * Answers every request with the file, as lwan does with one of over 16 KiB: a header with
+ * MSG_MORE, and then sendfile(). It does next to nothing else, so that any cost of a mode shows.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -26,7 +26,9 @@ static void add(int epoll, int fd)
 
 static int listen_on(int port)
 {
-	const struct sockaddr_in address = { AF_INET, htons(port), { htonl(INADDR_LOOPBACK) }, { 0 } };
+	const struct sockaddr_in address = {
+		AF_INET, htons(port), { htonl(INADDR_LOOPBACK) }, { 0 }
+	};
 	const int fd = socket(AF_INET, SOCK_STREAM, 0);
 
 	if (setsockopt(fd, SOL_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)) ||
@@ -41,7 +43,8 @@ int main(int argc, char **argv)
 	const long size = lseek(file, 0, SEEK_END);
 	struct epoll_event events[MOST_EVENTS];
 	char header[64], request[4096];
-	const int length = snprintf(header, sizeof(header), "HTTP/1.1 200 OK\r\nContent-Length: %ld\r\n\r\n", size);
+	const int length = snprintf(header, sizeof(header),
+				    "HTTP/1.1 200 OK\r\nContent-Length: %ld\r\n\r\n", size);
 	int listener;
 
 	if (size < 0)
@@ -50,7 +53,8 @@ int main(int argc, char **argv)
 	listener = listen_on(atoi(argv[1]));
 	add(epoll, listener);
 	for (;;)
-		for (int count = epoll_wait(epoll, events, MOST_EVENTS, -1), i = 0; i < count; i++) {
+		for (int count = epoll_wait(epoll, events, MOST_EVENTS, -1), i = 0; i < count;
+		     i++) {
 			const int fd = events[i].data.fd;
 
 			if (fd == listener)

@@ -207,8 +207,8 @@ __hidden int files_watch(struct slot *slot, __u32 number, __u32 fd, struct watch
 	cell = descriptor_cell(number, watch->cell);
 	watch_generation = descriptor_cell(number, CELL_WATCH_GENERATION);
 	watch->obstacle = fd >= WATCHABLE_DESCRIPTORS ? DESCRIPTOR_IS_TOO_HIGH
-			  : blocks_faults(task) ? DESCRIPTOR_THREAD_BLOCKS_FAULTS
-			  : obstacle_of(task, file_at(task, fd));
+			  : blocks_faults(task)	      ? DESCRIPTOR_THREAD_BLOCKS_FAULTS
+						      : obstacle_of(task, file_at(task, fd));
 	if (!cell || !watch_generation || watch->obstacle)
 		return 0;
 

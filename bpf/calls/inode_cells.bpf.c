@@ -11,7 +11,8 @@
 #define WATCHED 1
 #define STEP 2
 
-/* For each cell: a bit for the tables that watch it, by number modulo 32, and a count of watches. */
+/* For each cell: a bit for the tables that watch it, by number modulo 32, and a count of watches.
+ */
 #define TABLE_SETS 32
 #define HAS_HAD_LEASE (1ULL << TABLE_SETS)
 #define ONE_WATCH (HAS_HAD_LEASE << 1)

@@ -143,7 +143,8 @@ static enum watch_result vouch_for_status(const struct inode *inode)
 	/* An NFS server leaves the times of a file that it has delegated to the client. */
 	if (BPF_CORE_READ(inode, i_writecount.counter) > 0 && may_have_lease(inode))
 		return WATCH_LEASED;
-	/* Until somebody asks for the time, a write in the same tick as the last does not set it. */
+	/* Until somebody asks for the time, a write in the same tick as the last does not set it.
+	 */
 	return BPF_CORE_READ(inode, i_ctime_nsec) & I_CTIME_QUERIED ? WATCH_OK : WATCH_BUSY;
 }
 

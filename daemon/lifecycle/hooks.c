@@ -82,9 +82,10 @@ bool hook_is_needed(const char *section, const union description *description)
 
 	if (!hook)
 		return true;
-	return (description->request.groups & (description->backend == BACKEND_FENTRY ? hook->fentry
-					      : description->has_light_hooks	     ? hook->light
-									     : hook->tracepoint)) &&
+	return (description->request.groups &
+		(description->backend == BACKEND_FENTRY ? hook->fentry
+		 : description->has_light_hooks		? hook->light
+							: hook->tracepoint)) &&
 	       suits_kernel(section);
 }
 

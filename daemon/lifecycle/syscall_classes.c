@@ -9,7 +9,7 @@
 
 /* Nobody has checked what the calls from this number up change, so they may change anything. */
 #define FIRST_UNKNOWN 472
-#define ANY_CHANGE \
+#define ANY_CHANGE                                                                               \
 	(SYSCALL_IS_UNKNOWN | SYSCALL_CHANGES_CALLER | SYSCALL_CHANGES_RIGHTS | SYSCALL_MOUNTS | \
 	 SYSCALL_CHANGES_DESCRIPTORS | SYSCALL_UNSHARES | SYSCALL_CHANGES_MARKS)
 

@@ -149,7 +149,7 @@ void event_exiting(void)
 	flusher_pause();
 	if (mode_is_on(MODE_COALESCE))
 		sockets_release(0); /* as for a close */
-	modes_stand_aside(SOCKET_MODES, NULL);
+	modes_end(SOCKET_MODES);
 }
 
 void event_locking_memory(void)
@@ -166,7 +166,8 @@ void event_handler_escaping(long signal)
 void event_loading(long flags)
 {
 	if (flags & RTLD_DEEPBIND)
-		sockets_stand_aside("a library that was loaded with RTLD_DEEPBIND calls libc directly");
+		sockets_stand_aside(
+			"a library that was loaded with RTLD_DEEPBIND calls libc directly");
 }
 
 /* RTLD_NEXT leads to our wrapper from the objects before ours, and past it from the rest. */

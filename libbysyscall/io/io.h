@@ -39,9 +39,10 @@ void check_mismatch(unsigned int tries, const char *what);
 /* next.c */
 #define WRAPPED_ENUMERATOR(name, ...) WRAPPED_##name,
 #define OLD_ENUMERATOR(name, ...) WRAPPED_old_##name,
-#define TRY_ENUMERATOR(name, try, ...) WRAPPED_##try,
+#define TRY_ENUMERATOR(name, try) WRAPPED_##try,
 enum wrapped {
-	FOR_EACH_WRAPPED(WRAPPED_ENUMERATOR) FOR_EACH_VERSIONED(OLD_ENUMERATOR) FOR_EACH_LOCKING(TRY_ENUMERATOR) WRAPPED_COUNT
+	FOR_EACH_WRAPPED(WRAPPED_ENUMERATOR)
+	FOR_EACH_VERSIONED(OLD_ENUMERATOR) FOR_EACH_LOCKING(TRY_ENUMERATOR) WRAPPED_COUNT
 };
 
 extern void *io_next[WRAPPED_COUNT];
@@ -56,6 +57,8 @@ void *io_resolve(enum wrapped which);
 #define WRAP(name, function)                                             \
 	EXPORT extern __typeof__(function) wrapped_##name __asm__(#name) \
 		__attribute__((alias(#function)))
+
+#define WRAP_ALIAS(name) WRAP(__##name, wrap_##name);
 
 /* Whether no other library comes between the wrappers of the paths mode and libc. */
 bool io_lookups_reach_libc(void);
@@ -98,6 +101,8 @@ static inline bool mode_is_on(unsigned int modes)
 void modes_note_filter(const struct sock_fprog *filter);
 /* Turns @modes off for good. The statistics say @why. */
 void modes_stand_aside(unsigned int modes, const char *why);
+/* The same as the process exits, which needs no reason. */
+void modes_end(unsigned int modes);
 /* From required_syscalls.h. */
 unsigned int modes_needs(unsigned int modes);
 /* Those that the inherited filters allow. The statistics say why the others are off. */

@@ -22,6 +22,7 @@ static const char *const label_of[COUNTERS] = { FOR_EACH_COUNTER(LABEL) };
 static const unsigned int mode_of[COUNTERS] = { FOR_EACH_COUNTER(MODE) };
 
 unsigned int io_modes;
+static unsigned int modes_at_exit;
 struct call_count io_counts[COUNTERS];
 const char *fallback_reasons[COUNTERS];
 
@@ -41,6 +42,12 @@ void counter_store_reason(enum counter which, const char *why)
 void modes_stand_aside(unsigned int modes, const char *why)
 {
 	explain(modes & __atomic_fetch_and(&io_modes, ~modes, __ATOMIC_SEQ_CST), why);
+}
+
+void modes_end(unsigned int modes)
+{
+	__atomic_or_fetch(&modes_at_exit, LOAD(io_modes), __ATOMIC_RELAXED);
+	modes_stand_aside(modes, NULL);
 }
 
 static const struct {
@@ -137,7 +144,8 @@ const char *descriptor_reason(const struct watch *watch)
 		[DESCRIPTOR_IS_UNREADABLE] = "the descriptor is not open for reading",
 		[DESCRIPTOR_IS_DIRECT] = "the file is open with O_DIRECT",
 		[DESCRIPTOR_HAS_LISTENER] = "the file has a fanotify listener",
-		[DESCRIPTOR_IS_IN_RINGS_REACH] = "the program changes descriptors through io_uring, which only fentry can follow",
+		[DESCRIPTOR_IS_IN_RINGS_REACH] = "the program changes descriptors through "
+						 "io_uring, which only fentry can follow",
 		[DESCRIPTOR_THREAD_BLOCKS_FAULTS] = "the thread blocks SIGBUS or SIGSEGV",
 	};
 
@@ -157,7 +165,7 @@ void io_report(struct report *report)
 		uint64_t count = LOAD(io_counts[which].bypassed);
 
 		stats_print(report, label_of[which], count, LOAD(fallback_reasons[which]));
-		if (count && !mode_is_on(mode_of[which]))
+		if (count && !((LOAD(io_modes) | LOAD(modes_at_exit)) & mode_of[which]))
 			stats_print(report, label_of[which], 0, LOAD(fallback_reasons[which]));
 	}
 }

@@ -7,11 +7,12 @@
 #include "io.h"
 
 #define NAME(name, ...) #name,
-#define TRY_NAME(name, try, ...) #try,
+#define TRY_NAME(name, try) #try,
 #define CURRENT_VERSION(name, current, old) [WRAPPED_##name] = #current,
 #define OLD_VERSION(name, current, old) [WRAPPED_old_##name] = #old,
 
-static const char *const names[WRAPPED_COUNT] = { FOR_EACH_WRAPPED(NAME) FOR_EACH_VERSIONED(NAME) FOR_EACH_LOCKING(TRY_NAME) };
+static const char *const names[WRAPPED_COUNT] = { FOR_EACH_WRAPPED(NAME) FOR_EACH_VERSIONED(NAME)
+							  FOR_EACH_LOCKING(TRY_NAME) };
 static const char *const versions[WRAPPED_COUNT] = { FOR_EACH_VERSIONED(CURRENT_VERSION)
 							     FOR_EACH_VERSIONED(OLD_VERSION) };
 
@@ -86,7 +87,8 @@ static const char *without_underscores(const char *name)
 
 bool io_name_reaches_sockets(const char *name)
 {
-	static const enum wrapped rows[] = { FOR_EACH_SOCKET_CALL(ROW) FOR_EACH_ANNOUNCED_SOCKET(ROW) };
+	static const enum wrapped rows[] = { FOR_EACH_SOCKET_CALL(ROW)
+						     FOR_EACH_ANNOUNCED_SOCKET(ROW) };
 
 	for (size_t i = 0; i < sizeof(rows) / sizeof(*rows); i++)
 		if (!strcmp(without_underscores(name), without_underscores(names[rows[i]])))

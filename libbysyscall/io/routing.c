@@ -36,7 +36,9 @@ static struct socket *examine(int fd, unsigned int state)
 	    option_get(fd, SOL_SOCKET, SO_TYPE) == SOCK_DGRAM)
 		return adopt(fd, state, &udp_type, udp_start);
 	if (!is_tcp)
-		socket_leave(fd, protocol == IPPROTO_TCP && (state & SOCKET_SHARED) ? WHY_UNSAID : WHY_OTHER_PROTOCOL);
+		socket_leave(fd, protocol == IPPROTO_TCP && (state & SOCKET_SHARED)
+					 ? WHY_UNSAID
+					 : WHY_OTHER_PROTOCOL);
 	return NULL;
 }
 
@@ -67,9 +69,10 @@ static NOINLINE struct socket *consider(int fd, unsigned int state, bool is_send
 static NOINLINE void count_transfer(int fd, bool is_send)
 {
 	const unsigned int state = socket_state(fd);
-	const enum counter counter = state & SOCKET_STREAM ? is_send ? COUNTER_WRITES : COUNTER_READS
-				     : is_send		   ? COUNTER_DATAGRAMS_OUT
-							   : COUNTER_DATAGRAMS_IN;
+	const enum counter counter = state & SOCKET_STREAM
+					     ? is_send ? COUNTER_WRITES : COUNTER_READS
+				     : is_send ? COUNTER_DATAGRAMS_OUT
+					       : COUNTER_DATAGRAMS_IN;
 
 	if (!(state & (SOCKET_STREAM | SOCKET_OWN | SOCKET_RAW | SOCKET_LOOP)))
 		return;

@@ -23,7 +23,7 @@ __attribute__((constructor)) static void setup_io(void)
 		mistake = "the I/O modes need glibc";
 	else if (modes && !pthread_key_create)
 		mistake = "the I/O modes need libpthread; add libpthread.so.0 to LD_PRELOAD";
-	else if ((modes & SOCKET_MODES) && !sockets_start())
+	else if ((modes & SOCKET_MODES) && !sockets_start(true))
 		mistake = reason_text(REASON_NO_RESOURCES);
 	else
 		__atomic_or_fetch(&io_modes, modes, __ATOMIC_RELEASE);

@@ -3,19 +3,20 @@
  * The kernel gives a process's signal to a thread that does not block it. So to block signals for a
  * flush would steer them to other threads, and interrupt those. Instead the socket modes wrap each
  * handler, and a signal that comes at a bad moment is sent again, to the thread that got it.
+ * That could reorder or lose a real-time signal, so those are blocked after all.
  */
 #include "signals.h"
 
 #include <ucontext.h>
 
 #define SIGNALS 64
-#define SIGNAL_SET_IDS 33 /* glibc's too */
+#define SIGNAL_SET_IDS 33 /* glibc's too. The real-time signals follow. */
 #define WANTS_NO_INFO (1ULL << 63)
 
 typedef void handler(int signal, siginfo_t *info, void *context);
 
 /* Each is the program's function and WANTS_NO_INFO, in one word so that it takes no lock. */
-static uint64_t handlers[SIGNALS + 1];
+static uint64_t handlers[SIGNAL_CANCEL];
 static uint64_t unwrapped = ASYNC_SIGNALS;
 static THREAD_LOCAL struct deferral *volatile deferring;
 
@@ -72,7 +73,8 @@ static void on_signal(int signal, siginfo_t *info, void *context)
 
 void signals_start(void)
 {
-	/* A library that chains handlers, as the JVM's libjsig does, would take all ours for one. */
+	/* A library that chains handlers, as the JVM's libjsig does, would take all ours for one.
+	 * It would have signal() too, which unlike sigaction() has always been in libc itself. */
 	if (next_is_libcs(NEXT_ADDRESS(signal)))
 		STORE(unwrapped, 0);
 }
@@ -84,7 +86,12 @@ static uint64_t bit_of(int signal)
 
 bool signal_is_wrappable(int signal)
 {
-	return signal != SIGNAL_CANCEL && signal != SIGNAL_SET_IDS && (bit_of(signal) & ~LOAD(unwrapped));
+	return signal < SIGNAL_CANCEL && (bit_of(signal) & ~LOAD(unwrapped));
+}
+
+static uint64_t word_of(int signal)
+{
+	return signal > 0 && signal < SIGNAL_CANCEL ? LOAD(handlers[signal]) : 0;
 }
 
 static bool is_programs(handler *function)
@@ -92,27 +99,41 @@ static bool is_programs(handler *function)
 	return (uintptr_t)function > (uintptr_t)SIG_IGN && function != on_signal;
 }
 
-static void restore(struct sigaction *action, uint64_t word)
+static bool has_unwrapped_handler(int signal)
 {
-	action->sa_sigaction = function_in(word);
-	if (word & WANTS_NO_INFO)
+	struct sigaction action;
+
+	return !NEXT(sigaction)(signal, NULL, &action) && is_programs(action.sa_sigaction);
+}
+
+/* SA_RESETHAND takes our function away, but leaves our flag. */
+static void hide_wrapper(struct sigaction *action, uint64_t word)
+{
+	const bool is_reset = action->sa_handler == SIG_DFL && (action->sa_flags & SA_RESETHAND);
+
+	if ((is_reset || action->sa_sigaction == on_signal) && (word & WANTS_NO_INFO))
 		action->sa_flags &= ~SA_SIGINFO;
+	if (action->sa_sigaction == on_signal)
+		action->sa_sigaction = function_in(word);
 }
 
 int signal_set_action(int signal, const struct sigaction *action, struct sigaction *old,
 		      bool may_wrap)
 {
-	uint64_t before = bit_of(signal) ? LOAD(handlers[signal]) : 0;
+	uint64_t before = word_of(signal);
 	const bool has_handler = action && is_programs(action->sa_sigaction);
 	struct sigaction ours;
 	int result;
 
-	if (has_handler && may_wrap && signal_is_wrappable(signal)) {
+	/* One that was set unseen may chain to our function, which must then keep its meaning. */
+	if (has_handler && may_wrap && signal_is_wrappable(signal) &&
+	    !(before && has_unwrapped_handler(signal))) {
 		ours = *action;
-		before = __atomic_exchange_n(&handlers[signal],
-					     (uintptr_t)ours.sa_sigaction |
-						     (ours.sa_flags & SA_SIGINFO ? 0 : WANTS_NO_INFO),
-					     __ATOMIC_SEQ_CST);
+		before = __atomic_exchange_n(
+			&handlers[signal],
+			(uintptr_t)ours.sa_sigaction |
+				(ours.sa_flags & SA_SIGINFO ? 0 : WANTS_NO_INFO),
+			__ATOMIC_SEQ_CST);
 		ours.sa_sigaction = on_signal;
 		ours.sa_flags |= SA_SIGINFO;
 		action = &ours;
@@ -120,8 +141,8 @@ int signal_set_action(int signal, const struct sigaction *action, struct sigacti
 		__atomic_or_fetch(&unwrapped, bit_of(signal), __ATOMIC_SEQ_CST);
 	}
 	result = NEXT(sigaction)(signal, action, old);
-	if (!result && old && old->sa_sigaction == on_signal)
-		restore(old, before);
+	if (!result && old)
+		hide_wrapper(old, before);
 	return result;
 }
 
@@ -130,19 +151,17 @@ void signal_unwrap(int signal)
 	struct sigaction action;
 
 	__atomic_or_fetch(&unwrapped, bit_of(signal), __ATOMIC_SEQ_CST);
-	if (bit_of(signal) && LOAD(handlers[signal]) && !NEXT(sigaction)(signal, NULL, &action) &&
+	if (word_of(signal) && !NEXT(sigaction)(signal, NULL, &action) &&
 	    action.sa_sigaction == on_signal) {
-		restore(&action, LOAD(handlers[signal]));
+		hide_wrapper(&action, word_of(signal));
 		NEXT(sigaction)(signal, &action, NULL);
 	}
 }
 
 void signals_survey(void)
 {
-	struct sigaction action;
-
 	for (int signal = 1; signal <= SIGNALS; signal++)
-		if (signal_is_wrappable(signal) && !NEXT(sigaction)(signal, NULL, &action) &&
-		    is_programs(action.sa_sigaction))
+		if ((bit_of(signal) & ~LOAD(unwrapped)) && signal != SIGNAL_CANCEL &&
+		    signal != SIGNAL_SET_IDS && has_unwrapped_handler(signal))
 			__atomic_or_fetch(&unwrapped, SIGNAL_BIT(signal), __ATOMIC_SEQ_CST);
 }

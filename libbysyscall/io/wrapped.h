@@ -74,13 +74,12 @@
 	X(syslog) X(vsyslog) X(__syslog_chk) X(__vsyslog_chk) \
 	X(perror) X(warn) X(warnx) X(vwarn) X(vwarnx) X(error)
 
-/* These flush only if the second function, which we do not wrap, fails with the third value. */
+/* These flush only if the second function, which we do not wrap, gives EBUSY. */
 #define FOR_EACH_LOCKING(X) \
-	X(pthread_mutex_lock,		pthread_mutex_trylock,		EBUSY) \
-	X(pthread_rwlock_rdlock,	pthread_rwlock_tryrdlock,	EBUSY) \
-	X(pthread_rwlock_wrlock,	pthread_rwlock_trywrlock,	EBUSY) \
-	X(mtx_lock,			mtx_trylock,			THRD_BUSY)
-#define THRD_BUSY 1
+	X(pthread_mutex_lock,		pthread_mutex_trylock) \
+	X(pthread_rwlock_rdlock,	pthread_rwlock_tryrdlock) \
+	X(pthread_rwlock_wrlock,	pthread_rwlock_trywrlock) \
+	X(flockfile,			ftrylockfile)
 
 /* stdio makes its syscalls inside libc, so these flush too, unless the stream is a regular file. */
 #define FOR_EACH_PRINTING(X) \
@@ -200,6 +199,13 @@
 #define BEFORE_OLD_lio_listio			using_aio()
 #define BEFORE_OLD_lio_listio64			using_aio()
 #define BEFORE_OLD_quick_exit			event_exiting()
+
+/* glibc exports these with two underscores too. Their wrappers have both names. */
+#define FOR_EACH_TRANSFER_ALIAS(X) X(read) X(write) X(send)
+#define FOR_EACH_CONTROL_ALIAS(X) X(dup2) X(fcntl)
+#define FOR_EACH_WAIT_ALIAS(X) X(poll) X(select)
+#define FOR_EACH_PASSING_ALIAS(X) \
+	X(close) X(connect) X(fork) X(vfork) X(nanosleep) X(sched_yield) X(sigsuspend) X(wait) X(waitpid)
 
 #define FOR_EACH_WRAPPED(X) \
 	FOR_EACH_SERVED(X) FOR_EACH_FLUSHING(X) FOR_EACH_BLOCKING(X) FOR_EACH_LOCKING(X) \

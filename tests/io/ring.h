@@ -22,7 +22,8 @@ struct ring {
 
 static inline void *ring_map(const struct ring *ring, size_t size, long offset)
 {
-	return (void *)sys(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, offset);
+	return (void *)sys(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd,
+			   offset);
 }
 
 static inline void ring_open(struct ring *ring, unsigned int flags)

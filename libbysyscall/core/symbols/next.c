@@ -128,7 +128,10 @@ static int search_object(struct dl_phdr_info *object, size_t size, void *argumen
 		return 0;
 	tables = dynsym_of(object);
 	for (size_t i = 0; i < search->count; i++) {
-		const Elf64_Sym *symbol = search->found[i] ? NULL : dynsym_lookup(&tables, search->names[i], search->versions[i]);
+		const Elf64_Sym *symbol =
+			search->found[i]
+				? NULL
+				: dynsym_lookup(&tables, search->names[i], search->versions[i]);
 
 		if (symbol)
 			STORE(search->found[i], address_of(object, symbol));
@@ -151,7 +154,8 @@ static void *search_objects(const char *name, const char *version, bool only_aft
 	return found;
 }
 
-void next_definitions(const char *const *names, const char *const *versions, void **found, size_t count)
+void next_definitions(const char *const *names, const char *const *versions, void **found,
+		      size_t count)
 {
 	run_search((struct search){ names, versions, found, count, .is_past_us = false });
 }

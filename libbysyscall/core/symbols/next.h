@@ -19,7 +19,8 @@ EXPORT extern const char *gnu_get_libc_version(void) __attribute__((weak));
  */
 void *next_definition(const char *name, const char *version);
 /* Fills in those that are null, from the objects after ours, in one pass. */
-void next_definitions(const char *const *names, const char *const *versions, void **found, size_t count);
+void next_definitions(const char *const *names, const char *const *versions, void **found,
+		      size_t count);
 bool next_stays_loaded(void *function);
 /* Whether it lies in an object that was loaded after ours. */
 bool next_follows_us(const void *address);

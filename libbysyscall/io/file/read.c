@@ -70,7 +70,8 @@ static bool kernel_agrees(int fd, const struct iovec *parts, int count, size_t o
 
 	for (const struct iovec *part = parts; part < parts + count; offset += part++->iov_len)
 		for (size_t at = 0, size; at < part->iov_len; at += size) {
-			size = part->iov_len - at < sizeof(bytes) ? part->iov_len - at : sizeof(bytes);
+			size = part->iov_len - at < sizeof(bytes) ? part->iov_len - at
+								  : sizeof(bytes);
 			if (sys(SYS_pread64, fd, bytes, size, offset + at) != (long)size ||
 			    memcmp(bytes, (const char *)part->iov_base + at, size) != 0)
 				return false;
@@ -85,10 +86,12 @@ static NOINLINE bool check_copy(int fd, const struct mapping *mapping, const str
 	bool is_valid = true;
 
 	check_begin();
-	for (unsigned int tries = 0; is_valid && !kernel_agrees(fd, parts, count, offset); tries++) {
+	for (unsigned int tries = 0; is_valid && !kernel_agrees(fd, parts, count, offset);
+	     tries++) {
 		check_mismatch(tries, "pread");
-		is_valid = is_current(mapping) &&
-			   copy_guarded(parts, count, mapping->bytes + offset, size, mapping->sentinel);
+		is_valid =
+			is_current(mapping) && copy_guarded(parts, count, mapping->bytes + offset,
+							    size, mapping->sentinel);
 	}
 	check_end();
 	return is_valid;

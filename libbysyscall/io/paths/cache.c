@@ -154,7 +154,8 @@ static NOINLINE void check_answer(const struct attempt *attempt, struct entry *e
 
 	check_begin();
 	for (unsigned int tries = 0;
-	     !kernel_agrees(attempt, entry->answer) && take_answer(attempt, entry, &answer); tries++)
+	     !kernel_agrees(attempt, entry->answer) && take_answer(attempt, entry, &answer);
+	     tries++)
 		check_mismatch(tries, attempt->path);
 	check_end();
 }
@@ -198,7 +199,8 @@ static struct entry *entry_for(uint64_t hash)
 
 	if (entry || number >= ENTRIES)
 		return entry;
-	entry = memory_reserve(&chunks[number / ENTRIES_IN_CHUNK], ENTRIES_IN_CHUNK * sizeof(*entry));
+	entry = memory_reserve(&chunks[number / ENTRIES_IN_CHUNK],
+			       ENTRIES_IN_CHUNK * sizeof(*entry));
 	if (!entry || !__atomic_compare_exchange_n(&entries_made, &number, number + 1, false,
 						   __ATOMIC_RELAXED, __ATOMIC_RELAXED))
 		return NULL;
@@ -289,7 +291,8 @@ static void warm_up(const struct attempt *attempt)
 	if (++heat.count < (uint32_t)HOT << heat.doublings) {
 		*slot = heat;
 		if (is_counting() && !LOAD(fallback_reasons[counter]))
-			STORE(fallback_reasons[counter], "no call was repeated often enough" MORE_LOAD);
+			STORE(fallback_reasons[counter],
+			      "no call was repeated often enough" MORE_LOAD);
 		return;
 	}
 	saved_errno = errno;

@@ -21,22 +21,27 @@ struct walk {
 };
 
 static const struct obstacle none, too_long = { "the path is too long", true },
-			     too_deep = { "the path is too deep", true };
+				   too_deep = { "the path is too deep", true };
 
 #define UNSEEN ", which can change unseen"
 
 const struct obstacle watch_obstacles[WATCH_RESULTS] = {
 	[WATCH_BUSY] = { "the path was changing; a later call will try again", false },
-	[WATCH_FOREIGN_FILE_SYSTEM] = { "the path's file system is not served; see modes.md", true },
+	[WATCH_FOREIGN_FILE_SYSTEM] = { "the path's file system is not served; see modes.md",
+					true },
 	[WATCH_ENCRYPTED] = { "the path is encrypted", true },
 	[WATCH_INDEXED_LINKS] = { "the file has hard links in an overlay with index=on", true },
-	[WATCH_MIXED_IDS] = { "the thread's real, effective, saved and file system ids differ", false },
+	[WATCH_MIXED_IDS] = { "the thread's real, effective, saved and file system ids differ",
+			      false },
 	[WATCH_UNMAPPED_IDS] = { "the thread's user namespace maps no ids yet", false },
-	[WATCH_BLIND_TO_CHDIR] = { "the light hooks cannot see chdir(), so only absolute paths are served; see modes.md", true },
+	[WATCH_BLIND_TO_CHDIR] = { "the light hooks cannot see chdir(), so only absolute paths are "
+				   "served; see modes.md",
+				   true },
 	[WATCH_SPECIAL_FILE] = { "it is a special file" UNSEEN, true },
 	[WATCH_COARSE_TIMES] = { "the file has coarse times, and can change unseen", true },
 	[WATCH_MAPPED] = { "the file is mapped for writing, and can change unseen", true },
-	[WATCH_LEASED] = { "the file may be delegated to a client, which can change it unseen", true },
+	[WATCH_LEASED] = { "the file may be delegated to a client, which can change it unseen",
+			   true },
 	[WATCH_UNSTABLE_NUMBER] = { "the overlay gives the file an inode number" UNSEEN, true },
 };
 

@@ -105,8 +105,10 @@ static NOINLINE void check_time(struct tm wanted, const struct tm *made, time_t 
 	struct tm libcs = wanted;
 
 	check_begin();
-	for (unsigned int tries = 0; (NEXT(mktime)(&libcs) != time || !has_same_time(&libcs, made) ||
-				      libcs.tm_isdst != made->tm_isdst) && zone_is_loaded();
+	for (unsigned int tries = 0;
+	     (NEXT(mktime)(&libcs) != time || !has_same_time(&libcs, made) ||
+	      libcs.tm_isdst != made->tm_isdst) &&
+	     zone_is_loaded();
 	     tries++, libcs = wanted)
 		check_mismatch(tries, "mktime");
 	check_end();

@@ -115,10 +115,15 @@ static bool create_thread(void)
 	return id > 0;
 }
 
+bool flusher_is_resting(void)
+{
+	return read_clock(CLOCK_MONOTONIC) < LOAD(flusher->not_before);
+}
+
 bool flusher_may_start(void)
 {
 	return mode_is_on(QUEUING_MODES) && !LOAD(flusher->id) && is_wanted() &&
-	       read_clock(CLOCK_MONOTONIC) >= LOAD(flusher->not_before);
+	       !flusher_is_resting();
 }
 
 /* These signals are really blocked, since the thread begins with our mask. */

@@ -4,7 +4,7 @@
  * first compares each socket's cookie, and drops what was queued if that has changed.
  *
  * Another thread could still get between that and the send. So each send also names a time of zero,
- * which means nothing to a socket on which we have set SO_TXTIME, and which any new one refuses.
+ * which a socket ignores once we have set SO_TXTIME on it, and which any new one refuses.
  */
 #include <linux/net_tstamp.h>
 #include <time.h>
@@ -23,12 +23,12 @@ _Static_assert(sizeof(guard) == GUARD_SIZE, "it has no padding");
 
 bool identity_note(struct socket *socket, int fd)
 {
-	const struct sock_txtime setting = { .clockid = CLOCK_MONOTONIC };
+	const struct sock_txtime ours = { .clockid = CLOCK_MONOTONIC };
+	struct sock_txtime present = { 0 };
 
-	/* The option begins with its clock, which is zero unless somebody has set it already. */
-	socket->is_guarded =
-		option_get(fd, SOL_SOCKET, SO_TXTIME) > 0 ||
-		!sys(SYS_setsockopt, fd, SOL_SOCKET, SO_TXTIME, &setting, sizeof(setting));
+	sys(SYS_getsockopt, fd, SOL_SOCKET, SO_TXTIME, &present, &(socklen_t){ sizeof(present) });
+	socket->is_guarded = present.clockid || present.flags ||
+			     !sys(SYS_setsockopt, fd, SOL_SOCKET, SO_TXTIME, &ours, sizeof(ours));
 	return !sys(SYS_getsockopt, fd, SOL_SOCKET, SO_COOKIE, &socket->cookie,
 		    &(socklen_t){ sizeof(socket->cookie) });
 }

@@ -78,12 +78,15 @@ static unsigned int list_sockets(struct queue *queue, unsigned int count)
 	for (const struct entry *entry = queue->entries; entry < queue->entries + count; entry++) {
 		struct socket *socket = socket_find(entry->fd);
 
-		if (!socket || !socket->cookie || (socket->check < sockets && queue->requests[socket->check].fd == entry->fd))
+		if (!socket || !socket->cookie ||
+		    (socket->check < sockets && queue->requests[socket->check].fd == entry->fd))
 			continue;
 		socket->check = sockets;
 		queue->cookies[sockets] = 0;
-		queue->requests[sockets] = (struct request){ entry->fd, .kind = REQUEST_COOKIE,
-			{ &queue->cookies[sockets], sizeof(*queue->cookies) } };
+		queue->requests[sockets] =
+			(struct request){ entry->fd,
+					  .kind = REQUEST_COOKIE,
+					  { &queue->cookies[sockets], sizeof(*queue->cookies) } };
 		sockets++;
 	}
 	return sockets;
@@ -96,10 +99,12 @@ static void drop_strays(struct queue *queue, struct ring *ring, unsigned int cou
 	for (struct entry *entry = queue->entries; entry < queue->entries + count; entry++) {
 		struct socket *socket = socket_find(entry->fd);
 
-		if (!socket || (socket->cookie ? queue->cookies[socket->check] == socket->cookie : !LOAD(socket->has_failed)))
+		if (!socket || (socket->cookie ? queue->cookies[socket->check] == socket->cookie
+					       : !LOAD(socket->has_failed)))
 			continue;
 		if (!LOAD(socket->has_failed) && queue->requests[socket->check].result != -EBADF)
-			modes_stand_aside(QUEUING_MODES, "the program has reused a descriptor by inline syscalls");
+			modes_stand_aside(QUEUING_MODES,
+					  "the program has reused a descriptor by inline syscalls");
 		STORE(socket->has_failed, true);
 		entry->fd = -1;
 	}

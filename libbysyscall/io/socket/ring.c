@@ -101,8 +101,10 @@ static struct msghdr *message_of(struct request *request)
 	const void *control;
 	const size_t size = identity_control(request->fd, &control);
 
-	request->message = (struct msghdr){ .msg_iov = &request->part, .msg_iovlen = 1,
-					    .msg_control = (void *)control, .msg_controllen = size };
+	request->message = (struct msghdr){ .msg_iov = &request->part,
+					    .msg_iovlen = 1,
+					    .msg_control = (void *)control,
+					    .msg_controllen = size };
 	return &request->message;
 }
 
@@ -122,7 +124,9 @@ static void describe(struct io_uring_sqe *entry, struct request *request, unsign
 {
 	const struct iovec part = request->part;
 
-	*entry = (struct io_uring_sqe){ .fd = request->fd, .msg_flags = request->flags, .user_data = index };
+	*entry = (struct io_uring_sqe){ .fd = request->fd,
+					.msg_flags = request->flags,
+					.user_data = index };
 	if (request->kind == REQUEST_SEND && identity_may_race()) {
 		entry->opcode = IORING_OP_SENDMSG;
 		entry->addr = (uintptr_t)message_of(request);
@@ -166,9 +170,10 @@ static unsigned int submit(struct ring *ring, struct request *requests, unsigned
 void ring_run(struct ring *ring, struct request *requests, unsigned int count)
 {
 	const bool are_commands = count && requests->kind == REQUEST_COOKIE;
-	const unsigned int made = ring && ring->memory && count > 1 && !(are_commands && ring->lacks_commands)
-					  ? submit(ring, requests, count)
-					  : 0;
+	const unsigned int made =
+		ring && ring->memory && count > 1 && !(are_commands && ring->lacks_commands)
+			? submit(ring, requests, count)
+			: 0;
 
 	for (unsigned int i = 0; i < count; i++) {
 		if (i < made && !(are_commands && requests[i].result < 0))

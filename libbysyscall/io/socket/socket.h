@@ -237,9 +237,9 @@ struct socket {
 	uint8_t check; /* its request, while a flush checks cookies */
 	uint8_t fruitless_writes;
 	uint16_t calls_to_rest; /* before it is looked at again */
-	uint64_t cookie; /* or zero, if the program batches by hand */
-	int credit;	    /* bytes that its send buffer is sure to have room for */
-	unsigned int epoch; /* in which it last queued output */
+	uint64_t cookie;	/* or zero, if the program batches by hand */
+	int credit;		/* bytes that its send buffer is sure to have room for */
+	unsigned int epoch;	/* in which it last queued output */
 	const struct socket_type *type;
 	uint64_t mode_state[2];
 };
@@ -341,6 +341,7 @@ int send_buffer_room(int fd);
 /* flusher.c: the thread that flushes for a loop that blocks where we cannot see. */
 bool flusher_prepare(void);
 bool flusher_is_running(void);
+bool flusher_is_resting(void);
 bool flusher_may_start(void);
 void flusher_start(void);
 /* Returns when the thread is gone. None starts until the matching resume. */
@@ -371,7 +372,7 @@ static inline bool turn_has_queued(void)
 	       (__atomic_load_n(&own_loop->tail, __ATOMIC_ACQUIRE) & (TAIL_COUNT | TAIL_LOCKED));
 }
 
-bool sockets_start(void);
+bool sockets_start(bool is_constructor);
 struct loop *loop_create(void);
 void loop_end(void *unused);
 void turn_begin(int ready);

@@ -38,15 +38,21 @@ void loop_end(void *unused)
 
 static void start_once(void)
 {
+	if (is_prepared)
+		return;
 	is_prepared = memory_reserve(&loops, MOST_LOOPS * sizeof(*loops)) && flusher_prepare() &&
 		      !pthread_key_create(&thread_end, loop_end);
 }
 
-bool sockets_start(void)
+bool sockets_start(bool is_constructor)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	pthread_once(&once, start_once);
+	/* A sanitizer may have its own pthread_once(), which is not ready in our constructor. */
+	if (is_constructor)
+		start_once();
+	else
+		pthread_once(&once, start_once);
 	if (is_prepared)
 		__atomic_or_fetch(&io_modes, MODE_TRACK_SOCKETS, __ATOMIC_RELEASE);
 	return is_prepared;
@@ -87,7 +93,8 @@ static void end_burst(void)
 {
 	uint64_t now = read_clock(CLOCK_MONOTONIC);
 
-	if ((CHECKED || now - turn.burst_start < BURST_TIME) && flusher_may_start() && modes_check_seccomp()) {
+	if ((CHECKED || now - turn.burst_start < BURST_TIME) && flusher_may_start() &&
+	    modes_check_seccomp()) {
 		if (program_has_ring())
 			modes_stand_aside(QUEUING_MODES, OWN_RING);
 		else
@@ -122,6 +129,9 @@ const char *turn_reason(void)
 {
 	if (turn.is_busy && turn.calls_to_skip)
 		return "it does other things between its writes, so that queuing saves nothing";
+	if (turn.is_busy && turn.wants_flusher && flusher_is_resting())
+		return "it has just forked or changed its privileges, which ends the library's "
+		       "thread";
 	return turn.is_busy && !turn.wants_flusher ? "the socket's send buffer is nearly full"
 						   : "the load is too light to batch" MORE_LOAD;
 }

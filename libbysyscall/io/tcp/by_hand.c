@@ -160,7 +160,7 @@ EXPORT int bysyscall_batch_start(struct bysyscall_result *results, size_t room)
 	/* Writes then go straight to the kernel, and give their own results. */
 	if (seccomp_refused(NEED_SOCKETS))
 		return 0;
-	if (!sockets_start() || !loop_create())
+	if (!sockets_start(false) || !loop_create())
 		return (int)with_errno(-ENOMEM);
 	if (!own_loop->ring.memory && !batch.has_tried_ring)
 		try_ring();

@@ -32,14 +32,16 @@ unsigned int stream_submit(struct queue *queue, struct ring *ring, const struct 
 	for (; entry < end; entry++) {
 		if (entry->stream.input) {
 			/* The program has had these bytes from a peek. */
-			*next++ =
-				(struct request){ entry->fd, MSG_DONTWAIT | MSG_TRUNC, REQUEST_RECEIVE,
-						  .part = { queue->discarded, entry->stream.input } };
+			*next++ = (struct request){
+				entry->fd, MSG_DONTWAIT | MSG_TRUNC, REQUEST_RECEIVE,
+				.part = { queue->discarded, entry->stream.input }
+			};
 			continue;
 		}
 		if (entry->size && (!send || send->fd != entry->fd)) {
 			send = next++;
-			*send = (struct request){ entry->fd, MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE, REQUEST_SEND,
+			*send = (struct request){ entry->fd, MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE,
+						  REQUEST_SEND,
 						  .part = { queue->bytes + entry->start, 0 } };
 		}
 		if (send && send->fd == entry->fd) {
@@ -53,7 +55,8 @@ unsigned int stream_submit(struct queue *queue, struct ring *ring, const struct 
 	return next - queue->requests;
 }
 
-/* We have had an error that the program would have. The last three say that it closed the socket. */
+/* We have had an error that the program would have. The last three say that it closed the socket.
+ */
 void stream_fail(int fd, long error)
 {
 	struct socket *socket = socket_at(fd);

@@ -84,6 +84,13 @@ static bool send_now(struct socket *socket, struct transfer *transfer, bool is_h
 	return true;
 }
 
+static const char *why_unqueued(const struct stream *stream, bool is_worth_queuing)
+{
+	if (!stream->owns_cork)
+		return "it keeps the socket corked";
+	return is_worth_queuing ? turn_reason() : "its replies are too long to queue";
+}
+
 static bool stream_send(struct socket *socket, struct transfer *transfer)
 {
 	struct stream *stream = STREAM(socket);
@@ -98,7 +105,8 @@ static bool stream_send(struct socket *socket, struct transfer *transfer)
 
 	if ((transfer->flags & ~HARMLESS_FLAGS) || transfer->message.msg_name ||
 	    transfer->message.msg_controllen || size == UNKNOWN_SIZE || LOAD(socket->has_failed)) {
-		socket_leave(transfer->fd, LOAD(socket->has_failed) ? WHY_FAILED : WHY_UNUSUAL_CALL);
+		socket_leave(transfer->fd,
+			     LOAD(socket->has_failed) ? WHY_FAILED : WHY_UNUSUAL_CALL);
 		return false;
 	}
 	/* The program knows what is a header, so what we are holding was a finished reply. */
@@ -116,12 +124,13 @@ static bool stream_send(struct socket *socket, struct transfer *transfer)
 				 stream->is_corked ? MSG_MORE : transfer->flags & MSG_MORE);
 	socket->credit = is_short && socket->credit > cost ? socket->credit - cost : 0;
 	if (!is_queued) {
-		counter_explain(COUNTER_WRITES, is_worth_queuing ? turn_reason() : "its replies are too long to queue");
+		counter_explain(COUNTER_WRITES, why_unqueued(stream, is_worth_queuing));
 		counter_explain(COUNTER_COALESCED, "it sends no header apart from its body");
 		turn_flush();
 		if (is_header || held_header || stream->is_corked)
 			socket->fruitless_writes = 0;
-		else if (size > LONGEST_QUEUED && ++socket->fruitless_writes == MOST_FRUITLESS_WRITES)
+		else if (size > LONGEST_QUEUED &&
+			 ++socket->fruitless_writes == MOST_FRUITLESS_WRITES)
 			socket_rest(transfer->fd, WHY_NO_GAIN);
 		/* An empty writev() never reaches the socket, and so reports no error. */
 		return size && !LOAD(socket->error) &&
@@ -161,7 +170,9 @@ static bool stream_receive(struct socket *socket, struct transfer *transfer)
 		turn_flush();
 	if (turn_has_queued() && peek_answer(socket, transfer))
 		return true;
-	counter_explain(COUNTER_READS, turn.is_busy && !turn.wants_flusher && !turn.calls_to_skip ? "its input could not be read ahead" : turn_reason());
+	counter_explain(COUNTER_READS, turn.is_busy && !turn.wants_flusher && !turn.calls_to_skip
+					       ? "its input could not be read ahead"
+					       : turn_reason());
 	return false;
 }
 

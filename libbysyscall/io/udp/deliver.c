@@ -15,7 +15,8 @@ struct outbox {
 	unsigned int count, segments[MESSAGES_AT_ONCE];
 	struct mmsghdr messages[MESSAGES_AT_ONCE];
 	struct iovec parts[MESSAGES_AT_ONCE];
-	char controls[MESSAGES_AT_ONCE][GUARD_SIZE + SEGMENT_CONTROL_SIZE] __attribute__((aligned(8)));
+	char controls[MESSAGES_AT_ONCE][GUARD_SIZE + SEGMENT_CONTROL_SIZE]
+		__attribute__((aligned(8)));
 };
 
 uint64_t *reached_slot(uint64_t peer)

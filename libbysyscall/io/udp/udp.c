@@ -51,6 +51,17 @@ static bool may_queue(const struct udp *udp, uint64_t peer)
 	       mode_is_on(MODE_UDP) && turn_may_queue();
 }
 
+static const char *why_unqueued(const struct udp *udp, uint64_t peer)
+{
+	if (!udp->is_read)
+		return "it sends without reading, and so is no server";
+	if (LOAD(*reached_slot(peer)) != peer)
+		return "the first datagram to each peer is sent at once";
+	if (udp->is_connected && turn.is_busy && udp->last_direct_turn != turn.number)
+		return "a connected socket's first datagram in each turn is sent at once";
+	return turn_reason();
+}
+
 static bool udp_send(struct socket *socket, struct transfer *transfer)
 {
 	struct udp *udp = UDP(socket);
@@ -62,7 +73,10 @@ static bool udp_send(struct socket *socket, struct transfer *transfer)
 	if (transfer->size - 1 >= LONGEST_DATAGRAM || transfer->message.msg_controllen ||
 	    (transfer->flags & ~(MSG_DONTWAIT | MSG_NOSIGNAL)) || transfer->is_from_file ||
 	    !address(udp, &transfer->message, &to)) {
-		counter_explain(COUNTER_DATAGRAMS_OUT, transfer->size > LONGEST_DATAGRAM ? "its datagrams are too long to queue" : "it passes arguments that the mode does not serve");
+		counter_explain(COUNTER_DATAGRAMS_OUT,
+				transfer->size > LONGEST_DATAGRAM
+					? "its datagrams are too long to queue"
+					: "it passes arguments that the mode does not serve");
 		socket->credit = 0;
 		turn_flush();
 		return false;
@@ -78,7 +92,7 @@ static bool udp_send(struct socket *socket, struct transfer *transfer)
 			return true;
 		}
 	}
-	counter_explain(COUNTER_DATAGRAMS_OUT, udp->is_read ? turn_reason() : "it sends without reading, and so is no server");
+	counter_explain(COUNTER_DATAGRAMS_OUT, why_unqueued(udp, to.peer));
 	turn_flush();
 	transfer->result = transfer_send(transfer, MSG_DONTWAIT);
 	STORE(*reached_slot(to.peer), transfer->result < 0 ? 0 : to.peer);

@@ -150,3 +150,5 @@ static int wrap_getsockopt(int fd, int level, int name, void *value, socklen_t *
 	return result;
 }
 WRAP(getsockopt, wrap_getsockopt);
+
+FOR_EACH_CONTROL_ALIAS(WRAP_ALIAS)

@@ -8,6 +8,8 @@
 #include "io/events.h"
 #include "io/paths/paths.h"
 
+#define ROBUST_KIND 16 /* of glibc's mutexes */
+
 static int stream_descriptor(long stream)
 {
 	int saved_errno = errno, fd = stream ? fileno_unlocked((FILE *)stream) : -1;
@@ -82,12 +84,12 @@ typedef double vector __attribute__((vector_size(16)));
 	((long (*)(long, ...))NEXT_ADDRESS(name))(ARCH_ARGUMENT_WORDS(PASS), VECTORS(PASS))
 
 #define DEFINE_PASSING(name, condition, statement) \
-	static long wrap_##name(PARAMETERS)     \
-	{                                       \
-		if (condition)                  \
-			(statement);            \
-		return CALL_NEXT(name);         \
-	}                                       \
+	static long wrap_##name(PARAMETERS)        \
+	{                                          \
+		if (condition)                     \
+			(statement);               \
+		return CALL_NEXT(name);            \
+	}                                          \
 	WRAP(name, wrap_##name);
 
 #define DEFINE_FLUSHING(name) DEFINE_PASSING(name, thread_holds_output(), event_waiting())
@@ -95,18 +97,26 @@ typedef double vector __attribute__((vector_size(16)));
 	DEFINE_PASSING(name, thread_holds_output(), printing((long)(stream)))
 #define DEFINE_ANNOUNCED(name, statement) DEFINE_PASSING(name, LOAD(io_modes), statement)
 
-#define DEFINE_LOCKING(name, try, busy) \
-	static int wrap_##name(void *lock) \
-	{ \
-		if (thread_holds_output()) { \
-			const int result = ((int (*)(void *))NEXT_ADDRESS(try))(lock); \
- \
-			if (result != (busy)) \
-				return result; \
-			event_waiting(); \
-		} \
-		return ((int (*)(void *))NEXT_ADDRESS(name))(lock); \
-	} \
+/* To try a robust mutex that cannot be recovered leaves it locked. */
+static bool may_try(enum wrapped which, const pthread_mutex_t *lock)
+{
+	return which != WRAPPED_pthread_mutex_lock || !(lock->__data.__kind & ROBUST_KIND);
+}
+
+#define DEFINE_LOCKING(name, try)                                                               \
+	static int wrap_##name(void *lock)                                                      \
+	{                                                                                       \
+		if (thread_holds_output()) {                                                    \
+			const int result = may_try(WRAPPED_##name, lock)                        \
+						   ? ((int (*)(void *))NEXT_ADDRESS(try))(lock) \
+						   : EBUSY;                                     \
+                                                                                                \
+			if (result != EBUSY)                                                    \
+				return result;                                                  \
+			event_waiting();                                                        \
+		}                                                                               \
+		return ((int (*)(void *))NEXT_ADDRESS(name))(lock);                             \
+	}                                                                                       \
 	WRAP(name, wrap_##name);
 
 #define DEFINE_PAUSING(name, statement)                \
@@ -173,7 +183,7 @@ static bool open_fails(struct attempt *attempt, long fd, long path, long flags)
 
 #define DEFINE_ZONE_USER(name) DEFINE_PASSING(name, mode_is_on(MODE_PATHS), zone_hand_over(true))
 
-#define DEFINE_OLD(name, current, old)                             \
+#define DEFINE_OLD(name, current, old)                                \
 	DEFINE_PASSING(old_##name, LOAD(io_modes), BEFORE_OLD_##name) \
 	__asm__(".symver old_" #name ", " #name "@" #old);
 
@@ -187,3 +197,4 @@ FOR_EACH_OPEN(DEFINE_OPEN)
 FOR_EACH_OPENING(DEFINE_OPENING)
 FOR_EACH_ZONE_USER(DEFINE_ZONE_USER)
 FOR_EACH_VERSIONED(DEFINE_OLD)
+FOR_EACH_PASSING_ALIAS(WRAP_ALIAS)

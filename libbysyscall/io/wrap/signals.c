@@ -29,11 +29,11 @@ static sighandler_t set_handler(int number, sighandler_t handler, int flags,
 	return wrap_sigaction(number, &action, &old) ? SIG_ERR : old.sa_handler;
 }
 
-#define DEFINE_SIGNAL(name, flags) \
-	static sighandler_t wrap_##name(int number, sighandler_t handler) \
-	{ \
+#define DEFINE_SIGNAL(name, flags)                                                     \
+	static sighandler_t wrap_##name(int number, sighandler_t handler)              \
+	{                                                                              \
 		return set_handler(number, handler, (int)(flags), NEXT_ADDRESS(name)); \
-	} \
+	}                                                                              \
 	WRAP(name, wrap_##name);
 
 DEFINE_SIGNAL(signal, SA_RESTART)

@@ -16,11 +16,12 @@
 			  event(&(transfer)) ? with_errno((transfer).result) : (call))
 
 /* The plain case is a tail call, which no frame of ours may hinder. */
-#define WRAP_TRANSFER(name, flags, parameters, ...) \
-	static ssize_t wrap_##name parameters \
-	{ \
-		return transfer_is_plain(fd, flags) ? NEXT(name)(__VA_ARGS__) : serve_##name(__VA_ARGS__); \
-	} \
+#define WRAP_TRANSFER(name, flags, parameters, ...)                              \
+	static ssize_t wrap_##name parameters                                    \
+	{                                                                        \
+		return transfer_is_plain(fd, flags) ? NEXT(name)(__VA_ARGS__)    \
+						    : serve_##name(__VA_ARGS__); \
+	}                                                                        \
 	WRAP(name, wrap_##name)
 
 static NOINLINE ssize_t serve_write(int fd, const void *buffer, size_t size)
@@ -40,7 +41,7 @@ static NOINLINE ssize_t serve_writev(int fd, const struct iovec *parts, int coun
 WRAP_TRANSFER(writev, 0, (int fd, const struct iovec *parts, int count), fd, parts, count);
 
 static NOINLINE ssize_t serve_sendto(int fd, const void *buffer, size_t size, int flags,
-			   const struct sockaddr *name, socklen_t name_size)
+				     const struct sockaddr *name, socklen_t name_size)
 {
 	struct transfer transfer = { fd, flags, BUFFER(buffer, size),
 				     .message.msg_name = (void *)name,
@@ -49,7 +50,10 @@ static NOINLINE ssize_t serve_sendto(int fd, const void *buffer, size_t size, in
 	return SERVE(event_sending, transfer,
 		     NEXT(sendto)(fd, buffer, size, flags, name, name_size));
 }
-WRAP_TRANSFER(sendto, flags, (int fd, const void *buffer, size_t size, int flags, const struct sockaddr *name, socklen_t name_size), fd, buffer, size, flags, name, name_size);
+WRAP_TRANSFER(sendto, flags,
+	      (int fd, const void *buffer, size_t size, int flags, const struct sockaddr *name,
+	       socklen_t name_size),
+	      fd, buffer, size, flags, name, name_size);
 
 static NOINLINE ssize_t serve_send(int fd, const void *buffer, size_t size, int flags)
 {
@@ -57,7 +61,8 @@ static NOINLINE ssize_t serve_send(int fd, const void *buffer, size_t size, int 
 
 	return SERVE(event_sending, transfer, NEXT(send)(fd, buffer, size, flags));
 }
-WRAP_TRANSFER(send, flags, (int fd, const void *buffer, size_t size, int flags), fd, buffer, size, flags);
+WRAP_TRANSFER(send, flags, (int fd, const void *buffer, size_t size, int flags), fd, buffer, size,
+	      flags);
 
 static void passed_out(int fd)
 {
@@ -170,8 +175,8 @@ static NOINLINE ssize_t serve_recv(int fd, void *buffer, size_t size, int flags)
 }
 WRAP_TRANSFER(recv, flags, (int fd, void *buffer, size_t size, int flags), fd, buffer, size, flags);
 
-static NOINLINE ssize_t serve_recvfrom(int fd, void *buffer, size_t size, int flags, struct sockaddr *name,
-			     socklen_t *name_size)
+static NOINLINE ssize_t serve_recvfrom(int fd, void *buffer, size_t size, int flags,
+				       struct sockaddr *name, socklen_t *name_size)
 {
 	struct transfer transfer = { fd, flags, BUFFER(buffer, size), .message.msg_name = name };
 
@@ -186,7 +191,10 @@ static NOINLINE ssize_t serve_recvfrom(int fd, void *buffer, size_t size, int fl
 		*name_size = transfer.message.msg_namelen;
 	return event_transferred(fd, with_errno(transfer.result));
 }
-WRAP_TRANSFER(recvfrom, flags, (int fd, void *buffer, size_t size, int flags, struct sockaddr *name, socklen_t *name_size), fd, buffer, size, flags, name, name_size);
+WRAP_TRANSFER(recvfrom, flags,
+	      (int fd, void *buffer, size_t size, int flags, struct sockaddr *name,
+	       socklen_t *name_size),
+	      fd, buffer, size, flags, name, name_size);
 
 static bool is_received(int fd, struct msghdr *message, int flags, ssize_t *result)
 {
@@ -262,3 +270,5 @@ static ssize_t wrap_recvfrom_checked(int fd, void *buffer, size_t size, size_t r
 			    : FORTIFIED(__recvfrom_chk)(fd, buffer, size, room);
 }
 WRAP(__recvfrom_chk, wrap_recvfrom_checked);
+
+FOR_EACH_TRANSFER_ALIAS(WRAP_ALIAS)

@@ -242,3 +242,5 @@ static int wrap_pselect(int limit, fd_set *reads, fd_set *writes, fd_set *errors
 			    NEXT(pselect)(limit, reads, writes, errors, timeout, mask));
 }
 WRAP(pselect, wrap_pselect);
+
+FOR_EACH_WAIT_ALIAS(WRAP_ALIAS)

@@ -98,7 +98,8 @@ static void rewrite(const char **format, const struct tm **fields, struct rewrit
 		return;
 	into->fields = *given;
 	/* A program that does not ask for the name may have left any pointer in its place. */
-	reads_names = given->tm_isdst >= 0 && (!given->tm_zone || (find_conversion(*format, 'Z') && !*given->tm_zone));
+	reads_names = given->tm_isdst >= 0 &&
+		      (!given->tm_zone || (find_conversion(*format, 'Z') && !*given->tm_zone));
 	*format = spell_out_seconds(*format, reads_names, into);
 	makes_time = find_conversion(*format, 's');
 	if (reads_names && !makes_time && given->tm_isdst <= 1 && find_conversion(*format, 'Z') &&

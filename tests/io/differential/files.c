@@ -36,8 +36,11 @@ static bool reopen_by_ring(const char *name, int flags)
 		return false;
 	move_descriptor(ring.fd, RING_FD);
 	ring.fd = RING_FD;
-	ring_push(&ring, (struct io_uring_sqe){ IORING_OP_CLOSE, IOSQE_IO_LINK | IOSQE_CQE_SKIP_SUCCESS, .fd = state->file });
-	ring_push(&ring, (struct io_uring_sqe){ IORING_OP_OPENAT, .fd = AT_FDCWD, .addr = (uintptr_t)name, .open_flags = flags });
+	ring_push(&ring,
+		  (struct io_uring_sqe){ IORING_OP_CLOSE, IOSQE_IO_LINK | IOSQE_CQE_SKIP_SUCCESS,
+					 .fd = state->file });
+	ring_push(&ring, (struct io_uring_sqe){ IORING_OP_OPENAT, .fd = AT_FDCWD,
+						.addr = (uintptr_t)name, .open_flags = flags });
 	state->file = MUST(ring_finish(&ring));
 	return true;
 }

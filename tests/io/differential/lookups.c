@@ -6,7 +6,8 @@
 
 #include "program.h"
 
-static const char *const names[] = { "tree/a/file", "tree/a/other", "tree/link", "tree/a", "tree/link/file" };
+static const char *const names[] = { "tree/a/file", "tree/a/other", "tree/link", "tree/a",
+				     "tree/link/file" };
 
 static const char *absolute(long name, char path[static PATH_MAX])
 {
@@ -24,7 +25,8 @@ bool do_tree(const struct step *step)
 	sys(SYS_mknodat, AT_FDCWD, names[0], S_IFREG | 0666, 0);
 	sys(SYS_symlinkat, "a", AT_FDCWD, names[2]);
 	if (has(step, "overlay") && !state->has_overlay)
-		state->has_overlay = !sys(SYS_mount, "overlay", "tree", "overlay", 0, "lowerdir=tree,upperdir=upper,workdir=work,index=off");
+		state->has_overlay = !sys(SYS_mount, "overlay", "tree", "overlay", 0,
+					  "lowerdir=tree,upperdir=upper,workdir=work,index=off");
 	return true;
 }
 
@@ -66,7 +68,8 @@ bool do_look_up(const struct step *step)
 
 	absolute(step->numbers[0], path);
 	for (long i = 0; i < (step->numbers[1] ?: 1); i++)
-		hash = hash * 31 + look_up(step, has(step, "relative") ? strstr(path, "tree/") : path);
+		hash = hash * 31 +
+		       look_up(step, has(step, "relative") ? strstr(path, "tree/") : path);
 	observe(" digest=%x", hash);
 	return true;
 }
@@ -115,7 +118,8 @@ bool do_tree_change(const struct step *step)
 /* zone NUMBER: sets TZ, or with 0 leaves the choice to /etc/localtime. */
 bool do_zone(const struct step *step)
 {
-	static const char *const zones[] = { NULL, "EST5EDT,M3.2.0,M11.1.0", "Europe/Istanbul", "" };
+	static const char *const zones[] = { NULL, "EST5EDT,M3.2.0,M11.1.0", "Europe/Istanbul",
+					     "" };
 	const char *zone = zones[step->numbers[0] % ARRAY_SIZE(zones)];
 
 	MUST(zone ? setenv("TZ", zone, 1) : unsetenv("TZ"));

@@ -130,7 +130,8 @@ bool do_timed_writes(const struct step *step)
 		poll(fds, count, 0);
 		for (int i = 0; i < count; i++)
 			write_some(slots[i], slots[i]->fd, 10);
-		sys(SYS_setitimer, ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = 1 + turn * 7 % 60 });
+		sys(SYS_setitimer, ITIMER_REAL,
+		    &(struct itimerval){ .it_value.tv_usec = 1 + turn * 7 % 60 });
 		while (!handled_by)
 			poll(NULL, 0, 0);
 		is_steered |= handled_by != sys(SYS_gettid);

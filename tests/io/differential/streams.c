@@ -129,11 +129,13 @@ bool do_unsent(const struct step *step)
 	const struct connection *connection = connection_of(step->slot);
 	int unsent = 0;
 
-	if (connection->is_tiny || connection->has_nagle || connection->has_burst || connection->peer_is_gone)
+	if (connection->is_tiny || connection->has_nagle || connection->has_burst ||
+	    connection->peer_is_gone)
 		return false;
 	await_loopback();
 	sys(SYS_ioctl, step->slot->fd, SIOCOUTQNSD, &unsent);
-	observe(" held=%d", unsent > connection->accepted - connection->finished + connection->is_shut_for_writing);
+	observe(" held=%d", unsent > connection->accepted - connection->finished +
+					     connection->is_shut_for_writing);
 	return true;
 }
 

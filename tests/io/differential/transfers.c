@@ -106,7 +106,8 @@ long transmit(const struct step *step, const struct transfer *transfer)
 	if (has(step, "syscall"))
 		return RESULT(syscall(SYS_write, fd, bytes, size));
 	if (has(step, "by-handle"))
-		return RESULT(((__typeof__(write) *)dlsym(dlopen(LIBC_SO, RTLD_NOW), "write"))(fd, bytes, size));
+		return RESULT(((__typeof__(write) *)dlsym(dlopen(LIBC_SO, RTLD_NOW), "write"))(
+			fd, bytes, size));
 	if (has(step, "sendfile") || has(step, "sendfile-position"))
 		return send_file(step, transfer);
 	if (has(step, "splice"))

@@ -9,8 +9,11 @@
 
 static void plant(void)
 {
-	CHECK_EQ(system("mkdir -p " ROOT "/a/b " ROOT "/other && cd " ROOT " && echo text >a/b/file && "
-			"ln -s a/b link && echo text >other/one && ln other/one other/two && chmod 755 other/one"), 0);
+	CHECK_EQ(system("mkdir -p " ROOT "/a/b " ROOT "/other && cd " ROOT
+			" && echo text >a/b/file && "
+			"ln -s a/b link && echo text >other/one && ln other/one other/two && chmod "
+			"755 other/one"),
+		 0);
 }
 
 static const char *const changes[] = {
@@ -32,7 +35,8 @@ static const char *const changes[] = {
 
 static void expect_all_served(int fd)
 {
-	static const char *const paths[] = { FILE_PATH, ROOT "/link/file", ROOT "/a/b", ROOT "/a/b/new", ROOT "/other/one" };
+	static const char *const paths[] = { FILE_PATH, ROOT "/link/file", ROOT "/a/b",
+					     ROOT "/a/b/new", ROOT "/other/one" };
 
 	/* First, since it passes no folder whose change would also end it. */
 	expect_stat_served(fd, "");

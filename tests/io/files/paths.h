@@ -96,9 +96,11 @@ static inline void mount_overlay(const char *target, const char *more_options)
 	char layers[64], text[512];
 
 	snprintf(layers, sizeof(layers), TREE "/layers-%d", count++);
-	snprintf(text, sizeof(text), "mkdir -p %s/upper %s/work %s/lower && cp -a %s/. %s/lower", layers, layers, layers, target, layers);
+	snprintf(text, sizeof(text), "mkdir -p %s/upper %s/work %s/lower && cp -a %s/. %s/lower",
+		 layers, layers, layers, target, layers);
 	CHECK_EQ(system(text), 0);
-	snprintf(text, sizeof(text), "lowerdir=%s/lower,upperdir=%s/upper,workdir=%s/work,%s", layers, layers, layers, more_options);
+	snprintf(text, sizeof(text), "lowerdir=%s/lower,upperdir=%s/upper,workdir=%s/work,%s",
+		 layers, layers, layers, more_options);
 	if (mount("overlay", target, "overlay", 0, text))
 		skip("the kernel has no overlayfs, or not with these options");
 }

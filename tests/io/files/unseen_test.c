@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Changes that set no change time, or that no syscall makes. What we cannot follow is not served. */
+/* Changes that set no change time, or that no syscall makes. What we cannot follow is not served.
+ */
 #include "hot_file.h"
 #include "paths.h"
 
@@ -13,8 +14,11 @@ static struct ring ring;
 static void reopen_in_the_background(unsigned int setup_flags, unsigned char close_flags)
 {
 	ring_open(&ring, setup_flags);
-	ring_push(&ring, (struct io_uring_sqe){ IORING_OP_CLOSE, close_flags | IOSQE_IO_LINK | IOSQE_CQE_SKIP_SUCCESS, .fd = fd });
-	ring_push(&ring, (struct io_uring_sqe){ IORING_OP_OPENAT, .fd = AT_FDCWD, .addr = (uintptr_t)SCRATCH "/other" });
+	ring_push(&ring, (struct io_uring_sqe){
+				 IORING_OP_CLOSE,
+				 close_flags | IOSQE_IO_LINK | IOSQE_CQE_SKIP_SUCCESS, .fd = fd });
+	ring_push(&ring, (struct io_uring_sqe){ IORING_OP_OPENAT, .fd = AT_FDCWD,
+						.addr = (uintptr_t)SCRATCH "/other" });
 	CHECK_EQ(ring_finish(&ring), fd);
 }
 

@@ -216,7 +216,8 @@ TEST(an_ambiguous_time_in_a_new_zone_is_settled_as_libc_would, ABSOLUTE)
 
 TEST(each_conversion_has_the_zones_name_of_its_moment, ABSOLUTE)
 {
-	static const char *const each_format[] = { "%s %Z", "%Z %s %Z", "%9s %Z", "%s%s%Z", "%Z", "%F %s %Z" };
+	static const char *const each_format[] = { "%s %Z",  "%Z %s %Z", "%9s %Z",
+						   "%s%s%Z", "%Z",	 "%F %s %Z" };
 	__typeof__(strftime) *libcs = dlsym(dlopen("libc.so.6", RTLD_NOW), "strftime");
 	const time_t in_2020 = 1579046400;
 
@@ -224,11 +225,15 @@ TEST(each_conversion_has_the_zones_name_of_its_moment, ABSOLUTE)
 	set_zone(ZONES "Europe/Istanbul");
 	EXPECT_SERVED(localtime(&in_2020));
 	for (size_t i = 0; i < 4 * ARRAY_SIZE(each_format); i++) {
-		const struct tm fields = { .tm_year = i % 2 ? 90 : 60, .tm_mday = 15, .tm_zone = i % 4 / 2 ? "" : NULL };
+		const struct tm fields = { .tm_year = i % 2 ? 90 : 60,
+					   .tm_mday = 15,
+					   .tm_zone = i % 4 / 2 ? "" : NULL };
 		char ours[64], theirs[64];
 
-		CHECK(localtime(&in_2020) && strftime(ours, sizeof(ours), each_format[i / 4], &fields));
-		CHECK(localtime(&in_2020) && libcs(theirs, sizeof(theirs), each_format[i / 4], &fields));
+		CHECK(localtime(&in_2020) &&
+		      strftime(ours, sizeof(ours), each_format[i / 4], &fields));
+		CHECK(localtime(&in_2020) &&
+		      libcs(theirs, sizeof(theirs), each_format[i / 4], &fields));
 		CHECK_EQ(strcmp(ours, theirs), 0);
 	}
 }

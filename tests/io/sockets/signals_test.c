@@ -8,6 +8,7 @@
 
 static volatile int handled, elsewhere, interrupted;
 static long main_id;
+static pthread_t main_thread;
 static struct event is_ready;
 
 static void count(int number)
@@ -81,7 +82,8 @@ static void expect_none_steered(void (*turn)(void), void (*before_each)(void))
 	spy_end(cell);
 	CHECK_EQ(handled, SIGNALS);
 	/* To start a thread does steer them, as in pthread_create(). */
-	CHECK_THAT(elsewhere > interrupted ? elsewhere : interrupted, <=, spy_count(cell, SYS_clone));
+	CHECK_THAT(elsewhere > interrupted ? elsewhere : interrupted, <=,
+		   spy_count(cell, SYS_clone));
 	CHECK(spy_count(cell, SYS_rt_tgsigqueueinfo));
 }
 
@@ -116,7 +118,7 @@ TEST(a_handler_that_is_reset_and_not_masked_runs_once, IO("batch"))
 static void count_in_order(int number, siginfo_t *info, void *context)
 {
 	(void)context;
-	CHECK(number == SIGRTMIN && info->si_code == SI_QUEUE && info->si_pid != getpid());
+	CHECK(number == SIGRTMIN && info->si_code == SI_QUEUE);
 	CHECK_EQ(info->si_value.sival_int, handled);
 	handled++;
 }
@@ -125,25 +127,26 @@ static void queue_signals(void)
 {
 	event_wait(&is_ready);
 	for (int i = 0; i < SIGNALS; i++) {
-		while (sigqueue(getppid(), SIGRTMIN, (union sigval){ i }))
-			CHECK_EQ(errno, EAGAIN);
-		usleep(i % 100);
+		CHECK_EQ(pthread_sigqueue(main_thread, SIGRTMIN, (union sigval){ i }), 0);
+		if (i % 4 == 3)
+			usleep(i % 100);
 	}
 }
 
 TEST(queued_signals_keep_their_values_and_their_order, IO("batch"))
 {
 	const struct sigaction action = { .sa_sigaction = count_in_order, .sa_flags = SA_SIGINFO };
-	pid_t sender;
+	pthread_t sender;
 
 	CHECK_OK(sigaction(SIGRTMIN, &action, NULL));
 	event_init(&is_ready);
-	sender = start_fork(queue_signals);
+	main_thread = pthread_self();
+	sender = start_thread(queue_signals);
 	keep_streams_ready();
 	event_post(&is_ready);
 	while (handled < SIGNALS)
 		stream_turn();
-	finish(sender);
+	finish_thread(sender);
 }
 
 TEST(the_program_finds_the_action_that_it_set, IO("batch"))
@@ -156,8 +159,12 @@ TEST(the_program_finds_the_action_that_it_set, IO("batch"))
 	CHECK(found.sa_handler == count && sigismember(&found.sa_mask, SIGUSR2));
 	CHECK_EQ(found.sa_flags & (SA_ONSTACK | SA_SIGINFO), SA_ONSTACK);
 	CHECK(!sys(SYS_rt_sigaction, SIGUSR1, NULL, kernels, 8) && kernels[0] != (uintptr_t)count);
-	CHECK(!syscall(SYS_rt_sigaction, SIGUSR1, NULL, kernels, 8) && kernels[0] == (uintptr_t)count);
+	CHECK(!syscall(SYS_rt_sigaction, SIGUSR1, NULL, kernels, 8) &&
+	      kernels[0] == (uintptr_t)count);
 	CHECK(signal(SIGUSR1, SIG_IGN) == count);
+	CHECK(sysv_signal(SIGUSR2, count) == SIG_DFL && !raise(SIGUSR2) &&
+	      !sigaction(SIGUSR2, NULL, &found));
+	CHECK(found.sa_handler == SIG_DFL && !(found.sa_flags & SA_SIGINFO));
 }
 
 TEST(a_handler_that_was_installed_inline_is_blocked_instead, IO("batch"))
@@ -178,6 +185,38 @@ TEST(a_handler_that_was_installed_inline_is_blocked_instead, IO("batch"))
 		expect_answers();
 	} while (!spy_count(cell, SYS_io_uring_enter));
 	CHECK_EQ(spy_count(cell, SYS_rt_sigprocmask), 2);
+}
+
+static struct kernel_action {
+	void (*function)(int, siginfo_t *, void *);
+	uint64_t rest[3];
+} before_inline;
+static struct sigaction before_last;
+
+static void chain_inline(int number, siginfo_t *info, void *context)
+{
+	before_inline.function(number, info, context);
+}
+
+static void chain_last(int number, siginfo_t *info, void *context)
+{
+	CHECK_EQ(handled++, 0);
+	before_last.sa_sigaction(number, info, context);
+}
+
+TEST(a_chain_of_handlers_with_an_inline_link_runs_each_once, IO("batch"))
+{
+	struct kernel_action middle;
+
+	signal(SIGUSR1, count);
+	CHECK_OK(sys(SYS_rt_sigaction, SIGUSR1, NULL, &before_inline, 8));
+	middle = before_inline;
+	middle.function = chain_inline;
+	CHECK_OK(sys(SYS_rt_sigaction, SIGUSR1, &middle, NULL, 8));
+	CHECK_OK(sigaction(
+		SIGUSR1, &(struct sigaction){ .sa_sigaction = chain_last, .sa_flags = SA_SIGINFO },
+		&before_last));
+	CHECK(!raise(SIGUSR1) && handled == 2);
 }
 
 TEST(a_vfork_childs_handler_is_its_own, IO("batch"))

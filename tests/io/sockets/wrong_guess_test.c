@@ -100,7 +100,8 @@ static void begin_next_reply(bool by_cork)
 TEST(a_reply_that_was_taken_for_a_header_does_not_wait_for_the_next, IO("coalesce"))
 {
 	for (int by_cork = 0; by_cork < 2; by_cork++)
-		CHECK_IN_CHILD((connect_all(), hold_a_header(), begin_next_reply(by_cork)), by_cork);
+		CHECK_IN_CHILD((connect_all(), hold_a_header(), begin_next_reply(by_cork)),
+			       by_cork);
 }
 
 TEST(nor_does_a_queued_one, IO("coalesce,batch"))

@@ -25,9 +25,10 @@ SYSCALLS = """
 CALLS_UNSEEN = """
     __uflow __underflow __overflow __wuflow __wunderflow __woverflow _IO_sgetn
     fflush fputs fputws_unlocked fwrite __nss_lookup __nss_lookup_function
-    lockf mtx_lock tcdrain""".split()
+    flockfile lckpwdf lockf mtx_lock tcdrain""".split()
 # The program may wait on these for long. Where libc calls them, it is on its own locks.
-ONLY_FOR_PROGRAMS = ["pthread_mutex_lock", "pthread_rwlock_rdlock", "pthread_rwlock_wrlock"]
+ONLY_FOR_PROGRAMS = ["pthread_mutex_lock", "pthread_rwlock_rdlock", "pthread_rwlock_wrlock",
+                     "flockfile"]
 UNDECLARED = re.compile(r"_IO_(?!getc$|putc$)|__(?!.*_chk$|isoc|xpg_|getdelim|w?(u|under|over)flow)")
 
 Graph = dict[int, set[int]]

@@ -3,7 +3,6 @@
 #include "wrappers.h"
 
 #include <dlfcn.h>
-#include <threads.h>
 
 #define NAME(name) #name,
 
@@ -45,13 +44,12 @@ TEST(each_row_flushes_and_gets_its_arguments, IO("batch"))
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_rwlock_t shared_lock = PTHREAD_RWLOCK_INITIALIZER;
-static mtx_t plain_mutex;
 static struct event is_held, may_go;
 
 static void take_all(void)
 {
-	CHECK(!pthread_mutex_lock(&mutex) && !pthread_rwlock_wrlock(&shared_lock) &&
-	      mtx_lock(&plain_mutex) == thrd_success);
+	CHECK(!pthread_mutex_lock(&mutex) && !pthread_rwlock_wrlock(&shared_lock));
+	flockfile(stdin);
 }
 
 /* Only the flusher could also send the answers, and the spy tells the two apart. */
@@ -63,7 +61,7 @@ static void hold_until_answered(void)
 	expect_answers();
 	pthread_mutex_unlock(&mutex);
 	pthread_rwlock_unlock(&shared_lock);
-	mtx_unlock(&plain_mutex);
+	funlockfile(stdin);
 }
 
 static bool flushes_if_it_must_wait(wrapper_call *call)
@@ -80,7 +78,7 @@ static bool flushes_if_it_must_wait(wrapper_call *call)
 WRAPPER(pthread_mutex_lock, flushes_if_it_must_wait, !wrapper(&mutex))
 WRAPPER(pthread_rwlock_rdlock, flushes_if_it_must_wait, !wrapper(&shared_lock))
 WRAPPER(pthread_rwlock_wrlock, flushes_if_it_must_wait, !wrapper(&shared_lock))
-WRAPPER(mtx_lock, flushes_if_it_must_wait, wrapper(&plain_mutex) == thrd_success)
+WRAPPER(flockfile, flushes_if_it_must_wait, (wrapper(stdin), true))
 
 FOR_EACH_LOCKING(HAS_TEST)
 
@@ -92,6 +90,34 @@ TEST(a_free_lock_is_taken_with_no_flush, IO("batch"))
 	cell = spy_begin();
 	take_all();
 	CHECK_EQ(spy_end(cell), 0);
-	CHECK(pthread_mutex_trylock(&mutex) && pthread_rwlock_tryrdlock(&shared_lock) &&
-	      mtx_trylock(&plain_mutex) == thrd_busy);
+	CHECK(pthread_mutex_trylock(&mutex) && pthread_rwlock_tryrdlock(&shared_lock));
+}
+
+static void die_holding_mutex(void)
+{
+	CHECK(!pthread_mutex_lock(&mutex));
+}
+
+TEST(a_robust_mutex_that_is_lost_says_so_each_time, IO("batch"))
+{
+	pthread_mutexattr_t robust;
+
+	pthread_mutexattr_init(&robust);
+	pthread_mutexattr_setrobust(&robust, PTHREAD_MUTEX_ROBUST);
+	pthread_mutex_init(&mutex, &robust);
+	finish_thread(start_thread(die_holding_mutex));
+	CHECK(pthread_mutex_lock(&mutex) == EOWNERDEAD && !pthread_mutex_unlock(&mutex));
+	start_queued();
+	for (int i = 0; i < 2; i++)
+		CHECK_EQ(pthread_mutex_lock(&mutex), ENOTRECOVERABLE);
+}
+
+#define EXPECT_ALIAS(name) CHECK(dlsym(RTLD_DEFAULT, "__" #name) == dlsym(RTLD_DEFAULT, #name));
+
+TEST(an_alias_has_the_same_wrapper, IO("batch"))
+{
+	FOR_EACH_TRANSFER_ALIAS(EXPECT_ALIAS);
+	FOR_EACH_CONTROL_ALIAS(EXPECT_ALIAS);
+	FOR_EACH_WAIT_ALIAS(EXPECT_ALIAS);
+	FOR_EACH_PASSING_ALIAS(EXPECT_ALIAS);
 }

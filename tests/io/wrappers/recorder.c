@@ -6,16 +6,16 @@
 
 #define RECORDED_PAIRS 9
 
-#define DEFINE_RECORDER(name) \
+#define DEFINE_RECORDER(name)                                 \
 	long recorder_##name(long first, ...) __asm__(#name); \
-	long recorder_##name(long first, ...) \
-	{ \
-		va_list rest; \
- \
-		va_start(rest, first); \
-		first = sum_up(first * sizeof(#name), rest); \
-		va_end(rest); \
-		return first; \
+	long recorder_##name(long first, ...)                 \
+	{                                                     \
+		va_list rest;                                 \
+                                                              \
+		va_start(rest, first);                        \
+		first = sum_up(first * sizeof(#name), rest);  \
+		va_end(rest);                                 \
+		return first;                                 \
 	}
 
 static long sum_up(unsigned long sum, va_list rest)

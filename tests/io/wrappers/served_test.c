@@ -179,10 +179,12 @@ static bool flushes_and_reads_ahead(wrapper_call *call)
 	for (int i = 0; i < CONNECTIONS; i++)
 		if (!write_is_queued(fds[i]))
 			return false;
-	/* One checks the sockets, one sends, and one reads ahead. Before Linux 6.7 the first is no ring's. */
+	/* One checks the sockets, one sends, and one reads ahead. Before Linux 6.7 the first is no
+	 * ring's. */
 	const struct spy_cell *cell = spy_on(call);
 
-	return spy_count(cell, SYS_io_uring_enter) + !!spy_count(cell, SYS_getsockopt) == 3 && call_is_served(read_subject);
+	return spy_count(cell, SYS_io_uring_enter) + !!spy_count(cell, SYS_getsockopt) == 3 &&
+	       call_is_served(read_subject);
 }
 
 static struct epoll_event events[CONNECTIONS];

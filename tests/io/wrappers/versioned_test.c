@@ -88,8 +88,10 @@ OLD_WRAPPER(pthread_cond_wait, "GLIBC_2.2.5", flushes,
 	    !wrapper(signalled_by(old_pthread_cond_signal), &mutex) && is_old_condition())
 OLD_WRAPPER(pthread_cond_timedwait, "GLIBC_2.2.5", flushes,
 	    wrapper(&condition, locked_mutex(), &no_time) == ETIMEDOUT && is_old_condition())
-OLD_WRAPPER(lio_listio, "GLIBC_2.4", stands_aside, !wrapper(LIO_WAIT, &(struct aiocb *){ NULL }, 1, NULL))
-OLD_WRAPPER(lio_listio64, "GLIBC_2.4", stands_aside, !wrapper(LIO_WAIT, &(struct aiocb64 *){ NULL }, 1, NULL))
+OLD_WRAPPER(lio_listio, "GLIBC_2.4", stands_aside,
+	    !wrapper(LIO_WAIT, &(struct aiocb *){ NULL }, 1, NULL))
+OLD_WRAPPER(lio_listio64, "GLIBC_2.4", stands_aside,
+	    !wrapper(LIO_WAIT, &(struct aiocb64 *){ NULL }, 1, NULL))
 #else
 OLD_WRAPPER(quick_exit, "GLIBC_2.17", flushes_before_the_end,
 	    has_thread_destructor() && (wrapper(1), false))
