@@ -256,6 +256,9 @@ static int check_files_after(const struct task_struct *task, const struct pt_reg
 	else if (class & SYSCALL_SETS_FLAGS)
 		files_check_flags(compat ? F_SETFL : syscall_argument(regs, 1),
 				  syscall_argument(regs, 2));
+	/* Its requests that are pending will act on the new table. */
+	if ((class & SYSCALL_UNSHARES) && bpf_core_field_exists(task->io_uring) && task->io_uring)
+		files_note_ring();
 	if ((class & SYSCALL_UNSHARES) || ((class & SYSCALL_MASKS) && blocks_faults(task)))
 		files_disable_thread();
 	return 0;

@@ -278,7 +278,7 @@ struct ovl_inode {
 /* An overlay's s_fs_info. */
 struct ovl_fs {
 	struct ovl_config {
-		bool index;
+		bool index, nfs_export;
 	} config;
 	bool noxattr, nofh;
 	int xino_mode; /* zero if all layers are on one file system */
@@ -354,6 +354,7 @@ struct task_struct {
 	struct sched_entity se;
 	struct files_struct *files;
 	struct fs_struct *fs;
+	struct io_uring_task *io_uring;
 	sigset_t blocked;
 	struct thread_info thread_info;
 	unsigned int flags, ptrace;

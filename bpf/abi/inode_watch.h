@@ -25,7 +25,7 @@ enum watch_result {
 	WATCH_BUSY, /* a change is under way, or may have been missed */
 	WATCH_FOREIGN_FILE_SYSTEM,
 	WATCH_ENCRYPTED,
-	WATCH_INDEXED_LINKS,
+	WATCH_INDEXED,
 	WATCH_MIXED_IDS,
 	WATCH_UNMAPPED_IDS,
 	WATCH_BLIND_TO_CHDIR,

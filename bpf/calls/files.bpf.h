@@ -21,7 +21,7 @@ __hidden int files_note_ring(void);
 /* The task has a new descriptor table, perhaps at the address of such a one. */
 __hidden int files_forget_ring(const struct task_struct *task);
 
-/* Newer requests are not known to. */
+/* Whether a request is known to neither close a descriptor nor make one. */
 static __always_inline bool ring_keeps_descriptors(__u8 opcode)
 {
 	return opcode <= IORING_OP_LINKAT && opcode != IORING_OP_CLOSE &&

@@ -68,28 +68,27 @@ __hidden bool overlay_has_begun(const struct copy_up *copy)
 	return overlay_upper(copy->first);
 }
 
-static bool is_folder(const struct inode *inode)
-{
-	return (BPF_CORE_READ(inode, i_mode) & S_IFMT) == S_IFDIR;
-}
-
-__hidden bool overlay_has_indexed_links(const struct inode *inode)
+__hidden bool overlay_has_other_ways_in(const struct inode *inode)
 {
 	const struct ovl_fs *system = BPF_CORE_READ(inode, i_sb, s_fs_info);
 	const struct inode *real = overlay_real(inode);
 
-	return BPF_CORE_READ(system, config.index) && !is_folder(inode) &&
-	       BPF_CORE_READ(real, i_nlink) > 1;
+	return BPF_CORE_READ(system, config.index) &&
+	       (BPF_CORE_READ(inode, i_mode) & S_IFMT) != S_IFDIR &&
+	       (BPF_CORE_READ(real, i_nlink) > 1 || BPF_CORE_READ(system, config.nfs_export));
 }
 
 __hidden bool overlay_has_stable_number(const struct inode *inode)
 {
 	const struct ovl_fs *system = BPF_CORE_READ(inode, i_sb, s_fs_info);
+	const __u32 type = BPF_CORE_READ(inode, i_mode) & S_IFMT;
 
-	/* With layers on several file systems, a folder may be numbered anew at each load. */
-	if (is_folder(inode))
-		return !BPF_CORE_READ(system, xino_mode);
-	/* A copy has its origin's number only while the overlay remembers that. */
-	return !overlay_upper(inode) || !overlay_lower(inode) ||
-	       !(BPF_CORE_READ(system, nofh) || BPF_CORE_READ(system, noxattr));
+	if (type != S_IFDIR && !(overlay_upper(inode) && overlay_lower(inode)))
+		return true;
+	/* With layers on several file systems, a folder or a copy may be numbered anew. */
+	if (BPF_CORE_READ(system, xino_mode))
+		return false;
+	/* A copy keeps its origin's number only if an attribute can say which that is. */
+	return type == S_IFDIR ||
+	       (type == S_IFREG && !BPF_CORE_READ(system, nofh) && !BPF_CORE_READ(system, noxattr));
 }

@@ -29,8 +29,8 @@ struct copy_up {
 __hidden bool overlay_find_copy_up(const struct dentry *dentry, struct copy_up *copy);
 /* Whether that copy-up has begun. It sets no change time once it has changed the folder. */
 __hidden bool overlay_has_begun(const struct copy_up *copy);
-/* Such a file can be copied up, or lose a link, by another of its names. */
-__hidden bool overlay_has_indexed_links(const struct inode *inode);
+/* With an index, a file can be copied up or lose a link by another name, or by its handle. */
+__hidden bool overlay_has_other_ways_in(const struct inode *inode);
 /* Whether it would have the same number after an eviction. */
 __hidden bool overlay_has_stable_number(const struct inode *inode);
 

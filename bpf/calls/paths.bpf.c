@@ -197,8 +197,8 @@ static enum watch_result watch_name(struct inode_watch *watch, __u32 table,
 
 	if (result || !is_overlay(inode))
 		return result;
-	if (overlay_has_indexed_links(inode))
-		return WATCH_INDEXED_LINKS;
+	if (overlay_has_other_ways_in(inode))
+		return WATCH_INDEXED;
 	if (!overlay_has_stable_number(inode))
 		watch->status = WATCH_UNSTABLE_NUMBER;
 	/* The overlay catches up with a change to a layer under its own inode's lock. */

@@ -30,7 +30,7 @@ const struct obstacle watch_obstacles[WATCH_RESULTS] = {
 	[WATCH_FOREIGN_FILE_SYSTEM] = { "the path's file system is not served; see modes.md",
 					true },
 	[WATCH_ENCRYPTED] = { "the path is encrypted", true },
-	[WATCH_INDEXED_LINKS] = { "the file has hard links in an overlay with index=on", true },
+	[WATCH_INDEXED] = { "the overlay's index lets the file be copied up unseen", true },
 	[WATCH_MIXED_IDS] = { "the thread's real, effective, saved and file system ids differ",
 			      false },
 	[WATCH_UNMAPPED_IDS] = { "the thread's user namespace maps no ids yet", false },

@@ -50,12 +50,18 @@ static void expect_all_served(int fd)
 	}
 }
 
+static char command_line[128];
+
+static void run_command_line(void)
+{
+	CHECK_OK(system(command_line));
+}
+
+/* In a child, because system() ends every answer of the thread that calls it. */
 static void change(const char *command)
 {
-	char text[128];
-
-	snprintf(text, sizeof(text), "cd " ROOT " && { %s; } 2>/dev/null", command);
-	CHECK_OK(system(text));
+	snprintf(command_line, sizeof(command_line), "cd " ROOT " && { %s; } 2>/dev/null", command);
+	finish(start_fork(run_command_line));
 }
 
 /* Each change meets a fresh overlay, and the next one what that has left. */
@@ -115,7 +121,16 @@ TEST(links_in_an_index_go_to_the_kernel, ABSOLUTE)
 	EXPECT_UNSERVED(access_gives(ROOT "/other/one", R_OK, 0));
 }
 
-TEST(an_overlay_of_several_file_systems_serves_all_but_its_folders_status, ABSOLUTE)
+TEST(so_do_files_that_can_be_reached_by_handle, ABSOLUTE)
+{
+	mount_tree_on_disk();
+	plant();
+	mount_overlay(ROOT, "index=on,nfs_export=on");
+	expect_stat_served(AT_FDCWD, ROOT "/a/b");
+	EXPECT_UNSERVED(access_gives(FILE_PATH, R_OK, 0));
+}
+
+TEST(an_overlay_of_several_file_systems_serves_all_but_what_it_may_renumber, ABSOLUTE)
 {
 	struct stat status;
 
@@ -129,6 +144,7 @@ TEST(an_overlay_of_several_file_systems_serves_all_but_its_folders_status, ABSOL
 	EXPECT_UNSERVED(!stat(ROOT "/a", &status));
 	change("touch a/b/new && chmod 755 a/b/file");
 	expect_stat_served(AT_FDCWD, ROOT "/a/b/new");
+	EXPECT_UNSERVED(!stat(FILE_PATH, &status));
 	EXPECT_SERVED(access_gives(FILE_PATH, X_OK, 0));
 }
 
@@ -151,12 +167,13 @@ TEST(the_time_zone_is_served_and_followed, ABSOLUTE)
 {
 	unsetenv("TZ");
 	mount_tree();
+	plant();
 	CHECK_OK(mount("etc", "/etc", "tmpfs", 0, NULL));
 	if (system("cp -pL /usr/share/zoneinfo/Asia/Tokyo /etc/zone && ln -s zone /etc/localtime"))
 		skip("tzdata is not installed");
 	mount_overlay("/etc", "index=off");
 	EXPECT_SERVED(offset_is(9));
-	CHECK_EQ(system("cat /usr/share/zoneinfo/Asia/Dubai >/etc/zone"), 0);
+	change("cat /usr/share/zoneinfo/Asia/Dubai >/etc/zone");
 	EXPECT_SERVED(offset_is(4));
 	CHECK_OK(unlink("/etc/localtime"));
 	EXPECT_SERVED(offset_is(0));

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Changes that set no change time, or that no syscall makes. What we cannot follow is not served.
  */
+#include <poll.h>
+
 #include "hot_file.h"
 #include "paths.h"
 
@@ -74,6 +76,35 @@ TEST(a_file_that_io_uring_reopens_gives_its_own_bytes, READING)
 TEST(and_its_own_status, RELATIVE)
 {
 	with_each_way_to_reopen(expect_new_status);
+}
+
+static void share_the_table(void)
+{
+	pause();
+}
+
+TEST(so_does_one_that_it_was_to_close_before_the_table_was_unshared, RELATIVE)
+{
+	struct event trigger;
+	struct stat status;
+
+	if (sys(SYS_io_uring_setup, 0, NULL) != -EFAULT)
+		skip("the kernel denies io_uring");
+	event_init(&trigger);
+	fd = create(PATH);
+	ring_open(&ring, 0);
+	ring_push(&ring,
+		  (struct io_uring_sqe){ IORING_OP_POLL_ADD, IOSQE_IO_LINK | IOSQE_CQE_SKIP_SUCCESS,
+					 .fd = trigger.pipe[0], .poll_events = POLLIN });
+	ring_push(&ring, (struct io_uring_sqe){ IORING_OP_CLOSE, .fd = fd });
+	CHECK_EQ(sys(SYS_io_uring_enter, ring.fd, 2), 2);
+	start_thread(share_the_table);
+	CHECK_OK(unshare(CLONE_FILES));
+	for (int i = 0; i < 10 * STREAK; i++)
+		CHECK_OK(fstat(fd, &status));
+	event_post(&trigger);
+	CHECK_EQ(ring_finish(&ring), 0);
+	CHECK(fstat(fd, &status) && errno == EBADF);
 }
 
 TEST(other_requests_to_io_uring_end_nothing, READING)
