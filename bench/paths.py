@@ -88,8 +88,8 @@ def web_servers() -> Iterator[Result]:
 
 
 def bystanders() -> Iterator[Result]:
-    for name, label in ("write", "writes"), ("create", "creates"), ("rename", "renames"):
-        yield speedup(f"other programs' {label}", *compare(15, loop(name), prefix=()), 0.98)
+    for name in "write", "create", "rename", "mmap":
+        yield speedup(f"other programs' {name}s", *compare(15, loop(name), prefix=()), 0.98)
 
 
 def random_bytes() -> Iterator[Result]:

@@ -20,6 +20,7 @@
 #include <semaphore.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/times.h>
@@ -162,6 +163,7 @@ static void change_file(int failure)
 	X(write, change_file(pwrite(scratch_file(), "x", 1, 0) != 1))                          \
 	X(create, scratch_file(); change_file(close(creat("b", 0600)) || unlink("b")))         \
 	X(rename, scratch_file(); change_file(rename("a", "b") || rename("b", "a")))           \
+	X(mmap, munmap(mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1))       \
 	X(udp_send, send_datagram())                                                           \
 	X(fork_and_wait, fork_and_wait())
 

@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: MIT
+/* A change reaches each container that watches it, although the daemon does not list them. */
+#include "../../support/containers.h"
+#include "paths.h"
+
+#define FILE_PATH SCRATCH "/shared"
+/* More than the sets into which the daemon sorts their tables. */
+#define CONTAINERS (getenv("IN_GUEST") ? 3 : 40)
+
+static void follow_changes(void)
+{
+	try_again_unless(has_table());
+	expect_stat_served(AT_FDCWD, FILE_PATH);
+	event_post(&ready);
+	event_wait(&go);
+	expect_stat_served(AT_FDCWD, FILE_PATH);
+}
+
+TEST(each_container_sees_the_change, ABSOLUTE)
+{
+	pid_t containers[40];
+
+	prepare();
+	put_file(FILE_PATH, "x");
+	for (int i = 0; i < CONTAINERS; i++)
+		containers[i] = start_container(follow_changes);
+	put_file(FILE_PATH, "x");
+	for (int i = 0; i < CONTAINERS; i++)
+		event_post(&go);
+	for (int i = 0; i < CONTAINERS; i++)
+		finish(containers[i]);
+}
