@@ -4,7 +4,8 @@
 If a case differs, its suite runs twice more on both sides. A case that differs only once, or whose
 native runs disagree, is flaky. One that differs more often fails the run unless tradeoffs.py lists
 it, and so does a crash, a time-out, or a mode that shows no sign of being active. These tests
-seldom do enough I/O to set a mode to work, so for the I/O modes they check only the wrappers.
+seldom do enough I/O to set a mode to work, so for the I/O modes they check only the wrappers,
+except in a build with CHECKED.
 """
 import argparse
 import shutil

@@ -9,7 +9,6 @@
 
 static void follow_changes(void)
 {
-	try_again_unless(has_table());
 	expect_stat_served(AT_FDCWD, FILE_PATH);
 	event_post(&ready);
 	event_wait(&go);

@@ -137,6 +137,8 @@ TEST(a_socket_that_gains_nothing_is_left_alone_for_a_while, IO("coalesce"))
 {
 	int file = start_holding_headers(), turns = 0;
 
+	if (getenv("CHECKED"))
+		skip("that build rests no socket");
 	for (int turn = 0; turn < 40; turn++)
 		holds_a_header(file, 1 << 20);
 	while (!holds_a_header(file, 1))

@@ -22,6 +22,7 @@ for _ in range(100):
 is_lasting() { has "$1" && ! has "would do it"; }
 
 @test "a light load is told from what never will be served" {
+	[[ -z $CHECKED ]] || skip "no load is too light for that build"
 	reason_for ''
 	has "the load is too light to batch; more load would do it"
 	reason_for 'ours.setblocking(True)'
