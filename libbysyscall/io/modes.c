@@ -144,8 +144,7 @@ const char *descriptor_reason(const struct watch *watch)
 		[DESCRIPTOR_IS_UNREADABLE] = "the descriptor is not open for reading",
 		[DESCRIPTOR_IS_DIRECT] = "the file is open with O_DIRECT",
 		[DESCRIPTOR_HAS_LISTENER] = "the file has a fanotify listener",
-		[DESCRIPTOR_IS_IN_RINGS_REACH] = "the program changes descriptors through "
-						 "io_uring, which only fentry can follow",
+		[DESCRIPTOR_IS_IN_RINGS_REACH] = "only fentry can follow the program's io_uring",
 		[DESCRIPTOR_THREAD_BLOCKS_FAULTS] = "the thread blocks SIGBUS or SIGSEGV",
 	};
 

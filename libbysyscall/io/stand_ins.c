@@ -150,6 +150,6 @@ void *interim_stand_in(enum wrapped which, const char *name)
 	case WRAPPED_dlvsym:
 		return return_null;
 	default:
-		return strstr(name, "pthread_") ? (void *)return_enosys : fail_with_enosys;
+		return strstr(name, "pthread_") ? (void *)return_enosys : (void *)fail_with_enosys;
 	}
 }

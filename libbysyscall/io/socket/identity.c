@@ -14,12 +14,11 @@
 /* NOLINTNEXTLINE(bugprone-reserved-identifier): from glibc 2.32 */
 EXPORT extern char __libc_single_threaded __attribute__((weak));
 
-static const struct guard_message {
+/* The time follows the header. */
+static const union {
+	char bytes[GUARD_SIZE];
 	struct cmsghdr header;
-	uint64_t time;
-} guard = { { CMSG_LEN(sizeof(uint64_t)), SOL_SOCKET, SCM_TXTIME }, 0 };
-
-_Static_assert(sizeof(guard) == GUARD_SIZE, "it has no padding");
+} guard = { .header = { CMSG_LEN(sizeof(uint64_t)), SOL_SOCKET, SCM_TXTIME } };
 
 bool identity_note(struct socket *socket, int fd)
 {

@@ -5,7 +5,7 @@
 
 #define FILE_PATH SCRATCH "/shared"
 /* More than the sets into which the daemon sorts their tables. */
-#define CONTAINERS (getenv("IN_GUEST") ? 3 : 40)
+#define CONTAINERS 40
 
 static void follow_changes(void)
 {
@@ -17,15 +17,16 @@ static void follow_changes(void)
 
 TEST(each_container_sees_the_change, ABSOLUTE)
 {
-	pid_t containers[40];
+	const int count = getenv("IN_GUEST") ? 3 : CONTAINERS;
+	pid_t containers[CONTAINERS];
 
 	prepare();
 	put_file(FILE_PATH, "x");
-	for (int i = 0; i < CONTAINERS; i++)
+	for (int i = 0; i < count; i++)
 		containers[i] = start_container(follow_changes);
 	put_file(FILE_PATH, "x");
-	for (int i = 0; i < CONTAINERS; i++)
+	for (int i = 0; i < count; i++)
 		event_post(&go);
-	for (int i = 0; i < CONTAINERS; i++)
+	for (int i = 0; i < count; i++)
 		finish(containers[i]);
 }
