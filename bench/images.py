@@ -32,7 +32,8 @@ $table_prefix = 'wp_';
 function wp_mail() {{}}
 require_once ABSPATH . 'wp-settings.php';
 """
-INSTALL = f"""(new mysqli('localhost', 'root', '', '', 0, '{DATABASE}'))->query('create database site');
+INSTALL = f"""$database = new mysqli('localhost', 'root', '', '', 0, '{DATABASE}');
+$database->query('create database site');
 define('WP_INSTALLING', true);
 require '{SITE}/wp-load.php';
 add_filter('pre_http_request', fn() => new WP_Error());
@@ -66,9 +67,9 @@ def container(root: Path) -> Prefix:
     """The programs and their libraries are the machine's, to keep the image small."""
     shared = ("/bin", "/lib", "/lib64", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/share/perl",
               "/etc/php", "/etc/passwd", "/etc/group", "/etc/alternatives", "/run", str(rig.BUILD))
-    return ("bwrap", "--unshare-pid", "--die-with-parent", "--bind", str(root), "/", "--dev", "/dev",
-            "--proc", "/proc", "--tmpfs", "/tmp", "--unsetenv", "TZ", "--chdir", "/",
-            *(word for path in shared for word in ("--bind-try", path, path)))
+    return ("bwrap", "--unshare-pid", "--die-with-parent", "--bind", str(root), "/",
+            "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp", "--unsetenv", "TZ",
+            "--chdir", "/", *(word for path in shared for word in ("--bind-try", path, path)))
 
 
 @contextmanager
@@ -125,7 +126,8 @@ def wordpress() -> Iterator[Result]:
         return
     with broker(*WITH_PATHS), roots() as (image, merged), database():
         rig.output(*container(image), "php", "-r", INSTALL)
-        for label, root in ("WordPress with `open_basedir`, in an image", merged), ("with no overlay", image):
+        for label, root in (("WordPress with `open_basedir`, in an image", merged),
+                            ("with no overlay", image)):
             with ExitStack() as stack:
                 sides = [stack.enter_context(site(name, *container(root), *prefix))
                          for name, prefix in (("native", ()), ("ours", PATHS))]

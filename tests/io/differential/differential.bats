@@ -32,9 +32,15 @@ teardown() { bysyscall stop >/dev/null; }
 }
 
 @test "generated programs observe nothing else, and each mode is at work" {
-	start --calls all || skip "the kernel cannot serve every mode"
-	run -0 differential --duration 15 --most-failures 3 --shrink-for 10 --save "$BUILD/differential"
-	for mode in read paths coalesce batch udp packets; do
+	modes=(read coalesce batch udp packets) options=()
+	if start --calls all; then
+		modes+=(paths)
+	else
+		start_with_files
+		options=("${modes[@]/#/--io=}" --io "coalesce,batch")
+	fi
+	run -0 differential "${options[@]}" --duration 15 --most-failures 3 --shrink-for 10 --save "$BUILD/differential"
+	for mode in "${modes[@]}"; do
 		[[ $output =~ "--io $mode: "[0-9]+" programs; at work: $mode "[1-9] ]]
 	done
 }

@@ -201,7 +201,8 @@ class Generator:
         return f"look-up {self.up_to(4)} {times} {how} {self.rarely('relative')}"
 
     def tell_time(self, times: int) -> str:
-        how = self.pick("mktime", "mktime", "localtime", "tzset", "%s,%Z", "%Z,%s,%Z", "%9s,%Z", "%Z")
+        how = self.pick("mktime", "mktime", "localtime", "tzset",
+                        "%s,%Z", "%Z,%s,%Z", "%9s,%Z", "%Z")
         return f"time {self.up_to(5)} {times} {how}"
 
     def warm_lookups(self) -> list[str]:

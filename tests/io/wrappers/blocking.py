@@ -29,7 +29,8 @@ CALLS_UNSEEN = """
 # The program may wait on these for long. Where libc calls them, it is on its own locks.
 ONLY_FOR_PROGRAMS = ["pthread_mutex_lock", "pthread_rwlock_rdlock", "pthread_rwlock_wrlock",
                      "flockfile"]
-UNDECLARED = re.compile(r"_IO_(?!getc$|putc$)|__(?!.*_chk$|isoc|xpg_|getdelim|w?(u|under|over)flow)")
+UNDECLARED = re.compile(r"_IO_(?!getc$|putc$)|"
+                        r"__(?!.*_chk$|isoc|xpg_|getdelim|w?(u|under|over)flow)")
 
 Graph = dict[int, set[int]]
 
