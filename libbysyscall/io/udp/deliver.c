@@ -12,6 +12,7 @@
 
 struct outbox {
 	int fd;
+	bool may_race;
 	unsigned int count, segments[MESSAGES_AT_ONCE];
 	struct mmsghdr messages[MESSAGES_AT_ONCE];
 	struct iovec parts[MESSAGES_AT_ONCE];
@@ -46,11 +47,12 @@ static const struct entry *add_message(struct outbox *outbox, char *bytes,
 	const struct datagram_entry *to = &first->datagram;
 	const struct entry *last = &first[segments - 1];
 	unsigned int i = outbox->count++;
-	const void *guard;
-	const size_t guard_size = identity_control(outbox->fd, &guard);
+	const void *guard = NULL;
+	const size_t guard_size = outbox->may_race ? identity_control(outbox->fd, &guard) : 0;
 	struct cmsghdr *control = (struct cmsghdr *)(outbox->controls[i] + guard_size);
 
-	__builtin_memcpy(outbox->controls[i], guard, GUARD_SIZE);
+	if (guard_size)
+		__builtin_memcpy(outbox->controls[i], guard, GUARD_SIZE);
 	*control = (struct cmsghdr){ CMSG_LEN(sizeof(uint16_t)), SOL_UDP, UDP_SEGMENT };
 	__builtin_memcpy(CMSG_DATA(control), &(uint16_t){ first->size }, sizeof(uint16_t));
 	outbox->segments[i] = segments;
@@ -74,7 +76,8 @@ static long send_outbox(const struct outbox *outbox)
 }
 
 /* Returns how many entries it is done with. */
-static unsigned int send_some(char *bytes, const struct entry *first, const struct entry *end)
+static unsigned int send_some(char *bytes, bool may_race, const struct entry *first,
+			      const struct entry *end)
 {
 	struct udp *udp = UDP(socket_at(first->fd));
 	const struct entry *entry = first;
@@ -83,6 +86,7 @@ static unsigned int send_some(char *bytes, const struct entry *first, const stru
 	long sent;
 
 	outbox.fd = first->fd;
+	outbox.may_race = may_race;
 	outbox.count = 0;
 	do
 		entry = add_message(&outbox, bytes, entry,
@@ -106,7 +110,9 @@ static unsigned int send_some(char *bytes, const struct entry *first, const stru
 void udp_deliver(struct queue *queue, struct ring *ring, const struct entry *entry,
 		 const struct entry *end)
 {
-	(void)ring;
+	/* Only the loop's own thread is given its ring. */
+	const bool may_race = !ring || identity_may_race();
+
 	while (entry < end)
-		entry += entry->fd < 0 ? 1 : send_some(queue->bytes, entry, end);
+		entry += entry->fd < 0 ? 1 : send_some(queue->bytes, may_race, entry, end);
 }
