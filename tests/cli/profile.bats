@@ -112,16 +112,17 @@ for _ in range(200):
 
 @test "a terminal shows progress, and Ctrl-C there prints the report" {
 	run -0 python3 -c '
-import os, pty
+import os, pty, signal
 pid, terminal = pty.fork()
 if not pid:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a suite in the background ignores it
     os.execvp("bysyscall", ["bysyscall", "profile", "sleep", "200"])
 for awaited in b"profiling:", b"would help":
     seen = b""
     while awaited not in seen:
         seen += os.read(terminal, 4096)
     os.write(terminal, b"\x03")
-os.wait()'
+assert os.wait()[1]'
 }
 
 @test "mistakes get one line" {

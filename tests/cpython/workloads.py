@@ -9,6 +9,7 @@ import select
 import socket
 import sys
 import tempfile
+import time
 
 TURNS = 300
 PEERS = 8
@@ -20,8 +21,11 @@ def identity() -> None:
 
 
 def hot_path() -> None:
-    for _ in range(1000):
-        os.access("/usr/bin", os.X_OK)
+    """It takes its time, since nothing is served while anybody on the machine is mounting."""
+    for _ in range(100):
+        for _ in range(200):
+            os.access("/usr/bin", os.X_OK)
+        time.sleep(0.01)
 
 
 def hot_file() -> None:

@@ -96,7 +96,7 @@ TEST(so_they_are_when_only_metadata_is_copied, RELATIVE)
 
 TEST(a_write_to_one_file_leaves_the_answers_about_another, ABSOLUTE)
 {
-	struct spy_cell *spy;
+	struct spy_cell *spy = NULL;
 	struct stat status;
 	int log;
 
@@ -105,11 +105,13 @@ TEST(a_write_to_one_file_leaves_the_answers_about_another, ABSOLUTE)
 	mount_overlay(ROOT, "index=off");
 	log = open(ROOT "/other/log", O_WRONLY | O_CREAT, 0644);
 	expect_stat_served(AT_FDCWD, FILE_PATH);
-	spy = spy_begin();
-	for (int i = 0; i < MANY; i++)
-		CHECK(!futimens(log, NULL) && !stat(FILE_PATH, &status));
-	spy_end(spy);
-	CHECK_THAT(spy_count(spy, SYS_newfstatat), <, MANY / 2);
+	for (int tries = 0; !spy || spy_count(spy, SYS_newfstatat); tries += STREAK) {
+		CHECK(may_try_more(tries));
+		spy = spy_begin();
+		for (int i = 0; i < STREAK; i++)
+			CHECK(!futimens(log, NULL) && !stat(FILE_PATH, &status));
+		spy_end(spy);
+	}
 }
 
 TEST(links_in_an_index_go_to_the_kernel, ABSOLUTE)

@@ -22,19 +22,28 @@
 #define MANY 40000
 #define STREAK 200
 
+/* Nothing is served while anybody on the machine is mounting, so later tries take their time. */
+static inline bool may_try_more(int calls)
+{
+	if (calls > 10 * STREAK)
+		sys(SYS_nanosleep, &(struct timespec){ .tv_nsec = 20000000 }, NULL);
+	return calls < MANY;
+}
+
 /* @condition, a right answer, holds every time, and soon takes no syscall. */
-#define EXPECT_SERVED(condition)                                 \
-	do {                                                     \
-		unsigned int syscalls = 1;                       \
-                                                                 \
-		for (int tries = 0; syscalls; tries += STREAK) { \
-			struct spy_cell *spy = spy_begin();      \
-                                                                 \
-			CHECK(tries < MANY && #condition);       \
-			for (int i = 0; i < STREAK; i++)         \
-				CHECK(condition);                \
-			syscalls = spy_end(spy);                 \
-		}                                                \
+#define EXPECT_SERVED(condition)                                  \
+	do {                                                      \
+		unsigned int syscalls = 1;                        \
+                                                                  \
+		for (int tries = 0; syscalls; tries += STREAK) {  \
+			struct spy_cell *spy;                     \
+                                                                  \
+			CHECK(may_try_more(tries) && #condition); \
+			spy = spy_begin();                        \
+			for (int i = 0; i < STREAK; i++)          \
+				CHECK(condition);                 \
+			syscalls = spy_end(spy);                  \
+		}                                                 \
 	} while (0)
 
 #define EXPECT_UNSERVED(condition)                    \

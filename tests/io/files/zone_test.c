@@ -178,13 +178,16 @@ TEST(mktime_agrees_with_libcs, ABSOLUTE)
 	prepare();
 	for (size_t zone = 0; zone < ARRAY_SIZE(zones); zone++) {
 		struct spy_cell *spy;
+		int tries = 0;
 
 		set_zone(zones[zone]);
 		make_random_times(libcs, theirs, ARRAY_SIZE(ours));
 		make_random_times(libcs, theirs, ARRAY_SIZE(ours));
-		spy = spy_begin();
-		make_random_times(mktime, ours, ARRAY_SIZE(ours));
-		CHECK_THAT(spy_end(spy), <, ARRAY_SIZE(ours) * 3 / 4);
+		do {
+			CHECK(may_try_more(tries += ARRAY_SIZE(ours) / 5));
+			spy = spy_begin();
+			make_random_times(mktime, ours, ARRAY_SIZE(ours));
+		} while (spy_end(spy) >= ARRAY_SIZE(ours) * 3 / 4);
 		for (size_t i = 0; i < ARRAY_SIZE(ours); i++) {
 			CHECK_EQ(ours[i].tm_gmtoff, theirs[i].tm_gmtoff);
 			CHECK(!memcmp(&ours[i], &theirs[i],
