@@ -223,7 +223,6 @@ TEST(a_vfork_childs_handler_is_its_own, IO("batch"))
 {
 	pid_t child;
 
-	main_id = sys(SYS_gettid);
 	signal(SIGUSR1, count);
 	child = vfork();
 	if (!child) {
