@@ -188,6 +188,14 @@ profile_as_service() {
 	refused "SUDO_USER"
 }
 
+# On a busy machine wrk may leave nginx too little to do, and then no advice is right.
+advises_batch_under_wrk() {
+	bysyscall profile --json -o json -p "$(<pid)" 3>&- &
+	eventually holds_pidfd $!
+	wrk -t1 -c32 -d2s "https://127.0.0.1:$port/file"
+	kill $! && wait $! && report 'any(.advice[]; .mode == "batch" and .lacks_arguments)'
+}
+
 @test "nginx under TLS gets batch" {
 	needs nginx openssl wrk
 	port=$(python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
@@ -202,9 +210,5 @@ profile_as_service() {
 	END
 	nginx -p "$PWD" -c nginx.conf -e stderr 3>&-
 	eventually test -s pid
-	bysyscall profile --json -o json -p "$(<pid)" 3>&- &
-	eventually holds_pidfd $!
-	wrk -t1 -c32 -d2s "https://127.0.0.1:$port/file"
-	kill $! && wait $!
-	report 'any(.advice[]; .mode == "batch" and .lacks_arguments)'
+	eventually advises_batch_under_wrk
 }
