@@ -18,7 +18,9 @@
 	X(packets,	MODE_PACKETS,	"a blocking raw socket is read several packets at a time.\n\t\t" \
 					"As with stdio, what was read ahead stays with this process.") \
 	X(paths,	MODE_PATHS,	"a repeated stat, access or readlink, or look at the time zone,\n\t\t" \
-					"is answered until the kernel says that it has changed")
+					"is answered until the kernel says that it has changed") \
+	X(local,	MODE_LOCAL,	"a hot loopback connection goes through shared memory.\n\t\t" \
+					"Both ends need the mode. Firewalls and tcpdump see no data.")
 /* clang-format on */
 
 #define MODE_INDEX(name, bit, help) bit##_INDEX,

@@ -11,8 +11,11 @@
 
 #include <fcntl.h>
 #include <linux/bpf.h>
+#include <linux/netlink.h>
 #include <linux/random.h>
+#include <linux/sockios.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/shm.h>
@@ -57,7 +60,7 @@
 	IF_OLD_CALLS(X(NEED_OPEN, open, ANY, O_RDONLY | O_CLOEXEC, 0, 0)) \
 	MUSL_OPEN(X) \
 	ALWAYS(X, NEED_OPEN | NEED_SOCKETS, read) \
-	ALWAYS(X, NEED_OPEN | NEED_TABLE | NEED_RING | NEED_RAW, close) \
+	ALWAYS(X, NEED_OPEN | NEED_TABLE | NEED_RING | NEED_LOCAL | NEED_RAW, close) \
 	X(NEED_TABLE | NEED_FILES, mmap, 0, ANY, PROT_READ, MAP_SHARED) \
 	X(NEED_TABLE | NEED_RAW, madvise, ANY, ANY, MADV_WIPEONFORK, 0) \
 	ALWAYS(X, NEED_TABLE | NEED_RANDOM | ANY_IO | NEED_RAW, munmap) \
@@ -65,8 +68,8 @@
 	ALWAYS(X, NEED_BUFFERS | ANY_IO, madvise) \
 	X(NEED_PIN, bpf, BPF_OBJ_GET, ANY, ANY, 0) \
 	X(NEED_BROKER, socket, AF_UNIX, BROKER_SOCKET_TYPE, 0, 0) \
-	ALWAYS(X, NEED_BROKER | NEED_RING, connect) \
-	ALWAYS(X, NEED_BROKER | NEED_RING, ppoll) \
+	ALWAYS(X, NEED_BROKER | NEED_RING | NEED_LOCAL, connect) \
+	ALWAYS(X, NEED_BROKER | NEED_RING | NEED_LOCAL, ppoll) \
 	ALWAYS(X, NEED_BROKER | NEED_SOCKETS, recvmsg) \
 	X(NEED_REPORT, fcntl, 2, F_DUPFD_CLOEXEC, 3, 0) \
 	ALWAYS(X, NEED_REPORT | NEED_SOCKETS, write)
@@ -91,7 +94,7 @@
 	X(NEED_FILES, mmap, 0, ANY, PROT_NONE, ANONYMOUS) \
 	ALWAYS(X, NEED_FILES | NEED_SOCKETS | NEED_RAW, pread64) \
 	ALWAYS(X, NEED_FILES, preadv) \
-	ALWAYS(X, NEED_FILES, fstatfs) \
+	ALWAYS(X, NEED_FILES | NEED_LOCAL, fstatfs) \
 	ALWAYS(X, NEED_FILES, sched_yield) \
 	ALWAYS(X, NEED_FILES | NEED_SOCKETS | NEED_RAW, gettid) \
 	ALWAYS(X, NEED_FILES | NEED_SOCKETS | NEED_RAW, rt_sigaction) \
@@ -116,13 +119,27 @@
 	ALWAYS(X, NEED_FLUSHER | NEED_RAW, futex) \
 	ALWAYS(X, NEED_FLUSHER | NEED_RAW, tgkill) \
 	ALWAYS(X, NEED_FLUSHER | NEED_RAW, exit) \
-	X(NEED_RING, mmap, 0, ANY, READ_WRITE, MAP_SHARED) \
+	X(NEED_RING | NEED_LOCAL, mmap, 0, ANY, READ_WRITE, MAP_SHARED) \
 	ALWAYS(X, NEED_RING, io_uring_setup) \
 	ALWAYS(X, NEED_RING, io_uring_register) \
 	ALWAYS(X, NEED_RING, io_uring_enter) \
 	ALWAYS(X, NEED_DATAGRAMS, sendmmsg) \
 	ALWAYS(X, NEED_PACKETS, recvmmsg) \
-	ALWAYS(X, NEED_PACKETS, epoll_ctl)
+	ALWAYS(X, NEED_PACKETS | NEED_LOCAL, epoll_ctl) \
+	X(NEED_LOCAL, socket, AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG, 0) \
+	X(NEED_LOCAL, socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, 0) \
+	X(NEED_LOCAL, ioctl, ANY, SIOCINQ, ANY, 0) \
+	X(NEED_LOCAL, ioctl, ANY, SIOCOUTQ, ANY, 0) \
+	X(NEED_LOCAL, prlimit64, 0, ANY, 0, ANY) \
+	ALWAYS(X, NEED_LOCAL, bind) \
+	ALWAYS(X, NEED_LOCAL, shutdown) \
+	ALWAYS(X, NEED_LOCAL, memfd_create) \
+	ALWAYS(X, NEED_LOCAL, ftruncate) \
+	ALWAYS(X, NEED_LOCAL, eventfd2) \
+	ALWAYS(X, NEED_LOCAL, preadv2) \
+	ALWAYS(X, NEED_LOCAL, epoll_create1) \
+	ALWAYS(X, NEED_LOCAL, epoll_pwait) \
+	IF_OLD_CALLS(ALWAYS(X, NEED_LOCAL, epoll_wait))
 
 /* With those above, what --raw needs to get into a program and patch it. */
 #define FOR_EACH_RAW_SYSCALL(X) \

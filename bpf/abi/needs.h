@@ -33,9 +33,10 @@ enum need {
 	NEED_RING = 1 << 26,
 	NEED_DATAGRAMS = 1 << 27,
 	NEED_PACKETS = 1 << 28,
-	NEED_RAW = 1 << 29,
+	NEED_LOCAL = 1 << 29,
+	NEED_RAW = 1 << 30,
 	/* Never under a filter that we know of. */
-	NEED_FREEDOM = 1 << 30,
+	NEED_FREEDOM = 1U << 31,
 };
 
 #define ID_NEEDS (NEED_CPUTIME - 1)

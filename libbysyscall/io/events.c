@@ -27,6 +27,7 @@ void event_opened(int fd, unsigned int state)
 {
 	if (fd < 0 || !sockets_are_tracked())
 		return;
+	local_closing(fd, true);
 	socket_opened(fd, state);
 	packets_closing(fd);
 }
@@ -37,6 +38,8 @@ void event_closing(int fd)
 	if (!sockets_are_tracked())
 		return;
 	event_using(fd);
+	local_closing(fd, false);
+	children_closing(fd);
 	/* Its owner may be holding a header, which a close over unread input would discard. */
 	if ((socket_state(fd) & SOCKET_MANAGED) && !socket_is_ours(socket_find(fd)))
 		socket_release(fd, SOCKET_PLAIN);
@@ -50,6 +53,8 @@ void event_closing_range(unsigned int first, unsigned int last, long flags)
 		sockets_limit() > WATCHABLE_DESCRIPTORS ? sockets_limit() : WATCHABLE_DESCRIPTORS;
 
 	event_unsharing(flags & CLOSE_RANGE_UNSHARE ? CLONE_FILES : 0);
+	if (sockets_are_tracked() && !(flags & CLOSE_RANGE_CLOEXEC))
+		local_reaching(last);
 	for (unsigned int fd = first; fd <= last && fd < limit && !(flags & CLOSE_RANGE_CLOEXEC);
 	     fd++)
 		event_closing((int)fd);
@@ -66,12 +71,34 @@ void event_configuring(int fd)
 {
 	if (socket_state(fd))
 		STORE(socket_find(fd)->calls_to_rest, 0);
-	release(fd, 0);
+	if (sockets_are_tracked() && local_configuring(fd))
+		event_using(fd);
+	else
+		release(fd, 0);
+}
+
+void event_upsetting(int fd)
+{
+	if (sockets_are_tracked())
+		local_release(fd);
+	event_configuring(fd);
 }
 
 void event_bypassing(int fd)
 {
+	if (sockets_are_tracked()) {
+		local_reaching(fd);
+		local_bypassing(fd);
+	}
 	release(fd, SOCKET_PLAIN);
+}
+
+/* A link can go on giving its input, and so need not wait for the peer. */
+void event_shutting_down(int fd, int how)
+{
+	event_using(fd);
+	if (how != SHUT_WR || !sockets_are_tracked() || !local_end(fd))
+		event_bypassing(fd);
 }
 
 void event_duplicating(int fd, int replaced)
@@ -87,8 +114,8 @@ void event_forking(void)
 {
 	if (!mode_is_on(SOCKET_MODES | MODE_BY_HAND))
 		return;
-	sockets_release(SOCKET_FORKED);
 	children_forking();
+	sockets_release(SOCKET_FORKED);
 }
 
 /* After a pause nothing is queued for a while, which is longer than an exec takes. */
@@ -147,7 +174,7 @@ void event_exiting(void)
 		return;
 	event_waiting();
 	flusher_pause();
-	if (mode_is_on(MODE_COALESCE))
+	if (mode_is_on(MODE_COALESCE | MODE_LOCAL))
 		sockets_release(0); /* as for a close */
 	modes_end(SOCKET_MODES);
 }

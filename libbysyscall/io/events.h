@@ -4,6 +4,7 @@
 #define BYSYSCALL_IO_EVENTS_H
 
 #include "io/file/file.h"
+#include "io/local/local.h"
 #include "io/packets/packets.h"
 #include "io/tcp/tcp.h"
 
@@ -39,7 +40,7 @@ static ALWAYS_INLINE bool transfer_is_plain(int fd, int flags)
 	if ((state & (SOCKET_LOOP | SOCKET_RAW)) || (flags & MSG_OOB) || LOAD(socket->error) ||
 	    thread_holds_output() || mode_is_on(MODE_BY_HAND) || is_counting())
 		return false;
-	return (state & SOCKET_PLAIN) || socket_is_resting(socket);
+	return (state & SOCKET_PLAIN) || (socket_is_resting(socket) && !local_look_is_due(socket));
 }
 
 /* routing.c. These return true if they have set the transfer's result. */
@@ -58,8 +59,11 @@ void event_closing(int fd);
 void event_closing_range(unsigned int first, unsigned int last, long flags);
 /* A change after which @fd must be examined again. */
 void event_configuring(int fd);
+/* The same, for one that the local mode cannot follow. */
+void event_upsetting(int fd);
 /* From now on @fd may be reached in ways that we do not follow. */
 void event_bypassing(int fd);
+void event_shutting_down(int fd, int how);
 void event_duplicating(int fd, int replaced);
 
 void event_forking(void);

@@ -79,7 +79,8 @@ void *interim_stand_in(enum wrapped which, const char *name);
 
 /* modes.c */
 #define QUEUING_MODES (MODE_BATCH | MODE_UDP)
-#define SOCKET_MODES (MODE_COALESCE | QUEUING_MODES | MODE_PACKETS)
+#define FLUSHER_MODES (QUEUING_MODES | MODE_LOCAL)
+#define SOCKET_MODES (MODE_COALESCE | FLUSHER_MODES | MODE_PACKETS)
 
 /* The two below are no modes of the user's. This one is for bysyscall/batch.h. */
 #define MODE_BY_HAND (1U << 30)
@@ -122,6 +123,8 @@ enum counter {
 	COUNTER_READS,
 	COUNTER_DATAGRAMS_IN,
 	COUNTER_DATAGRAMS_OUT,
+	COUNTER_LOCAL_WRITES,
+	COUNTER_LOCAL_READS,
 	COUNTER_LOOKUPS,
 	COUNTER_ZONE,
 	COUNTERS

@@ -12,6 +12,8 @@
 	X(COUNTER_READS, "socket read", MODE_BATCH)            \
 	X(COUNTER_DATAGRAMS_IN, "datagram read", MODE_PACKETS) \
 	X(COUNTER_DATAGRAMS_OUT, "datagram write", MODE_UDP)   \
+	X(COUNTER_LOCAL_WRITES, "local write", MODE_LOCAL)     \
+	X(COUNTER_LOCAL_READS, "local read", MODE_LOCAL)       \
 	X(COUNTER_LOOKUPS, "path lookup", MODE_PATHS)          \
 	X(COUNTER_ZONE, "time zone check", MODE_PATHS)
 
@@ -59,6 +61,7 @@ static const struct {
 	{ MODE_BATCH, NEED_SOCKETS | NEED_FLUSHER | NEED_RING },
 	{ MODE_UDP, NEED_SOCKETS | NEED_FLUSHER | NEED_DATAGRAMS },
 	{ MODE_PACKETS, NEED_SOCKETS | NEED_PACKETS },
+	{ MODE_LOCAL, NEED_SOCKETS | NEED_FLUSHER | NEED_LOCAL },
 };
 
 #define MODES (sizeof(needs_of_mode) / sizeof(*needs_of_mode))

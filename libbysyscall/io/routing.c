@@ -35,7 +35,9 @@ static struct socket *examine(int fd, unsigned int state)
 	if (protocol == IPPROTO_UDP && mode_is_on(MODE_UDP) &&
 	    option_get(fd, SOL_SOCKET, SO_TYPE) == SOCK_DGRAM)
 		return adopt(fd, state, &udp_type, udp_start);
-	if (!is_tcp)
+	if (!is_tcp && protocol == IPPROTO_TCP && mode_is_on(MODE_LOCAL))
+		socket_rest(fd, WHY_OTHER_PROTOCOL);
+	else if (!is_tcp)
 		socket_leave(fd, protocol == IPPROTO_TCP && (state & SOCKET_SHARED)
 					 ? WHY_UNSAID
 					 : WHY_OTHER_PROTOCOL);
@@ -54,6 +56,8 @@ static NOINLINE struct socket *consider(int fd, unsigned int state, bool is_send
 		if (!is_send && socket && !LOAD(socket->type) && !flusher_is_paused() &&
 		    !(state & (SOCKET_FORKED | SOCKET_SHARED)))
 			return adopt(fd, state, &packets_type, packets_start);
+	} else if (socket && (LOAD(io_modes) & SOCKET_MODES) == MODE_LOCAL) {
+		STORE(socket->calls_to_rest, UINT16_MAX);
 	} else if (socket && !socket_is_resting(socket) && !is_paused() &&
 		   (mode_is_on(MODE_UDP) || ((state & SOCKET_OWN) && loop_own())) &&
 		   __atomic_add_fetch(&socket->calls, 1, __ATOMIC_RELAXED) >=
@@ -66,6 +70,22 @@ static NOINLINE struct socket *consider(int fd, unsigned int state, bool is_send
 	return NULL;
 }
 
+/* A link gains more than any other mode, and so takes the socket from it. */
+static NOINLINE void consider_link(int fd, unsigned int state)
+{
+	struct socket *socket = socket_find(fd);
+
+	if (((state & SOCKET_LOOP) && !socket_is_ours(socket)) || !local_look(socket, fd))
+		return;
+	socket_release(fd, 0);
+	state = socket_state(fd);
+	socket = state & (SOCKET_PLAIN | SOCKET_SHARED)
+			 ? NULL
+			 : adopt(fd, state, &local_type, local_start);
+	if (socket)
+		socket_put(socket);
+}
+
 static NOINLINE void count_transfer(int fd, bool is_send)
 {
 	const unsigned int state = socket_state(fd);
@@ -74,6 +94,13 @@ static NOINLINE void count_transfer(int fd, bool is_send)
 				     : is_send ? COUNTER_DATAGRAMS_OUT
 					       : COUNTER_DATAGRAMS_IN;
 
+	const enum counter local = is_send ? COUNTER_LOCAL_WRITES : COUNTER_LOCAL_READS;
+
+	if ((state & SOCKET_STREAM) && mode_is_on(MODE_LOCAL)) {
+		counter_see(local);
+		if (!local_manages(fd))
+			counter_store_reason(local, local_reason(fd));
+	}
 	if (!(state & (SOCKET_STREAM | SOCKET_OWN | SOCKET_RAW | SOCKET_LOOP)))
 		return;
 	counter_see(counter);
@@ -135,12 +162,18 @@ static long late_error(int fd)
 /* A call that we may serve is still a cancellation point. */
 static bool begin_transfer(int fd, bool is_send)
 {
+	unsigned int state;
+
 	if (!sockets_are_tracked())
 		return false;
 	if (is_counting())
 		count_transfer(fd, is_send);
 	if (is_paused())
 		release_for_pause(fd);
+	state = socket_state(fd);
+	if (fd > 2 && socket_find(fd) && !(state & (SOCKET_PLAIN | SOCKET_RAW)) &&
+	    !local_manages(fd) && local_look_is_due(socket_find(fd)))
+		consider_link(fd, state);
 	pthread_testcancel();
 	return true;
 }
@@ -152,15 +185,33 @@ bool event_sending(struct transfer *transfer)
 		(transfer->result = late_error(transfer->fd)));
 }
 
+/* Nothing is held while a link's read blocks, since a handler may jump out of it. */
+static bool route_receive(struct transfer *transfer)
+{
+	struct wait wait = { 0 };
+
+	while (route(transfer, false)) {
+		if (transfer->result != MUST_WAIT)
+			return true;
+		event_waiting();
+		transfer->result = local_await(&wait, transfer);
+		if (transfer->result)
+			return true;
+		local_transferred(transfer->fd);
+	}
+	return false;
+}
+
 bool event_receiving(struct transfer *transfer)
 {
 	return begin_transfer(transfer->fd, false) &&
-	       ((LOAD(inbox_limit) && packets_take(transfer)) || route(transfer, false) ||
+	       ((LOAD(inbox_limit) && packets_take(transfer)) || route_receive(transfer) ||
 		packets_take(transfer));
 }
 
 ssize_t event_transferred(int fd, ssize_t result)
 {
+	local_transferred(fd);
 	/* A socket that has failed must not go on accepting writes. */
 	if (result < 0 && errno != EAGAIN && (socket_state(fd) & SOCKET_MANAGED))
 		event_configuring(fd);

@@ -2,12 +2,13 @@
 /* The I/O library's constructor and destructor. */
 #include "events.h"
 
-/* `udp` looks for the program's own io_uring. With no mode, the program may batch by hand. */
+/* `udp` and `local` look for the program's own io_uring. With no mode, the program may batch by
+ * hand. */
 unsigned int io_needs(void)
 {
 	const unsigned int modes = options.modes;
 
-	return NEED_BUFFERS | (modes ? modes_needs(modes) | (modes & MODE_UDP ? NEED_RING : 0)
+	return NEED_BUFFERS | (modes ? modes_needs(modes) | (modes & FLUSHER_MODES ? NEED_RING : 0)
 				     : NEED_SOCKETS | NEED_RING);
 }
 
@@ -23,7 +24,8 @@ __attribute__((constructor)) static void setup_io(void)
 		mistake = "the I/O modes need glibc";
 	else if (modes && !pthread_key_create)
 		mistake = "the I/O modes need libpthread; add libpthread.so.0 to LD_PRELOAD";
-	else if ((modes & SOCKET_MODES) && !sockets_start(true))
+	else if (((modes & MODE_LOCAL) && !local_prepare()) ||
+		 ((modes & SOCKET_MODES) && !sockets_start(true)))
 		mistake = reason_text(REASON_NO_RESOURCES);
 	else
 		__atomic_or_fetch(&io_modes, modes, __ATOMIC_RELEASE);

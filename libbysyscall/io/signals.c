@@ -12,13 +12,15 @@
 #define SIGNALS 64
 #define SIGNAL_SET_IDS 33 /* glibc's too. The real-time signals follow. */
 #define WANTS_NO_INFO (1ULL << 63)
+#define INTERRUPTS (1ULL << 62)
 
 typedef void handler(int signal, siginfo_t *info, void *context);
 
-/* Each is the program's function and WANTS_NO_INFO, in one word so that it takes no lock. */
+/* Each is the program's function and those two flags, in one word so that it takes no lock. */
 static uint64_t handlers[SIGNAL_CANCEL];
 static uint64_t unwrapped = ASYNC_SIGNALS;
 static THREAD_LOCAL struct deferral *volatile deferring;
+THREAD_LOCAL volatile struct signal_counts signal_counts;
 
 void deferral_begin(struct deferral *deferral)
 {
@@ -59,16 +61,26 @@ static NOINLINE void send_again(int signal, siginfo_t *info, ucontext_t *context
 
 static handler *function_in(uint64_t word)
 {
-	return (handler *)(word & ~WANTS_NO_INFO);
+	return (handler *)(word & ~(WANTS_NO_INFO | INTERRUPTS));
 }
 
 /* It ends in a tail call, so that a backtrace from the handler shows nothing of ours. */
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
-	if (deferring)
+	const uint64_t word = LOAD(handlers[signal]);
+
+	if (deferring) {
 		send_again(signal, info, context);
-	else
-		function_in(LOAD(handlers[signal]))(signal, info, context);
+		return;
+	}
+	signal_counts.handled++;
+	signal_counts.interrupting += !!(word & INTERRUPTS);
+	function_in(word)(signal, info, context);
+}
+
+bool signals_are_wrapped(void)
+{
+	return !LOAD(unwrapped);
 }
 
 void signals_start(void)
@@ -132,7 +144,8 @@ int signal_set_action(int signal, const struct sigaction *action, struct sigacti
 		before = __atomic_exchange_n(
 			&handlers[signal],
 			(uintptr_t)ours.sa_sigaction |
-				(ours.sa_flags & SA_SIGINFO ? 0 : WANTS_NO_INFO),
+				(ours.sa_flags & SA_SIGINFO ? 0 : WANTS_NO_INFO) |
+				(ours.sa_flags & SA_RESTART ? 0 : INTERRUPTS),
 			__ATOMIC_SEQ_CST);
 		ours.sa_sigaction = on_signal;
 		ours.sa_flags |= SA_SIGINFO;

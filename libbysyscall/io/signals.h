@@ -20,6 +20,14 @@ struct deferral {
 void deferral_begin(struct deferral *deferral);
 void deferral_end(struct deferral *deferral);
 
+/* How many of our wrapped handlers have run in this thread, and how many lacked SA_RESTART. */
+struct signal_counts {
+	unsigned int handled, interrupting;
+};
+
+extern THREAD_LOCAL volatile struct signal_counts signal_counts;
+bool signals_are_wrapped(void);
+
 /* Call it before the program has a handler. Otherwise a deferral blocks every signal. */
 void signals_start(void);
 bool signal_is_wrappable(int signal);

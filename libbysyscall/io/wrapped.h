@@ -101,7 +101,7 @@
 	X(freopen64,		event_closing(stream_descriptor(c))) \
 	X(close_range,		event_closing_range(a, b, c)) \
 	X(closefrom,		event_closing_range(a, -1, 0)) \
-	X(shutdown,		event_bypassing(a)) \
+	X(shutdown,		event_shutting_down(a, b)) \
 	X(fdopen,		event_bypassing(a)) \
 	X(dprintf,		event_bypassing(a)) \
 	X(vdprintf,		event_bypassing(a)) \

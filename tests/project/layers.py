@@ -34,6 +34,7 @@ LAYER_OF_PREFIX = {
     IO + "tcp/": "io modes",
     IO + "udp/": "io modes",
     IO + "packets/": "io modes",
+    IO + "local/": "io modes",
     IO + "events.o": "io events",
     IO + "routing.o": "io events",
     IO + "wrap/": "io wrap",

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * The thread that flushes for a loop that blocks where we cannot see.
+ * The thread that flushes for a loop that blocks where we cannot see, and watches the links of
+ * the local mode.
  *
  * libc does not know of it. So a program without threads keeps libc's single-threaded paths, the
  * size of its TLS does not matter, and a signal handler can start one. It is gone before any call
@@ -15,6 +16,7 @@
 #include "socket.h"
 
 #define TICK (2 * MILLISECOND)
+#define TICKS_IN_A_WATCH 5
 #define LIFE_IN_TICKS 250
 #define MOST_IDLE_TICKS 25
 #define STARTING (-1)
@@ -31,9 +33,22 @@ static struct flusher {
 	int id;	       /* the kernel sets and clears it */
 	int last_id;
 	int pauses;
-	bool is_running;
+	bool is_running, is_due, is_dismissed;
 	uint64_t not_before;
 } * flusher;
+
+__attribute__((weak)) bool links_watch(void)
+{
+	return false;
+}
+
+__attribute__((weak)) void links_end_from_flusher(void)
+{
+}
+
+__attribute__((weak)) void links_end(void)
+{
+}
 
 bool flusher_prepare(void)
 {
@@ -50,14 +65,19 @@ bool flusher_is_paused(void)
 	return __atomic_load_n(&flusher->pauses, __ATOMIC_SEQ_CST);
 }
 
+bool flusher_is_due(void)
+{
+	return LOAD(flusher->is_due);
+}
+
 static bool is_wanted(void)
 {
 	return !flusher_is_paused() && !is_paused();
 }
 
-static void wait_while(int *word, int value)
+static void wait_while(int *word, int value, int ticks)
 {
-	sys(SYS_futex, word, FUTEX_WAIT, value, &(struct timespec){ .tv_nsec = TICK });
+	sys(SYS_futex, word, FUTEX_WAIT, value, &(struct timespec){ .tv_nsec = ticks * TICK });
 }
 
 static void stop_running(void)
@@ -70,13 +90,20 @@ static void stop_running(void)
 
 static int run(void *unused)
 {
+	const int step = mode_is_on(QUEUING_MODES) ? 1 : TICKS_IN_A_WATCH;
 	uint64_t epochs[MOST_LOOPS];
+	bool has_links = false;
 
 	(void)unused;
 	sys(SYS_prctl, PR_SET_NAME, FLUSHER_NAME);
 	STORE(flusher->last_id, LOAD(flusher->id));
-	for (int tick = 0, idle = 0;
-	     tick < LIFE_IN_TICKS && idle++ < MOST_IDLE_TICKS && is_wanted(); tick++) {
+	for (int tick = 0, idle = 0; is_wanted(); tick += step, idle += step) {
+		if (tick % TICKS_IN_A_WATCH == 0)
+			has_links = links_watch();
+		if (!has_links && (tick >= LIFE_IN_TICKS || idle >= MOST_IDLE_TICKS))
+			break;
+		if (tick == LIFE_IN_TICKS)
+			STORE(flusher->is_due, true);
 		for (int i = 0; i < MOST_LOOPS; i++) {
 			uint64_t tail = LOAD(loops[i].tail);
 
@@ -87,8 +114,12 @@ static int run(void *unused)
 				queue_flush_from_flusher(&loops[i]);
 			epochs[i] = tail / TAIL_FLUSH;
 		}
-		wait_while(&flusher->pauses, 0);
+		wait_while(&flusher->pauses, 0, step);
 	}
+	STORE(flusher->is_due, false);
+	__atomic_store_n(&flusher->is_running, false, __ATOMIC_SEQ_CST);
+	if (!__atomic_load_n(&flusher->is_dismissed, __ATOMIC_SEQ_CST))
+		links_end_from_flusher();
 	stop_running();
 	/* Before glibc 2.26, a return to clone() ends the whole process. */
 	return (int)sys(SYS_exit, 0);
@@ -104,7 +135,7 @@ static bool create_thread(void)
 	id = __clone(run, flusher->stack + sizeof(flusher->stack), THREAD_FLAGS, NULL, &flusher->id,
 		     flusher->tls, &flusher->id);
 	if (id < 0)
-		modes_stand_aside(QUEUING_MODES,
+		modes_stand_aside(FLUSHER_MODES,
 				  errno == EAGAIN
 					  ? "RLIMIT_NPROC or pids.max allows no thread, and "
 					    "without one a write could be held for ever"
@@ -122,7 +153,7 @@ bool flusher_is_resting(void)
 
 bool flusher_may_start(void)
 {
-	return mode_is_on(QUEUING_MODES) && !LOAD(flusher->id) && is_wanted() &&
+	return mode_is_on(FLUSHER_MODES) && !LOAD(flusher->id) && is_wanted() &&
 	       !flusher_is_resting();
 }
 
@@ -136,7 +167,7 @@ void flusher_start(void)
 	mask = signals_block(ASYNC_SIGNALS);
 	if (__atomic_compare_exchange_n(&flusher->id, &none, STARTING, false, __ATOMIC_SEQ_CST,
 					__ATOMIC_RELAXED) &&
-	    (!is_wanted() || !mode_is_on(QUEUING_MODES) || !create_thread()))
+	    (!is_wanted() || !mode_is_on(FLUSHER_MODES) || !create_thread()))
 		STORE(flusher->id, 0);
 	signals_restore(mask);
 }
@@ -157,7 +188,7 @@ void flusher_pause(void)
 	__atomic_add_fetch(&flusher->pauses, 1, __ATOMIC_SEQ_CST);
 	while ((id = __atomic_load_n(&flusher->id, __ATOMIC_SEQ_CST))) {
 		sys(SYS_futex, &flusher->pauses, FUTEX_WAKE, 1);
-		wait_while(&flusher->id, id);
+		wait_while(&flusher->id, id, 1);
 	}
 	id = LOAD(flusher->last_id);
 	if (id)
@@ -170,7 +201,18 @@ void flusher_resume(void)
 	/* A forked child returns through here, with no pause to end. */
 	if (!flusher_is_paused())
 		return;
-	if (mode_is_on(QUEUING_MODES))
+	if (mode_is_on(FLUSHER_MODES))
 		STORE(flusher->not_before, read_clock(CLOCK_MONOTONIC) + REST_AFTER_PAUSE);
 	__atomic_sub_fetch(&flusher->pauses, 1, __ATOMIC_SEQ_CST);
+}
+
+bool flusher_dismiss(void)
+{
+	if (!__atomic_exchange_n(&flusher->is_due, false, __ATOMIC_SEQ_CST))
+		return false;
+	STORE(flusher->is_dismissed, true);
+	flusher_pause();
+	STORE(flusher->is_dismissed, false);
+	__atomic_sub_fetch(&flusher->pauses, 1, __ATOMIC_SEQ_CST);
+	return true;
 }

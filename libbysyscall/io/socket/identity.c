@@ -20,6 +20,14 @@ static const union {
 	struct cmsghdr header;
 } guard = { .header = { CMSG_LEN(sizeof(uint64_t)), SOL_SOCKET, SCM_TXTIME } };
 
+uint64_t socket_cookie(int fd)
+{
+	uint64_t cookie = 0;
+
+	sys(SYS_getsockopt, fd, SOL_SOCKET, SO_COOKIE, &cookie, &(socklen_t){ sizeof(cookie) });
+	return cookie;
+}
+
 bool identity_note(struct socket *socket, int fd)
 {
 	const struct sock_txtime ours = { .clockid = CLOCK_MONOTONIC };
@@ -28,8 +36,8 @@ bool identity_note(struct socket *socket, int fd)
 	sys(SYS_getsockopt, fd, SOL_SOCKET, SO_TXTIME, &present, &(socklen_t){ sizeof(present) });
 	socket->is_guarded = present.clockid || present.flags ||
 			     !sys(SYS_setsockopt, fd, SOL_SOCKET, SO_TXTIME, &ours, sizeof(ours));
-	return !sys(SYS_getsockopt, fd, SOL_SOCKET, SO_COOKIE, &socket->cookie,
-		    &(socklen_t){ sizeof(socket->cookie) });
+	socket->cookie = socket_cookie(fd);
+	return socket->cookie;
 }
 
 bool identity_may_race(void)

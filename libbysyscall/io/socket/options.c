@@ -31,6 +31,20 @@ void option_set(int fd, int level, int name, int value)
 	sys(SYS_setsockopt, fd, level, name, &value, sizeof(value));
 }
 
+void connection_reset(int fd)
+{
+	sys(SYS_connect, fd, &(struct sockaddr){ .sa_family = AF_UNSPEC }, sizeof(struct sockaddr));
+}
+
+void connection_push(int fd)
+{
+	const int was_on = option_get(fd, SOL_TCP, TCP_NODELAY);
+
+	option_set(fd, SOL_TCP, TCP_NODELAY, 1);
+	if (!was_on)
+		option_set(fd, SOL_TCP, TCP_NODELAY, 0);
+}
+
 /* It may have come from a listener, or from another process. */
 bool has_awkward_option(int fd, int level)
 {

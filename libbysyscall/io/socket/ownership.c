@@ -124,6 +124,7 @@ void socket_closing(int fd)
 	}
 	STORE(socket->error, 0);
 	STORE(socket->calls, 0);
+	STORE(socket->calls_since_look, 0);
 	STORE(socket->calls_to_rest, 0);
 	STORE(socket->reason, WHY_UNSAID);
 }

@@ -41,6 +41,7 @@ struct transfer {
 	bool is_measured;
 	bool reports_flags; /* as recvmsg() does */
 	bool is_read;	    /* which, unlike recv(), takes no datagram into an empty buffer */
+	bool is_readable;   /* in the local mode, whose wait has found the socket readable */
 	/* For sendfile(), in place of the message. */
 	bool is_from_file;
 	int file;
@@ -195,6 +196,7 @@ enum {
 	SOCKET_FILE = 1 << 15,	   /* it is a regular file */
 	SOCKET_NOT_FILE = 1 << 16, /* it is known not to be */
 	SOCKET_STREAM = 1 << 17,
+	SOCKET_FORKED_AGAIN = 1 << 18,
 };
 
 /* Why no mode manages a socket, where its state does not say. */
@@ -236,10 +238,11 @@ struct socket {
 	uint8_t reason;
 	uint8_t check; /* its request, while a flush checks cookies */
 	uint8_t fruitless_writes;
-	uint16_t calls_to_rest; /* before it is looked at again */
-	uint64_t cookie;	/* or zero, if the program batches by hand */
-	int credit;		/* bytes that its send buffer is sure to have room for */
-	unsigned int epoch;	/* in which it last queued output */
+	uint8_t calls_since_look; /* for the local mode */
+	uint16_t calls_to_rest;	  /* before it is looked at again */
+	uint64_t cookie;	  /* or zero, if the program batches by hand */
+	int credit;		  /* bytes that its send buffer is sure to have room for */
+	unsigned int epoch;	  /* in which it last queued output */
 	const struct socket_type *type;
 	uint64_t mode_state[2];
 };
@@ -305,6 +308,8 @@ const char *socket_reason(int fd);
 /* identity.c: whether a descriptor still names the socket that output was queued for. */
 #define GUARD_SIZE CMSG_SPACE(sizeof(uint64_t))
 
+/* Or zero. */
+uint64_t socket_cookie(int fd);
 bool identity_note(struct socket *socket, int fd);
 /* Whether the program has another thread, which could get between its check and its send. */
 bool identity_may_race(void);
@@ -335,6 +340,10 @@ int option_get(int fd, int level, int name);
 void option_set(int fd, int level, int name, int value);
 /* With such an option, where one write ends, or when a read is made, matters. */
 bool has_awkward_option(int fd, int level);
+/* The peer gets a reset, and the socket ECONNRESET. */
+void connection_reset(int fd);
+/* Sends what Nagle or a cork is holding. */
+void connection_push(int fd);
 /* What is left of the send buffer. */
 int send_buffer_room(int fd);
 
@@ -348,6 +357,15 @@ void flusher_start(void);
 void flusher_pause(void);
 void flusher_resume(void);
 bool flusher_is_paused(void);
+/* Whether it has outlived its time for the sake of links. A thread that uses one then renews it. */
+bool flusher_is_due(void);
+/* Ends a thread that is due, but not the links. The caller must then start one, or end them. */
+bool flusher_dismiss(void);
+
+/* The local mode overrides these. The first returns whether any link still needs watching. */
+bool links_watch(void);
+void links_end_from_flusher(void);
+void links_end(void);
 
 /* turn.c: when a thread queues. */
 /* About what a flush costs in syscalls. With no more sockets ready, nothing would be saved. */
@@ -375,6 +393,8 @@ static inline bool turn_has_queued(void)
 bool sockets_start(bool is_constructor);
 struct loop *loop_create(void);
 void loop_end(void *unused);
+void turn_start_flusher(void);
+void turn_renew_flusher(void);
 void turn_begin(int ready);
 bool turn_may_queue(void);
 /* Why the last call was not queued, if it could have been. */
@@ -393,6 +413,9 @@ void children_forking(void);
 /* Descriptors are going where our parent cannot follow them. */
 void children_handing_on(void);
 bool children_may_hold_sockets(void);
+void children_closing(int fd);
+/* Whether our parent made this socket, gave it to us alone, and has closed it. */
+bool children_inherit_alone(int fd);
 
 #pragma GCC visibility pop
 

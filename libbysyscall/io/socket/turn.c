@@ -89,17 +89,35 @@ static bool program_has_ring(void)
 	return false;
 }
 
+void turn_start_flusher(void)
+{
+	if (!flusher_may_start() || !modes_check_seccomp())
+		return;
+	if (program_has_ring())
+		modes_stand_aside(FLUSHER_MODES, OWN_RING);
+	else
+		flusher_start();
+}
+
+void turn_renew_flusher(void)
+{
+	struct deferral deferral;
+
+	deferral_begin(&deferral);
+	if (flusher_dismiss()) {
+		turn_start_flusher();
+		if (!flusher_is_running())
+			links_end();
+	}
+	deferral_end(&deferral);
+}
+
 static void end_burst(void)
 {
 	uint64_t now = read_clock(CLOCK_MONOTONIC);
 
-	if ((CHECKED || now - turn.burst_start < BURST_TIME) && flusher_may_start() &&
-	    modes_check_seccomp()) {
-		if (program_has_ring())
-			modes_stand_aside(QUEUING_MODES, OWN_RING);
-		else
-			flusher_start();
-	}
+	if (CHECKED || now - turn.burst_start < BURST_TIME)
+		turn_start_flusher();
 	turn.burst_start = now;
 	turn.burst_events = 0;
 	turn.wants_flusher = false;

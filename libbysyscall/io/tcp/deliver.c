@@ -97,11 +97,28 @@ static void force(struct request *request)
 	option_set(fd, SOL_TCP, TCP_NOTSENT_LOWAT, 0);
 	stream_fail(fd, 0);
 	if (is_unfinished(request)) {
-		/* The peer must not take a part for the whole. This resets the connection. */
-		sys(SYS_connect, fd, &(struct sockaddr){ .sa_family = AF_UNSPEC },
-		    sizeof(struct sockaddr));
+		/* The peer must not take a part for the whole. */
+		connection_reset(fd);
 		request->result = -ECONNRESET;
 	}
+}
+
+static void finish(struct request *request)
+{
+	if (request->kind == REQUEST_SEND && is_unfinished(request))
+		force(request);
+	if (request->result < 0 && request->result != -EAGAIN)
+		stream_fail(request->fd, request->result);
+}
+
+void stream_send_whole(int fd, const char *bytes, size_t size)
+{
+	struct request request = { fd, MSG_DONTWAIT | MSG_NOSIGNAL, REQUEST_SEND,
+				   .part = { (char *)bytes, size } };
+
+	request.result = request_run(&request);
+	finish(&request);
+	connection_push(fd);
 }
 
 void stream_deliver(struct queue *queue, struct ring *ring, const struct entry *entry,
@@ -109,10 +126,6 @@ void stream_deliver(struct queue *queue, struct ring *ring, const struct entry *
 {
 	unsigned int count = stream_submit(queue, ring, entry, end);
 
-	for (struct request *request = queue->requests; count--; request++) {
-		if (request->kind == REQUEST_SEND && is_unfinished(request))
-			force(request);
-		if (request->result < 0 && request->result != -EAGAIN)
-			stream_fail(request->fd, request->result);
-	}
+	for (struct request *request = queue->requests; count--; request++)
+		finish(request);
 }

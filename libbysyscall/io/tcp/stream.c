@@ -206,10 +206,8 @@ static void uncork(struct socket *socket, int fd)
 		counter_add(COUNTER_CORKS, 1);
 	}
 	/* Nagle would keep the last part waiting 40 ms for the first one's acknowledgement. */
-	if (stream->is_split && !option_get(fd, SOL_TCP, TCP_NODELAY)) {
-		option_set(fd, SOL_TCP, TCP_NODELAY, 1);
-		option_set(fd, SOL_TCP, TCP_NODELAY, 0);
-	}
+	if (stream->is_split)
+		connection_push(fd);
 	stream->is_split = stream->has_pushed = stream->is_unpushed = false;
 }
 

@@ -44,6 +44,8 @@ unsigned int stream_submit(struct queue *queue, struct ring *ring, const struct 
 			   const struct entry *end);
 /* Whether more output for @fd can be queued. Two requests for it could leave a gap. */
 bool stream_may_append(const struct socket *socket, int fd, const struct queue_view *view);
+/* For bytes that the program believes to have left. They leave now, or the connection fails. */
+void stream_send_whole(int fd, const char *bytes, size_t size);
 void stream_fail(int fd, long error);
 
 /* peek.c */

@@ -72,7 +72,11 @@ static int wrap_fcntl(int fd, int command, long argument)
 		event_bypassing(fd);
 		return copied(fd, NEXT(fcntl)(fd, command, argument));
 	}
-	if (command == F_SETFL)
+	if (sockets_are_tracked())
+		local_reaching(fd);
+	if (command == F_SETFL && (argument & O_ASYNC))
+		event_upsetting(fd);
+	else if (command == F_SETFL)
 		event_configuring(fd);
 	else if (command == F_SETLKW || command == F_OFD_SETLKW)
 		event_waiting();
@@ -98,7 +102,9 @@ static int wrap_ioctl(int fd, unsigned long request, void *argument)
 	unsigned int command = request;
 	int result, held;
 
-	if (command == FIONBIO || command == FIOASYNC)
+	if (command == FIOASYNC)
+		event_upsetting(fd);
+	else if (command == FIONBIO)
 		event_configuring(fd);
 	else if (command == SIOCGSTAMP_OLD || command == SIOCGSTAMPNS_OLD ||
 		 command == SIOCGSTAMP_NEW || command == SIOCGSTAMPNS_NEW)
@@ -110,6 +116,8 @@ static int wrap_ioctl(int fd, unsigned long request, void *argument)
 	held = !result && command == FIONREAD ? packets_next_size(fd) : -1;
 	if (held >= 0)
 		*(int *)argument = held;
+	else if (!result && command == FIONREAD && local_manages(fd) && sockets_are_tracked())
+		*(int *)argument = local_unread(fd);
 	return result;
 }
 WRAP(ioctl, wrap_ioctl);
@@ -127,7 +135,10 @@ static int wrap_setsockopt(int fd, int level, int name, const void *value, sockl
 		socket_put(socket);
 	if (is_served)
 		return 0;
-	event_configuring(fd);
+	if (local_tolerates_option(level, name))
+		event_configuring(fd);
+	else
+		event_upsetting(fd);
 	return NEXT(setsockopt)(fd, level, name, value, size);
 }
 WRAP(setsockopt, wrap_setsockopt);

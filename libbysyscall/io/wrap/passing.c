@@ -27,7 +27,7 @@ static void printing(long stream)
 
 static void connecting(int fd)
 {
-	event_configuring(fd);
+	event_upsetting(fd);
 	if (sockets_are_tracked())
 		socket_take_error(fd);
 }

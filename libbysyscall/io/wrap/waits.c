@@ -5,10 +5,25 @@
 
 #include "io/events.h"
 
-#define READABLE (POLLIN | POLLRDNORM)
 #define HINT_BITS 14
 
 static const struct timespec no_time;
+
+#define MILLISECONDS(timeout) \
+	((timeout) < 0 ? NULL : &(struct timespec){ (timeout) / 1000, (timeout) % 1000 * 1000000L })
+
+/* What @serve makes of the wait if it involves a link, or else @call's result. */
+#define WAIT(serve, time, signals, call, ...)                                         \
+	({                                                                            \
+		struct wait wait = { time, signals, .result = 0 };                    \
+                                                                                      \
+		links_may_wait() && serve(&wait, __VA_ARGS__) ? wait.result : (call); \
+	})
+
+static bool links_may_wait(void)
+{
+	return local_is_prepared() && sockets_are_tracked();
+}
 
 /* The descriptor that epoll probably reports with this data. A wrong one costs a peek. */
 static uint16_t *hint(uint64_t data)
@@ -35,7 +50,7 @@ static bool begin_turn(struct ready_sockets *ready, int count)
 /* epoll and poll give these bits the same values. */
 static void note_events(struct ready_sockets *ready, int fd, unsigned int events)
 {
-	if (events & (POLLERR | POLLHUP))
+	if ((events & (POLLERR | POLLHUP)) && !local_manages(fd))
 		socket_release(fd, 0);
 	else if ((events & POLLIN) && turn.is_busy && mode_is_on(MODE_BATCH))
 		peek_consider(ready, fd);
@@ -57,6 +72,7 @@ static int wrap_epoll_ctl(int epoll, int operation, int fd, struct epoll_event *
 		return result;
 	note_polled(fd);
 	packets_registered(fd, epoll, operation == EPOLL_CTL_DEL ? NULL : event);
+	local_registered(fd, epoll, operation == EPOLL_CTL_DEL ? NULL : event);
 	if (operation != EPOLL_CTL_DEL)
 		STORE(*hint(event->data.u64), fd);
 	return 0;
@@ -85,9 +101,11 @@ static int after_epoll(int epoll, struct epoll_event *events, int room, int coun
 
 static int wrap_epoll_wait(int epoll, struct epoll_event *events, int room, int timeout)
 {
-	return after_epoll(
-		epoll, events, room,
-		NEXT(epoll_wait)(epoll, events, room, before_epoll(epoll) ? 0 : timeout));
+	timeout = before_epoll(epoll) ? 0 : timeout;
+	return after_epoll(epoll, events, room,
+			   WAIT(local_epoll, MILLISECONDS(timeout), NULL,
+				NEXT(epoll_wait)(epoll, events, room, timeout), epoll, events,
+				room));
 }
 WRAP(epoll_wait, wrap_epoll_wait);
 
@@ -96,7 +114,9 @@ static int wrap_epoll_pwait(int epoll, struct epoll_event *events, int room, int
 {
 	timeout = before_epoll(epoll) ? 0 : timeout;
 	return after_epoll(epoll, events, room,
-			   NEXT(epoll_pwait)(epoll, events, room, timeout, mask));
+			   WAIT(local_epoll, MILLISECONDS(timeout), mask,
+				NEXT(epoll_pwait)(epoll, events, room, timeout, mask), epoll,
+				events, room));
 }
 WRAP(epoll_pwait, wrap_epoll_pwait);
 
@@ -106,7 +126,9 @@ static int wrap_epoll_pwait2(int epoll, struct epoll_event *events, int room,
 	__typeof__(wrap_epoll_pwait2) *libc = NEXT_ADDRESS(epoll_pwait2);
 
 	timeout = before_epoll(epoll) ? &no_time : timeout;
-	return after_epoll(epoll, events, room, libc(epoll, events, room, timeout, mask));
+	return after_epoll(epoll, events, room,
+			   WAIT(local_epoll, timeout, mask,
+				libc(epoll, events, room, timeout, mask), epoll, events, room));
 }
 WRAP(epoll_pwait2, wrap_epoll_pwait2);
 
@@ -151,8 +173,10 @@ static int after_poll(struct pollfd *fds, unsigned int count, int found)
 
 static int wrap_poll(struct pollfd *fds, nfds_t count, int timeout)
 {
+	timeout = before_poll(fds, count) ? 0 : timeout;
 	return after_poll(fds, count,
-			  NEXT(poll)(fds, count, before_poll(fds, count) ? 0 : timeout));
+			  WAIT(local_poll, MILLISECONDS(timeout), NULL,
+			       NEXT(poll)(fds, count, timeout), fds, count));
 }
 WRAP(poll, wrap_poll);
 
@@ -160,7 +184,9 @@ static int wrap_ppoll(struct pollfd *fds, nfds_t count, const struct timespec *t
 		      const sigset_t *mask)
 {
 	timeout = before_poll(fds, count) ? &no_time : timeout;
-	return after_poll(fds, count, NEXT(ppoll)(fds, count, timeout, mask));
+	return after_poll(fds, count,
+			  WAIT(local_poll, timeout, mask, NEXT(ppoll)(fds, count, timeout, mask),
+			       fds, count));
 }
 WRAP(ppoll, wrap_ppoll);
 
@@ -182,10 +208,6 @@ static int wrap_ppoll_checked(struct pollfd *fds, nfds_t count, const struct tim
 					    : libc(fds, count, timeout, mask, room);
 }
 WRAP(__ppoll_chk, wrap_ppoll_checked);
-
-/* Not FD_ISSET(), since sets may be longer than FD_SETSIZE. */
-#define WORD_OF(set, fd) ((unsigned long *)(set))[(fd) / 64]
-#define BIT_OF(fd) (1UL << (fd) % 64)
 
 /* Finds what is held before the call overwrites the set. Limits may be far beyond their sets. */
 static bool before_select(int limit, fd_set *reads, struct ready_sockets *held)
@@ -220,6 +242,28 @@ static int after_select(int limit, fd_set *reads, struct ready_sockets *ready, i
 	return found;
 }
 
+/* select() takes any number of microseconds, and gives back the time that was left. */
+static int select_by_timeval(int limit, fd_set *sets[3], struct timeval *timeout)
+{
+	struct timespec time = { 0 };
+	struct wait wait = { timeout ? &time : NULL, .result = 0 };
+	const bool is_usual =
+		links_may_wait() && (!timeout || (memory_is_writable(timeout, sizeof(*timeout)) &&
+						  timeout->tv_sec >= 0 && timeout->tv_usec >= 0));
+
+	if (is_usual && timeout)
+		time = (struct timespec){ (time_t)((uint64_t)timeout->tv_sec +
+						   timeout->tv_usec / 1000000),
+					  timeout->tv_usec % 1000000 * 1000 };
+	if (!is_usual || !local_select(&wait, limit, sets))
+		return NEXT(select)(limit, sets[0], sets[1], sets[2], timeout);
+	if (timeout) {
+		time = wait_time_left(&wait);
+		*timeout = (struct timeval){ time.tv_sec, time.tv_nsec / 1000 };
+	}
+	return wait.result;
+}
+
 static int wrap_select(int limit, fd_set *reads, fd_set *writes, fd_set *errors,
 		       struct timeval *timeout)
 {
@@ -227,8 +271,9 @@ static int wrap_select(int limit, fd_set *reads, fd_set *writes, fd_set *errors,
 	struct timeval none = { 0 };
 
 	timeout = before_select(limit, reads, &ready) ? &none : timeout;
-	return after_select(limit, reads, &ready,
-			    NEXT(select)(limit, reads, writes, errors, timeout));
+	return after_select(
+		limit, reads, &ready,
+		select_by_timeval(limit, (fd_set *[]){ reads, writes, errors }, timeout));
 }
 WRAP(select, wrap_select);
 
@@ -239,7 +284,9 @@ static int wrap_pselect(int limit, fd_set *reads, fd_set *writes, fd_set *errors
 
 	timeout = before_select(limit, reads, &ready) ? &no_time : timeout;
 	return after_select(limit, reads, &ready,
-			    NEXT(pselect)(limit, reads, writes, errors, timeout, mask));
+			    WAIT(local_select, timeout, mask,
+				 NEXT(pselect)(limit, reads, writes, errors, timeout, mask), limit,
+				 (fd_set *[]){ reads, writes, errors }));
 }
 WRAP(pselect, wrap_pselect);
 

@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: MIT
+/* Which sockets are worth a link, and can have one. */
+#include <fcntl.h>
+#include <netinet/tcp.h>
+
+#include "internal.h"
+
+/* In milliseconds. A slower connection would not repay the flusher's ticks. */
+#define HOT_TIME 125
+#define SEARCH_INTERVAL 1000
+/* The peer gets hot at about the time that we do. */
+#define PROMPT_SEARCHES 3
+
+static const char *why_not_ours(int fd)
+{
+	if (!(socket_state(fd) & SOCKET_OWN) && children_inherit_alone(fd))
+		socket_release(fd, SOCKET_OWN | SOCKET_STREAM);
+	if (!(socket_state(fd) & SOCKET_OWN))
+		return "the socket was inherited, and another process may hold it";
+	if (socket_state(fd) & SOCKET_SHARED)
+		return "the socket was open when it ran another program";
+	if ((socket_state(fd) & SOCKET_FORKED) && children_may_hold_sockets())
+		return "a forked child may hold the socket";
+	return NULL;
+}
+
+/* The send buffer must be sure to take a whole lane back. */
+static const char *why_unfit(int fd)
+{
+	if (has_awkward_option(fd, SOL_TCP) || (sys(SYS_fcntl, fd, F_GETFL) & O_ASYNC) ||
+	    option_get(fd, SOL_SOCKET, SO_SNDBUF) < (int)(2 * LANE_BYTES))
+		return "the socket has an option that the mode would upset; see modes.md";
+	if (!endpoint_is_followed(fd))
+		return "its epoll set is one-shot, nested or shared, or it is in two";
+	return NULL;
+}
+
+static const char *why_not(int fd)
+{
+	const char *why;
+
+	if (option_get(fd, SOL_SOCKET, SO_PROTOCOL) != IPPROTO_TCP ||
+	    option_get(fd, SOL_SOCKET, SO_TYPE) != SOCK_STREAM) {
+		STORE(endpoint_at(fd)->is_unfollowed, true);
+		return "the mode does not serve the socket's protocol";
+	}
+	why = why_not_ours(fd) ?: why_unfit(fd);
+	return why ?: meeting_find_peer(fd);
+}
+
+bool local_look(struct socket *socket, int fd)
+{
+	struct endpoint *endpoint = endpoint_at(fd);
+	const uint32_t now = read_clock(CLOCK_MONOTONIC) / MILLISECOND;
+	const uint32_t elapsed = now - endpoint->looked_at;
+	struct deferral deferral;
+
+	STORE(socket->calls_since_look, 0);
+	endpoint->looked_at = now;
+	endpoint->wait -= elapsed < endpoint->wait ? elapsed : endpoint->wait;
+	if (endpoint->wait || (elapsed > HOT_TIME && !CHECKED) || LOAD(endpoint->link) ||
+	    (LOAD(endpoint->is_unfollowed) && LOAD(endpoint->reason)) || is_paused() ||
+	    flusher_is_paused() || flusher_is_resting())
+		return false;
+	if (endpoint->searches < PROMPT_SEARCHES)
+		endpoint->searches++;
+	else
+		endpoint->wait = SEARCH_INTERVAL;
+	if (!modes_check_seccomp())
+		return false;
+	deferral_begin(&deferral);
+	STORE(endpoint->reason, why_not(fd));
+	deferral_end(&deferral);
+	return !LOAD(endpoint->reason);
+}
+
+const char *local_reason(int fd)
+{
+	const char *why = LOAD(endpoint_at(fd)->reason);
+
+	if (socket_state(fd) & SOCKET_PLAIN)
+		return socket_reason(fd);
+	return why ?: "its connections are short or quiet" MORE_LOAD;
+}

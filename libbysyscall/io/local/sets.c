@@ -1,0 +1,241 @@
+// SPDX-License-Identifier: MIT
+/*
+ * epoll. We never change the program's sets. We note what is in them, and add the events of the
+ * lanes to the kernel's. A socket whose set could be waited on in any other way gets no link.
+ */
+#include "internal.h"
+
+/* After so many a link is armed and forgotten, so that a turn costs only for its busy sockets. */
+#define MOST_EMPTY_TURNS 128
+
+/* The set that @fd is in, or -1. */
+static int set_of(int fd)
+{
+	const struct endpoint *endpoint = endpoint_at(fd);
+
+	return endpoint->is_registered &&
+			       endpoint_at(endpoint->set)->generation == endpoint->set_generation
+		       ? endpoint->set
+		       : -1;
+}
+
+/* A TLS address, which names the thread even if it has no loop. */
+#define THIS_THREAD ((const void *)&own_loop)
+
+bool endpoint_is_followed(int fd)
+{
+	const struct endpoint *endpoint = endpoint_at(fd), *set = endpoint_find(set_of(fd));
+
+	return !LOAD(endpoint->is_unfollowed) &&
+	       (!set || (!(endpoint->event.events & EPOLLONESHOT) && !LOAD(set->is_unfollowed) &&
+			 !(socket_state(endpoint->set) & SOCKET_PLAIN) &&
+			 (LOAD(set->waiter) ?: THIS_THREAD) == THIS_THREAD));
+}
+
+/* Those of other threads, or with @hub NULL, all. */
+static void release_members(int set, const struct hub *hub)
+{
+	for (int i = 0; i < LOAD(locals->link_limit); i++) {
+		const struct hub *owner = LOAD(locals->links[i].hub);
+		const int fd = LOAD(locals->links[i].fd);
+
+		if (owner && owner != hub && set_of(fd) == set)
+			local_release(fd);
+	}
+}
+
+void local_bypassing(int fd)
+{
+	struct endpoint *set = endpoint_find(fd);
+
+	if (set && LOAD(set->is_set) &&
+	    !__atomic_exchange_n(&set->is_unfollowed, true, __ATOMIC_SEQ_CST))
+		release_members(fd, NULL);
+}
+
+void local_registered(int fd, int set, const struct epoll_event *event)
+{
+	struct endpoint *endpoint = endpoint_find(fd);
+	struct hold hold;
+	struct link *link;
+
+	if (!endpoint)
+		return;
+	local_bypassing(fd);
+	link = link_enter(&hold, fd);
+	if (!endpoint_find(set) || (set_of(fd) >= 0 && set_of(fd) != set)) {
+		STORE(endpoint->is_unfollowed, true);
+	} else {
+		struct endpoint *holder = endpoint_at(set);
+
+		STORE(holder->is_set, true);
+		/* It was put in another set while it was still empty. */
+		if (holder->is_registered)
+			STORE(holder->is_unfollowed, true);
+		endpoint->is_registered = event;
+		endpoint->set = set;
+		endpoint->set_generation = holder->generation;
+		endpoint->event = event ? *event : endpoint->event;
+	}
+	if (!link)
+		return;
+	/* As for the kernel, what is there already is an edge. */
+	if (link_is_joined(link)) {
+		link->reported_head = lane_unread(link->in).tail;
+		link_make_recent(link);
+	}
+	hub_leave(&hold);
+	if (hold.hub != hub_own() || !endpoint_is_followed(fd))
+		local_release(fd);
+}
+
+static bool is_wanted(const struct link *link, int set)
+{
+	return set_of(link->fd) == set && (endpoint_at(link->fd)->event.events & READABLE);
+}
+
+static bool has_event(const struct link *link, int set)
+{
+	const struct run run = lane_unread(link->in);
+
+	return run.size && is_wanted(link, set) &&
+	       (!(endpoint_at(link->fd)->event.events & EPOLLET) ||
+		run.tail + run.size != link->reported_head);
+}
+
+/* Returns false if a link has an event. */
+static bool arm_members(struct hub *hub, int set)
+{
+	struct hold hold;
+	bool are_quiet = true;
+
+	hub_enter(&hold, hub);
+	for (unsigned int i = 0; i < hub->recent_count && are_quiet; i++)
+		are_quiet = !has_event(hub->recent[i], set);
+	for (unsigned int i = 0; i < hub->recent_count && are_quiet; i++)
+		if (is_wanted(hub->recent[i], set))
+			are_quiet = link_arm(hub->recent[i]) || !has_event(hub->recent[i], set);
+	hub_leave(&hold);
+	return are_quiet;
+}
+
+/* An edge reports all that is true of the socket. A level's has come from the kernel already. */
+static uint32_t other_events(const struct link *link, uint32_t wanted)
+{
+	struct pollfd entry = { link->fd, (short)(wanted & (WRITABLE | POLLRDHUP)), 0 };
+
+	if (!(wanted & EPOLLET) || !(wanted & WRITABLE))
+		return 0;
+	if (link->out.is_open)
+		return wanted & WRITABLE;
+	sys(SYS_ppoll, &entry, 1, &(struct timespec){ 0 }, NULL, 0);
+	return entry.revents;
+}
+
+struct results {
+	struct epoll_event *events;
+	int from_kernel, count, room;
+};
+
+static void report(struct link *link, int set, struct results *results)
+{
+	const struct epoll_event wanted = endpoint_at(link->fd)->event;
+	struct epoll_event *event = results->events;
+	struct run run;
+
+	while (event < results->events + results->from_kernel && event->data.u64 != wanted.data.u64)
+		event++;
+	if (event == results->events + results->from_kernel) {
+		event = results->events + results->count;
+		if (!has_event(link, set) || results->count == results->room)
+			return;
+		*event = (struct epoll_event){ other_events(link, wanted.events), wanted.data };
+		results->count++;
+	}
+	event->events |= wanted.events & READABLE;
+	run = lane_unread(link->in);
+	link->reported_head = run.tail + run.size;
+	link_promise(link);
+}
+
+static void forget_quiet_links(struct hub *hub)
+{
+	for (unsigned int i = hub->recent_count; i--;) {
+		struct link *link = hub->recent[i];
+
+		if (link->empty_turns > MOST_EMPTY_TURNS && link_arm(link)) {
+			link->is_recent = false;
+			hub->recent[i] = hub->recent[--hub->recent_count];
+		}
+	}
+}
+
+/* Where there is not room for all, the next turn begins with those that were left out. */
+static void add_events(struct hub *hub, int set, bool may_have_rung, struct results *results)
+{
+	const unsigned int first = hub->next_to_report;
+	struct hold hold;
+
+	hub_enter(&hold, hub);
+	if (may_have_rung)
+		hub_answer_bells(hub);
+	for (unsigned int i = 0; i < hub->recent_count; i++) {
+		const unsigned int at = (first + i) % hub->recent_count;
+		struct link *link = hub->recent[at];
+
+		link_make_recent(link);
+		link->empty_turns = lane_unread(link->in).size ? 0 : link->empty_turns + 1;
+		if (link->empty_turns || !is_wanted(link, set))
+			continue;
+		if (results->count < results->room)
+			hub->next_to_report = at + 1;
+		report(link, set, results);
+	}
+	forget_quiet_links(hub);
+	hub_leave(&hold);
+}
+
+static void note_waiter(int set)
+{
+	struct endpoint *endpoint = endpoint_at(set);
+	const void *before = LOAD(endpoint->waiter);
+
+	if (likely(before == THIS_THREAD || LOAD(endpoint->is_unfollowed)))
+		return;
+	STORE(endpoint->is_set, true);
+	if (__atomic_exchange_n(&endpoint->waiter, THIS_THREAD, __ATOMIC_SEQ_CST))
+		local_bypassing(set);
+	else
+		release_members(set, hub_own());
+}
+
+bool local_epoll(struct wait *wait, int set, struct epoll_event *events, int room)
+{
+	struct results results = { events, 0, 0, room };
+	struct hub *hub;
+
+	if (!endpoint_find(set))
+		return false;
+	note_waiter(set);
+	hub = hub_own();
+	if (!hub || !LOAD(hub->joined) || LOAD(endpoint_at(set)->is_unfollowed) || room <= 0 ||
+	    !wait_is_valid(wait) ||
+	    !memory_is_writable(events, (room < MOST_LINKS ? room : MOST_LINKS) * sizeof(*events)))
+		return false;
+	results.room = room < MOST_LINKS ? room : MOST_LINKS;
+	do {
+		struct pollfd fds[2] = { { set, POLLIN, POLLIN } };
+
+		if (!wait_may_sleep(wait) || !arm_members(hub, set))
+			fds[1].revents = (short)(LOAD(hub->joined) > LOAD(hub->recent_count));
+		else if ((wait->result = wait_for_bell(wait, hub, fds, 1)) < 0)
+			return true;
+		wait->result = fds[0].revents ? NEXT(epoll_wait)(set, events, results.room, 0) : 0;
+		if (wait->result < 0)
+			return true;
+		results.count = results.from_kernel = wait->result;
+		add_events(hub, set, fds[1].revents, &results);
+	} while (!results.count && wait_may_sleep(wait));
+	wait->result = results.count;
+	return true;
+}

@@ -1,0 +1,291 @@
+// SPDX-License-Identifier: MIT
+/* The calls on a socket that has a link. */
+#include <fcntl.h>
+#include <netinet/tcp.h>
+
+#include "internal.h"
+#include "io/tcp/tcp.h"
+
+#define SERVED_SEND_FLAGS (MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE)
+#define SERVED_RECEIVE_FLAGS (MSG_DONTWAIT | MSG_NOSIGNAL | MSG_CMSG_CLOEXEC | MSG_TRUNC | MSG_PEEK)
+
+/* Beside a link, a call that moves bytes through the kernel takes two more syscalls. */
+#define MOST_CREDIT 1024
+#define COST_OF_A_MISS 2
+
+/* More than one in a signal handler, whose interrupted call may be on its way to the kernel. */
+#define CALLS_UNDER_WAY(socket) (*MODE_STATE(socket, unsigned int))
+
+bool local_start(struct socket *socket, int fd)
+{
+	const char *why = "it has as many links as it may";
+	struct hold hold;
+	struct link *link;
+
+	(void)socket;
+	hub_enter(&hold, hub_own());
+	link = link_create(hold.hub, fd);
+	if (link && (why = meeting_begin(link)))
+		link_give_up(link, why);
+	hub_leave(&hold);
+	STORE(endpoint_at(fd)->reason, why ?: "it is meeting the other end" MORE_LOAD);
+	/* After the link exists: a flusher that stops later than this will end it. */
+	if (!why && !flusher_is_running())
+		turn_start_flusher();
+	if (!why && !flusher_is_running())
+		local_end(fd);
+	return LOAD(endpoint_at(fd)->link);
+}
+
+/* Returns the link, entered, if it has lanes. */
+static struct link *begin_call(struct hold *hold, struct socket *socket, int fd)
+{
+	struct link *link;
+	const char *why;
+
+	if (flusher_is_due())
+		turn_renew_flusher();
+	link = link_enter(hold, fd);
+	if (!link) {
+		socket_release(fd, 0);
+		return NULL;
+	}
+	CALLS_UNDER_WAY(socket)++;
+	link->calls++;
+	if (likely(link_is_joined(link)))
+		return link;
+	why = meeting_step(link);
+	if (why)
+		link_end(link, why);
+	hub_leave(hold);
+	return NULL;
+}
+
+static void end_call(struct hold *hold, struct link *link)
+{
+	if (link->is_ended || __atomic_load_n(&link->out.lane->is_ended, __ATOMIC_SEQ_CST))
+		link_end(link, PEER_LEFT);
+	else if (link->credit < 0)
+		link_give_up(link, "its messages are too long, or too steady, to gain");
+	hub_leave(hold);
+}
+
+void local_transferred(int fd)
+{
+	struct socket *socket = local_manages(fd) ? socket_find(fd) : NULL;
+
+	if (socket && socket_is_ours(socket) && CALLS_UNDER_WAY(socket))
+		CALLS_UNDER_WAY(socket)--;
+}
+
+static void note_served(struct link *link, enum counter counter)
+{
+	link->credit += link->credit < MOST_CREDIT;
+	counter_add(counter, 1);
+}
+
+static void note_missed(struct link *link, enum counter counter)
+{
+	link->credit -= COST_OF_A_MISS;
+	counter_explain(counter, "some of its messages are too long, or are read late");
+}
+
+static bool write_lane(struct link *link, struct socket *socket, struct transfer *transfer)
+{
+	char *room;
+
+	if (link->is_ended || LOAD(link->out.lane->is_ended) || LOAD(socket->error) ||
+	    (!link->out.is_open && (transfer->size > LANE_BYTES || CALLS_UNDER_WAY(socket) > 1 ||
+				    !outlet_open(&link->out, link->fd))))
+		return false;
+	room = outlet_reserve(&link->out, transfer->size);
+	if (!room || !transfer_gather(transfer, room))
+		return false;
+	if (outlet_commit(&link->out, transfer->size))
+		link_ring(link);
+	transfer->result = (long)transfer->size;
+	if (transfer->is_from_file)
+		*transfer->offset += transfer->result;
+	return true;
+}
+
+static bool local_send(struct socket *socket, struct transfer *transfer)
+{
+	struct hold hold;
+	struct link *link;
+	bool is_served;
+
+	turn_flush();
+	link = begin_call(&hold, socket, transfer->fd);
+	if (!link)
+		return false;
+	is_served = transfer->size && !(transfer->flags & ~SERVED_SEND_FLAGS) &&
+		    !transfer->message.msg_name && !transfer->message.msg_controllen &&
+		    write_lane(link, socket, transfer);
+	if (is_served) {
+		note_served(link, COUNTER_LOCAL_WRITES);
+	} else {
+		link_take_back(link);
+		note_missed(link, COUNTER_LOCAL_WRITES);
+	}
+	end_call(&hold, link);
+	return is_served;
+}
+
+static bool would_block(struct link *link, const struct transfer *transfer)
+{
+	struct timeval timeout = { 0 };
+
+	if (transfer->flags & MSG_DONTWAIT)
+		return false;
+	if (link->has_settings)
+		return link->is_blocking;
+	link->has_settings = true;
+	link->is_blocking = !(sys(SYS_fcntl, link->fd, F_GETFL) & O_NONBLOCK);
+	if (link->is_blocking)
+		sys(SYS_getsockopt, link->fd, SOL_SOCKET, SO_RCVTIMEO, &timeout,
+		    &(socklen_t){ sizeof(timeout) });
+	link->receive_timeout = (struct timespec){ timeout.tv_sec, timeout.tv_usec * MICROSECOND };
+	return link->is_blocking;
+}
+
+enum outcome {
+	DONE,
+	UNSERVED,
+	OVERDUE, /* what we promised has left the lane, and has yet to reach the socket */
+};
+
+static void note_input(struct link *link, size_t size)
+{
+	link->promised -= size < link->promised ? size : link->promised;
+}
+
+/* Returns false if the lane has bytes after all. */
+static bool read_socket(struct link *link, struct transfer *transfer)
+{
+	const long result = transfer->result = transfer_receive(transfer, MSG_DONTWAIT);
+
+	if (result > 0 && !(transfer->flags & MSG_PEEK)) {
+		lane_invite(link->in, link->fd);
+		note_input(link, result);
+		note_missed(link, COUNTER_LOCAL_READS);
+	} else if (result <= 0 && result != -EAGAIN && result != -EFAULT) {
+		if (lane_outlives_socket(link->in)) {
+			stream_fail(link->fd, result);
+			return false;
+		}
+		link->promised = 0;
+		link_take_back(link);
+		STORE(link->out.lane->is_ended, true);
+	}
+	return true;
+}
+
+/* A peer could change what was peeked at, so that has to come from the kernel. */
+static enum outcome read_link(struct link *link, struct transfer *transfer)
+{
+	struct run run;
+
+	/* A second try follows a taking back, and a third the end of the socket. */
+	for (int tries = 0; tries < 3; tries++) {
+		run = lane_unread(link->in);
+		if (!run.size || run.state != LANE_OPEN) {
+			if (run.state == LANE_OPEN && !link->promised && !transfer->is_readable &&
+			    would_block(link, transfer))
+				break;
+			if (!read_socket(link, transfer))
+				continue;
+			if (transfer->result != -EAGAIN)
+				return DONE;
+			break;
+		}
+		run.size = run.size < transfer->size ? run.size : transfer->size;
+		if ((transfer->flags & MSG_PEEK) ||
+		    (!(transfer->flags & MSG_TRUNC) &&
+		     !transfer_scatter(transfer, lane_bytes(link->in, run), run.size)))
+			return UNSERVED;
+		if (lane_consume(link->in, run, run.size)) {
+			transfer->message.msg_namelen = 0;
+			transfer->message.msg_flags = transfer->flags & MSG_CMSG_CLOEXEC;
+			transfer->result = run.size;
+			note_input(link, run.size);
+			note_served(link, COUNTER_LOCAL_READS);
+			return DONE;
+		}
+	}
+	transfer->result = would_block(link, transfer) ? MUST_WAIT : -EAGAIN;
+	if (link->promised || (run.size && transfer->result == -EAGAIN))
+		return OVERDUE;
+	/* Only a handler that we have wrapped tells us whether to restart. */
+	return transfer->result == MUST_WAIT && !signals_are_wrapped() ? UNSERVED : DONE;
+}
+
+static bool local_receive(struct socket *socket, struct transfer *transfer)
+{
+	const bool is_usual = !(transfer->flags & ~SERVED_RECEIVE_FLAGS) &&
+			      !transfer->message.msg_controllen && transfer->size - 1 < INT32_MAX;
+	enum outcome outcome = UNSERVED;
+	struct hold hold;
+	struct link *link = is_usual ? begin_call(&hold, socket, transfer->fd) : NULL;
+
+	if (is_usual && !link)
+		return false;
+	while (link) {
+		outcome = read_link(link, transfer);
+		end_call(&hold, link);
+		if (outcome != OVERDUE)
+			break;
+		if (link_be_patient(transfer->fd)) {
+			link = link_enter(&hold, transfer->fd);
+			continue;
+		}
+		/* A program that was told of input does not expect to block. */
+		if (transfer->result == MUST_WAIT)
+			connection_reset(transfer->fd);
+		socket_leave(transfer->fd, WHY_FAILED);
+		break;
+	}
+	if (outcome == UNSERVED)
+		socket_leave(transfer->fd, WHY_UNUSUAL_CALL);
+	return outcome == DONE;
+}
+
+const struct socket_type local_type = { local_send, local_receive, link_release };
+
+bool local_configuring(int fd)
+{
+	struct hold hold;
+	struct link *link =
+		local_manages(fd) && socket_is_ours(socket_find(fd)) ? link_enter(&hold, fd) : NULL;
+
+	if (link) {
+		link->has_settings = false;
+		hub_leave(&hold);
+	}
+	return link;
+}
+
+bool local_tolerates_option(int level, int name)
+{
+	if (level == SOL_SOCKET)
+		return name == SO_RCVTIMEO || name == SO_SNDTIMEO || name == SO_KEEPALIVE;
+	return level == SOL_TCP &&
+	       (name == TCP_NODELAY || name == TCP_CORK || name == TCP_QUICKACK);
+}
+
+/* The lane comes first, since bytes move only from there to the kernel. */
+int local_unread(int fd)
+{
+	struct hold hold;
+	struct link *link = link_enter(&hold, fd);
+	uint32_t promised = 0, queued;
+
+	if (link && link_is_joined(link)) {
+		link_promise(link);
+		promised = link->promised;
+	}
+	if (link)
+		hub_leave(&hold);
+	queued = queued_input(fd);
+	return (int)(queued > promised ? queued : promised);
+}
