@@ -37,6 +37,7 @@
 #define I_CTIME_QUERIED (1U << 31)
 #define S_IFSOCK 0140000
 #define AF_UNIX 1
+#define AF_INET 2
 #define SOCK_STREAM 1
 #define IPPROTO_TCP 6
 #define TCP_CORK 3
@@ -306,7 +307,15 @@ struct vm_area_struct {
 
 struct sock {
 	struct sock_common {
+		__u32 skc_daddr, skc_rcv_saddr;
+		__u16 skc_dport, skc_num;
 		unsigned short skc_family;
+		struct {
+			struct net *net;
+		} skc_net;
+		struct in6_addr {
+			char unread;
+		} skc_v6_daddr, skc_v6_rcv_saddr;
 	} __sk_common;
 	struct pid *sk_peer_pid;
 	const struct cred *sk_peer_cred;
@@ -366,6 +375,7 @@ struct task_struct {
 	__u64 start_time;
 	struct mm_struct *mm;
 	struct task_struct *real_parent, *group_leader;
+	char comm[16];
 	struct pid *thread_pid;
 	struct list_head thread_node;
 	const struct cred *cred;

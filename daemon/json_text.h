@@ -48,6 +48,15 @@ static inline double json_number(json_object *object, const char *key)
 	return json_object_get_double(json_object_object_get(object, key));
 }
 
+/* For json_object_array_sort(), which gives pointers to the items. */
+static inline int json_compare_descending(const void *a, const void *b, const char *key)
+{
+	double first = json_number(*(json_object *const *)a, key);
+	double second = json_number(*(json_object *const *)b, key);
+
+	return (first < second) - (first > second);
+}
+
 static inline void json_print(FILE *out, json_object *object)
 {
 	const int style =

@@ -60,6 +60,7 @@ enum kind {
 	KIND_DATAGRAM_READ,
 	KIND_DATAGRAM_WRITE,
 	KIND_DATAGRAM_REPEAT, /* a write to the same peer as the last, with no sleep between */
+	KIND_LOCAL,	      /* to the local mode's estimate, any transfer that it would serve */
 	KIND_COUNT
 };
 
@@ -90,7 +91,14 @@ struct site_key {
 	__u64 address;
 	__u64 filter; /* the thread's newest seccomp filter, or 0 */
 	__u32 number;
-	__u16 kind, obstacles;
+	__u8 kind, is_local;
+	__u16 obstacles;
+};
+
+/* A process at the other end of hot local connections. */
+struct peer {
+	__u64 reads;
+	char name[16];
 };
 
 /* The length is 0 if the kernel has not kept the code. */

@@ -39,7 +39,7 @@ struct followed {
 	__u64 address, sorting_time;
 	struct origin origin;
 	__u32 number, kind, obstacles, last_written;
-	bool awaits_exec, is_close, has_slept, is_in_quiet_turn;
+	bool awaits_exec, is_close, has_slept, is_in_quiet_turn, is_local;
 };
 
 struct {
@@ -123,6 +123,7 @@ int visit_task(struct bpf_iter__task *iterator)
 		return 0;
 	}
 	obstacles_note_our_root();
+	connections_note_our_pid_ns();
 	pid_ns_of(bpf_get_current_task_btf(), &ours);
 	for (int depth = 0; depth < DEEPEST_TREE; depth++, ancestor = ancestor->real_parent) {
 		if (process_id(ancestor, &ours) != wanted_pid)
@@ -266,6 +267,7 @@ static enum kind socket_kind(struct followed *state, const struct file *file, en
 				       syscall_argument(regs, 2) == TCP_CORK
 			       ? KIND_CORK
 			       : KIND_OTHER;
+	state->is_local = connections_count(file);
 	if (family == FAMILY_SENDFILE)
 		return follows_write ? KIND_BODY : KIND_OTHER;
 	if (state->is_in_quiet_turn || !(BPF_CORE_READ(file, f_flags) & O_NONBLOCK))
@@ -351,6 +353,7 @@ int BPF_PROG(on_entry, struct pt_regs *regs, long number)
 	state->since = bpf_ktime_get_ns();
 	state->is_close = state->since - state->last_return < CLOSE_NANOSECONDS + overhead;
 	state->obstacles = 0;
+	state->is_local = false;
 	state->kind = kind_of(state, task, regs);
 	/* The call that we have calibrated with has no file or path to examine. */
 	if (families[state->number % PROFILED_NUMBERS] >= FAMILY_PREAD) {
@@ -382,6 +385,8 @@ static void count_site(struct task_struct *task, const struct followed *state,
 				.filter = newest_filter(task),
 				.number = state->number,
 				.kind = kind_after(state, result),
+				.is_local =
+					state->is_local && result > 0 && result <= SMALL_TRANSFER,
 				.obstacles =
 					state->obstacles | obstacles_of(task, &state->origin) };
 	struct totals *site = bpf_map_lookup_elem(&sites, &key);

@@ -24,4 +24,8 @@ __hidden __u32 reads_count(const struct task_struct *task, const struct file *fi
 			   const struct pt_regs *regs);
 __hidden int reads_forget(const struct task_struct *task, __u32 fd);
 
+/* connections.bpf.c. The second returns whether the local mode would serve this transfer. */
+__hidden int connections_note_our_pid_ns(void);
+__hidden bool connections_count(const struct file *file);
+
 #endif

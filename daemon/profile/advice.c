@@ -43,6 +43,9 @@ static const struct mode {
 	  NEED_SOCKETS | NEED_FLUSHER | NEED_RING },
 	{ "udp", "datagram writes", "a kill loses one turn's datagrams", estimate_udp, MODE_UDP,
 	  STOPS_QUEUES, NEED_SOCKETS | NEED_FLUSHER | NEED_DATAGRAMS },
+	{ "local", "reads and writes of hot local connections",
+	  "each local peer needs the mode too", estimate_local, MODE_LOCAL, STOPS_QUEUES,
+	  NEED_SOCKETS | NEED_FLUSHER | NEED_LOCAL },
 };
 
 struct candidate {
@@ -69,13 +72,18 @@ static struct cost saving_despite(const struct candidate *candidate, unsigned in
 
 	for (const struct call_class *class = profile->classes;
 	     class < profile->classes + profile->class_count; class ++) {
+		const enum kind kind =
+			class->is_local && candidate->mode->estimate == estimate_local
+				? KIND_LOCAL
+				: class->kind;
+
 		/* --raw is only for what the simpler preload cannot reach. */
 		if ((obstacles_to(candidate, class) & obstacles) ||
 		    (candidate->mode->estimate == estimate_raw &&
 		     !(class->obstacles & OBSTACLE_NO_LIBC)))
 			continue;
-		kinds[class->kind].calls += class->calls;
-		kinds[class->kind].nanoseconds += class->nanoseconds;
+		kinds[kind].calls += class->calls;
+		kinds[kind].nanoseconds += class->nanoseconds;
 	}
 	return candidate->mode->estimate(profile, kinds);
 }
@@ -151,10 +159,7 @@ static bool is_idle(const struct profile *profile, const struct target *target)
 
 static int best_first(const void *a, const void *b)
 {
-	double first = json_number(*(json_object *const *)a, "cpu_share");
-	double second = json_number(*(json_object *const *)b, "cpu_share");
-
-	return (first < second) - (first > second);
+	return json_compare_descending(a, b, "cpu_share");
 }
 
 void advice_add(json_object *report, const struct profile *profile, const struct target *target)

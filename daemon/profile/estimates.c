@@ -26,6 +26,8 @@
 #define MERGED_WRITE_SAVING 0.45
 #define FOLDED_BODY_SAVING 0.35
 #define SEGMENTED_SAVING 0.7
+/* A wake-up remains of a local transfer, unless its peer is busy. */
+#define LOCAL_SAVING 0.7
 
 /*
  * Writes that leave together find the kernel's code in the caches, and their peer already awake.
@@ -140,5 +142,13 @@ struct cost estimate_udp(const struct profile *profile, const struct cost kinds[
 		    -profile->null_cost * BATCHED_ENTRY_SAVING);
 		add(&saving, kinds[KIND_DATAGRAM_REPEAT], SEGMENTED_SAVING, 0);
 	}
+	return saving;
+}
+
+struct cost estimate_local(const struct profile *profile, const struct cost kinds[KIND_COUNT])
+{
+	struct cost saving = { 0, 0 };
+
+	add(&saving, kinds[KIND_LOCAL], LOCAL_SAVING, -aftermath(profile));
 	return saving;
 }

@@ -12,6 +12,6 @@ struct cost {
 typedef struct cost estimator(const struct profile *profile, const struct cost kinds[KIND_COUNT]);
 
 estimator estimate_preload, estimate_raw, estimate_read, estimate_paths, estimate_coalesce,
-	estimate_batch, estimate_udp;
+	estimate_batch, estimate_udp, estimate_local;
 
 #endif

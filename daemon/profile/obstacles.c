@@ -142,10 +142,11 @@ void obstacles_find(struct profile *profile, const struct target *target, int fi
 					    .obstacles =
 						    (site->key.obstacles | everywhere) & ~nowhere,
 					    .is_filtered = site->key.filter,
+					    .is_local = site->key.is_local,
 					    .calls = (double)site->totals.count,
 					    .nanoseconds = true_cost(profile, &site->totals) };
 
-		if (class.kind == KIND_OTHER)
+		if (class.kind == KIND_OTHER && !class.is_local)
 			continue;
 		class.refused = refused_by(filter_map, site->key.filter);
 		class.obstacles |= site_is_preloadable(site) ? 0 : OBSTACLE_NO_LIBC;

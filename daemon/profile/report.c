@@ -27,10 +27,7 @@ static json_object *add_row(json_object *list, const struct profile *profile, in
 
 static int dearest_first(const void *a, const void *b)
 {
-	double first = json_number(*(json_object *const *)a, "cpu_seconds");
-	double second = json_number(*(json_object *const *)b, "cpu_seconds");
-
-	return (first < second) - (first > second);
+	return json_compare_descending(a, b, "cpu_seconds");
 }
 
 static json_object *gather(const struct profile *profile, const struct target *target)
@@ -65,6 +62,7 @@ static json_object *gather(const struct profile *profile, const struct target *t
 	json_add(list, "tasks", json_object_new_uint64(profile->lost_tasks));
 	json_add(list, "calls_without_site", json_object_new_uint64(profile->lost_calls));
 	json_add(list, "samples", json_object_new_uint64(profile->lost_samples));
+	json_add(report, "local_peers", profile->peers);
 	advice_add(report, profile, target);
 	return report;
 }
@@ -99,6 +97,18 @@ static void print_rows(FILE *out, json_object *list, const char *title)
 			print_place(out, caller);
 		}
 		fputc('\n', out);
+	}
+}
+
+static void print_peers(FILE *out, json_object *list)
+{
+	if (json_object_array_length(list))
+		fprintf(out, "\n%-18s %12s %12s\n", "LOCAL PEER", "PID", "ITS READS");
+	for (size_t i = 0; i < json_object_array_length(list) && i < ROWS_PRINTED; i++) {
+		json_object *row = json_object_array_get_idx(list, i);
+
+		fprintf(out, "%-18s %12s %12s\n", json_string(row, "name"), json_string(row, "pid"),
+			json_string(row, "reads"));
 	}
 }
 
@@ -167,6 +177,7 @@ void report_print(FILE *out, const struct profile *profile, const struct target 
 		print_rows(out, json_object_object_get(report, "sites"), "CALL SITE");
 		fprintf(out, "* most of its calls come within %d us of the thread's last syscall\n",
 			CLOSE_NANOSECONDS / 1000);
+		print_peers(out, profile->peers);
 		if (profile->lost_tasks || profile->lost_calls || profile->lost_samples)
 			fprintf(out,
 				"\nDropped: %llu tasks, the sites of %llu calls, and %llu samples "

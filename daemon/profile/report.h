@@ -31,7 +31,7 @@ struct call_class {
 	enum kind kind;
 	unsigned int obstacles;
 	unsigned int refused; /* the needs that their seccomp filters refuse */
-	bool is_filtered;
+	bool is_filtered, is_local;
 	double calls, nanoseconds;
 };
 
@@ -41,6 +41,7 @@ struct profile {
 	struct totals calls[PROFILED_NUMBERS];
 	struct call_class *classes;
 	struct site *sites;
+	json_object *peers; /* of its hot local connections, the busiest first */
 	size_t class_count, site_count;
 	__u64 lost_calls, lost_tasks, lost_samples;
 	/* Nanoseconds: of a null syscall, of what we add to one, and of what we measure it as. */

@@ -10,6 +10,7 @@
 
 #include "calls.h"
 #include "command.h"
+#include "json_text.h"
 #include "kernel_features.h"
 #include "lifecycle/instance.h"
 #include "report.h"
@@ -226,6 +227,31 @@ static void account_cpu_time(struct profile *profile)
 	profile->between_calls = between / MAX(calls, 1);
 }
 
+static int busiest_first(const void *a, const void *b)
+{
+	return json_compare_descending(a, b, "reads");
+}
+
+static json_object *list_peers(void)
+{
+	const int map = bpf_map__fd(programs->maps.peers);
+	json_object *list = json_object_new_array();
+	struct peer peer;
+	__u32 pid;
+
+	for (int end = bpf_map_get_next_key(map, NULL, &pid);
+	     !end && !bpf_map_lookup_elem(map, &pid, &peer);
+	     end = bpf_map_get_next_key(map, &pid, &pid)) {
+		json_object *item = json_append_object(list);
+
+		json_add(item, "pid", json_object_new_int64(pid));
+		json_add(item, "name", json_text(peer.name));
+		json_add(item, "reads", json_object_new_uint64(peer.reads + 1));
+	}
+	json_object_array_sort(list, busiest_first);
+	return list;
+}
+
 int tracing_finish(struct profile *profile, const struct target *target)
 {
 	int sites = bpf_map__fd(programs->maps.sites);
@@ -245,6 +271,7 @@ int tracing_finish(struct profile *profile, const struct target *target)
 		return -1;
 	profiler__detach(programs);
 
+	profile->peers = list_peers();
 	account_cpu_time(profile);
 	sites_collect(profile);
 	obstacles_find(profile, target, bpf_map__fd(programs->maps.filters),

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 
-MODES = ("read", "paths", "coalesce", "batch", "udp", "packets")
+MODES = ("read", "paths", "coalesce", "batch", "udp", "packets", "local")
 ALLOWANCES = {
     "packet-boundaries": {"coalesce", "batch"},
     "late-header": {"coalesce"},
@@ -13,8 +13,14 @@ ALLOWANCES = {
     "early-input": {"batch"},
     "late-error": {"coalesce", "batch", "udp"},
     "fuller-buffer": {"batch", "udp"},
-    "extra-thread": {"batch", "udp"},
+    "extra-thread": {"batch", "udp", "local"},
     "read-ahead": {"packets"},
+    # These need the mode at both ends, and so are for pair/.
+    "unseen-bytes": {"local"},
+    "late-input": {"local"},
+    "in-flight": {"local"},
+    "other-edges": {"local"},
+    "own-descriptors": {"local"},
     "unmapped-buffer": set(MODES),
 }
 

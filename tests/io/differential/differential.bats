@@ -45,6 +45,13 @@ teardown() { bysyscall stop >/dev/null; }
 	done
 }
 
+@test "two processes that both have the local mode observe nothing else, even when one is killed" {
+	bysyscall run --io local -- "$PROGRAMS/pair/pair" 10 "${SEED:-1}"
+	bysyscall run --io coalesce,udp,packets,local -- "$PROGRAMS/pair/pair" 3 "${SEED:-1}"
+	run -1 "$PROGRAMS/pair/pair" 0
+	has " 0 reads from memory, 0 failures"
+}
+
 @test "a mode that is never at work fails the run" {
 	run -1 differential --io read --duration 0 # it needs the daemon
 	has " 0 failures"

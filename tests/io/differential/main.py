@@ -29,6 +29,7 @@ from generate import generate
 from script import Step, expand
 from shrink import shrink
 
+# The peers here have no mode, so local must only stay out of the way. pair/ sets it to work.
 CONFIGURATIONS = [*MODES, "coalesce,batch", ",".join(MODES)]
 SLOWNESS = 10 if os.environ.get("IN_GUEST") else 1
 PATIENCE = 10000 * SLOWNESS  # milliseconds
@@ -164,7 +165,8 @@ class Totals:
     def idle(self, configurations: list[str]) -> list[str]:
         """Batching leaves no separate header to send, so then coalesce need not show."""
         return [f"{mode} in --io {modes}" for modes in configurations for mode in modes.split(",")
-                if not self.at_work[modes, mode] and not (mode == "coalesce" and "batch" in modes)]
+                if not self.at_work[modes, mode] and mode != "local"
+                and not (mode == "coalesce" and "batch" in modes)]
 
     def print(self) -> None:
         print(f"{self.programs.total()} programs, {self.steps} steps, {self.failures} failures, "

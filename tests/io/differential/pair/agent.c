@@ -102,9 +102,18 @@ static int ask(int fd, int request)
 	return answer;
 }
 
+static bool is_connected(int fd)
+{
+	struct tcp_info info = { .tcpi_state = TCP_CLOSE };
+
+	sys(SYS_getsockopt, fd, SOL_TCP, TCP_INFO, &info, &(socklen_t){ sizeof(info) });
+	return info.tcpi_state != TCP_CLOSE;
+}
+
+/* The congestion window may hold a write until a delayed acknowledgement. */
 static void await_sent(int fd)
 {
-	for (int i = 0; i < 500 && ask(fd, SIOCOUTQNSD) && !peer->is_closed && !peer->is_shut; i++)
+	for (int i = 0; i < 500 && ask(fd, SIOCOUTQNSD) && is_connected(fd); i++)
 		sys(SYS_nanosleep, &(struct timespec){ .tv_nsec = 1000000 }, NULL);
 }
 
@@ -394,8 +403,13 @@ static bool edges_may_differ(int connection, uint32_t ours, uint32_t twins)
 	struct pollfd entry = { sockets[connection][TWIN], (short)registered[connection], 0 };
 
 	sys(SYS_ppoll, &entry, 1, &(struct timespec){ 0 }, NULL);
-	return (registered[connection] & EPOLLET) &&
-	       (ours ? !twins && comparable(ours) == comparable(entry.revents) : twins == EPOLLOUT);
+	if (!(registered[connection] & EPOLLET))
+		return false;
+	/* The acknowledgement of a FIN is an edge, and a timer sends it. */
+	if (!ours &&
+	    (board->halves[side][connection].is_shut || (peer_was_killed() && (twins & EPOLLHUP))))
+		return true;
+	return ours ? !twins && comparable(ours) == comparable(entry.revents) : twins == EPOLLOUT;
 }
 
 static void step_epoll(void)
@@ -412,12 +426,13 @@ static void step_epoll(void)
 	}
 	collect_events(OURS, step.variant % 61 == 0, found[OURS]);
 	collect_events(TWIN, 0, found[TWIN]);
-	for (int i = 0; i < CONNECTIONS; i++)
-		if (!edges_may_differ(i, found[OURS][i], found[TWIN][i]) &&
-		    !(peer_was_killed() && (registered[i] & EPOLLET) &&
-		      (found[TWIN][i] & EPOLLHUP)))
-			expect_same("the events", comparable(found[OURS][i]),
-				    comparable(found[TWIN][i]));
+	for (int i = 0; i < CONNECTIONS; i++) {
+		char name[16];
+
+		snprintf(name, sizeof(name), "events of %d", i);
+		if (!edges_may_differ(i, found[OURS][i], found[TWIN][i]))
+			expect_same(name, comparable(found[OURS][i]), comparable(found[TWIN][i]));
+	}
 }
 
 static void step_nest(void)

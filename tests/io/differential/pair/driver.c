@@ -4,7 +4,7 @@
  *
  * Runs generated programs, at least one, under whatever modes it was started with. A difference
  * that could be the kernel's timing fails only if it recurs. It also fails if no byte went through
- * memory. With no seconds, it prints the one program's steps.
+ * memory.
  */
 #include <err.h>
 #include <poll.h>
@@ -22,6 +22,7 @@
 
 #define STEPS 400
 #define STEPS_AFTER_AN_END 40
+#define STEPS_SHOWN 100
 #define RETRIES 10
 #define REPEATS 2
 
@@ -39,7 +40,8 @@ static struct agent {
 } agents[2];
 
 static unsigned long steps_done, kills;
-static bool is_verbose;
+static struct step history[CONNECTIONS + STEPS];
+static int history_length;
 
 static unsigned int below(unsigned int limit)
 {
@@ -122,9 +124,7 @@ static bool take_step(struct step step)
 
 	if (agents[step.side].is_gone || (is_for_both && !is_whole(step.connection)))
 		return true;
-	if (is_verbose)
-		printf("side %d: %s %d, size %u, variant %u\n", step.side, kinds[step.kind].name,
-		       step.connection, step.size, step.variant);
+	history[history_length++] = step;
 	board->step = step;
 	board->is_flooded = false;
 	steps_done++;
@@ -211,6 +211,7 @@ static enum verdict run_program(unsigned int seed)
 	int steps_left = STEPS;
 
 	*board = (struct board){ .reads_from_memory = board->reads_from_memory };
+	history_length = 0;
 	srandom(seed);
 	start_agents();
 	for (int i = 0; i < CONNECTIONS && !board->verdict; i++)
@@ -227,6 +228,16 @@ static enum verdict run_program(unsigned int seed)
 	while (wait(NULL) > 0)
 		continue;
 	return board->verdict;
+}
+
+static void print_failure(unsigned int seed)
+{
+	printf("seed %u: %s, after\n", seed, board->complaint);
+	for (int i = history_length > STEPS_SHOWN ? history_length - STEPS_SHOWN : 0;
+	     i < history_length; i++)
+		printf("  side %d: %s %d, size %u, variant %u\n", history[i].side,
+		       kinds[history[i].kind].name, history[i].connection, history[i].size,
+		       history[i].variant);
 }
 
 static bool recurs(unsigned int seed)
@@ -246,7 +257,6 @@ int main(int argc, char **argv)
 
 	if (seconds < 0)
 		errx(2, "usage: pair SECONDS [FIRST_SEED]");
-	is_verbose = !seconds;
 	board = mmap(NULL, sizeof(*board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
 		     0);
 	signal(SIGPIPE, SIG_IGN);
@@ -255,9 +265,8 @@ int main(int argc, char **argv)
 		const enum verdict verdict = run_program(seed);
 
 		if (verdict) {
-			printf("seed %u, side %d, %s: %s\n", seed, board->step.side,
-			       kinds[board->step.kind].name, board->complaint);
-			if (verdict == WRONG || !seconds || recurs(seed))
+			print_failure(seed);
+			if (verdict == WRONG || recurs(seed))
 				failures++;
 			else
 				printf("seed %u: it did not recur (%u so far)\n", seed, ++once);

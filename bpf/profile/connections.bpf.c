@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0
+/* Which transfers the local mode would serve, and who is at the other end of them. */
+#include "calls/identity.bpf.h"
+#include "obstacles.h"
+
+/* The library has met the other end by then. */
+#define CALLS_BEFORE_LINKING 128
+#define MOST_PEERS 1024
+#define CELLS 65536
+
+/* By a hash of a connection's ports. A collision loses an estimate, and nothing else. */
+static struct connection {
+	__u32 tag, inode, calls;
+} connections[CELLS];
+
+static struct pid_ns our_pid_ns;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MOST_PEERS);
+	__type(key, __u32);
+	__type(value, struct peer);
+} peers SEC(".maps");
+
+__hidden int connections_note_our_pid_ns(void)
+{
+	return pid_ns_of(bpf_get_current_task_btf(), &our_pid_ns);
+}
+
+static __u64 hash_of(const struct sock *socket, bool as_other_end)
+{
+	const __u32 own = BPF_CORE_READ(socket, __sk_common.skc_num);
+	const __u32 other = __builtin_bswap16(BPF_CORE_READ(socket, __sk_common.skc_dport));
+
+	return mix(mix((__u64)BPF_CORE_READ(socket, __sk_common.skc_net.net)) +
+		   (as_other_end ? other << 16 | own : own << 16 | other));
+}
+
+/* An IPv6 socket's IPv4 address is 127.0.0.6, unless it is connected by IPv4. */
+static bool is_on_this_host(const struct sock *socket)
+{
+	const __u32 other = __builtin_bswap32(BPF_CORE_READ(socket, __sk_common.skc_daddr));
+	__u64 ends[2][2] = {};
+
+	if (BPF_CORE_READ(socket, __sk_common.skc_family) == AF_INET || other != 0x7f000006)
+		return other >> 24 == 127 ||
+		       other == __builtin_bswap32(BPF_CORE_READ(socket, __sk_common.skc_rcv_saddr));
+	if (!bpf_core_field_exists(socket->__sk_common.skc_v6_daddr))
+		return false;
+	bpf_core_read(ends[0], sizeof(ends[0]), &socket->__sk_common.skc_v6_daddr);
+	bpf_core_read(ends[1], sizeof(ends[1]), &socket->__sk_common.skc_v6_rcv_saddr);
+	return ends[0][0] == ends[1][0] && ends[0][1] == ends[1][1];
+}
+
+__hidden bool connections_count(const struct file *file)
+{
+	const struct socket *holder = BPF_CORE_READ(file, private_data);
+	const struct sock *socket = BPF_CORE_READ(holder, sk);
+	const __u32 inode = BPF_CORE_READ(file, f_inode, i_ino);
+	const __u64 hash = hash_of(socket, false);
+	struct connection *connection = &connections[hash >> 48];
+
+	if (!is_on_this_host(socket))
+		return false;
+	if (connection->tag != (__u32)hash || connection->inode != inode)
+		*connection = (struct connection){ hash, inode, 0 };
+	connection->calls += connection->calls < CALLS_BEFORE_LINKING;
+	return connection->calls == CALLS_BEFORE_LINKING;
+}
+
+/* Any task passes here when it has read from a TCP socket. */
+SEC("tp_btf/tcp_rcv_space_adjust")
+int BPF_PROG(on_tcp_read, const struct sock *socket)
+{
+	const __u64 hash = hash_of(socket, true);
+	const struct connection *connection = &connections[hash >> 48];
+	const struct task_struct *task = bpf_get_current_task_btf();
+	struct peer first = { 0 }, *peer;
+	__u32 pid;
+
+	if (connection->tag != (__u32)hash || connection->calls < CALLS_BEFORE_LINKING)
+		return 0;
+	pid = process_id(task, &our_pid_ns);
+	peer = bpf_map_lookup_elem(&peers, &pid);
+	if (peer) {
+		peer->reads++;
+		return 0;
+	}
+	BPF_CORE_READ_STR_INTO(&first.name, task, group_leader, comm);
+	bpf_map_update_elem(&peers, &pid, &first, BPF_NOEXIST);
+	return 0;
+}
