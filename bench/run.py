@@ -15,7 +15,7 @@ import rig
 from rig import Result
 
 SUITES = ("identity", "confined", "others", "cputime", "raw", "files", "paths", "images",
-          "sockets", "advice")
+          "sockets", "local", "advice")
 
 Benchmark = Callable[[], Iterator[Result]]
 

@@ -3,7 +3,8 @@
  * Usage: load tcp|tcp-close|udp CONNECTIONS ROUNDS REQUEST PORT:PID...
  *
  * Loads servers on loopback in turn, a slice at a time, with one request in flight on each
- * connection. With tcp-close, the server must close each connection after its response.
+ * connection. With tcp-close, the server must close each connection after its response. A PORT
+ * may be the path of a Unix socket.
  *
  * Once the connections are open and in use, it prints an empty line and waits for its input to
  * end. Then for each slice it prints the responses, the nanoseconds, the server's and its own CPU
@@ -17,6 +18,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "timing.h"
@@ -35,7 +37,10 @@ struct connection {
 };
 
 struct server {
-	struct sockaddr_in address;
+	union {
+		struct sockaddr_in inet;
+		struct sockaddr_un path;
+	} address;
 	clockid_t clock;
 	int epoll;
 	long response_size;
@@ -59,7 +64,7 @@ static double cpu_time(clockid_t clock)
 
 static int connect_to(const struct server *server)
 {
-	int fd = socket(AF_INET, type, 0);
+	int fd = socket(server->address.inet.sin_family, type, 0);
 
 	/* Closing with a reset leaves nothing in TIME_WAIT to slow down later slices. */
 	if (reconnects)
@@ -67,7 +72,7 @@ static int connect_to(const struct server *server)
 			   sizeof(struct linger));
 	else
 		setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
-	if (connect(fd, &server->address, sizeof(server->address)))
+	if (connect(fd, &server->address.inet, sizeof(server->address.path)))
 		err(1, "connect");
 	return fd;
 }
@@ -129,9 +134,14 @@ static void open_server(struct server *server, const char *name)
 
 	if (!pid || clock_getcpuclockid(atoi(pid + 1), &server->clock))
 		errx(2, "%s is not PORT:PID", name);
-	server->address = (struct sockaddr_in){
+	server->address.inet = (struct sockaddr_in){
 		AF_INET, htons(atoi(name)), { htonl(INADDR_LOOPBACK) }, { 0 }
 	};
+	if (*name == '/') {
+		server->address.path.sun_family = AF_UNIX;
+		snprintf(server->address.path.sun_path, sizeof(server->address.path.sun_path),
+			 "%.*s", (int)(pid - name), name);
+	}
 	server->epoll = epoll_create1(0);
 	server->response_size = first_response_size(server);
 	for (int i = 0; i < count; i++)

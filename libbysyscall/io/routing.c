@@ -98,8 +98,7 @@ static NOINLINE void count_transfer(int fd, bool is_send)
 
 	if ((state & SOCKET_STREAM) && mode_is_on(MODE_LOCAL)) {
 		counter_see(local);
-		if (!local_manages(fd))
-			counter_store_reason(local, local_reason(fd));
+		counter_store_reason(local, local_reason(fd));
 	}
 	if (!(state & (SOCKET_STREAM | SOCKET_OWN | SOCKET_RAW | SOCKET_LOOP)))
 		return;

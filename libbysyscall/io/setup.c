@@ -2,13 +2,13 @@
 /* The I/O library's constructor and destructor. */
 #include "events.h"
 
-/* `udp` and `local` look for the program's own io_uring. With no mode, the program may batch by
+/* `udp` looks for the program's own io_uring. With no mode, the program may batch by
  * hand. */
 unsigned int io_needs(void)
 {
 	const unsigned int modes = options.modes;
 
-	return NEED_BUFFERS | (modes ? modes_needs(modes) | (modes & FLUSHER_MODES ? NEED_RING : 0)
+	return NEED_BUFFERS | (modes ? modes_needs(modes) | (modes & MODE_UDP ? NEED_RING : 0)
 				     : NEED_SOCKETS | NEED_RING);
 }
 

@@ -7,9 +7,9 @@
 
 /* In milliseconds. A slower connection would not repay the flusher's ticks. */
 #define HOT_TIME 125
-#define SEARCH_INTERVAL 1000
-/* The peer gets hot at about the time that we do. */
-#define PROMPT_SEARCHES 3
+/* The peer gets hot at about the time that we do, so the first searches come sooner. */
+#define SEARCH_INTERVAL(searches) (1U << 2 * (searches))
+#define PROMPT_SEARCHES 5
 
 static const char *why_not_ours(int fd)
 {
@@ -62,10 +62,8 @@ bool local_look(struct socket *socket, int fd)
 	    (LOAD(endpoint->is_unfollowed) && LOAD(endpoint->reason)) || is_paused() ||
 	    flusher_is_paused() || flusher_is_resting())
 		return false;
-	if (endpoint->searches < PROMPT_SEARCHES)
-		endpoint->searches++;
-	else
-		endpoint->wait = SEARCH_INTERVAL;
+	endpoint->wait = SEARCH_INTERVAL(endpoint->searches);
+	endpoint->searches += endpoint->searches < PROMPT_SEARCHES;
 	if (!modes_check_seccomp())
 		return false;
 	deferral_begin(&deferral);
@@ -80,5 +78,6 @@ const char *local_reason(int fd)
 
 	if (socket_state(fd) & SOCKET_PLAIN)
 		return socket_reason(fd);
-	return why ?: "its connections are short or quiet" MORE_LOAD;
+	return why || LOAD(endpoint_at(fd)->link) ? why
+						  : "its connections are short or quiet" MORE_LOAD;
 }

@@ -140,6 +140,8 @@ bool link_join(struct link *link)
 		return false;
 	link->meeting.stage = MEETING_OVER;
 	meeting_end(link);
+	STORE(endpoint_at(link->fd)->reason, NULL);
+	endpoint_at(link->fd)->searches = endpoint_at(link->fd)->wait = 0;
 	STORE(hub->joined, hub->joined + 1);
 	link_make_recent(link);
 	return true;

@@ -28,7 +28,7 @@ static inline bool local_look_is_due(struct socket *socket)
 
 /* Whether the socket is hot, is this process's alone, and has a peer with the mode. */
 bool local_look(struct socket *socket, int fd);
-/* Why the socket's last call went to the kernel. */
+/* Why the socket has no link, or NULL. */
 const char *local_reason(int fd);
 
 /* transfers.c */

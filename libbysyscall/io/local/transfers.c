@@ -28,7 +28,8 @@ bool local_start(struct socket *socket, int fd)
 	if (link && (why = meeting_begin(link)))
 		link_give_up(link, why);
 	hub_leave(&hold);
-	STORE(endpoint_at(fd)->reason, why ?: "it is meeting the other end" MORE_LOAD);
+	STORE(endpoint_at(fd)->reason,
+	      why ?: "it is waiting for the other end, which may be paused");
 	/* After the link exists: a flusher that stops later than this will end it. */
 	if (!why && !flusher_is_running())
 		turn_start_flusher();

@@ -33,7 +33,7 @@ static struct flusher {
 	int id;	       /* the kernel sets and clears it */
 	int last_id;
 	int pauses;
-	bool is_running, is_due, is_dismissed;
+	bool is_running, has_run, is_due, is_dismissed;
 	uint64_t not_before;
 } * flusher;
 
@@ -132,6 +132,7 @@ static bool create_thread(void)
 	signals_block(ALL_SIGNALS);
 	/* Not by the thread itself, which on a busy CPU may take milliseconds to begin. */
 	STORE(flusher->is_running, true);
+	STORE(flusher->has_run, true);
 	id = __clone(run, flusher->stack + sizeof(flusher->stack), THREAD_FLAGS, NULL, &flusher->id,
 		     flusher->tls, &flusher->id);
 	if (id < 0)
@@ -201,7 +202,7 @@ void flusher_resume(void)
 	/* A forked child returns through here, with no pause to end. */
 	if (!flusher_is_paused())
 		return;
-	if (mode_is_on(FLUSHER_MODES))
+	if (mode_is_on(QUEUING_MODES) || LOAD(flusher->has_run))
 		STORE(flusher->not_before, read_clock(CLOCK_MONOTONIC) + REST_AFTER_PAUSE);
 	__atomic_sub_fetch(&flusher->pauses, 1, __ATOMIC_SEQ_CST);
 }

@@ -93,10 +93,9 @@ void turn_start_flusher(void)
 {
 	if (!flusher_may_start() || !modes_check_seccomp())
 		return;
-	if (program_has_ring())
-		modes_stand_aside(FLUSHER_MODES, OWN_RING);
-	else
-		flusher_start();
+	if (mode_is_on(QUEUING_MODES) && program_has_ring())
+		modes_stand_aside(QUEUING_MODES, OWN_RING);
+	flusher_start();
 }
 
 void turn_renew_flusher(void)

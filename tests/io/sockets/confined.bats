@@ -46,11 +46,12 @@ serve_redis() {
 		batch write io_uring_setup io_uring_enter io_uring_register clone futex
 		udp write sendmmsg clone
 		packets read recvmmsg epoll_ctl
+		local write memfd_create eventfd2 preadv2 ftruncate clone
 	END
 }
 
 @test "Docker's kind of filter costs only batch, for want of io_uring" {
-	run -0 "$CONTAIN" "$CONFINE" docker bysyscall run --stats --io read,coalesce,batch,udp,packets true
+	run -0 "$CONTAIN" "$CONFINE" docker bysyscall run --stats --io read,coalesce,batch,udp,packets,local true
 	[[ $output == *"socket write: asked the kernel: a seccomp filter may refuse io_uring"* ]]
 	[[ $(grep -c seccomp <<<"$output") == 2 ]]
 }
