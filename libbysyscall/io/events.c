@@ -4,8 +4,10 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/close_range.h>
 #include <sched.h>
+#include <sys/resource.h>
 
 THREAD_LOCAL long vforked_from;
 
@@ -54,7 +56,7 @@ void event_closing_range(unsigned int first, unsigned int last, long flags)
 
 	event_unsharing(flags & CLOSE_RANGE_UNSHARE ? CLONE_FILES : 0);
 	if (sockets_are_tracked() && !(flags & CLOSE_RANGE_CLOEXEC))
-		local_reaching(last);
+		local_reaching(last < INT_MAX ? (int)last : INT_MAX);
 	for (unsigned int fd = first; fd <= last && fd < limit && !(flags & CLOSE_RANGE_CLOEXEC);
 	     fd++)
 		event_closing((int)fd);
@@ -177,6 +179,13 @@ void event_exiting(void)
 	if (mode_is_on(MODE_COALESCE | MODE_LOCAL))
 		sockets_release(0); /* as for a close */
 	modes_end(SOCKET_MODES);
+}
+
+/* A link's waits poll one descriptor more than the program's, which the new limit may forbid. */
+void event_limiting(long resource, long limit)
+{
+	if ((int)resource == RLIMIT_NOFILE && limit && sockets_are_tracked())
+		local_reaching(INT_MAX);
 }
 
 void event_locking_memory(void)

@@ -73,6 +73,7 @@ void event_unsharing(long flags);
 void event_signalling(void);
 void event_thread_exiting(void);
 void event_exiting(void);
+void event_limiting(long resource, long limit);
 void event_locking_memory(void);
 /* The signal's action is about to be reached by a way that we cannot stand in. */
 void event_handler_escaping(long signal);

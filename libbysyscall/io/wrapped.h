@@ -147,6 +147,10 @@
 	X(killpg,		event_signalling()) \
 	X(tgkill,		event_signalling()) \
 	X(sigqueue,		event_signalling()) \
+	X(setrlimit,		event_limiting(a, b)) \
+	X(setrlimit64,		event_limiting(a, b)) \
+	X(prlimit,		event_limiting(b, c)) \
+	X(prlimit64,		event_limiting(b, c)) \
 	X(mlockall,		event_locking_memory()) \
 	X(longjmp,		context_changing()) \
 	X(siglongjmp,		context_changing()) \

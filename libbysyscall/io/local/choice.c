@@ -44,6 +44,8 @@ static const char *why_not(int fd)
 		STORE(endpoint_at(fd)->is_unfollowed, true);
 		return "the mode does not serve the socket's protocol";
 	}
+	if (links_are_too_slow())
+		return "its links have often ended with input unread, which keeps it waiting";
 	why = why_not_ours(fd) ?: why_unfit(fd);
 	return why ?: meeting_find_peer(fd);
 }
@@ -59,8 +61,8 @@ bool local_look(struct socket *socket, int fd)
 	endpoint->looked_at = now;
 	endpoint->wait -= elapsed < endpoint->wait ? elapsed : endpoint->wait;
 	if (endpoint->wait || (elapsed > HOT_TIME && !CHECKED) || LOAD(endpoint->link) ||
-	    (LOAD(endpoint->is_unfollowed) && LOAD(endpoint->reason)) || is_paused() ||
-	    flusher_is_paused() || flusher_is_resting())
+	    (LOAD(endpoint->is_unfollowed) && LOAD(endpoint->reason)) || !mode_is_on(MODE_LOCAL) ||
+	    is_paused() || flusher_is_paused() || flusher_is_resting())
 		return false;
 	endpoint->wait = SEARCH_INTERVAL(endpoint->searches);
 	endpoint->searches += endpoint->searches < PROMPT_SEARCHES;

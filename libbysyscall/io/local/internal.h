@@ -62,6 +62,13 @@ struct outlet {
 	uint64_t consumed; /* when it last tried to open */
 };
 
+/* And the reader, of these. */
+struct inlet {
+	struct lane *lane;
+	uint64_t received; /* by the socket, when the lane was last free to open */
+	uint32_t promised; /* the program has been told of this much, and may count on it */
+};
+
 /* Returns its memfd, or an error. */
 long lane_create(void);
 /* NULL if @fd is not a lane that is safe to touch. */
@@ -80,14 +87,14 @@ bool outlet_commit(struct outlet *outlet, uint32_t size);
 /* Returns the bytes that must now go through the socket. */
 struct run outlet_take_back(struct outlet *outlet);
 
-/* Those of a lane that is TAKEN are in the socket, or on their way. */
-struct run lane_unread(const struct lane *lane);
+/* If the lane is TAKEN, they are on their way to @fd. If it is CLOSED, they have just got there. */
+struct run inlet_unread(struct inlet *inlet, int fd);
 /* Fails if the writer has taken the bytes back meanwhile. */
-bool lane_consume(struct lane *lane, struct run run, uint32_t size);
+bool inlet_consume(struct inlet *inlet, struct run run, uint32_t size);
 /* The socket has just given some bytes. */
-void lane_invite(struct lane *lane, int fd);
+void inlet_invite(struct inlet *inlet, int fd);
 /* The socket has ended. Returns whether the lane has bytes that come before that. */
-bool lane_outlives_socket(struct lane *lane);
+bool inlet_outlives_socket(struct inlet *inlet, int fd);
 
 /* meeting.c */
 enum meeting_stage {
@@ -122,12 +129,11 @@ struct link {
 	uint64_t cookie;
 	struct meeting meeting;
 	struct outlet out;
-	struct lane *in;
+	struct inlet in;
 	int bell, peers_bell;
 	bool is_ended; /* it lasts only until its input has been read, or taken back */
 	int credit;    /* what it has gained lately */
-	/* The program has been told of this much input, and may count on it. */
-	uint32_t promised;
+	uint64_t ended_at;
 	/* The socket's, unless they are stale. */
 	bool has_settings, is_blocking;
 	struct timespec receive_timeout;
@@ -144,6 +150,7 @@ struct hub {
 	int lock;
 	int bells; /* an epoll set, or zero */
 	unsigned int joined, recent_count, next_to_report;
+	bool is_crowded_out; /* by the kernel's events, in the last turn */
 	struct link *recent[MOST_LINKS];
 } __attribute__((aligned(64)));
 
@@ -171,7 +178,8 @@ struct locals {
 	struct link links[MOST_LINKS];
 	int lock;	       /* for the rest */
 	int count, link_limit; /* of the links in use; none is from here up */
-	unsigned int floor;    /* our descriptors lie a little above it */
+	int floor;	       /* our descriptors lie a little above it */
+	int highest_opened;
 	uint64_t impatient_until;
 	struct endpoint endpoints[MOST_SOCKETS];
 };
@@ -220,8 +228,8 @@ void hub_leave(struct hold *hold);
 struct link *link_enter(struct hold *hold, int fd);
 
 void link_release(int fd);
-/* Waits a little for input. Returns false if peers have cost too much time lately. */
-bool link_be_patient(int fd);
+/* Whether peers have kept us waiting for too much of the time. */
+bool links_are_too_slow(void);
 
 /* The rest need the hub entered. */
 struct link *link_create(struct hub *hub, int fd);
@@ -235,13 +243,18 @@ void link_end(struct link *link, const char *why);
 /* The same, and the socket is not linked again for a while. */
 void link_give_up(struct link *link, const char *why);
 
+static inline struct run link_unread(struct link *link)
+{
+	return inlet_unread(&link->in, link->fd);
+}
+
 #define PEER_LEFT "the other end has stopped using the mode"
 
 /* Returns whether the lane is empty, so that the next write is sure to ring. */
 static inline bool link_arm(struct link *link)
 {
-	__atomic_store_n(&link->in->is_armed, true, __ATOMIC_SEQ_CST);
-	return !lane_unread(link->in).size;
+	__atomic_store_n(&link->in.lane->is_armed, true, __ATOMIC_SEQ_CST);
+	return !link_unread(link).size;
 }
 
 /* waits.c */

@@ -12,6 +12,9 @@
 
 #include "internal.h"
 
+/* TCP's states ESTABLISHED, FIN_WAIT1 and FIN_WAIT2. libc's header has an older tcp_info. */
+#define BEFORE_PEERS_FIN (1 << 1 | 1 << 4 | 1 << 5)
+
 #define CURSOR(state, tail) ((uint64_t)(state) << 32 | (uint32_t)(tail))
 
 long lane_create(void)
@@ -156,43 +159,65 @@ struct run outlet_take_back(struct outlet *outlet)
 		      outlet->head);
 }
 
-struct run lane_unread(const struct lane *lane)
+static void inlet_close(struct inlet *inlet)
 {
-	const uint32_t head = __atomic_load_n(&lane->head, __ATOMIC_SEQ_CST);
-	struct run run = run_of(__atomic_load_n(&lane->cursor, __ATOMIC_SEQ_CST), head);
-
-	if (run.state != LANE_OPEN && run.state != LANE_TAKEN)
-		run.size = 0;
-	return run;
+	STORE(inlet->lane->cursor, CURSOR(LANE_CLOSED, 0));
+	inlet->promised = 0;
 }
 
-bool lane_consume(struct lane *lane, struct run run, uint32_t size)
+/* The count includes a FIN. Whoever has read the bytes, it was not necessarily through us. */
+static bool has_received_more(const struct inlet *inlet, int fd)
 {
-	return __atomic_compare_exchange_n(
-		&lane->cursor, &(uint64_t){ CURSOR(LANE_OPEN, run.tail) },
-		CURSOR(LANE_OPEN, run.tail + size), false, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED);
+	const struct tcp_info info = counts_of(fd);
+
+	return info.tcpi_bytes_received - inlet->received >
+	       !(1 << info.tcpi_state & BEFORE_PEERS_FIN);
+}
+
+struct run inlet_unread(struct inlet *inlet, int fd)
+{
+	const uint32_t head = __atomic_load_n(&inlet->lane->head, __ATOMIC_SEQ_CST);
+	const struct run run =
+		run_of(__atomic_load_n(&inlet->lane->cursor, __ATOMIC_SEQ_CST), head);
+
+	if (likely(run.state == LANE_OPEN))
+		return run;
+	if (run.state != LANE_TAKEN || !run.size)
+		return (struct run){ LANE_CLOSED, 0, 0 };
+	if (!has_received_more(inlet, fd))
+		return run;
+	inlet_close(inlet);
+	return (struct run){ LANE_CLOSED, run.tail, queued_input(fd) };
+}
+
+bool inlet_consume(struct inlet *inlet, struct run run, uint32_t size)
+{
+	if (!__atomic_compare_exchange_n(
+		    &inlet->lane->cursor, &(uint64_t){ CURSOR(LANE_OPEN, run.tail) },
+		    CURSOR(LANE_OPEN, run.tail + size), false, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
+		return false;
+	inlet->promised -= size < inlet->promised ? size : inlet->promised;
+	return true;
 }
 
 /* The count comes first, so that it holds nothing that is still unread. */
-void lane_invite(struct lane *lane, int fd)
+void inlet_invite(struct inlet *inlet, int fd)
 {
-	uint64_t received;
-
-	if (lane_unread(lane).state == LANE_OPEN)
+	if (run_of(LOAD(inlet->lane->cursor), 0).state == LANE_OPEN)
 		return;
-	STORE(lane->cursor, CURSOR(LANE_CLOSED, 0));
-	if (LOAD(lane->is_ended))
-		return;
-	received = counts_of(fd).tcpi_bytes_received;
+	inlet_close(inlet);
+	inlet->received = counts_of(fd).tcpi_bytes_received;
 	if (!queued_input(fd))
-		__atomic_store_n(&lane->consumed, received, __ATOMIC_RELEASE);
+		__atomic_store_n(&inlet->lane->consumed, inlet->received, __ATOMIC_RELEASE);
 }
 
-bool lane_outlives_socket(struct lane *lane)
+bool inlet_outlives_socket(struct inlet *inlet, int fd)
 {
-	const struct run run = lane_unread(lane);
+	const struct run run = inlet_unread(inlet, fd);
 
-	if (run.size)
-		STORE(lane->cursor, CURSOR(LANE_OPEN, run.tail));
-	return run.size;
+	inlet->promised = 0;
+	if (!run.size || run.state == LANE_CLOSED)
+		return false;
+	STORE(inlet->lane->cursor, CURSOR(LANE_OPEN, run.tail));
+	return true;
 }

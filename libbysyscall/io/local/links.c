@@ -5,6 +5,7 @@
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 
 #include "internal.h"
@@ -12,7 +13,7 @@
 
 /* Our descriptors lie above select()'s range if they can, and always well above the program's. */
 #define USUAL_FLOOR 1024U
-#define ROOM_BELOW_FLOOR 128U
+#define ROOM_BELOW_FLOOR 128
 #define ROOM_ABOVE_FLOOR 64
 
 #define FIRST_CREDIT 64
@@ -21,7 +22,11 @@
 #define FEWEST_CALLS 8 /* in that time */
 #define MOST_FAILURES 6
 
-/* A peer can keep us waiting for so long at once, and for 1% of the time. */
+/*
+ * How long we wait for a peer to take its bytes back. After waiting for over 1% of the time, we
+ * make no new links, and give the rest only the few ticks that a running writer needs.
+ */
+#define LEAST_PATIENCE (50 * MILLISECOND)
 #define PATIENCE (250 * MILLISECOND)
 #define COST_OF_WAITING 100
 
@@ -76,15 +81,13 @@ struct link *link_enter(struct hold *hold, int fd)
 	return NULL;
 }
 
-static unsigned int choose_floor(void)
+static int choose_floor(void)
 {
-	const unsigned int lowest = sockets_limit() + ROOM_BELOW_FLOOR;
+	const int lowest = MAX(sockets_limit(), LOAD(locals->highest_opened)) + ROOM_BELOW_FLOOR;
 	struct rlimit limit = { 0 };
-	unsigned int floor;
 
 	sys(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
-	floor = limit.rlim_cur / 2 < USUAL_FLOOR ? limit.rlim_cur / 2 : USUAL_FLOOR;
-	return floor > lowest ? floor : lowest;
+	return MAX((int)MIN(limit.rlim_cur / 2, USUAL_FLOOR), lowest);
 }
 
 struct link *link_create(struct hub *hub, int fd)
@@ -164,7 +167,7 @@ static void link_free(struct link *link)
 	meeting_end(link);
 	close_own(&link->bell);
 	close_own(&link->peers_bell);
-	lane_unmap(link->in);
+	lane_unmap(link->in.lane);
 	lane_unmap(link->out.lane);
 	STORE(endpoint_at(link->fd)->link, NULL);
 	lock(&locals->lock);
@@ -200,12 +203,20 @@ void link_take_back(struct link *link)
 }
 
 /* Whether the kernel lacks some of its input: in the lane, or on the way from there. */
-static bool holds_input(const struct link *link)
+static bool holds_input(struct link *link)
 {
-	const struct run run = link_is_joined(link) ? lane_unread(link->in) : (struct run){ 0 };
-	const uint32_t due = run.size > link->promised ? run.size : link->promised;
+	const struct run run = link_is_joined(link) ? link_unread(link) : (struct run){ 0 };
 
-	return due && queued_input(link->fd) < due;
+	return (run.size && run.state != LANE_CLOSED) || link->in.promised;
+}
+
+/* The flusher may not call libc. */
+static uint64_t true_time(void)
+{
+	struct timespec now = { 0 };
+
+	sys(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
+	return nanoseconds(&now);
 }
 
 static void stop_using(struct link *link, const char *why)
@@ -213,13 +224,14 @@ static void stop_using(struct link *link, const char *why)
 	if (link->is_ended)
 		return;
 	link->is_ended = true;
+	link->ended_at = true_time();
 	STORE(endpoint_at(link->fd)->reason, why);
 	link_take_back(link);
-	if (link->in)
-		__atomic_store_n(&link->in->is_ended, true, __ATOMIC_SEQ_CST);
+	if (link->in.lane)
+		__atomic_store_n(&link->in.lane->is_ended, true, __ATOMIC_SEQ_CST);
 	if (link->out.lane)
 		__atomic_store_n(&link->out.lane->is_ended, true, __ATOMIC_SEQ_CST);
-	if (link_is_joined(link) && lane_unread(link->in).size)
+	if (link_is_joined(link) && link_unread(link).size)
 		link_ring(link);
 }
 
@@ -254,19 +266,24 @@ bool local_end(int fd)
 	return link;
 }
 
-bool link_be_patient(int fd)
+bool links_are_too_slow(void)
 {
-	struct timespec nap = { .tv_nsec = MILLISECOND };
-	const uint64_t start = read_clock(CLOCK_MONOTONIC);
 	const uint64_t debt = LOAD(locals->impatient_until);
 
-	if (debt > start + PATIENCE * COST_OF_WAITING)
+	return debt && debt > true_time() + PATIENCE * COST_OF_WAITING;
+}
+
+/* Returns false if it has waited long enough for a link that ended at this time. */
+static bool nap_for_input(int fd, uint64_t ended_at)
+{
+	const uint64_t start = true_time(), debt = LOAD(locals->impatient_until);
+
+	if (start - ended_at > (links_are_too_slow() ? LEAST_PATIENCE : PATIENCE))
 		return false;
-	sys(SYS_ppoll, (&(struct pollfd){ fd, POLLIN, 0 }), 1, &nap, NULL, 0);
-	/* With a least cost, since a peer can end each nap at once. */
+	sys(SYS_ppoll, (&(struct pollfd){ fd, POLLIN, 0 }), 1,
+	    &(struct timespec){ .tv_nsec = MILLISECOND }, NULL, 0);
 	STORE(locals->impatient_until,
-	      (debt > start ? debt : start) +
-		      (MILLISECOND - nap.tv_nsec + 10 * MICROSECOND) * COST_OF_WAITING);
+	      (debt > start ? debt : start) + (true_time() - start) * COST_OF_WAITING);
 	return true;
 }
 
@@ -284,7 +301,7 @@ static bool has_ended_empty(int fd)
  */
 static void rescue_input(struct link *link)
 {
-	const struct run run = lane_unread(link->in);
+	const struct run run = link_unread(link);
 	const int fd = link->fd, error = option_get(fd, SOL_SOCKET, SO_ERROR);
 	struct sockaddr_in6 name = { .sin6_family = AF_UNSPEC };
 	socklen_t size = sizeof(name);
@@ -295,7 +312,7 @@ static void rescue_input(struct link *link)
 	sys(SYS_bind, fd, &name, size);
 	sys(SYS_getsockname, fd, &name, &size);
 	sys(SYS_connect, fd, &name, size);
-	stream_send_whole(fd, lane_bytes(link->in, run), run.size);
+	stream_send_whole(fd, lane_bytes(link->in.lane, run), run.size);
 	sys(SYS_shutdown, fd, SHUT_WR);
 	if (error > 0)
 		stream_fail(fd, -error);
@@ -304,7 +321,9 @@ static void rescue_input(struct link *link)
 /* Once this returns, the socket may be read in ways that we do not see. */
 void link_release(int fd)
 {
-	for (bool is_patient = true;; is_patient = link_be_patient(fd)) {
+	uint64_t ended_at;
+
+	for (bool is_patient = true;; is_patient = nap_for_input(fd, ended_at)) {
 		struct hold hold;
 		struct link *link = link_enter(&hold, fd);
 		bool must_wait;
@@ -313,15 +332,19 @@ void link_release(int fd)
 			return;
 		stop_using(link,
 			   "it has just forked, or used the socket in a way that is not served");
+		ended_at = link->ended_at;
 		must_wait = holds_input(link) && socket_cookie(fd) == link->cookie;
 		if (must_wait && has_ended_empty(fd)) {
-			if (lane_outlives_socket(link->in))
+			if (inlet_outlives_socket(&link->in, fd))
 				rescue_input(link);
 			must_wait = false;
 		}
-		if (!must_wait || !is_patient)
+		must_wait &= is_patient;
+		if (!must_wait)
 			link_free(link);
 		hub_leave(&hold);
+		if (!must_wait)
+			return;
 	}
 }
 
@@ -334,13 +357,13 @@ void local_release(int fd)
 /* To close with input unread resets the connection. */
 static void drop_input(struct link *link)
 {
-	const struct run run = lane_unread(link->in);
+	const struct run run = link_unread(link);
 	const struct linger at_once = { true, 0 };
 
 	if (!run.size)
 		return;
 	/* If this fails, the writer is sending them, and the reset meets them on their way. */
-	lane_consume(link->in, run, run.size);
+	inlet_consume(&link->in, run, run.size);
 	sys(SYS_setsockopt, link->fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
 }
 
@@ -360,10 +383,12 @@ void local_closing(int fd, bool is_gone)
 	if (endpoint &&
 	    (socket_find(fd) || LOAD(endpoint->is_registered) || LOAD(endpoint->is_set)))
 		*endpoint = (struct endpoint){ .generation = endpoint->generation + 1 };
+	if (endpoint && is_gone)
+		raise_limit(&locals->highest_opened, fd);
 	local_reaching(fd);
 }
 
-void local_reaching(unsigned int fd)
+void local_reaching(int fd)
 {
 	if (!links_exist() || fd < LOAD(locals->floor))
 		return;

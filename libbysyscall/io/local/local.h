@@ -67,7 +67,7 @@ bool local_end(int fd);
 /* The program is about to close @fd, or with @is_gone has done so unseen. */
 void local_closing(int fd, bool is_gone);
 /* The program has come to this number, so ours must be out of its way. */
-void local_reaching(unsigned int fd);
+void local_reaching(int fd);
 
 /* sets.c */
 void local_registered(int fd, int set, const struct epoll_event *event);
@@ -86,8 +86,10 @@ struct wait {
 	/* From its first sleep. */
 	bool has_slept, is_over;
 	uint64_t start;
-	struct timespec limit;
 	struct signal_counts signals;
+	/* A read's. */
+	struct timespec limit;
+	bool restarts;
 };
 
 bool local_poll(struct wait *wait, struct pollfd *fds, unsigned int count);

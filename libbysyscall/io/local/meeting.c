@@ -13,14 +13,17 @@
  * A beat that changes after we have connected proves that the holder lives, and so that the name
  * was its own. It also shows that the holder now hears only us. Then each sends its offer.
  */
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/inet_diag.h>
+#include <linux/magic.h>
 #include <linux/netlink.h>
 #include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
 #include <netinet/tcp.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/statfs.h>
 #include <sys/un.h>
 
 #include "internal.h"
@@ -32,6 +35,10 @@
 #define UNWILLING_OPTION IP_MULTICAST_ALL
 #define BOUND_OPTION 26 /* IP_RECVERR_RFC4884 */
 #define BEAT_OPTION IP_BIND_ADDRESS_NO_PORT
+
+#ifndef SO_NETNS_COOKIE
+#define SO_NETNS_COOKIE 71
+#endif
 
 #define NO_PEER "the other end does not have the mode, or is not using it"
 #define NO_ROOM "it has no descriptor or memory to spare"
@@ -88,6 +95,15 @@ static void read_flags(struct peer *peer, const struct rtattr *item, long size)
 	}
 }
 
+static uint64_t network_of(long fd)
+{
+	uint64_t cookie = 0;
+
+	sys(SYS_getsockopt, fd, SOL_SOCKET, SO_NETNS_COOKIE, &cookie,
+	    &(socklen_t){ sizeof(cookie) });
+	return cookie;
+}
+
 static const char *ask_about_peer(int fd, struct peer *peer)
 {
 	struct {
@@ -112,7 +128,9 @@ static const char *ask_about_peer(int fd, struct peer *peer)
 	diag = sys(SYS_socket, AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
 	if (diag < 0)
 		return "it may not ask sock_diag about the other end";
-	sys(SYS_sendto, diag, &request, sizeof(request), 0, NULL, 0);
+	/* In another network namespace, the same addresses are anybody's. */
+	if (network_of(fd) && network_of(fd) == network_of(diag))
+		sys(SYS_sendto, diag, &request, sizeof(request), 0, NULL, 0);
 	size = sys(SYS_recvfrom, diag, &reply, sizeof(reply), MSG_DONTWAIT, NULL, NULL);
 	sys(SYS_close, diag);
 	if (reply.header.nlmsg_type != SOCK_DIAG_BY_FAMILY ||
@@ -207,6 +225,17 @@ static const char *send_offer(struct link *link)
 	return why;
 }
 
+/* To close a file would drop the program's locks on it, and to use one might block. */
+static bool is_harmless(const struct offer *offer)
+{
+	const long seals = sys(SYS_fcntl, offer->lane, F_GET_SEALS);
+	struct statfs system = { 0 };
+
+	sys(SYS_fstatfs, offer->bell, &system);
+	return seals >= 0 && (seals & F_SEAL_SHRINK) &&
+	       (offer->bell < 0 || system.f_type == ANON_INODE_FS_MAGIC);
+}
+
 /* Returns NULL, too, if it has not come yet. */
 static const char *take_offer(struct link *link)
 {
@@ -218,10 +247,15 @@ static const char *take_offer(struct link *link)
 		return NULL;
 	if (offer.header.cmsg_level != SOL_SOCKET || offer.header.cmsg_type != SCM_RIGHTS)
 		return NO_ROOM;
-	link->in = lane_map(offer.lane);
+	if (!is_harmless(&offer)) {
+		modes_stand_aside(MODE_LOCAL,
+				  "a peer has offered a file that is not safe to close");
+		return NO_PEER;
+	}
+	link->in.lane = lane_map(offer.lane);
 	link->peers_bell = link_descriptor(offer.bell);
 	sys(SYS_close, offer.lane);
-	return link->in && link->peers_bell && link_join(link)
+	return link->in.lane && link->peers_bell && link_join(link)
 		       ? NULL
 		       : "the other end's memory could not be used";
 }
@@ -264,7 +298,8 @@ const char *meeting_step(struct link *link)
 		meeting->calls_to_skip--;
 		return NULL;
 	}
-	if (read_clock(CLOCK_MONOTONIC) - meeting->start > LONGEST_MEETING)
+	if (read_clock(CLOCK_MONOTONIC) - meeting->start > LONGEST_MEETING ||
+	    !mode_is_on(MODE_LOCAL))
 		return NO_PEER;
 	why = advance(link);
 	meeting->steps = meeting->stage == stage ? meeting->steps + 1 : 0;

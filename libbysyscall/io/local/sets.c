@@ -81,7 +81,7 @@ void local_registered(int fd, int set, const struct epoll_event *event)
 		return;
 	/* As for the kernel, what is there already is an edge. */
 	if (link_is_joined(link)) {
-		link->reported_head = lane_unread(link->in).tail;
+		link->reported_head = link_unread(link).tail;
 		link_make_recent(link);
 	}
 	hub_leave(&hold);
@@ -94,13 +94,15 @@ static bool is_wanted(const struct link *link, int set)
 	return set_of(link->fd) == set && (endpoint_at(link->fd)->event.events & READABLE);
 }
 
-static bool has_event(const struct link *link, int set)
+static bool is_event(const struct link *link, struct run run)
 {
-	const struct run run = lane_unread(link->in);
+	return run.size && (!(endpoint_at(link->fd)->event.events & EPOLLET) ||
+			    run.tail + run.size != link->reported_head);
+}
 
-	return run.size && is_wanted(link, set) &&
-	       (!(endpoint_at(link->fd)->event.events & EPOLLET) ||
-		run.tail + run.size != link->reported_head);
+static bool has_event(struct link *link, int set)
+{
+	return is_event(link, link_unread(link)) && is_wanted(link, set);
 }
 
 /* Returns false if a link has an event. */
@@ -137,23 +139,25 @@ struct results {
 	int from_kernel, count, room;
 };
 
-static void report(struct link *link, int set, struct results *results)
+static void report(struct link *link, struct run run, struct results *results)
 {
 	const struct epoll_event wanted = endpoint_at(link->fd)->event;
 	struct epoll_event *event = results->events;
-	struct run run;
 
 	while (event < results->events + results->from_kernel && event->data.u64 != wanted.data.u64)
 		event++;
 	if (event == results->events + results->from_kernel) {
 		event = results->events + results->count;
-		if (!has_event(link, set) || results->count == results->room)
+		if (!is_event(link, run))
 			return;
+		if (results->count == results->room) {
+			link->hub->is_crowded_out |= results->count == results->from_kernel;
+			return;
+		}
 		*event = (struct epoll_event){ other_events(link, wanted.events), wanted.data };
 		results->count++;
 	}
 	event->events |= wanted.events & READABLE;
-	run = lane_unread(link->in);
 	link->reported_head = run.tail + run.size;
 	link_promise(link);
 }
@@ -177,19 +181,21 @@ static void add_events(struct hub *hub, int set, bool may_have_rung, struct resu
 	struct hold hold;
 
 	hub_enter(&hold, hub);
+	hub->is_crowded_out = false;
 	if (may_have_rung)
 		hub_answer_bells(hub);
 	for (unsigned int i = 0; i < hub->recent_count; i++) {
 		const unsigned int at = (first + i) % hub->recent_count;
 		struct link *link = hub->recent[at];
+		const struct run run = link_unread(link);
 
 		link_make_recent(link);
-		link->empty_turns = lane_unread(link->in).size ? 0 : link->empty_turns + 1;
+		link->empty_turns = run.size ? 0 : link->empty_turns + 1;
 		if (link->empty_turns || !is_wanted(link, set))
 			continue;
 		if (results->count < results->room)
 			hub->next_to_report = at + 1;
-		report(link, set, results);
+		report(link, run, results);
 	}
 	forget_quiet_links(hub);
 	hub_leave(&hold);
@@ -213,6 +219,7 @@ bool local_epoll(struct wait *wait, int set, struct epoll_event *events, int roo
 {
 	struct results results = { events, 0, 0, room };
 	struct hub *hub;
+	bool must_ask;
 
 	if (!endpoint_find(set))
 		return false;
@@ -230,12 +237,14 @@ bool local_epoll(struct wait *wait, int set, struct epoll_event *events, int roo
 			fds[1].revents = (short)(LOAD(hub->joined) > LOAD(hub->recent_count));
 		else if ((wait->result = wait_for_bell(wait, hub, fds, 1)) < 0)
 			return true;
-		wait->result = fds[0].revents ? NEXT(epoll_wait)(set, events, results.room, 0) : 0;
+		room = fds[0].revents ? results.room - hub->is_crowded_out : 0;
+		wait->result = room ? NEXT(epoll_wait)(set, events, room, 0) : 0;
 		if (wait->result < 0)
 			return true;
 		results.count = results.from_kernel = wait->result;
 		add_events(hub, set, fds[1].revents, &results);
-	} while (!results.count && wait_may_sleep(wait));
+		must_ask = fds[0].revents && !room;
+	} while (!results.count && (must_ask || wait_may_sleep(wait)));
 	wait->result = results.count;
 	return true;
 }

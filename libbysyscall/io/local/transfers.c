@@ -150,105 +150,77 @@ static bool would_block(struct link *link, const struct transfer *transfer)
 	return link->is_blocking;
 }
 
-enum outcome {
-	DONE,
-	UNSERVED,
-	OVERDUE, /* what we promised has left the lane, and has yet to reach the socket */
-};
-
-static void note_input(struct link *link, size_t size)
-{
-	link->promised -= size < link->promised ? size : link->promised;
-}
-
 /* Returns false if the lane has bytes after all. */
 static bool read_socket(struct link *link, struct transfer *transfer)
 {
 	const long result = transfer->result = transfer_receive(transfer, MSG_DONTWAIT);
 
 	if (result > 0 && !(transfer->flags & MSG_PEEK)) {
-		lane_invite(link->in, link->fd);
-		note_input(link, result);
+		inlet_invite(&link->in, link->fd);
 		note_missed(link, COUNTER_LOCAL_READS);
 	} else if (result <= 0 && result != -EAGAIN && result != -EFAULT) {
-		if (lane_outlives_socket(link->in)) {
+		if (inlet_outlives_socket(&link->in, link->fd)) {
 			stream_fail(link->fd, result);
 			return false;
 		}
-		link->promised = 0;
 		link_take_back(link);
 		STORE(link->out.lane->is_ended, true);
 	}
 	return true;
 }
 
-/* A peer could change what was peeked at, so that has to come from the kernel. */
-static enum outcome read_link(struct link *link, struct transfer *transfer)
+/* Returns false if only the kernel can. A peer could change what was peeked at in a lane. */
+static bool read_link(struct link *link, struct transfer *transfer)
 {
-	struct run run;
-
 	/* A second try follows a taking back, and a third the end of the socket. */
 	for (int tries = 0; tries < 3; tries++) {
-		run = lane_unread(link->in);
+		struct run run = link_unread(link);
+
 		if (!run.size || run.state != LANE_OPEN) {
-			if (run.state == LANE_OPEN && !link->promised && !transfer->is_readable &&
-			    would_block(link, transfer))
+			if (run.state == LANE_OPEN && !link->in.promised &&
+			    !transfer->is_readable && would_block(link, transfer))
 				break;
 			if (!read_socket(link, transfer))
 				continue;
 			if (transfer->result != -EAGAIN)
-				return DONE;
+				return true;
 			break;
 		}
 		run.size = run.size < transfer->size ? run.size : transfer->size;
 		if ((transfer->flags & MSG_PEEK) ||
 		    (!(transfer->flags & MSG_TRUNC) &&
-		     !transfer_scatter(transfer, lane_bytes(link->in, run), run.size)))
-			return UNSERVED;
-		if (lane_consume(link->in, run, run.size)) {
+		     !transfer_scatter(transfer, lane_bytes(link->in.lane, run), run.size)))
+			return false;
+		if (inlet_consume(&link->in, run, run.size)) {
 			transfer->message.msg_namelen = 0;
 			transfer->message.msg_flags = transfer->flags & MSG_CMSG_CLOEXEC;
 			transfer->result = run.size;
-			note_input(link, run.size);
 			note_served(link, COUNTER_LOCAL_READS);
-			return DONE;
+			return true;
 		}
 	}
 	transfer->result = would_block(link, transfer) ? MUST_WAIT : -EAGAIN;
-	if (link->promised || (run.size && transfer->result == -EAGAIN))
-		return OVERDUE;
 	/* Only a handler that we have wrapped tells us whether to restart. */
-	return transfer->result == MUST_WAIT && !signals_are_wrapped() ? UNSERVED : DONE;
+	return transfer->result != MUST_WAIT || signals_are_wrapped();
 }
 
 static bool local_receive(struct socket *socket, struct transfer *transfer)
 {
-	const bool is_usual = !(transfer->flags & ~SERVED_RECEIVE_FLAGS) &&
-			      !transfer->message.msg_controllen && transfer->size - 1 < INT32_MAX;
-	enum outcome outcome = UNSERVED;
+	bool is_served = !(transfer->flags & ~SERVED_RECEIVE_FLAGS) &&
+			 !transfer->message.msg_controllen && transfer->size - 1 < INT32_MAX;
 	struct hold hold;
-	struct link *link = is_usual ? begin_call(&hold, socket, transfer->fd) : NULL;
 
-	if (is_usual && !link)
-		return false;
-	while (link) {
-		outcome = read_link(link, transfer);
+	if (is_served) {
+		struct link *link = begin_call(&hold, socket, transfer->fd);
+
+		if (!link)
+			return false;
+		is_served = read_link(link, transfer);
 		end_call(&hold, link);
-		if (outcome != OVERDUE)
-			break;
-		if (link_be_patient(transfer->fd)) {
-			link = link_enter(&hold, transfer->fd);
-			continue;
-		}
-		/* A program that was told of input does not expect to block. */
-		if (transfer->result == MUST_WAIT)
-			connection_reset(transfer->fd);
-		socket_leave(transfer->fd, WHY_FAILED);
-		break;
 	}
-	if (outcome == UNSERVED)
+	if (!is_served)
 		socket_leave(transfer->fd, WHY_UNUSUAL_CALL);
-	return outcome == DONE;
+	return is_served;
 }
 
 const struct socket_type local_type = { local_send, local_receive, link_release };
@@ -270,8 +242,7 @@ bool local_tolerates_option(int level, int name)
 {
 	if (level == SOL_SOCKET)
 		return name == SO_RCVTIMEO || name == SO_SNDTIMEO || name == SO_KEEPALIVE;
-	return level == SOL_TCP &&
-	       (name == TCP_NODELAY || name == TCP_CORK || name == TCP_QUICKACK);
+	return level == SOL_TCP && (name == TCP_CORK || name == TCP_QUICKACK);
 }
 
 /* The lane comes first, since bytes move only from there to the kernel. */
@@ -283,7 +254,7 @@ int local_unread(int fd)
 
 	if (link && link_is_joined(link)) {
 		link_promise(link);
-		promised = link->promised;
+		promised = link->in.promised;
 	}
 	if (link)
 		hub_leave(&hold);

@@ -7,13 +7,14 @@
 /* We copy the list to the stack. */
 #define MOST_POLLED 256
 #define BELLS_AT_ONCE 64
+#define SECONDS_FOR_A_PROMISE 2
 
 static const struct timespec no_time;
 
 void link_make_recent(struct link *link)
 {
-	if (LOAD(link->in->is_armed))
-		STORE(link->in->is_armed, false);
+	if (LOAD(link->in.lane->is_armed))
+		STORE(link->in.lane->is_armed, false);
 	if (link->is_recent)
 		return;
 	link->is_recent = true;
@@ -23,10 +24,11 @@ void link_make_recent(struct link *link)
 
 uint32_t link_promise(struct link *link)
 {
-	const uint32_t size = lane_unread(link->in).size;
+	const struct run run = link_unread(link);
 
-	link->promised = size > link->promised ? size : link->promised;
-	return size;
+	if (run.state != LANE_CLOSED && run.size > link->in.promised)
+		link->in.promised = run.size;
+	return run.size;
 }
 
 /* A peer that keeps ringing gets no more rounds than one that has rung once. */
@@ -115,7 +117,7 @@ static bool arm_polled(struct hub *hub, const struct pollfd *fds, unsigned int c
 
 	hub_enter(&hold, hub);
 	for (unsigned int i = 0; i < count && are_empty; i++)
-		are_empty = !(link = polled_link(hub, &fds[i])) || !lane_unread(link->in).size;
+		are_empty = !(link = polled_link(hub, &fds[i])) || !link_unread(link).size;
 	for (unsigned int i = 0; i < count && are_empty && may_sleep; i++)
 		are_empty = !(link = polled_link(hub, &fds[i])) || link_arm(link);
 	hub_leave(&hold);
@@ -302,11 +304,22 @@ static long sleep_for_read(struct wait *wait, struct hub *hub, struct pollfd *fd
 
 	found = found < 0 ? -errno : found;
 	errno = saved_errno;
-	if (found != -EINTR || wait->timeout ||
+	if (found != -EINTR || !wait->restarts ||
 	    wait->signals.interrupting != signal_counts.interrupting)
 		return found;
 	wait->signals = signal_counts;
 	return 0;
+}
+
+/* A program that was told of input does not expect to block, so a peer must not make it. */
+static void limit_read(struct wait *wait, const struct link *link)
+{
+	wait->limit = link->receive_timeout;
+	wait->restarts = !wait->limit.tv_sec && !wait->limit.tv_nsec;
+	if (link->in.promised && (wait->restarts || wait->limit.tv_sec >= SECONDS_FOR_A_PROMISE))
+		wait->limit = (struct timespec){ SECONDS_FOR_A_PROMISE, 0 };
+	if (wait->limit.tv_sec || wait->limit.tv_nsec)
+		wait->timeout = &wait->limit;
 }
 
 long local_await(struct wait *wait, struct transfer *transfer)
@@ -320,12 +333,10 @@ long local_await(struct wait *wait, struct transfer *transfer)
 
 	if (!link)
 		return 0;
-	if (!wait->has_slept && (link->receive_timeout.tv_sec || link->receive_timeout.tv_nsec)) {
-		wait->limit = link->receive_timeout;
-		wait->timeout = &wait->limit;
-	}
+	if (!wait->has_slept)
+		limit_read(wait, link);
 	cookie = link->cookie;
-	must_sleep = link_arm(link) || lane_unread(link->in).state != LANE_OPEN;
+	must_sleep = link_arm(link) || link_unread(link).state != LANE_OPEN;
 	hub_leave(&hold);
 	if (wait->is_over)
 		return -EAGAIN;

@@ -83,6 +83,9 @@ static bool announce(int number, long a, long b, long c)
 	case SYS_rt_sigaction:
 		event_handler_escaping(a);
 		break;
+	case SYS_prlimit64:
+		event_limiting(b, c);
+		break;
 	case SYS_mlockall:
 		event_locking_memory();
 		break;

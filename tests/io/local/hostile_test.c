@@ -6,7 +6,7 @@
 #include "linked.h"
 
 #define MEETING_PLACE "\0bysyscall-local-1"
-#define HEADER_WORDS 32
+#define BOUND_OPTION 26
 
 static uint32_t *lanes[2];
 
@@ -104,7 +104,7 @@ static void promise_and_renege(int fd)
 	sys(SYS_kill, getpid(), SIGSTOP);
 }
 
-TEST(a_peer_cannot_make_a_read_block_after_poll_has_said_that_it_would_not, LOCAL)
+TEST(a_peer_cannot_make_a_read_hang_after_poll_has_said_that_it_would_not, LOCAL)
 {
 	pid_t child;
 	char got[16];
@@ -119,7 +119,7 @@ TEST(a_peer_cannot_make_a_read_block_after_poll_has_said_that_it_would_not, LOCA
 	event_post(&was_polled);
 	event_wait(&has_reneged);
 	/* On a slow machine the bytes have been taken back first. */
-	CHECK(read(fd, got, sizeof(got)) == 7 || errno == ECONNRESET);
+	CHECK(read(fd, got, sizeof(got)) == 7 || errno == EAGAIN);
 }
 
 static uint64_t cookie_of(int fd)
@@ -151,17 +151,43 @@ static int squat(int fd)
 }
 
 /* Returns whether there is a socket at the other's meeting place. */
-static bool send_offer(int place, int other)
+static bool offer_file(int place, int other, int file)
 {
 	struct {
 		struct cmsghdr header;
 		int lane, bell;
-	} offer = { { sizeof(offer), SOL_SOCKET, SCM_RIGHTS }, place, place };
+	} offer = { { sizeof(offer), SOL_SOCKET, SCM_RIGHTS }, file, file };
 	struct sockaddr_un name;
 	const struct msghdr message = { &name, place_of(other, &name), .msg_control = &offer,
 					sizeof(offer) };
 
 	return sys(SYS_sendmsg, place, &message, 0) != -ECONNREFUSED;
+}
+
+static bool send_offer(int place, int other)
+{
+	return offer_file(place, other, place);
+}
+
+static void set_flag(int fd, int name, int value)
+{
+	CHECK_OK(sys(SYS_setsockopt, fd, SOL_IP, name, &value, sizeof(value)));
+}
+
+/* Takes the place of a socket that has no library, and sets its flags as one would. */
+static int pose_as_library(int fd)
+{
+	const int place = squat(fd);
+
+	set_flag(fd, IP_MULTICAST_ALL, false);
+	set_flag(fd, BOUND_OPTION, true);
+	return place;
+}
+
+static void tell(int fd, int peer)
+{
+	say(fd, "q");
+	CHECK_EQ(sys(SYS_read, peer, &(char){ 0 }, 1), 1);
 }
 
 TEST(a_squatter_is_sent_nothing_and_the_connection_goes_on, LOCAL)
@@ -185,12 +211,9 @@ TEST(flags_without_a_living_holder_do_not_let_a_squatter_in, LOCAL)
 	int peer, place, offers = 0;
 	const int fd = connect_pair(&peer, 0);
 
-	place = squat(peer);
-	CHECK_OK(sys(SYS_setsockopt, peer, SOL_IP, IP_MULTICAST_ALL, &(int){ 0 }, sizeof(int)));
-	CHECK_OK(sys(SYS_setsockopt, peer, SOL_IP, 26, &(int){ 1 }, sizeof(int)));
+	place = pose_as_library(peer);
 	for (const long start = milliseconds_now(); offers < 1000 && has_time_left(start);) {
-		say(fd, "q");
-		CHECK_EQ(sys(SYS_read, peer, &(char){ 0 }, 1), 1);
+		tell(fd, peer);
 		offers += send_offer(place, fd);
 	}
 	CHECK_EQ(sys(SYS_recvfrom, place, NULL, 0, 0, NULL, NULL), -EAGAIN);
@@ -206,4 +229,50 @@ TEST(a_stranger_cannot_spoil_a_meeting, LOCAL)
 	for (const long start = milliseconds_now(); !exchange(pair) && has_time_left(start);)
 		offers += send_offer(stranger, pair.near) + send_offer(stranger, pair.far);
 	CHECK_THAT(offers, >, 0);
+}
+
+TEST(a_peer_cannot_make_us_drop_a_lock_by_offering_its_file, LOCAL)
+{
+	struct flock lock = { .l_type = F_WRLCK };
+	const int file = open(SCRATCH "/locked", O_CREAT | O_RDWR, 0600);
+	int peer;
+	const int fd = connect_pair(&peer, 0), place = pose_as_library(peer);
+	const long start = milliseconds_now();
+
+	CHECK_OK(fcntl(file, F_SETLK, &lock));
+	while (sys(SYS_recvfrom, place, NULL, 0, 0, NULL, NULL) && has_time_left(start)) {
+		set_flag(peer, IP_BIND_ADDRESS_NO_PORT, (int)random() % 2);
+		tell(fd, peer);
+	}
+	while (offer_file(place, fd, file) && has_time_left(start))
+		tell(fd, peer);
+	CHECK_OK(fcntl(file, F_OFD_GETLK, &lock));
+	CHECK_EQ(lock.l_type, F_WRLCK);
+}
+
+static int connect_from(const struct sockaddr_in *own, const struct sockaddr_in *other)
+{
+	const int fd = (int)sys(SYS_socket, AF_INET, SOCK_STREAM, 0);
+
+	CHECK_OK(sys(SYS_bind, fd, own, sizeof(*own)));
+	CHECK_OK(sys(SYS_connect, fd, other, sizeof(*other)));
+	return fd;
+}
+
+TEST(the_same_addresses_in_another_network_are_not_the_peer, LOCAL)
+{
+	struct sockaddr_in own, other;
+	int peer, listener, place;
+	const int fd = connect_pair(&peer, 0);
+
+	CHECK_OK(getsockname(fd, &own, &(socklen_t){ sizeof(own) }));
+	CHECK_OK(getpeername(fd, &other, &(socklen_t){ sizeof(other) }));
+	enter_private_network();
+	listener = (int)sys(SYS_socket, AF_INET, SOCK_STREAM, 0);
+	CHECK(!sys(SYS_bind, listener, &own, sizeof(own)) && !sys(SYS_listen, listener, 1));
+	place = pose_as_library(connect_from(&other, &own));
+	for (int i = 0; i < 3000; i++) {
+		tell(fd, peer);
+		CHECK(!send_offer(place, fd));
+	}
 }

@@ -143,6 +143,29 @@ TEST(a_writer_may_be_killed_at_any_instruction, LOCAL)
 	}
 }
 
+static void speak_and_wait(int fd)
+{
+	say(fd, "last words");
+	sys(SYS_ppoll, NULL, 0, NULL, NULL);
+}
+
+/* Each peek waits for its writer's flusher. */
+TEST(many_waits_for_running_writers_lose_nothing, LOCAL)
+{
+	for (int i = 0; i < (getenv("IN_GUEST") ? 3 : 20); i++) {
+		pid_t child;
+		const int fd = serve_in_child(&child, speak_and_wait);
+
+		for (int j = 0; j < 300; j++)
+			ask(fd);
+		say(fd, "x");
+		CHECK_EQ(recv(fd, &(char){ 0 }, 1, MSG_PEEK), 1);
+		CHECK(!kill(child, SIGKILL) && waitpid(child, NULL, 0) == child);
+		expect_last_words(fd);
+		close(fd);
+	}
+}
+
 static void speak_and_stop(int fd)
 {
 	say(fd, "stopped");

@@ -141,6 +141,23 @@ TEST(a_program_may_close_count_or_replace_all_its_descriptors, LOCAL)
 		CHECK_IN_CHILD(run_closer(closers[i]), i);
 }
 
+TEST(a_negative_descriptor_or_a_thousand_files_end_no_link, LOCAL)
+{
+	struct pair pair;
+	int kept = 0;
+
+	limit_descriptors(4096);
+	pair = open_pair();
+	for (int i = 0; i < 1100; i++)
+		CHECK_OK(open("/", O_PATH));
+	for (const long start = milliseconds_now(); kept < 3 && has_time_left(start);) {
+		heat(pair);
+		close(-1);
+		close(open("/", O_PATH));
+		kept += exchange(pair);
+	}
+}
+
 TEST(a_child_inherits_nothing, LOCAL)
 {
 	const struct pair pair = open_pair();

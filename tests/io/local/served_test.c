@@ -170,6 +170,25 @@ TEST(a_quiet_link_is_still_reported_and_none_is_starved, LOCAL)
 	}
 }
 
+TEST(the_kernels_events_and_a_links_take_turns, LOCAL)
+{
+	const int set = epoll_create1(0);
+	const struct pair pair = open_pair();
+	struct epoll_event event;
+	unsigned int seen = 0;
+
+	CHECK_OK(epoll_ctl(set, EPOLL_CTL_ADD, pair.far,
+			   &(struct epoll_event){ EPOLLIN, { .u32 = 1 } }));
+	CHECK_OK(epoll_ctl(set, EPOLL_CTL_ADD, pair.near,
+			   &(struct epoll_event){ EPOLLOUT, { .u32 = 16 } }));
+	say(heat(pair).near, "x");
+	for (int i = 0; i < 12; i++) {
+		CHECK_EQ(epoll_wait(set, &event, 1, 0), 1);
+		seen += event.data.u32;
+	}
+	CHECK(seen % 16 >= 4 && seen / 16 >= 4);
+}
+
 TEST(a_wait_that_is_not_seen_gets_the_bytes_from_the_kernel, LOCAL)
 {
 	const struct pair pair = linked_pair();
@@ -178,6 +197,9 @@ TEST(a_wait_that_is_not_seen_gets_the_bytes_from_the_kernel, LOCAL)
 	say(pair.near, "late");
 	CHECK_EQ(sys(SYS_read, pair.far, got, sizeof(got)), 4);
 	CHECK_EQ(strcmp(got, "late"), 0);
+	CHECK_EQ(poll(&(struct pollfd){ pair.far, POLLIN, 0 }, 1, 0), 0);
+	close(pair.near);
+	expect_text(pair.far, "");
 }
 
 /* Each is longer than a link lasts when it is idle. */

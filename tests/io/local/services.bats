@@ -90,7 +90,7 @@ shows() { bysyscall status --json -p "$1" | jq -e "$2"; }
 	count_up "${LOCAL[@]}" 3>&- &
 	client=$!
 	eventually shows "$server" '.bypassed_per_second["local read"] > 0'
-	run -0 bysyscall compare --rounds 3 -p "$server"
+	run -0 bysyscall compare --rounds 6 -p "$server"
 	has "socket write"
 	eventually shows "$server" '.bypassed_per_second["local read"] > 0'
 }

@@ -7,8 +7,10 @@
 #include <gnu/lib-names.h>
 #include <setjmp.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <ucontext.h>
 
+#include "../local/linked.h"
 #include "read.h"
 
 int __dprintf_chk(int to, int flag, const char *format, ...);
@@ -16,6 +18,32 @@ int __vdprintf_chk(int to, int flag, const char *format, va_list list);
 void __longjmp_chk(jmp_buf target, int value);
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
+static void expect_links_ended(wrapper_call *call, ...)
+{
+	const struct pair pair = linked_pair();
+	va_list list;
+
+	va_start(list, call);
+	CHECK(call(list));
+	va_end(list);
+	CHECK(!exchange(pair));
+	CHECK_OK(sys(SYS_setsockopt, pair.far, SOL_SOCKET, SO_RCVTIMEO,
+		     (&(struct timeval){ 0, 1000 }), sizeof(struct timeval)));
+	CHECK_FAILS(read(pair.far, &(char){ 0 }, 1), EAGAIN);
+}
+
+#define LIMIT_WRAPPER(name, expression)                         \
+	DEFINE_CALL(name, name, #name, expression)              \
+	TEST(name##_ends_links_that_could_not_be_polled, LOCAL) \
+	{                                                       \
+		expect_links_ended(call_##name);                \
+	}
+
+LIMIT_WRAPPER(setrlimit, !wrapper(RLIMIT_NOFILE, &(struct rlimit){ 0 }))
+LIMIT_WRAPPER(setrlimit64, !wrapper(RLIMIT_NOFILE, &(struct rlimit64){ 0 }))
+LIMIT_WRAPPER(prlimit, !wrapper(0, RLIMIT_NOFILE, &(struct rlimit){ 0 }, NULL))
+LIMIT_WRAPPER(prlimit64, !wrapper(0, RLIMIT_NOFILE, &(struct rlimit64){ 0 }, NULL))
 
 /* fdopen() would have released the socket already. */
 static FILE *on_subject(FILE *opened)
