@@ -145,8 +145,8 @@ def tree_cpu_time(pid: int) -> float:
 
 
 def run_loads(load: Load, prefix: Words, place: str, pid: int, processes: int = 1) -> Slice:
-    argv = (*prefix, rig.program("load"), load.transport, str(load.connections), "8", load.request,
-            f"{place}:{pid}")
+    argv = (*prefix, rig.program("load"), load.transport, str(load.connections), "10",
+            load.request, f"{place}:{pid}")
     with ExitStack() as stack:
         loads = [stack.enter_context(subprocess.Popen(argv, stdin=subprocess.PIPE,
                                                       stdout=subprocess.PIPE))
@@ -157,7 +157,9 @@ def run_loads(load: Load, prefix: Words, place: str, pid: int, processes: int = 
         for each in loads:
             assert each.stdin
             each.stdin.close()
-        parts = [Slice(*map(float, line.split())) for each in loads for line in each.stdout or ()]
+        # The first two only warm the connections up.
+        parts = [Slice(*map(float, line.split()))
+                 for each in loads for line in list(each.stdout or ())[2:]]
     if any(each.returncode for each in loads):
         raise RuntimeError(f"{argv} failed")
     return Slice(sum(part.responses for part in parts),

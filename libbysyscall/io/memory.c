@@ -6,11 +6,11 @@
 #include "core/calls/buffers.h"
 #include "io.h"
 
-#define CHECKED_PAGES 4096
+#define CHECKED_PAGE_BITS 12
 #define LONGEST_CHECK (16 << 20)
 
 /* Each holds the address of a page that the kernel has accepted, and what it may be used for. */
-static uintptr_t checked_pages[CHECKED_PAGES];
+static uintptr_t checked_pages[1 << CHECKED_PAGE_BITS];
 
 int inbox_limit;
 
@@ -40,7 +40,9 @@ void *memory_reserve(void *slot, size_t size)
 
 static bool page_allows(uintptr_t page, enum access access)
 {
-	uintptr_t *checked = &checked_pages[page / SMALLEST_PAGE % CHECKED_PAGES];
+	/* By a hash, since each thread's heap has the same alignment. */
+	uintptr_t *checked = &checked_pages[page / SMALLEST_PAGE * 0x9e3779b97f4a7c15 >>
+					    (64 - CHECKED_PAGE_BITS)];
 
 	if (likely((LOAD(*checked) & (-(uintptr_t)SMALLEST_PAGE | access)) == (page | access)))
 		return true;

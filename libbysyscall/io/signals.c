@@ -20,13 +20,18 @@ typedef void handler(int signal, siginfo_t *info, void *context);
 static uint64_t handlers[SIGNAL_CANCEL];
 static uint64_t unwrapped = ASYNC_SIGNALS;
 static THREAD_LOCAL struct deferral *volatile deferring;
+THREAD_LOCAL bool may_cancel_anywhere;
 THREAD_LOCAL volatile struct signal_counts signal_counts;
 
 void deferral_begin(struct deferral *deferral)
 {
 	const uint64_t signals = LOAD(unwrapped);
 
-	*deferral = (struct deferral){ deferring, signals ? signals & ~signals_block(signals) : 0 };
+	*deferral = (struct deferral){ deferring, 0, PTHREAD_CANCEL_DEFERRED };
+	if (may_cancel_anywhere)
+		NEXT(pthread_setcanceltype)(PTHREAD_CANCEL_DEFERRED, &deferral->cancel_type);
+	if (signals)
+		deferral->blocked = signals & ~signals_block(signals);
 	signal_fence();
 	deferring = deferral;
 	signal_fence();
@@ -39,6 +44,8 @@ void deferral_end(struct deferral *deferral)
 	signal_fence();
 	if (LOAD(deferral->blocked))
 		signals_unblock(LOAD(deferral->blocked));
+	if (deferral->cancel_type != PTHREAD_CANCEL_DEFERRED)
+		NEXT(pthread_setcanceltype)(deferral->cancel_type, NULL);
 }
 
 static handler on_signal;

@@ -14,9 +14,14 @@
 struct deferral {
 	struct deferral *outer;
 	uint64_t blocked; /* by us, until the end */
+	int cancel_type;
 };
 
-/* Between these, no handler of an asynchronous signal runs in this thread. */
+/* Once set, a cancellation may end this thread at any instruction. */
+extern THREAD_LOCAL bool may_cancel_anywhere;
+
+/* Between these, no handler of an asynchronous signal runs in this thread, and it is not cancelled.
+ */
 void deferral_begin(struct deferral *deferral);
 void deferral_end(struct deferral *deferral);
 

@@ -2,14 +2,15 @@
 /* Which sockets are worth a link, and can have one. */
 #include <fcntl.h>
 #include <netinet/tcp.h>
+#include <sys/param.h>
 
 #include "internal.h"
 
 /* In milliseconds. A slower connection would not repay the flusher's ticks. */
 #define HOT_TIME 125
 /* The peer gets hot at about the time that we do, so the first searches come sooner. */
-#define SEARCH_INTERVAL(searches) (1U << 2 * (searches))
-#define PROMPT_SEARCHES 5
+#define SEARCH_INTERVAL(searches) MIN(1U << 3 * (searches), 1000)
+#define PROMPT_SEARCHES 4
 
 static const char *why_not_ours(int fd)
 {
@@ -46,6 +47,8 @@ static const char *why_not(int fd)
 	}
 	if (links_are_too_slow())
 		return "its links have often ended with input unread, which keeps it waiting";
+	if (mean_packet_size(fd) > LANE_BYTES / 4)
+		return TOO_LONG;
 	why = why_not_ours(fd) ?: why_unfit(fd);
 	return why ?: meeting_find_peer(fd);
 }

@@ -58,6 +58,7 @@ struct run {
 struct outlet {
 	struct lane *lane;
 	uint32_t head;
+	uint32_t tail; /* when it last looked, which takes the cache line from the reader */
 	bool is_open;
 	uint64_t consumed; /* when it last tried to open */
 };
@@ -77,11 +78,12 @@ void lane_unmap(struct lane *lane);
 const char *lane_bytes(struct lane *lane, struct run run);
 /* In the socket. */
 uint32_t queued_input(int fd);
+uint64_t mean_packet_size(int fd);
 
 bool outlet_open(struct outlet *outlet, int fd);
 struct run outlet_unread(const struct outlet *outlet);
 /* NULL if @size bytes do not fit. */
-char *outlet_reserve(const struct outlet *outlet, size_t size);
+char *outlet_reserve(struct outlet *outlet, size_t size);
 /* Returns whether the reader's bell must be rung. */
 bool outlet_commit(struct outlet *outlet, uint32_t size);
 /* Returns the bytes that must now go through the socket. */
@@ -248,6 +250,7 @@ static inline struct run link_unread(struct link *link)
 	return inlet_unread(&link->in, link->fd);
 }
 
+#define TOO_LONG "its messages are too long, or too steady, to gain"
 #define PEER_LEFT "the other end has stopped using the mode"
 
 /* Returns whether the lane is empty, so that the next write is sure to ring. */

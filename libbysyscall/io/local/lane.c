@@ -95,6 +95,14 @@ static struct tcp_info counts_of(int fd)
 	return info;
 }
 
+uint64_t mean_packet_size(int fd)
+{
+	const struct tcp_info info = counts_of(fd);
+
+	return (info.tcpi_bytes_sent + info.tcpi_bytes_received) /
+	       (1ULL + info.tcpi_data_segs_out + info.tcpi_data_segs_in);
+}
+
 /*
  * The first count is short after a retransmission that found no memory. The second never is, but
  * it includes the SYN at the end that connected.
@@ -130,9 +138,11 @@ struct run outlet_unread(const struct outlet *outlet)
 			       : (struct run){ LANE_CLOSED, 0, 0 };
 }
 
-char *outlet_reserve(const struct outlet *outlet, size_t size)
+char *outlet_reserve(struct outlet *outlet, size_t size)
 {
-	return size <= LANE_BYTES - outlet_unread(outlet).size
+	if (size > LANE_BYTES - (outlet->head - outlet->tail))
+		outlet->tail = outlet->head - outlet_unread(outlet).size;
+	return size <= LANE_BYTES - (outlet->head - outlet->tail)
 		       ? outlet->lane->bytes + outlet->head % LANE_BYTES
 		       : NULL;
 }

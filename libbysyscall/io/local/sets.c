@@ -116,7 +116,12 @@ static bool arm_members(struct hub *hub, int set)
 		are_quiet = !has_event(hub->recent[i], set);
 	for (unsigned int i = 0; i < hub->recent_count && are_quiet; i++)
 		if (is_wanted(hub->recent[i], set))
-			are_quiet = link_arm(hub->recent[i]) || !has_event(hub->recent[i], set);
+			STORE(hub->recent[i]->in.lane->is_armed, true);
+	/* One fence for all, so that their cache misses overlap. */
+	if (are_quiet)
+		__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	for (unsigned int i = 0; i < hub->recent_count && are_quiet; i++)
+		are_quiet = !has_event(hub->recent[i], set);
 	hub_leave(&hold);
 	return are_quiet;
 }

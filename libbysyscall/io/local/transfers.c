@@ -67,7 +67,7 @@ static void end_call(struct hold *hold, struct link *link)
 	if (link->is_ended || __atomic_load_n(&link->out.lane->is_ended, __ATOMIC_SEQ_CST))
 		link_end(link, PEER_LEFT);
 	else if (link->credit < 0)
-		link_give_up(link, "its messages are too long, or too steady, to gain");
+		link_give_up(link, TOO_LONG);
 	hub_leave(hold);
 }
 

@@ -45,11 +45,10 @@ static void loading_into(long space, long flags)
 	event_loading(flags);
 }
 
-/* Its handler may then end the thread at any instruction. */
 static void cancelling(long type)
 {
 	if ((int)type == PTHREAD_CANCEL_ASYNCHRONOUS)
-		signal_unwrap(SIGNAL_CANCEL);
+		may_cancel_anywhere = true;
 }
 
 static void opened(long fd)

@@ -200,8 +200,11 @@ static void change_at_random_moments(void)
 		const long due = __atomic_load_n(&race->lookups, __ATOMIC_RELAXED) +
 				 (size % 2 ? 28 + pick(8) : 600);
 
-		while (__atomic_load_n(&race->lookups, __ATOMIC_RELAXED) < due)
-			sched_yield();
+		/* On a busy machine a yield would give up a whole time slice for each race. */
+		for (int spins = 0; __atomic_load_n(&race->lookups, __ATOMIC_RELAXED) < due;
+		     spins++)
+			if (spins > 20000)
+				usleep(50);
 		grow(size);
 		__atomic_store_n(&race->changes, size, __ATOMIC_RELEASE);
 	}

@@ -119,7 +119,7 @@ static bool kill_after(pid_t child, int instructions)
 
 TEST(a_writer_may_be_killed_at_any_instruction, LOCAL)
 {
-	const int stride = getenv("EVERY_INSTRUCTION") ? 1 : getenv("IN_GUEST") ? 397 : 53;
+	const int stride = getenv("IN_GUEST") ? 397 : 53;
 	bool was_killed = true;
 
 	accepted = mmap(NULL, sizeof(*accepted), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,

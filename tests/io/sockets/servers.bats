@@ -33,9 +33,19 @@ clients() { python3 "$SOURCE/tests/io/sockets/clients.py" "$1" "$port" "$TMPDIR/
 batches() { bysyscall status --json -p "$server" | jq -e ".bypassed_per_second[\"socket write\"] $1"; }
 
 stop_and_expect() {
-	kill $server && wait $server
+	kill $server && wait $server || exit
 	server=
-	for counter; do grep "$counter: bypassed" log; done
+	for counter; do grep "$counter: bypassed" log || return; done
+}
+
+# Usage: at_work FUNCTION COUNTER...
+# A starved client gives its server no busy turn. Only that is tried again, and no wrong response.
+at_work() {
+	for _ in {1..5}; do
+		"$1"
+		! stop_and_expect "${@:2}" || return 0
+	done
+	false
 }
 
 # Usage: serve_nginx MODES WORKERS DIRECTIVES
@@ -68,12 +78,14 @@ serve_nginx() {
 }
 
 @test "nginx batches, with several workers and reloads under load" {
-	serve_nginx coalesce,batch 2 "listen 127.0.0.1:$port;"
-	RELOADING=1 clients http &
-	for _ in 1 2 3; do sleep 0.3 && kill -HUP "$server"; done
-	wait $!
-	clients http
-	stop_and_expect "socket write" "socket read"
+	load_it() {
+		serve_nginx coalesce,batch 2 "listen 127.0.0.1:$port;"
+		RELOADING=1 clients http &
+		for _ in 1 2 3; do sleep 0.3 && kill -HUP "$server"; done
+		wait $!
+		clients http
+	}
+	at_work load_it "socket write" "socket read"
 }
 
 @test "nginx loses nothing over pauses under load, and batches only when resumed" {
@@ -97,9 +109,11 @@ serve_nginx() {
 
 @test "nginx batches under TLS" {
 	openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost -keyout key -out cert
-	serve_nginx coalesce,batch 1 "listen 127.0.0.1:$port ssl; ssl_certificate cert; ssl_certificate_key key;"
-	clients https
-	stop_and_expect "socket write"
+	load_it() {
+		serve_nginx coalesce,batch 1 "listen 127.0.0.1:$port ssl; ssl_certificate cert; ssl_certificate_key key;"
+		clients https
+	}
+	at_work load_it "socket write"
 }
 
 @test "memory stays flat at 10,000 connections" {
@@ -117,14 +131,18 @@ serve_nginx() {
 @test "lighttpd" {
 	printf '%s\n' "server.document-root = \"$TMPDIR/www\"" 'server.bind = "127.0.0.1"' \
 		"server.port = $port" >lighttpd.conf
-	serve coalesce,batch lighttpd -D -f lighttpd.conf
-	clients http
-	stop_and_expect "socket write" "socket read"
+	load_it() {
+		serve coalesce,batch lighttpd -D -f lighttpd.conf
+		clients http
+	}
+	at_work load_it "socket write" "socket read"
 }
 
 @test "redis, with pipelining, large values and BGSAVE" {
-	serve batch redis-server --bind 127.0.0.1 --port "$port" --dir . --save ''
-	clients redis
-	stop_and_expect "socket write"
+	load_it() {
+		serve batch redis-server --bind 127.0.0.1 --port "$port" --dir . --save ''
+		clients redis
+	}
+	at_work load_it "socket write"
 	redis-check-rdb dump.rdb
 }

@@ -226,19 +226,40 @@ READ_WRAPPER(pthread_sigmask, stops_the_copying, wrapper(NO_SUCH_HOW, faults(), 
 READ_WRAPPER(sigset, hides_our_handler, wrapper(SIGSEGV, SIG_DFL) == programs_handler)
 READ_WRAPPER(siginterrupt, stops_the_copying, !wrapper(SIGSEGV, 1))
 
-static bool makes_flushes_block_it(wrapper_call *call)
-{
-	struct spy_cell *cell;
+DEFINE_CALL(pthread_setcanceltype, pthread_setcanceltype, "pthread_setcanceltype",
+	    !wrapper(PTHREAD_CANCEL_ASYNCHRONOUS, NULL))
 
-	CHECK(invoke(call, ARGUMENTS));
-	start_queued();
-	cell = spy_begin();
-	poll(NULL, 0, 0);
-	spy_end(cell);
-	return spy_count(cell, SYS_rt_sigprocmask);
+static struct event is_linked;
+
+static void exchange_until_cancelled(void)
+{
+	const struct pair pair = linked_pair();
+	int type;
+
+	CHECK(invoke(call_pthread_setcanceltype, ARGUMENTS));
+	exchange(pair);
+	CHECK(!pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &type) &&
+	      type == PTHREAD_CANCEL_ASYNCHRONOUS);
+	event_post(&is_linked);
+	for (;;) {
+		say(pair.near, "q");
+		expect_text(pair.far, "q");
+	}
 }
 
-WRAPPER(pthread_setcanceltype, makes_flushes_block_it, !wrapper(PTHREAD_CANCEL_ASYNCHRONOUS, NULL))
+/* A thread that ended with a lock held would leave its lanes, or hang the next. */
+TEST(pthread_setcanceltype_keeps_cancellation_out_of_our_locks, LOCAL)
+{
+	event_init(&is_linked);
+	for (int i = 0; i < 12; i++) {
+		const pthread_t thread = start_thread(exchange_until_cancelled);
+
+		event_wait(&is_linked);
+		usleep(1000);
+		CHECK(!pthread_cancel(thread) && !pthread_join(thread, NULL));
+		CHECK_EQ(lanes_mapped(), 0);
+	}
+}
 
 static void *libc_handle(void)
 {
