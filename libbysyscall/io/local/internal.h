@@ -38,6 +38,7 @@ enum lane_state {
 };
 
 /* The two ends may be of different releases, so a change here needs a new MEETING_PLACE. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each end has a cache line */
 struct lane {
 	uint32_t head;
 	uint32_t is_armed; /* the reader may be asleep, and wants its bell rung */
@@ -217,6 +218,11 @@ static inline bool link_is_joined(const struct link *link)
 	return link->meeting.stage == MEETING_OVER;
 }
 
+static inline struct run link_unread(struct link *link)
+{
+	return inlet_unread(&link->in, link->fd);
+}
+
 /* A hub's lock, with signals deferred. Nothing that blocks is done under it. */
 struct hold {
 	struct hub *hub;
@@ -229,26 +235,17 @@ void hub_leave(struct hold *hold);
 /* Returns the descriptor's link with its hub entered, or NULL. */
 struct link *link_enter(struct hold *hold, int fd);
 
-void link_release(int fd);
-/* Whether peers have kept us waiting for too much of the time. */
-bool links_are_too_slow(void);
+/* Enters each link's hub. Returns whether any call of @visit returned true. */
+bool for_each_link(bool (*visit)(struct link *link));
 
 /* The rest need the hub entered. */
 struct link *link_create(struct hub *hub, int fd);
 bool link_join(struct link *link);
+void link_destroy(struct link *link);
+void link_make_recent(struct link *link);
 /* Moves a new descriptor out of the program's way. Returns zero if it cannot. */
 int link_descriptor(long fd);
 void link_ring(struct link *link);
-void link_take_back(struct link *link);
-/* Takes back its output, and frees it unless it has input. */
-void link_end(struct link *link, const char *why);
-/* The same, and the socket is not linked again for a while. */
-void link_give_up(struct link *link, const char *why);
-
-static inline struct run link_unread(struct link *link)
-{
-	return inlet_unread(&link->in, link->fd);
-}
 
 #define TOO_LONG "its messages are too long, or too steady, to gain"
 #define PEER_LEFT "the other end has stopped using the mode"
@@ -260,8 +257,18 @@ static inline bool link_arm(struct link *link)
 	return !link_unread(link).size;
 }
 
+/* ending.c */
+void link_release(int fd);
+/* Whether peers have kept us waiting for too much of the time. */
+bool links_are_too_slow(void);
+/* These need the hub entered. */
+void link_take_back(struct link *link);
+/* Takes back its output, and frees it unless it has input. */
+void link_end(struct link *link, const char *why);
+/* The same, and the socket is not linked again for a while. */
+void link_give_up(struct link *link, const char *why);
+
 /* waits.c */
-void link_make_recent(struct link *link);
 /* Returns the size of its input, which the program is about to be told of. */
 uint32_t link_promise(struct link *link);
 void hub_answer_bells(struct hub *hub);
@@ -271,6 +278,9 @@ bool wait_may_sleep(const struct wait *wait);
 int wait_for_bell(struct wait *wait, struct hub *hub, struct pollfd *fds, unsigned int count);
 
 /* sets.c */
+/* The set that @fd is in, or -1. */
+int set_of(int fd);
+void set_note_waiter(int set);
 /* Whether we would see each wait for the socket. */
 bool endpoint_is_followed(int fd);
 

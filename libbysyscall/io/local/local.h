@@ -60,6 +60,7 @@ static inline bool local_is_prepared(void)
 	return locals;
 }
 
+/* ending.c */
 /* Hands the socket to the kernel, with all its unread bytes, if this mode has it. */
 void local_release(int fd);
 /* Sends no more through memory. Returns false if the mode does not have the socket. */
@@ -78,7 +79,7 @@ void local_bypassing(int fd);
 #define WORD_OF(set, fd) ((unsigned long *)(set))[(fd) / 64]
 #define BIT_OF(fd) (1UL << (fd) % 64)
 
-/* waits.c and sets.c. Each of these returns false to leave the call to libc. */
+/* waits.c and epoll.c. Each of these returns false to leave the call to libc. */
 struct wait {
 	const struct timespec *timeout;
 	const sigset_t *mask;

@@ -201,14 +201,17 @@ void meeting_end(struct link *link)
 	link->meeting.place = 0;
 }
 
+/* A control message. */
 struct offer {
-	struct cmsghdr header;
+	size_t size;
+	int level, type;
 	int lane, bell;
 };
+_Static_assert(offsetof(struct offer, lane) == sizeof(struct cmsghdr), "a control message");
 
 static const char *send_offer(struct link *link)
 {
-	struct offer offer = { { sizeof(offer), SOL_SOCKET, SCM_RIGHTS }, (int)lane_create(), 0 };
+	struct offer offer = { sizeof(offer), SOL_SOCKET, SCM_RIGHTS, (int)lane_create(), 0 };
 	const struct msghdr message = { .msg_control = &offer, .msg_controllen = sizeof(offer) };
 	const char *why = NO_ROOM;
 
@@ -245,7 +248,7 @@ static const char *take_offer(struct link *link)
 	if (sys(SYS_recvmsg, link->meeting.place, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) ==
 	    -EAGAIN)
 		return NULL;
-	if (offer.header.cmsg_level != SOL_SOCKET || offer.header.cmsg_type != SCM_RIGHTS)
+	if (offer.level != SOL_SOCKET || offer.type != SCM_RIGHTS)
 		return NO_ROOM;
 	if (!is_harmless(&offer)) {
 		modes_stand_aside(MODE_LOCAL,
@@ -255,9 +258,10 @@ static const char *take_offer(struct link *link)
 	link->in.lane = lane_map(offer.lane);
 	link->peers_bell = link_descriptor(offer.bell);
 	sys(SYS_close, offer.lane);
-	return link->in.lane && link->peers_bell && link_join(link)
-		       ? NULL
-		       : "the other end's memory could not be used";
+	if (!link->in.lane || !link->peers_bell || !link_join(link))
+		return "the other end's memory could not be used";
+	meeting_end(link);
+	return NULL;
 }
 
 static const char *advance(struct link *link)

@@ -11,17 +11,6 @@
 
 static const struct timespec no_time;
 
-void link_make_recent(struct link *link)
-{
-	if (LOAD(link->in.lane->is_armed))
-		STORE(link->in.lane->is_armed, false);
-	if (link->is_recent)
-		return;
-	link->is_recent = true;
-	link->empty_turns = 0;
-	link->hub->recent[link->hub->recent_count++] = link;
-}
-
 uint32_t link_promise(struct link *link)
 {
 	const struct run run = link_unread(link);
@@ -267,7 +256,7 @@ static NOINLINE bool select_with_links(struct wait *wait, int limit, fd_set *set
 	for (int i = 0; i < 3 && wait->result >= 0; i++) {
 		if (sets[i])
 			memset(sets[i], 0, size);
-		for (const struct pollfd *entry = fds; entry < fds + count; entry++)
+		for (const struct pollfd *entry = fds; sets[i] && entry < fds + count; entry++)
 			if (is_selected(entry, i))
 				WORD_OF(sets[i], entry->fd) |= BIT_OF(entry->fd);
 	}

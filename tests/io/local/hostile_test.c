@@ -154,9 +154,10 @@ static int squat(int fd)
 static bool offer_file(int place, int other, int file)
 {
 	struct {
-		struct cmsghdr header;
+		size_t size;
+		int level, type;
 		int lane, bell;
-	} offer = { { sizeof(offer), SOL_SOCKET, SCM_RIGHTS }, file, file };
+	} offer = { sizeof(offer), SOL_SOCKET, SCM_RIGHTS, file, file };
 	struct sockaddr_un name;
 	const struct msghdr message = { &name, place_of(other, &name), .msg_control = &offer,
 					sizeof(offer) };

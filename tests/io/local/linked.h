@@ -87,7 +87,7 @@ static inline int serve_in_child(pid_t *child, void (*on_other)(int fd))
 	if (!*child) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		for (fd = accept(listener, NULL, NULL); read(fd, &byte, 1) == 1;)
-			byte == 'q' ? say(fd, "a") : on_other(fd);
+			byte == 'q' || !on_other ? say(fd, "a") : on_other(fd);
 		_exit(EXIT_SUCCESS);
 	}
 	close(listener);

@@ -384,7 +384,7 @@ static void step_register(void)
 
 static void collect_events(int which, int timeout, uint32_t found[CONNECTIONS])
 {
-	struct epoll_event events[CONNECTIONS + 1];
+	struct epoll_event events[CONNECTIONS + 1] = { 0 };
 	const long count =
 		which == OURS ? epoll_wait(sets[OURS], events, CONNECTIONS + 1, timeout)
 			      : sys(SYS_epoll_pwait, sets[TWIN], events, CONNECTIONS + 1, 0, NULL);

@@ -23,18 +23,13 @@ enum verdict {
 };
 
 /* A row gives a step, and how often it is chosen. */
-#define FOR_EACH_STEP(X)                                                                    \
-	X(chat, 12)                                                                         \
-	X(send, 300)                                                                        \
-	X(receive, 260)                                                                     \
-	X(count, 60)                                                                        \
-	X(poll, 60)                                                                         \
-	X(select, 40)                                                                       \
-	X(register, 50)                                                                     \
-	X(epoll, 120)                                                                       \
-	X(configure, 20)                                                                    \
-	X(nap, 4) X(send_oddly, 4) X(receive_oddly, 6) X(nest, 1) X(disturb, 3) X(flood, 2) \
-		X(shutdown, 2) X(close, 2) X(exit, 1) X(kill, 3) X(storm, 2)
+/* clang-format off */
+#define FOR_EACH_STEP(X) \
+	X(chat, 12) X(send, 300) X(receive, 260) X(count, 60) X(poll, 60) X(select, 40) \
+	X(register, 50) X(epoll, 120) X(configure, 20) X(nap, 4) X(send_oddly, 4) \
+	X(receive_oddly, 6) X(nest, 1) X(disturb, 3) X(flood, 2) X(shutdown, 2) X(close, 2) \
+	X(exit, 1) X(kill, 3) X(storm, 2)
+/* clang-format on */
 
 #define STEP_ENUMERATOR(name, weight) STEP_##name,
 enum step_kind {
