@@ -44,8 +44,8 @@ static const struct mode {
 	{ "udp", "datagram writes", "a kill loses one turn's datagrams", estimate_udp, MODE_UDP,
 	  STOPS_QUEUES, NEED_SOCKETS | NEED_FLUSHER | NEED_DATAGRAMS },
 	{ "local", "reads and writes of hot local connections",
-	  "each local peer needs the mode too", estimate_local, MODE_LOCAL, STOPS_QUEUES,
-	  NEED_SOCKETS | NEED_FLUSHER | NEED_LOCAL },
+	  "each local peer needs the mode too", estimate_local, MODE_LOCAL,
+	  STOPS_IO | OBSTACLE_NO_THREADS, NEED_SOCKETS | NEED_FLUSHER | NEED_LOCAL },
 };
 
 struct candidate {

@@ -39,9 +39,9 @@ in_background() {
 
 @test "an inherited filter rules out only the modes whose calls it refuses" {
 	profile "$PROFILED" refuse-ring refuse-reboot exec "$PROFILED" echo reread file
-	advises read
+	advises local read
 	blames batch:seccomp_filter
-	report '.advice[0].caveat | contains("broker")'
+	report '.advice[] | select(.mode == "read").caveat | contains("broker")'
 }
 
 @test "a filter of the program's own rules out every mode" {
@@ -53,10 +53,10 @@ in_background() {
 
 @test "a limit on threads rules out batch, except for root" {
 	profile "$PROFILED" no-threads echo
-	advises batch
+	advises batch local
 	profile "$PROFILED" no-threads nobody echo
 	advises
-	blames batch:thread_limit
+	blames batch:thread_limit local:thread_limit
 }
 
 @test "an io_uring of the program's own rules out batch, and so does the sysctl" {
@@ -106,7 +106,7 @@ in_background() {
 	musl-gcc -D_GNU_SOURCE -o musl "$SOURCE/tests/fixtures/profiled.c"
 	profile ./static reread file exec ./musl echo
 	advises
-	blames read:no_libc batch:musl
+	blames read:no_libc batch:musl local:musl
 }
 
 @test "a mode that is on is not advised again, and stays in the advice for another" {

@@ -35,6 +35,7 @@ IO_WORKLOADS = {
     "batch": Workload("streams", "socket write"),
     "udp": Workload("datagrams", "datagram write"),
     "paths": Workload("hot_path", "path lookup"),
+    "local": Workload("conversation", "local write"),
     "packets": IDENTITY,  # its own work needs a raw socket, and so a capability
 }
 

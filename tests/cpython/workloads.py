@@ -57,6 +57,15 @@ def streams() -> None:
                 client.recv(len(header + body), socket.MSG_WAITALL)
 
 
+def conversation() -> None:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        with socket.create_connection(listener.getsockname()) as near, listener.accept()[0] as far:
+            for _ in range(10 * TURNS):
+                near.send(b"request")
+                far.send(far.recv(64))
+                near.recv(64)
+
+
 def datagrams() -> None:
     server, client = (socket.socket(type=socket.SOCK_DGRAM) for _ in range(2))
     with server, client, select.epoll() as loop:

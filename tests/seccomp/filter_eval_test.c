@@ -10,7 +10,7 @@
 #define PATTERNS 32
 #define SAMPLES 4
 #define ROUNDS 600
-#define EVERY_NEED 0x7fffffffU
+#define EVERY_NEED (~0U)
 
 /* One stack of filters, some required_syscalls, and what each side says to them. */
 static struct trial {

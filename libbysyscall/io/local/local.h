@@ -37,7 +37,7 @@ bool local_start(struct socket *socket, int fd);
 
 static inline bool local_manages(int fd)
 {
-	return (socket_state(fd) & SOCKET_MANAGED) && LOAD(socket_find(fd)->type) == &local_type;
+	return (socket_state(fd) & SOCKET_MANAGED) && LOAD(socket_find(fd)->is_linked);
 }
 
 /* The result of a receive that must block. Its caller waits, holding nothing, and tries again. */

@@ -22,7 +22,7 @@ bool local_start(struct socket *socket, int fd)
 	struct hold hold;
 	struct link *link;
 
-	(void)socket;
+	STORE(socket->is_linked, true);
 	hub_enter(&hold, hub_own());
 	link = link_create(hold.hub, fd);
 	if (link && (why = meeting_begin(link)))

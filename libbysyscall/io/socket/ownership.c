@@ -52,6 +52,7 @@ struct socket *socket_adopt(int fd, unsigned int state)
 	    !lock(socket, state, (state & ~SOCKET_FORKED) | as_ours()))
 		return NULL;
 	STORE(socket->type, NULL);
+	STORE(socket->is_linked, false);
 	STORE(socket->has_failed, false);
 	STORE(socket->reason, WHY_UNSAID);
 	socket->credit = socket->fruitless_writes = 0;

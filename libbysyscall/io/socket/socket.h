@@ -238,6 +238,7 @@ struct socket {
 	uint8_t reason;
 	uint8_t check; /* its request, while a flush checks cookies */
 	uint8_t fruitless_writes;
+	bool is_linked;		  /* if it is managed: by the local mode */
 	uint8_t calls_since_look; /* for the local mode */
 	uint16_t calls_to_rest;	  /* before it is looked at again */
 	uint64_t cookie;	  /* or zero, if the program batches by hand */

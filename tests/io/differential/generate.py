@@ -249,7 +249,8 @@ class Generator:
             ({"paths"}, self.warm_lookups, self.disturb_lookups),
             ({"packets"}, self.warm_packets, self.disturb_packets),
             ({"udp"}, self.warm_datagrams, self.disturb_datagrams),
-            ({"coalesce", "batch"}, lambda: self.warm_streams(has_headers), self.disturb_streams),
+            ({"coalesce", "batch", "local"}, lambda: self.warm_streams(has_headers),
+             self.disturb_streams),
         ]
         families = [(warm, disturb) for names, warm, disturb in every_family if names & wanted]
         lines = []

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
+# shellcheck disable=SC2317 # at_work calls them
 # Unmodified servers, on loopback, with every response checked. No daemon runs.
 
 load ../../support/common
