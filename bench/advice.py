@@ -123,12 +123,10 @@ def summary(results: list[Result]) -> str:
     """A row with no advice is no estimate."""
     estimates = [each for each in results if each.columns["Estimated"] != "not advised"]
     far = [each for each in estimates if each.figure > MOST_POINTS_OFF]
-    misses = [each for each in results if each.most is not None and each.figure > each.most]
-    lines = [f"{len(estimates) - len(far)} of {len(estimates)} estimates were within "
-             f"{MOST_POINTS_OFF} points. {len(results) - len(estimates)} more rows got no advice."]
-    if misses:
-        lines += ["These were further off, or lost:", "", misses[0].header()]
-    return "\n".join(lines + [each.row() for each in misses])
+    losses = [each.measure for each in estimates if each.most == 0 and each.figure > 0]
+    return (f"{len(estimates) - len(far)} of {len(estimates)} estimates were within "
+            f"{MOST_POINTS_OFF} points. {len(results) - len(estimates)} more rows got no advice."
+            + f" These were advised, and lost: {'; '.join(losses)}." * bool(losses))
 
 
 BENCHMARKS = (plain_calls, file_reads, lookups, sockets)

@@ -1,5 +1,22 @@
 /* SPDX-License-Identifier: MIT */
 /* What the files of the paths mode share. */
+/*
+ * What could evade a watch, and why it does not:
+ *
+ * - The hook runs before the change shows. A watch reads the cell, and then refuses a locked inode.
+ * - A second write in one tick sets no time. It does once the time has been queried, which the
+ *   watch checks.
+ * - A store through a mapping sets the time with no lock, and a change that loses that race runs no
+ *   hook. Nor does an NFS client's delegated write. A shared mapping or a lease ends the watch, and
+ *   no new one is given.
+ * - An overlay's inodes come and go. The layers' are watched, and for a lower one also the upper
+ *   folder that its copy-up would change.
+ * - A syscall that is newer than syscall_classes.c counts as every kind of change.
+ * - A mount changes no inode. Its capability check advances a cell that every answer has.
+ *
+ * So that tenants do not see each other, a cell advances only in a table that has watched it, and a
+ * change forgets its watchers.
+ */
 #ifndef BYSYSCALL_IO_PATHS_INTERNAL_H
 #define BYSYSCALL_IO_PATHS_INTERNAL_H
 
