@@ -92,7 +92,8 @@ def postgres_command(site: Site) -> Words:
 
 def pgbench_command(site: Site, by_path: bool = False) -> Words:
     host = site.folder if by_path else "127.0.0.1"
-    return postgres_program("pgbench"), f"host={host} port={site.port} user=postgres dbname=postgres"
+    return (postgres_program("pgbench"),
+            f"host={host} port={site.port} user=postgres dbname=postgres")
 
 
 def fill_postgres(site: Site) -> None:

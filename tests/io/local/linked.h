@@ -91,6 +91,8 @@ static inline int serve_in_child(pid_t *child, void (*on_other)(int fd))
 		_exit(EXIT_SUCCESS);
 	}
 	close(listener);
+	/* No link is made so soon after a fork, and to try only puts it off. */
+	usleep(110000);
 	fd = socket(AF_INET, SOCK_STREAM, 0);
 	CHECK_OK(connect(fd, &name, sizeof(name)));
 	return fd;
