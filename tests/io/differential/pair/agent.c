@@ -674,6 +674,18 @@ static void leave_to_child(void)
 		usleep(100);
 }
 
+/* A FIN, too, may wait for the congestion window. */
+static void await_ends(void)
+{
+	for (int i = 0; i < 2 * CONNECTIONS; i++) {
+		const struct half *other = &board->halves[!side][i / 2];
+		struct pollfd entry = { sockets[i / 2][i % 2], POLLRDHUP, 0 };
+
+		if (entry.fd >= 0 && (other->is_closed || other->is_shut))
+			sys(SYS_ppoll, &entry, 1, (&(struct timespec){ 0, 500000000 }), NULL);
+	}
+}
+
 static void count_broken_pipe(int signal)
 {
 	(void)signal;
@@ -704,6 +716,7 @@ void run_agent(int own_side, const int listeners[2], bool forks, int orders, int
 		step = board->step;
 		own = &board->halves[side][step.connection];
 		peer = &board->halves[!side][step.connection];
+		await_ends();
 		if (!own->is_closed || step.kind == STEP_exit)
 			functions[step.kind]();
 	}
