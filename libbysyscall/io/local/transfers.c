@@ -204,10 +204,18 @@ static bool read_link(struct link *link, struct transfer *transfer)
 	return transfer->result != MUST_WAIT || signals_are_wrapped();
 }
 
+static bool has_input_on_its_way(struct link *link)
+{
+	const struct run run = link_unread(link);
+
+	return run.size && run.state != LANE_OPEN;
+}
+
 static bool local_receive(struct socket *socket, struct transfer *transfer)
 {
 	bool is_served = !(transfer->flags & ~SERVED_RECEIVE_FLAGS) &&
 			 !transfer->message.msg_controllen && transfer->size - 1 < INT32_MAX;
+	bool is_overdue = false;
 	struct hold hold;
 
 	if (is_served) {
@@ -216,7 +224,13 @@ static bool local_receive(struct socket *socket, struct transfer *transfer)
 		if (!link)
 			return false;
 		is_served = read_link(link, transfer);
+		is_overdue = is_served && transfer->result == -EAGAIN && has_input_on_its_way(link);
 		end_call(&hold, link);
+	}
+	/* EAGAIN would be wrong. A release waits for the bytes, and within bounds. */
+	if (is_overdue) {
+		socket_release(transfer->fd, 0);
+		return false;
 	}
 	if (!is_served)
 		socket_leave(transfer->fd, WHY_UNUSUAL_CALL);

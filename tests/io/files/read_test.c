@@ -264,7 +264,16 @@ TEST(mapped_bytes_are_capped, .start = WITH_FILES,
 	start_hot();
 	first = fd;
 	fd = create(PATH);
-	CHECK(!warms_up());
+	/* The first may lose its mapping at any time, as when a hook is skipped. */
+	for (int round = 0; round < MANY_READS / 100; round++) {
+		struct spy_cell *cell = spy_begin();
+
+		for (off_t offset = 0; offset < 200000; offset += 2000)
+			CHECK(pread(first, &(char){ 0 }, 1, offset) == 1 &&
+			      pread(fd, &(char){ 0 }, 1, offset) == 1);
+		spy_end(cell);
+		CHECK_THAT(spy_count(cell, SYS_pread64), >, 0);
+	}
 	compare_some();
 	sys(SYS_close, first);
 	expect_hot();
