@@ -29,6 +29,12 @@ TEST(it_takes_a_socket_from_the_other_modes, IO("coalesce,batch,udp,packets,loca
 
 	end_turn();
 	CHECK_OK(fcntl(pair.far, F_SETFL, O_NONBLOCK));
+	for (const long start = milliseconds_now(); !lanes_mapped() && has_time_left(start);) {
+		say(pair.near, "q");
+		CHECK_EQ(poll(&(struct pollfd){ pair.far, POLLIN, 0 }, 1, -1), 1);
+		expect_text(pair.far, "q");
+	}
+	CHECK_OK(fcntl(pair.far, F_SETFL, 0));
 	heat(pair);
 }
 
