@@ -23,7 +23,10 @@ ONE_CLIENT = replace(GET_KEY, connections=1)
 def compare(label: str, service: Service, client: Client, least: float | None = None,
             headline: str | None = None, ours: Way = Way(False, LOCAL, LOCAL)) -> Result:
     rig.stop_daemon()
-    ways = [Way(), ours, Way()] + [Way(by_path=True)] * (service is not services.MEMCACHED)
+    plain = Way(ours.by_path)
+    ways = [plain, ours, plain]
+    if service is not services.MEMCACHED and not ours.by_path:
+        ways.append(Way(by_path=True))
     with ExitStack() as stack:
         loads = [client(stack.enter_context(services.started(service, way)), stack) for way in ways]
         rounds = rig.in_random_order(ROUNDS * run_count(), *loads)
@@ -65,6 +68,13 @@ def proxies() -> Iterator[Result]:
     yield compare("nginx to Node", services.NODE, through_nginx(get()), 1.4)
 
 
+def unix() -> Iterator[Result]:
+    both = Way(True, LOCAL, LOCAL)
+    yield compare("Unix: redis, 50 connections", services.REDIS, direct(GET_KEY), ours=both)
+    yield compare("Unix: `pgbench -S`", services.POSTGRES, services.PGBENCH, ours=both)
+    yield compare("Unix: nginx to nginx", services.NGINX, through_nginx(get()), ours=both)
+
+
 def no_gain() -> Iterator[Result]:
     yield compare("a connection for each request", services.NGINX, direct(get(close=True)), NO_LOSS)
     yield compare("1 MiB replies", services.NGINX, direct(get(LARGE, 4)), NO_LOSS)
@@ -72,4 +82,4 @@ def no_gain() -> Iterator[Result]:
                   ours=Way(server=LOCAL))
 
 
-BENCHMARKS = (redis, databases, proxies, no_gain)
+BENCHMARKS = (redis, databases, proxies, unix, no_gain)

@@ -92,8 +92,17 @@ struct upid {
 	struct pid_namespace *ns;
 };
 
+struct hlist_node {
+	struct hlist_node *next, **pprev;
+};
+
+struct hlist_head {
+	struct hlist_node *first;
+};
+
 struct pid {
 	unsigned int level;
+	struct hlist_head tasks[1];
 	struct upid numbers[1];
 };
 
@@ -326,6 +335,11 @@ struct socket {
 	struct sock *sk;
 };
 
+struct unix_sock {
+	struct unix_address *addr;
+	struct sock *peer;
+};
+
 struct path {
 	struct vfsmount *mnt;
 	struct dentry *dentry;
@@ -377,6 +391,7 @@ struct task_struct {
 	struct task_struct *real_parent, *group_leader;
 	char comm[16];
 	struct pid *thread_pid;
+	struct hlist_node pid_links[1];
 	struct list_head thread_node;
 	const struct cred *cred;
 	struct signal_struct *signal;

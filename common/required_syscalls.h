@@ -131,6 +131,8 @@
 	X(NEED_LOCAL, ioctl, ANY, SIOCINQ, ANY, 0) \
 	X(NEED_LOCAL, ioctl, ANY, SIOCOUTQ, ANY, 0) \
 	X(NEED_LOCAL, prlimit64, 0, ANY, 0, ANY) \
+	X(NEED_LOCAL, socketpair, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ANY) \
+	ALWAYS(X, NEED_LOCAL, dup3) \
 	ALWAYS(X, NEED_LOCAL, bind) \
 	ALWAYS(X, NEED_LOCAL, shutdown) \
 	ALWAYS(X, NEED_LOCAL, memfd_create) \

@@ -8,7 +8,8 @@
 #define MOST_PEERS 1024
 #define CELLS 65536
 
-/* By a hash of a connection's ports. A collision loses an estimate, and nothing else. */
+/* By a hash of a connection's ports, or its socket. A collision loses an estimate, and nothing
+ * else. */
 static struct connection {
 	__u32 tag, inode, calls;
 } connections[CELLS];
@@ -52,20 +53,57 @@ static bool is_on_this_host(const struct sock *socket)
 	return ends[0][0] == ends[1][0] && ends[0][1] == ends[1][1];
 }
 
-__hidden bool connections_count(const struct file *file)
+static bool count_call(const struct file *file, __u64 hash)
 {
-	const struct socket *holder = BPF_CORE_READ(file, private_data);
-	const struct sock *socket = BPF_CORE_READ(holder, sk);
 	const __u32 inode = BPF_CORE_READ(file, f_inode, i_ino);
-	const __u64 hash = hash_of(socket, false);
 	struct connection *connection = &connections[hash >> 48];
 
-	if (!is_on_this_host(socket))
-		return false;
 	if (connection->tag != (__u32)hash || connection->inode != inode)
 		*connection = (struct connection){ hash, inode, 0 };
 	connection->calls += connection->calls < CALLS_BEFORE_LINKING;
 	return connection->calls == CALLS_BEFORE_LINKING;
+}
+
+static void count_peer(const struct task_struct *task)
+{
+	const struct pid *id = BPF_CORE_READ(task, group_leader, thread_pid);
+	struct pid_ns theirs;
+	const __u32 number = pid_ns_at(id, our_pid_ns.level, &theirs);
+	const __u32 pid = theirs.ns == our_pid_ns.ns ? number : 0;
+	struct peer first = { 0 }, *peer = bpf_map_lookup_elem(&peers, &pid);
+
+	if (peer) {
+		peer->reads++;
+		return;
+	}
+	BPF_CORE_READ_STR_INTO(&first.name, task, group_leader, comm);
+	bpf_map_update_elem(&peers, &pid, &first, BPF_NOEXIST);
+}
+
+__hidden bool connections_count(const struct file *file)
+{
+	const struct socket *holder = BPF_CORE_READ(file, private_data);
+	const struct sock *socket = BPF_CORE_READ(holder, sk);
+
+	return is_on_this_host(socket) && count_call(file, hash_of(socket, false));
+}
+
+/* A socketpair() has no name at either end. Its peer is the process that connected, or listened. */
+__hidden bool connections_count_unix(const struct file *file, bool is_read)
+{
+	const struct socket *holder = BPF_CORE_READ(file, private_data);
+	const struct sock *socket = BPF_CORE_READ(holder, sk);
+	const struct unix_sock *own = (const void *)socket;
+	const struct unix_sock *other = (const void *)BPF_CORE_READ(own, peer);
+	const void *link = BPF_CORE_READ(socket, sk_peer_pid, tasks[PIDTYPE_PID].first);
+
+	if (BPF_CORE_READ(holder, type) != SOCK_STREAM ||
+	    !(BPF_CORE_READ(own, addr) || BPF_CORE_READ(other, addr)) ||
+	    !count_call(file, mix((__u64)socket)))
+		return false;
+	if (link && !is_read)
+		count_peer(link - bpf_core_field_offset(struct task_struct, pid_links));
+	return true;
 }
 
 /* Any task passes here when it has read from a TCP socket. */
@@ -74,19 +112,8 @@ int BPF_PROG(on_tcp_read, const struct sock *socket)
 {
 	const __u64 hash = hash_of(socket, true);
 	const struct connection *connection = &connections[hash >> 48];
-	const struct task_struct *task = bpf_get_current_task_btf();
-	struct peer first = { 0 }, *peer;
-	__u32 pid;
 
-	if (connection->tag != (__u32)hash || connection->calls < CALLS_BEFORE_LINKING)
-		return 0;
-	pid = process_id(task, &our_pid_ns);
-	peer = bpf_map_lookup_elem(&peers, &pid);
-	if (peer) {
-		peer->reads++;
-		return 0;
-	}
-	BPF_CORE_READ_STR_INTO(&first.name, task, group_leader, comm);
-	bpf_map_update_elem(&peers, &pid, &first, BPF_NOEXIST);
+	if (connection->tag == (__u32)hash && connection->calls == CALLS_BEFORE_LINKING)
+		count_peer(bpf_get_current_task_btf());
 	return 0;
 }

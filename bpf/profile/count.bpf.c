@@ -256,8 +256,11 @@ static enum kind socket_kind(struct followed *state, const struct file *file, en
 
 	state->last_written =
 		is_write && !promises_more(family, regs) ? syscall_argument(regs, 0) + 1 : 0;
-	if (BPF_CORE_READ(socket, sk, __sk_common.skc_family) == AF_UNIX)
+	if (BPF_CORE_READ(socket, sk, __sk_common.skc_family) == AF_UNIX) {
+		state->is_local = family != FAMILY_SOCKET_OPTION &&
+				  connections_count_unix(file, family == FAMILY_READ);
 		return KIND_OTHER;
+	}
 	if (BPF_CORE_READ(socket, type) != SOCK_STREAM)
 		return family == FAMILY_READ ? KIND_DATAGRAM_READ
 		       : is_write	     ? datagram_write_kind(state, family, regs)

@@ -27,5 +27,6 @@ __hidden int reads_forget(const struct task_struct *task, __u32 fd);
 /* connections.bpf.c. The second returns whether the local mode would serve this transfer. */
 __hidden int connections_note_our_pid_ns(void);
 __hidden bool connections_count(const struct file *file);
+__hidden bool connections_count_unix(const struct file *file, bool is_read);
 
 #endif

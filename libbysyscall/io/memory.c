@@ -41,8 +41,8 @@ void *memory_reserve(void *slot, size_t size)
 static bool page_allows(uintptr_t page, enum access access)
 {
 	/* By a hash, since each thread's heap has the same alignment. */
-	uintptr_t *checked = &checked_pages[page / SMALLEST_PAGE * 0x9e3779b97f4a7c15 >>
-					    (64 - CHECKED_PAGE_BITS)];
+	uintptr_t *checked =
+		&checked_pages[page / SMALLEST_PAGE * HASH_FACTOR >> (64 - CHECKED_PAGE_BITS)];
 
 	if (likely((LOAD(*checked) & (-(uintptr_t)SMALLEST_PAGE | access)) == (page | access)))
 		return true;

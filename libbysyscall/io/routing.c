@@ -35,7 +35,7 @@ static struct socket *examine(int fd, unsigned int state)
 	if (protocol == IPPROTO_UDP && mode_is_on(MODE_UDP) &&
 	    option_get(fd, SOL_SOCKET, SO_TYPE) == SOCK_DGRAM)
 		return adopt(fd, state, &udp_type, udp_start);
-	if (!is_tcp && protocol == IPPROTO_TCP && mode_is_on(MODE_LOCAL))
+	if (!is_tcp && (state & SOCKET_STREAM) && mode_is_on(MODE_LOCAL))
 		socket_rest(fd, WHY_OTHER_PROTOCOL);
 	else if (!is_tcp)
 		socket_leave(fd, protocol == IPPROTO_TCP && (state & SOCKET_SHARED)
@@ -185,20 +185,25 @@ bool event_sending(struct transfer *transfer)
 }
 
 /* Nothing is held while a link's read blocks, since a handler may jump out of it. */
-static bool route_receive(struct transfer *transfer)
+static NOINLINE bool await_link(struct transfer *transfer)
 {
 	struct wait wait = { 0 };
 
-	while (route(transfer, false)) {
-		if (transfer->result != MUST_WAIT)
-			return true;
+	while (transfer->result == MUST_WAIT) {
 		event_waiting();
 		transfer->result = local_await(&wait, transfer);
 		if (transfer->result)
 			return true;
 		local_transferred(transfer->fd);
+		if (!route(transfer, false))
+			return false;
 	}
-	return false;
+	return true;
+}
+
+static bool route_receive(struct transfer *transfer)
+{
+	return route(transfer, false) && (transfer->result != MUST_WAIT || await_link(transfer));
 }
 
 bool event_receiving(struct transfer *transfer)

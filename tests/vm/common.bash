@@ -7,7 +7,7 @@ VM=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 CACHE=$(realpath -m "${BUILD:-build}/vm")
 MIRROR=${MIRROR:-http://deb.debian.org/debian}
 PATH=$PATH:/usr/sbin:/sbin
-MODULES="virtio_pci virtio_blk crc32c ext4 overlay tcp_diag"
+MODULES="virtio_pci virtio_blk crc32c ext4 overlay tcp_diag unix_diag"
 PROCESSORS=(-smp 2)
 DISKS=() # after the root
 

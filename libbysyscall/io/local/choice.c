@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Which sockets are worth a link, and can have one. */
 #include <fcntl.h>
-#include <netinet/tcp.h>
 #include <sys/param.h>
 
 #include "internal.h"
@@ -11,6 +10,8 @@
 /* The peer gets hot at about the time that we do, so the first searches come sooner. */
 #define SEARCH_INTERVAL(searches) MIN(1U << 3 * (searches), 1000)
 #define PROMPT_SEARCHES 4
+/* It must be sure to take a whole lane back. A Unix packet is at most 64 bytes under half of it. */
+#define SMALLEST_SEND_BUFFER (2 * ((int)LANE_BYTES + 64))
 
 static const char *why_not_ours(int fd)
 {
@@ -19,18 +20,17 @@ static const char *why_not_ours(int fd)
 	if (!(socket_state(fd) & SOCKET_OWN))
 		return "the socket was inherited, and another process may hold it";
 	if (socket_state(fd) & SOCKET_SHARED)
-		return "the socket was open when it ran another program";
+		return SHARED_BY_EXEC;
 	if ((socket_state(fd) & SOCKET_FORKED) && children_may_hold_sockets())
-		return "a forked child may hold the socket";
+		return SHARED_BY_FORK;
 	return NULL;
 }
 
-/* The send buffer must be sure to take a whole lane back. */
 static const char *why_unfit(int fd)
 {
-	if (has_awkward_option(fd, SOL_TCP) || (sys(SYS_fcntl, fd, F_GETFL) & O_ASYNC) ||
-	    option_get(fd, SOL_SOCKET, SO_SNDBUF) < (int)(2 * LANE_BYTES))
-		return "the socket has an option that the mode would upset; see modes.md";
+	if (transport_of(fd)->has_awkward_option(fd) || (sys(SYS_fcntl, fd, F_GETFL) & O_ASYNC) ||
+	    option_get(fd, SOL_SOCKET, SO_SNDBUF) < SMALLEST_SEND_BUFFER)
+		return AWKWARD_OPTION;
 	if (!endpoint_is_followed(fd))
 		return "its epoll set is one-shot, nested or shared, or it is in two";
 	return NULL;
@@ -38,16 +38,18 @@ static const char *why_unfit(int fd)
 
 static const char *why_not(int fd)
 {
+	const bool is_unix = option_get(fd, SOL_SOCKET, SO_DOMAIN) == AF_UNIX;
 	const char *why;
 
-	if (option_get(fd, SOL_SOCKET, SO_PROTOCOL) != IPPROTO_TCP ||
+	STORE(endpoint_at(fd)->is_unix, is_unix);
+	if ((!is_unix && option_get(fd, SOL_SOCKET, SO_PROTOCOL) != IPPROTO_TCP) ||
 	    option_get(fd, SOL_SOCKET, SO_TYPE) != SOCK_STREAM) {
 		STORE(endpoint_at(fd)->is_unfollowed, true);
-		return "the mode does not serve the socket's protocol";
+		return OTHER_PROTOCOL;
 	}
 	if (links_are_too_slow())
 		return "its links have often ended with input unread, which keeps it waiting";
-	if (mean_packet_size(fd) > LANE_BYTES / 4)
+	if (!is_unix && tcp_mean_packet_size(fd) > LANE_BYTES / 4)
 		return TOO_LONG;
 	why = why_not_ours(fd) ?: why_unfit(fd);
 	return why ?: meeting_find_peer(fd);

@@ -30,10 +30,9 @@ void link_take_back(struct link *link)
 
 	if (!run.size || socket_cookie(link->fd) != link->cookie)
 		return;
-	stream_send_whole(link->fd, lane_bytes(link->out.lane, run), run.size);
-	/* A reader that was killed had no chance to reset the connection over these bytes. */
-	if (!LOAD(link->out.lane->is_ended) && option_get(link->fd, SOL_SOCKET, SO_ERROR) > 0)
-		stream_fail(link->fd, -ECONNRESET);
+	transport_of(link->fd)->send_whole(link->fd, lane_bytes(link->out.lane, run), run.size,
+					   !LOAD(link->out.lane->is_ended));
+	outlet_note_resent(&link->out);
 }
 
 /* Whether the kernel lacks some of its input: in the lane, or on the way from there. */
@@ -129,25 +128,15 @@ static bool has_ended_empty(int fd)
 	       !queued_input(fd);
 }
 
-/*
- * The writer is dead, and only the kernel can give its last bytes to whatever reads next. So the
- * socket connects to itself, and sends them and an end of file.
- */
+/* The writer is dead, and only the kernel can give its last bytes to whatever reads next. */
 static void rescue_input(struct link *link)
 {
 	const struct run run = link_unread(link);
 	const int fd = link->fd, error = option_get(fd, SOL_SOCKET, SO_ERROR);
-	struct sockaddr_in6 name = { .sin6_family = AF_UNSPEC };
-	socklen_t size = sizeof(name);
 
-	sys(SYS_getsockname, fd, &name, &size);
-	connection_reset(fd);
-	name.sin6_port = 0;
-	sys(SYS_bind, fd, &name, size);
-	sys(SYS_getsockname, fd, &name, &size);
-	sys(SYS_connect, fd, &name, size);
-	stream_send_whole(fd, lane_bytes(link->in.lane, run), run.size);
-	sys(SYS_shutdown, fd, SHUT_WR);
+	transport_of(fd)->refill(fd, lane_bytes(link->in.lane, run), run.size);
+	if (socket_cookie(fd) != link->cookie && set_of(fd) >= 0)
+		sys(SYS_epoll_ctl, set_of(fd), EPOLL_CTL_ADD, fd, &endpoint_at(fd)->event);
 	if (error > 0)
 		stream_fail(fd, -error);
 }
@@ -205,8 +194,12 @@ void local_closing(int fd, bool is_gone)
 {
 	struct endpoint *endpoint = endpoint_find(fd);
 	struct hold hold;
-	struct link *link = link_enter(&hold, fd);
+	struct link *link;
 
+	/* Nothing but input in the kernel makes a Unix socket reset. */
+	if (!is_gone && link_find(fd) && LOAD(endpoint->is_unix))
+		link_release(fd);
+	link = link_enter(&hold, fd);
 	if (link) {
 		if (link_is_joined(link) && !is_gone && socket_cookie(fd) == link->cookie)
 			drop_input(link);

@@ -22,6 +22,7 @@
 
 #include "core/calls/clock.h"
 #include "local.h"
+#include "transport.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -43,8 +44,11 @@ struct lane {
 	uint32_t head;
 	uint32_t is_armed; /* the reader may be asleep, and wants its bell rung */
 	uint32_t is_ended; /* by either end; the writer then takes back what is unread */
+	uint32_t resent;   /* the head, when bytes that were taken back had last been sent */
 	uint64_t cursor __attribute__((aligned(64))); /* the tail, and above it the state */
-	uint64_t consumed; /* of the socket's bytes, as the kernel counts them */
+	/* The reader's count of the socket's input, once it has had it all. Whoever zeroes it has
+	 * it. */
+	uint64_t invitation;
 	/* The second half makes a run that wraps contiguous. */
 	char bytes[2 * LANE_BYTES] __attribute__((aligned(64)));
 };
@@ -61,13 +65,13 @@ struct outlet {
 	uint32_t head;
 	uint32_t tail; /* when it last looked, which takes the cache line from the reader */
 	bool is_open;
-	uint64_t consumed; /* when it last tried to open */
+	uint64_t invitation; /* the last that it tried */
 };
 
 /* And the reader, of these. */
 struct inlet {
 	struct lane *lane;
-	uint64_t received; /* by the socket, when the lane was last free to open */
+	uint64_t received; /* the socket's count, when the lane was last free to open */
 	uint32_t promised; /* the program has been told of this much, and may count on it */
 };
 
@@ -77,9 +81,6 @@ long lane_create(void);
 struct lane *lane_map(int fd);
 void lane_unmap(struct lane *lane);
 const char *lane_bytes(struct lane *lane, struct run run);
-/* In the socket. */
-uint32_t queued_input(int fd);
-uint64_t mean_packet_size(int fd);
 
 bool outlet_open(struct outlet *outlet, int fd);
 struct run outlet_unread(const struct outlet *outlet);
@@ -89,13 +90,14 @@ char *outlet_reserve(struct outlet *outlet, size_t size);
 bool outlet_commit(struct outlet *outlet, uint32_t size);
 /* Returns the bytes that must now go through the socket. */
 struct run outlet_take_back(struct outlet *outlet);
+void outlet_note_resent(struct outlet *outlet);
 
 /* If the lane is TAKEN, they are on their way to @fd. If it is CLOSED, they have just got there. */
 struct run inlet_unread(struct inlet *inlet, int fd);
 /* Fails if the writer has taken the bytes back meanwhile. */
 bool inlet_consume(struct inlet *inlet, struct run run, uint32_t size);
-/* The socket has just given some bytes. */
-void inlet_invite(struct inlet *inlet, int fd);
+/* Reads the socket without blocking. If that empties it, the lane may open. */
+long inlet_read_socket(struct inlet *inlet, struct transfer *transfer);
 /* The socket has ended. Returns whether the lane has bytes that come before that. */
 bool inlet_outlives_socket(struct inlet *inlet, int fd);
 
@@ -110,7 +112,7 @@ enum meeting_stage {
 struct meeting {
 	enum meeting_stage stage;
 	int place; /* a datagram socket */
-	bool peers_beat;
+	unsigned int peers_beat;
 	unsigned int steps, calls_to_skip; /* since it last advanced; before the next step */
 	uint64_t start;
 };
@@ -163,7 +165,7 @@ struct endpoint {
 	const char *reason;
 	uint32_t looked_at, wait; /* in milliseconds */
 	uint8_t searches, failures;
-	bool is_unfollowed;
+	bool is_unfollowed, is_unix;
 	/* Its place in an epoll set, for as long as that has this generation. */
 	bool is_registered;
 	int set;
@@ -196,6 +198,22 @@ static inline struct endpoint *endpoint_at(int fd)
 static inline struct endpoint *endpoint_find(int fd)
 {
 	return (unsigned int)fd < MOST_SOCKETS && locals ? endpoint_at(fd) : NULL;
+}
+
+static inline const struct transport *transport_of(int fd)
+{
+	return LOAD(endpoint_at(fd)->is_unix) ? &unix_transport : &tcp_transport;
+}
+
+/* The epoll set that @fd is in, or -1. */
+static inline int set_of(int fd)
+{
+	const struct endpoint *endpoint = endpoint_at(fd);
+
+	return endpoint->is_registered &&
+			       endpoint_at(endpoint->set)->generation == endpoint->set_generation
+		       ? endpoint->set
+		       : -1;
 }
 
 static inline struct link *link_find(int fd)
@@ -278,8 +296,6 @@ bool wait_may_sleep(const struct wait *wait);
 int wait_for_bell(struct wait *wait, struct hub *hub, struct pollfd *fds, unsigned int count);
 
 /* sets.c */
-/* The set that @fd is in, or -1. */
-int set_of(int fd);
 void set_note_waiter(int set);
 /* Whether we would see each wait for the socket. */
 bool endpoint_is_followed(int fd);

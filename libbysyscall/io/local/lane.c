@@ -2,8 +2,6 @@
 /* One direction's shared memory: its writer, and its reader. */
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <linux/sockios.h>
-#include <linux/tcp.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -11,9 +9,6 @@
 #include <sys/statfs.h>
 
 #include "internal.h"
-
-/* TCP's states ESTABLISHED, FIN_WAIT1 and FIN_WAIT2. libc's header has an older tcp_info. */
-#define BEFORE_PEERS_FIN (1 << 1 | 1 << 4 | 1 << 5)
 
 #define CURSOR(state, tail) ((uint64_t)(state) << 32 | (uint32_t)(tail))
 
@@ -79,53 +74,16 @@ const char *lane_bytes(struct lane *lane, struct run run)
 	return lane->bytes + run.tail % LANE_BYTES;
 }
 
-uint32_t queued_input(int fd)
-{
-	int queued = 0;
-
-	sys(SYS_ioctl, fd, SIOCINQ, &queued);
-	return queued;
-}
-
-static struct tcp_info counts_of(int fd)
-{
-	struct tcp_info info = { 0 };
-
-	sys(SYS_getsockopt, fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){ sizeof(info) });
-	return info;
-}
-
-uint64_t mean_packet_size(int fd)
-{
-	const struct tcp_info info = counts_of(fd);
-
-	return (info.tcpi_bytes_sent + info.tcpi_bytes_received) /
-	       (1ULL + info.tcpi_data_segs_out + info.tcpi_data_segs_in);
-}
-
-/*
- * The first count is short after a retransmission that found no memory. The second never is, but
- * it includes the SYN at the end that connected.
- */
-static bool has_written_only(int fd, uint64_t bytes)
-{
-	int unacknowledged = 0;
-	struct tcp_info info;
-
-	sys(SYS_ioctl, fd, SIOCOUTQ, &unacknowledged);
-	info = counts_of(fd);
-	return info.tcpi_bytes_sent - info.tcpi_bytes_retrans + info.tcpi_notsent_bytes == bytes &&
-	       info.tcpi_bytes_acked + unacknowledged <= bytes + 1;
-}
-
 bool outlet_open(struct outlet *outlet, int fd)
 {
-	const uint64_t consumed = __atomic_load_n(&outlet->lane->consumed, __ATOMIC_ACQUIRE);
+	uint64_t invitation = __atomic_load_n(&outlet->lane->invitation, __ATOMIC_ACQUIRE);
 
-	if (consumed == outlet->consumed)
+	if (!invitation || invitation == outlet->invitation)
 		return false;
-	outlet->consumed = consumed;
-	outlet->is_open = has_written_only(fd, consumed);
+	outlet->invitation = invitation;
+	outlet->is_open = transport_of(fd)->is_output_read(fd, invitation) &&
+			  __atomic_compare_exchange_n(&outlet->lane->invitation, &invitation, 0,
+						      false, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED);
 	if (outlet->is_open)
 		STORE(outlet->lane->cursor, CURSOR(LANE_OPEN, outlet->head));
 	return outlet->is_open;
@@ -169,19 +127,15 @@ struct run outlet_take_back(struct outlet *outlet)
 		      outlet->head);
 }
 
+void outlet_note_resent(struct outlet *outlet)
+{
+	__atomic_store_n(&outlet->lane->resent, outlet->head, __ATOMIC_RELEASE);
+}
+
 static void inlet_close(struct inlet *inlet)
 {
 	STORE(inlet->lane->cursor, CURSOR(LANE_CLOSED, 0));
 	inlet->promised = 0;
-}
-
-/* The count includes a FIN. Whoever has read the bytes, it was not necessarily through us. */
-static bool has_received_more(const struct inlet *inlet, int fd)
-{
-	const struct tcp_info info = counts_of(fd);
-
-	return info.tcpi_bytes_received - inlet->received >
-	       !(1 << info.tcpi_state & BEFORE_PEERS_FIN);
 }
 
 struct run inlet_unread(struct inlet *inlet, int fd)
@@ -194,7 +148,9 @@ struct run inlet_unread(struct inlet *inlet, int fd)
 		return run;
 	if (run.state != LANE_TAKEN || !run.size)
 		return (struct run){ LANE_CLOSED, 0, 0 };
-	if (!has_received_more(inlet, fd))
+	if (!transport_of(fd)->has_more_input(
+		    fd, inlet->received,
+		    __atomic_load_n(&inlet->lane->resent, __ATOMIC_ACQUIRE) == head))
 		return run;
 	inlet_close(inlet);
 	return (struct run){ LANE_CLOSED, run.tail, queued_input(fd) };
@@ -211,14 +167,26 @@ bool inlet_consume(struct inlet *inlet, struct run run, uint32_t size)
 }
 
 /* The count comes first, so that it holds nothing that is still unread. */
-void inlet_invite(struct inlet *inlet, int fd)
+static uint64_t next_invitation(struct inlet *inlet, int fd)
 {
 	if (run_of(LOAD(inlet->lane->cursor), 0).state == LANE_OPEN)
-		return;
+		return 0;
 	inlet_close(inlet);
-	inlet->received = counts_of(fd).tcpi_bytes_received;
-	if (!queued_input(fd))
-		__atomic_store_n(&inlet->lane->consumed, inlet->received, __ATOMIC_RELEASE);
+	inlet->received = transport_of(fd)->count_input(fd, inlet->received);
+	return queued_input(fd) ? 0 : inlet->received;
+}
+
+/* With the invitation in our hands the lane cannot open, so bytes that come are not older than it.
+ */
+long inlet_read_socket(struct inlet *inlet, struct transfer *transfer)
+{
+	uint64_t invitation = __atomic_exchange_n(&inlet->lane->invitation, 0, __ATOMIC_SEQ_CST);
+	const long result = transfer_receive(transfer, MSG_DONTWAIT);
+
+	if (result > 0 && !(transfer->flags & MSG_PEEK))
+		invitation = next_invitation(inlet, transfer->fd);
+	__atomic_store_n(&inlet->lane->invitation, invitation, __ATOMIC_RELEASE);
+	return result;
 }
 
 bool inlet_outlives_socket(struct inlet *inlet, int fd)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* local: a hot loopback connection moves its bytes through memory. internal.h has the protocol. */
+/* local: a hot connection on this host moves its bytes through memory. internal.h has the protocol.
+ */
 #ifndef BYSYSCALL_IO_LOCAL_H
 #define BYSYSCALL_IO_LOCAL_H
 
@@ -71,6 +72,7 @@ void local_closing(int fd, bool is_gone);
 void local_reaching(int fd);
 
 /* sets.c */
+void local_registering(int fd, int set);
 void local_registered(int fd, int set, const struct epoll_event *event);
 /* If @fd is an epoll set, it may now be waited on in ways that we do not follow. */
 void local_bypassing(int fd);
@@ -78,6 +80,8 @@ void local_bypassing(int fd);
 /* Not FD_ISSET(), since sets may be longer than FD_SETSIZE. */
 #define WORD_OF(set, fd) ((unsigned long *)(set))[(fd) / 64]
 #define BIT_OF(fd) (1UL << (fd) % 64)
+
+static const struct timespec no_time;
 
 /* waits.c and epoll.c. Each of these returns false to leave the call to libc. */
 struct wait {

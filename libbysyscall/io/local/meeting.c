@@ -2,9 +2,9 @@
 /*
  * How the two ends of a connection find each other, and nobody else.
  *
- * Each binds a datagram socket to an abstract name, made from its TCP socket's cookie. Anybody
- * could take such a name. So an end that has it says so with flags on its TCP socket, which mean
- * nothing to TCP, which only a holder can set, and which anybody can read through sock_diag:
+ * Each binds a datagram socket to an abstract name, made from its connection's cookie. Anybody
+ * could take such a name. So an end that has it says so with flags on its end of the connection,
+ * which only a holder can set, and which anybody can read through sock_diag:
  *
  *   willing   it has the mode, and the connection is hot;
  *   bound     it has its name;
@@ -15,12 +15,7 @@
  */
 #include <fcntl.h>
 #include <linux/filter.h>
-#include <linux/inet_diag.h>
 #include <linux/magic.h>
-#include <linux/netlink.h>
-#include <linux/rtnetlink.h>
-#include <linux/sock_diag.h>
-#include <netinet/tcp.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/statfs.h>
@@ -32,127 +27,33 @@
 /* Longer than the peer's time between looks. */
 #define LONGEST_MEETING (3 * SECOND)
 
-#define UNWILLING_OPTION IP_MULTICAST_ALL
-#define BOUND_OPTION 26 /* IP_RECVERR_RFC4884 */
-#define BEAT_OPTION IP_BIND_ADDRESS_NO_PORT
-
-#ifndef SO_NETNS_COOKIE
-#define SO_NETNS_COOKIE 71
-#endif
-
 #define NO_PEER "the other end does not have the mode, or is not using it"
 #define NO_ROOM "it has no descriptor or memory to spare"
 
-struct peer {
-	uint64_t cookie;
-	bool is_willing, is_bound, beat;
-};
-
-union address {
-	struct sockaddr_in four;
-	struct sockaddr_in6 six;
-};
-
-/* Returns the family. */
-static int read_address(int fd, bool is_peer, __be32 address[4], __be16 *port)
+static void set_flag(int fd, enum flag flag, bool is_on)
 {
-	union address name = { .six.sin6_family = AF_UNSPEC };
-	socklen_t size = sizeof(name);
-
-	if (is_peer)
-		sys(SYS_getpeername, fd, &name, &size);
-	else
-		sys(SYS_getsockname, fd, &name, &size);
-	*port = name.four.sin_port;
-	if (name.four.sin_family == AF_INET)
-		address[0] = name.four.sin_addr.s_addr;
-	else
-		memcpy(address, &name.six.sin6_addr, sizeof(name.six.sin6_addr));
-	return name.four.sin_family;
-}
-
-static bool is_on_this_host(const struct inet_diag_req_v2 *query)
-{
-	const struct in6_addr *six = (const void *)query->id.idiag_src;
-	const uint8_t *four = query->sdiag_family == AF_INET ? six->s6_addr
-			      : IN6_IS_ADDR_V4MAPPED(six)    ? six->s6_addr + 12
-							     : NULL;
-
-	return (four && *four == IN_LOOPBACKNET) ||
-	       !memcmp(query->id.idiag_src, query->id.idiag_dst, sizeof(*six));
-}
-
-static void read_flags(struct peer *peer, const struct rtattr *item, long size)
-{
-	for (; RTA_OK(item, size); item = RTA_NEXT(item, size)) {
-		const struct inet_diag_sockopt *flags = RTA_DATA(item);
-
-		if (item->rta_type != INET_DIAG_SOCKOPT)
-			continue;
-		peer->is_willing = !flags->mc_all;
-		peer->is_bound = peer->is_willing && flags->recverr_rfc4884;
-		peer->beat = flags->bind_address_no_port;
-	}
-}
-
-static uint64_t network_of(long fd)
-{
-	uint64_t cookie = 0;
-
-	sys(SYS_getsockopt, fd, SOL_SOCKET, SO_NETNS_COOKIE, &cookie,
-	    &(socklen_t){ sizeof(cookie) });
-	return cookie;
+	transport_of(fd)->set_flag(fd, flag, is_on);
 }
 
 static const char *ask_about_peer(int fd, struct peer *peer)
 {
-	struct {
-		struct nlmsghdr header;
-		struct inet_diag_req_v2 query;
-	} request = { { sizeof(request), SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST, 0, 0 },
-		      { .sdiag_protocol = IPPROTO_TCP,
-			.id.idiag_cookie = { INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE } } };
-	struct {
-		struct nlmsghdr header;
-		struct inet_diag_msg found;
-		struct rtattr items[48];
-	} reply = { .header.nlmsg_type = NLMSG_ERROR };
-	struct inet_diag_sockid *id = &request.query.id;
-	long diag, size;
-
-	*peer = (struct peer){ 0 };
-	read_address(fd, false, id->idiag_dst, &id->idiag_dport);
-	request.query.sdiag_family = read_address(fd, true, id->idiag_src, &id->idiag_sport);
-	if (!request.query.sdiag_family || !is_on_this_host(&request.query))
-		return "the other end is not on this host";
-	diag = sys(SYS_socket, AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
-	if (diag < 0)
-		return "it may not ask sock_diag about the other end";
-	/* In another network namespace, the same addresses are anybody's. */
-	if (network_of(fd) && network_of(fd) == network_of(diag))
-		sys(SYS_sendto, diag, &request, sizeof(request), 0, NULL, 0);
-	size = sys(SYS_recvfrom, diag, &reply, sizeof(reply), MSG_DONTWAIT, NULL, NULL);
-	sys(SYS_close, diag);
-	if (reply.header.nlmsg_type != SOCK_DIAG_BY_FAMILY ||
-	    reply.found.idiag_state != TCP_ESTABLISHED)
-		return "sock_diag does not show the other end";
-	peer->cookie =
-		(uint64_t)reply.found.id.idiag_cookie[1] << 32 | reply.found.id.idiag_cookie[0];
-	read_flags(peer, reply.items, size - (long)NLMSG_SPACE(sizeof(reply.found)));
-	return peer->is_willing ? NULL : NO_PEER;
+	return transport_of(fd)->ask_about_peer(fd, peer)
+		       ?: (peer->flags & FLAG_WILLING ? NULL : NO_PEER);
 }
 
+/* A peer that we cannot check is not kept waiting. */
 const char *meeting_find_peer(int fd)
 {
 	struct peer peer;
+	const char *why = transport_of(fd)->ask_about_peer(fd, &peer);
 
-	option_set(fd, SOL_IP, UNWILLING_OPTION, false);
-	return ask_about_peer(fd, &peer);
+	set_flag(fd, FLAG_WILLING, !why);
+	return why ?: (peer.flags & FLAG_WILLING ? NULL : NO_PEER);
 }
 
 void meeting_withdraw(int fd)
 {
-	option_set(fd, SOL_IP, UNWILLING_OPTION, true);
+	set_flag(fd, FLAG_WILLING, false);
 }
 
 static socklen_t place_of(uint64_t cookie, struct sockaddr_un *name)
@@ -183,7 +84,7 @@ const char *meeting_begin(struct link *link)
 		return NO_ROOM;
 	if (sys(SYS_bind, meeting->place, &name, size))
 		return "another process has taken its meeting place";
-	option_set(link->fd, SOL_IP, BOUND_OPTION, true);
+	set_flag(link->fd, FLAG_BOUND, true);
 	return NULL;
 }
 
@@ -193,9 +94,9 @@ void meeting_end(struct link *link)
 	if (!link->meeting.place)
 		return;
 	if (socket_cookie(link->fd) == link->cookie) {
-		option_set(link->fd, SOL_IP, BOUND_OPTION, false);
+		set_flag(link->fd, FLAG_BOUND, false);
 		if (link_is_joined(link))
-			option_set(link->fd, SOL_IP, BEAT_OPTION, false);
+			set_flag(link->fd, FLAG_BEAT, false);
 	}
 	sys(SYS_close, link->meeting.place);
 	link->meeting.place = 0;
@@ -273,21 +174,22 @@ static const char *advance(struct link *link)
 
 	if (why || link_is_joined(link) || (why = ask_about_peer(link->fd, &peer)))
 		return why;
-	if (!peer.is_bound)
+	if (!(peer.flags & FLAG_BOUND))
 		return meeting->stage == MEETING_CONNECTED ? NO_PEER : NULL;
 	if (meeting->stage == MEETING_BOUND) {
 		if (sys(SYS_connect, meeting->place, &name, place_of(peer.cookie, &name)) ||
 		    ask_about_peer(link->fd, &peer))
 			return NO_PEER;
 		option_set(meeting->place, SOL_SOCKET, SO_DETACH_FILTER, 0);
-		meeting->peers_beat = peer.beat;
+		meeting->peers_beat = peer.flags & FLAG_BEAT;
 		meeting->stage = MEETING_CONNECTED;
-	} else if (meeting->stage == MEETING_CONNECTED && peer.beat != meeting->peers_beat) {
+	} else if (meeting->stage == MEETING_CONNECTED &&
+		   (peer.flags & FLAG_BEAT) != meeting->peers_beat) {
 		why = send_offer(link);
 		meeting->stage = MEETING_OFFERED;
 	}
 	/* One end copies the beat and the other inverts it, so neither can miss a change. */
-	option_set(link->fd, SOL_IP, BEAT_OPTION, peer.beat ^ (link->cookie < peer.cookie));
+	set_flag(link->fd, FLAG_BEAT, !!(peer.flags & FLAG_BEAT) ^ (link->cookie < peer.cookie));
 	return why;
 }
 

@@ -2,16 +2,6 @@
 /* What is in the program's epoll sets. A socket gets a link only if we would see each wait. */
 #include "internal.h"
 
-int set_of(int fd)
-{
-	const struct endpoint *endpoint = endpoint_at(fd);
-
-	return endpoint->is_registered &&
-			       endpoint_at(endpoint->set)->generation == endpoint->set_generation
-		       ? endpoint->set
-		       : -1;
-}
-
 /* A TLS address, which names the thread even if it has no loop. */
 #define THIS_THREAD ((const void *)&own_loop)
 
@@ -46,6 +36,18 @@ void local_bypassing(int fd)
 		release_members(fd, NULL);
 }
 
+/* We keep one registration, and a release may have to make it again. */
+static bool is_unrecordable(int fd, int set)
+{
+	return !endpoint_find(set) || (set_of(fd) >= 0 && set_of(fd) != set);
+}
+
+void local_registering(int fd, int set)
+{
+	if (link_find(fd) && is_unrecordable(fd, set))
+		local_release(fd);
+}
+
 void local_registered(int fd, int set, const struct epoll_event *event)
 {
 	struct endpoint *endpoint = endpoint_find(fd);
@@ -56,7 +58,7 @@ void local_registered(int fd, int set, const struct epoll_event *event)
 		return;
 	local_bypassing(fd);
 	link = link_enter(&hold, fd);
-	if (!endpoint_find(set) || (set_of(fd) >= 0 && set_of(fd) != set)) {
+	if (is_unrecordable(fd, set)) {
 		STORE(endpoint->is_unfollowed, true);
 	} else {
 		struct endpoint *holder = endpoint_at(set);

@@ -7,7 +7,7 @@
 #include "io/tcp/tcp.h"
 
 #define SERVED_SEND_FLAGS (MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE)
-#define SERVED_RECEIVE_FLAGS (MSG_DONTWAIT | MSG_NOSIGNAL | MSG_CMSG_CLOEXEC | MSG_TRUNC | MSG_PEEK)
+#define SERVED_RECEIVE_FLAGS (MSG_DONTWAIT | MSG_NOSIGNAL | MSG_CMSG_CLOEXEC | MSG_PEEK)
 
 /* Beside a link, a call that moves bytes through the kernel takes two more syscalls. */
 #define MOST_CREDIT 1024
@@ -153,10 +153,9 @@ static bool would_block(struct link *link, const struct transfer *transfer)
 /* Returns false if the lane has bytes after all. */
 static bool read_socket(struct link *link, struct transfer *transfer)
 {
-	const long result = transfer->result = transfer_receive(transfer, MSG_DONTWAIT);
+	const long result = transfer->result = inlet_read_socket(&link->in, transfer);
 
 	if (result > 0 && !(transfer->flags & MSG_PEEK)) {
-		inlet_invite(&link->in, link->fd);
 		note_missed(link, COUNTER_LOCAL_READS);
 	} else if (result <= 0 && result != -EAGAIN && result != -EFAULT) {
 		if (inlet_outlives_socket(&link->in, link->fd)) {
@@ -188,8 +187,7 @@ static bool read_link(struct link *link, struct transfer *transfer)
 		}
 		run.size = run.size < transfer->size ? run.size : transfer->size;
 		if ((transfer->flags & MSG_PEEK) ||
-		    (!(transfer->flags & MSG_TRUNC) &&
-		     !transfer_scatter(transfer, lane_bytes(link->in.lane, run), run.size)))
+		    !transfer_scatter(transfer, lane_bytes(link->in.lane, run), run.size))
 			return false;
 		if (inlet_consume(&link->in, run, run.size)) {
 			transfer->message.msg_namelen = 0;
@@ -211,10 +209,16 @@ static bool has_input_on_its_way(struct link *link)
 	return run.size && run.state != LANE_OPEN;
 }
 
+/* A Unix socket gives its sender's name. */
+static bool asks_only_for_bytes(const struct transfer *transfer)
+{
+	return !(transfer->flags & ~SERVED_RECEIVE_FLAGS) && !transfer->message.msg_controllen &&
+	       !(transfer->message.msg_name && LOAD(endpoint_at(transfer->fd)->is_unix));
+}
+
 static bool local_receive(struct socket *socket, struct transfer *transfer)
 {
-	bool is_served = !(transfer->flags & ~SERVED_RECEIVE_FLAGS) &&
-			 !transfer->message.msg_controllen && transfer->size - 1 < INT32_MAX;
+	bool is_served = asks_only_for_bytes(transfer) && transfer->size - 1 < INT32_MAX;
 	bool is_overdue = false;
 	struct hold hold;
 

@@ -9,8 +9,6 @@
 #define BELLS_AT_ONCE 64
 #define SECONDS_FOR_A_PROMISE 2
 
-static const struct timespec no_time;
-
 uint32_t link_promise(struct link *link)
 {
 	const struct run run = link_unread(link);

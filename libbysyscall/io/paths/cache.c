@@ -47,7 +47,7 @@ static unsigned int entries_made;
 
 static ALWAYS_INLINE uint64_t stir(uint64_t hash, uint64_t word)
 {
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+	hash = (hash ^ word) * HASH_FACTOR;
 	return hash ^ hash >> 32;
 }
 

@@ -83,6 +83,8 @@ static void wait_while(int *word, int value, int ticks)
 static void stop_running(void)
 {
 	__atomic_store_n(&flusher->is_running, false, __ATOMIC_SEQ_CST);
+	if (!__atomic_load_n(&flusher->is_dismissed, __ATOMIC_SEQ_CST))
+		links_end_from_flusher();
 	for (int i = 0; i < MOST_LOOPS; i++)
 		if (__atomic_load_n(&loops[i].owner, __ATOMIC_SEQ_CST))
 			queue_flush_from_flusher(&loops[i]);
@@ -117,9 +119,6 @@ static int run(void *unused)
 		wait_while(&flusher->pauses, 0, step);
 	}
 	STORE(flusher->is_due, false);
-	__atomic_store_n(&flusher->is_running, false, __ATOMIC_SEQ_CST);
-	if (!__atomic_load_n(&flusher->is_dismissed, __ATOMIC_SEQ_CST))
-		links_end_from_flusher();
 	stop_running();
 	/* Before glibc 2.26, a return to clone() ends the whole process. */
 	return (int)sys(SYS_exit, 0);

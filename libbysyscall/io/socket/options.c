@@ -38,11 +38,10 @@ void connection_reset(int fd)
 
 void connection_push(int fd)
 {
-	const int was_on = option_get(fd, SOL_TCP, TCP_NODELAY);
-
+	if (option_get(fd, SOL_TCP, TCP_NODELAY))
+		return;
 	option_set(fd, SOL_TCP, TCP_NODELAY, 1);
-	if (!was_on)
-		option_set(fd, SOL_TCP, TCP_NODELAY, 0);
+	option_set(fd, SOL_TCP, TCP_NODELAY, 0);
 }
 
 /* It may have come from a listener, or from another process. */

@@ -5,14 +5,14 @@
 #define CALLS_OF_A_REST 4096
 
 static const char *const texts[SOCKET_REASONS] = {
-	[WHY_OTHER_PROTOCOL] = "the mode does not serve the socket's protocol",
+	[WHY_OTHER_PROTOCOL] = OTHER_PROTOCOL,
 	[WHY_SEVERAL_THREADS] = "its sockets are used by several threads",
 	[WHY_TOO_MANY_THREADS] = "too many threads use sockets",
 	[WHY_BLOCKING] = "its sockets are blocking",
 	[WHY_NOT_BLOCKING] = "its sockets are non-blocking",
 	[WHY_POLLED] = "it polls its sockets",
 	[WHY_UNCONNECTED] = "the socket is not connected",
-	[WHY_OPTION] = "the socket has an option that the mode would upset; see modes.md",
+	[WHY_OPTION] = AWKWARD_OPTION,
 	[WHY_UNUSUAL_CALL] = "it passes arguments that the mode does not serve",
 	[WHY_FAILED] = "the mode has given the socket back after a fault",
 	[WHY_NO_GAIN] = "its replies are too long to gain",
@@ -48,11 +48,11 @@ const char *socket_reason(int fd)
 	if (why)
 		return texts[why];
 	if ((state & (SOCKET_STREAM | SOCKET_RAW)) && (state & SOCKET_SHARED))
-		return "the socket was open when it ran another program";
+		return SHARED_BY_EXEC;
 	if (state & SOCKET_PLAIN)
 		return "it also uses the socket in a way that cannot be followed; see modes.md";
 	if ((state & (SOCKET_STREAM | SOCKET_RAW)) && (state & SOCKET_FORKED))
-		return "a forked child may hold the socket";
+		return SHARED_BY_FORK;
 	if ((state & SOCKET_STREAM) && !loop_own())
 		return "the thread runs no event loop";
 	return "each socket has had too few calls; longer use would do it";

@@ -297,6 +297,11 @@ int sockets_limit(void);
 int socket_take_error(int fd);
 
 /* reasons.c */
+#define SHARED_BY_EXEC "the socket was open when it ran another program"
+#define SHARED_BY_FORK "a forked child may hold the socket"
+#define AWKWARD_OPTION "the socket has an option that the mode would upset; see modes.md"
+#define OTHER_PROTOCOL "the mode does not serve the socket's protocol"
+
 /* Notes why the socket is left alone, and returns false. */
 bool socket_refuse(int fd, enum socket_reason why);
 /* The same, and releases it for good. */
@@ -343,7 +348,7 @@ void option_set(int fd, int level, int name, int value);
 bool has_awkward_option(int fd, int level);
 /* The peer gets a reset, and the socket ECONNRESET. */
 void connection_reset(int fd);
-/* Sends what Nagle or a cork is holding. */
+/* Sends what Nagle is holding. */
 void connection_push(int fd);
 /* What is left of the send buffer. */
 int send_buffer_room(int fd);

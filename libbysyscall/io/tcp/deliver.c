@@ -118,7 +118,11 @@ void stream_send_whole(int fd, const char *bytes, size_t size)
 
 	request.result = request_run(&request);
 	finish(&request);
-	connection_push(fd);
+	/* To set this pushes, even past a cork. */
+	if (option_get(fd, SOL_TCP, TCP_NODELAY))
+		option_set(fd, SOL_TCP, TCP_NODELAY, 1);
+	else
+		connection_push(fd);
 }
 
 void stream_deliver(struct queue *queue, struct ring *ring, const struct entry *entry,

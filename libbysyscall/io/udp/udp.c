@@ -39,7 +39,7 @@ static bool address(const struct udp *udp, const struct msghdr *message, struct 
 	memcpy(&to->name, words, sizeof(words));
 	to->peer = (uint64_t)udp->serial << 32 | to->name_size;
 	for (size_t i = 0; i < sizeof(words) / sizeof(*words); i++)
-		to->peer = ((to->peer ^ to->peer >> 32) + words[i]) * 0x9e3779b97f4a7c15;
+		to->peer = ((to->peer ^ to->peer >> 32) + words[i]) * HASH_FACTOR;
 	return true;
 }
 

@@ -7,8 +7,6 @@
 
 #define HINT_BITS 14
 
-static const struct timespec no_time;
-
 #define MILLISECONDS(timeout) \
 	((timeout) < 0 ? NULL : &(struct timespec){ (timeout) / 1000, (timeout) % 1000 * 1000000L })
 
@@ -30,7 +28,7 @@ static uint16_t *hint(uint64_t data)
 {
 	static uint16_t hints[1 << HINT_BITS];
 
-	return &hints[data * 0x9e3779b97f4a7c15 >> (64 - HINT_BITS)];
+	return &hints[data * HASH_FACTOR >> (64 - HINT_BITS)];
 }
 
 static bool begin_turn(struct ready_sockets *ready, int count)
@@ -66,8 +64,11 @@ static void note_polled(int fd)
 
 static int wrap_epoll_ctl(int epoll, int operation, int fd, struct epoll_event *event)
 {
-	int result = NEXT(epoll_ctl)(epoll, operation, fd, event);
+	int result;
 
+	if (sockets_are_tracked())
+		local_registering(fd, epoll);
+	result = NEXT(epoll_ctl)(epoll, operation, fd, event);
 	if (result || !sockets_are_tracked())
 		return result;
 	note_polled(fd);

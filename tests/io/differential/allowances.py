@@ -12,7 +12,7 @@ ALLOWANCES = {
     "lost-on-kill": {"batch", "udp"},
     "early-input": {"batch"},
     "late-error": {"coalesce", "batch", "udp"},
-    "fuller-buffer": {"batch", "udp"},
+    "fuller-buffer": {"batch", "udp", "local"},
     "extra-thread": {"batch", "udp", "local"},
     "read-ahead": {"packets"},
     # These need the mode at both ends, and so are for pair/.

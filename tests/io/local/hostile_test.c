@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A peer that scribbles, and a third process that wants to be the peer. */
 #include <stddef.h>
-#include <sys/un.h>
 
 #include "linked.h"
 
@@ -55,7 +54,7 @@ static void scribble(int fd)
 	sys(SYS_exit_group, 0);
 }
 
-TEST(a_peer_that_scribbles_cannot_crash_hang_or_overrun_us, LOCAL)
+TEST_BOTH(a_peer_that_scribbles_cannot_crash_hang_or_overrun_us)
 {
 	const long page = getpagesize();
 	char *edge =
@@ -191,7 +190,7 @@ static void tell(int fd, int peer)
 	CHECK_EQ(sys(SYS_read, peer, &(char){ 0 }, 1), 1);
 }
 
-TEST(a_squatter_is_sent_nothing_and_the_connection_goes_on, LOCAL)
+TEST_BOTH(a_squatter_is_sent_nothing_and_the_connection_goes_on)
 {
 	const struct pair pair = open_pair();
 	const int place = squat(pair.far);
@@ -221,7 +220,7 @@ TEST(flags_without_a_living_holder_do_not_let_a_squatter_in, LOCAL)
 	CHECK_EQ(lanes_mapped(), 0);
 }
 
-TEST(a_stranger_cannot_spoil_a_meeting, LOCAL)
+TEST_BOTH(a_stranger_cannot_spoil_a_meeting)
 {
 	const struct pair pair = open_pair();
 	const int stranger = (int)sys(SYS_socket, AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK, 0);

@@ -37,7 +37,7 @@ static void expect_last_words(int fd)
 	expect_text(fd, "");
 }
 
-TEST(a_dead_writers_bytes_reach_every_kind_of_reader, LOCAL)
+TEST_BOTH(a_dead_writers_bytes_reach_every_kind_of_reader)
 {
 	char line[32] = "";
 	int fd;
@@ -60,6 +60,21 @@ TEST(a_dead_writers_bytes_reach_every_kind_of_reader, LOCAL)
 		       1);
 }
 
+TEST_BOTH(a_dead_writers_socket_stays_in_its_epoll_sets)
+{
+	const int fd = connection_to_the_dead(), sets[] = { epoll_create1(0), epoll_create1(0) };
+	struct epoll_event event = { EPOLLIN, { .u32 = 7 } };
+
+	CHECK_OK(fcntl(fd, F_SETFL, O_NONBLOCK));
+	CHECK_OK(fcntl(fd, F_SETFD, FD_CLOEXEC));
+	for (int i = 0; i < 2; i++)
+		CHECK_OK(epoll_ctl(sets[i], EPOLL_CTL_ADD, fd, &event));
+	for (int i = 0; i < 2; i++)
+		CHECK(epoll_wait(sets[i], &event, 1, 0) == 1 && event.data.u32 == 7);
+	CHECK((fcntl(fd, F_GETFL) & O_NONBLOCK) && fcntl(fd, F_GETFD) == FD_CLOEXEC);
+	expect_last_words(fd);
+}
+
 static void ignore_it(int fd)
 {
 	say(fd, "deaf");
@@ -67,7 +82,7 @@ static void ignore_it(int fd)
 		pause();
 }
 
-TEST(a_reader_that_is_killed_with_input_unread_resets_the_connection, LOCAL)
+TEST_BOTH(a_reader_that_is_killed_with_input_unread_resets_the_connection)
 {
 	pid_t child;
 	const int fd = serve_in_child(&child, ignore_it);
@@ -117,7 +132,7 @@ static bool kill_after(pid_t child, int instructions)
 	return instructions < 0;
 }
 
-TEST(a_writer_may_be_killed_at_any_instruction, LOCAL)
+TEST_BOTH(a_writer_may_be_killed_at_any_instruction)
 {
 	const int stride = getenv("IN_GUEST") ? 397 : 53;
 	bool was_killed = true;
@@ -172,7 +187,7 @@ static void speak_and_stop(int fd)
 	sys(SYS_kill, getpid(), SIGSTOP);
 }
 
-TEST(a_stopped_writer_holds_up_no_fork_and_loses_nothing, LOCAL)
+TEST_BOTH(a_stopped_writer_holds_up_no_fork_and_loses_nothing)
 {
 	pid_t child;
 	const int fd = serve_in_child(&child, speak_and_stop);

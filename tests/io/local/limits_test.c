@@ -13,7 +13,7 @@ static void wait_for_nothing_held(int descriptors)
 		usleep(10000);
 }
 
-TEST(an_idle_connection_gives_everything_back_and_can_be_linked_again, LOCAL)
+TEST_BOTH(an_idle_connection_gives_everything_back_and_can_be_linked_again)
 {
 	const struct pair pair = open_pair();
 	const int before = count_descriptors();

@@ -3,9 +3,54 @@
 #ifndef BYSYSCALL_TEST_LINKED_H
 #define BYSYSCALL_TEST_LINKED_H
 
+#include <sys/un.h>
+
 #include "../sockets/at_work.h"
 
 #define LOCAL IO("local")
+
+static int family = AF_INET;
+
+#define TEST_BOTH(name)                      \
+	static void name##_body(void);       \
+	TEST(name, LOCAL)                    \
+	{                                    \
+		name##_body();               \
+	}                                    \
+	TEST(name##_on_a_unix_socket, LOCAL) \
+	{                                    \
+		family = AF_UNIX;            \
+		name##_body();               \
+	}                                    \
+	static void name##_body(void)
+
+struct name {
+	union {
+		struct sockaddr_in ip;
+		struct sockaddr_un path;
+	};
+	socklen_t size;
+};
+
+static inline int listen_anywhere(struct name *name)
+{
+	const int fd = family == AF_INET ? bound_socket(SOCK_STREAM, &name->ip)
+					 : socket(AF_UNIX, SOCK_STREAM, 0);
+
+	if (family == AF_UNIX)
+		CHECK_OK(bind(fd, &(struct sockaddr){ .sa_family = AF_UNIX }, sizeof(sa_family_t)));
+	name->size = sizeof(name->path);
+	CHECK(!getsockname(fd, &name->path, &name->size) && !listen(fd, 1));
+	return fd;
+}
+
+static inline int connect_to(const struct name *name)
+{
+	const int fd = socket(family, SOCK_STREAM, 0);
+
+	CHECK_OK(connect(fd, &name->path, name->size));
+	return fd;
+}
 
 struct pair {
 	int near, far;
@@ -14,25 +59,39 @@ struct pair {
 /* Both ends block, and both are made through libc. */
 static inline struct pair open_pair(void)
 {
-	struct sockaddr_in name;
-	const int listener = bound_socket(SOCK_STREAM, &name);
-	struct pair pair = { socket(AF_INET, SOCK_STREAM, 0), -1 };
+	struct name name;
+	const int listener = listen_anywhere(&name);
+	struct pair pair = { connect_to(&name), -1 };
 
-	CHECK_OK(listen(listener, 1));
-	CHECK_OK(connect(pair.near, &name, sizeof(name)));
 	CHECK_OK(pair.far = accept(listener, NULL, NULL));
 	close(listener);
 	return pair;
 }
 
-/* How many bytes the kernel has had for this socket. */
-static inline uint64_t bytes_through_kernel(int fd)
+static inline uint64_t reads_of_this_thread(void)
+{
+	static __thread struct spy_cell *cell;
+	static __thread long owner;
+
+	if (owner != sys(SYS_gettid)) {
+		owner = sys(SYS_gettid);
+		cell = spy_begin();
+	}
+	return spy_count(cell, SYS_read) + spy_count(cell, SYS_recvfrom) +
+	       spy_count(cell, SYS_recvmsg);
+}
+
+/* It grows when the socket's input comes through the kernel. A Unix socket counts nothing itself.
+ */
+static inline uint64_t kernel_traffic(int fd)
 {
 	struct {
 		struct tcp_info start;
 		uint64_t pacing_rate, most_pacing_rate, bytes_acked, bytes_received;
 	} info = { .bytes_received = 0 };
 
+	if (family == AF_UNIX)
+		return reads_of_this_thread();
 	CHECK_OK(sys(SYS_getsockopt, fd, SOL_TCP, TCP_INFO, &info, &(socklen_t){ sizeof(info) }));
 	return info.bytes_received;
 }
@@ -53,13 +112,13 @@ static inline void say(int fd, const char *text)
 /* One thread plays both ends. Returns whether the kernel had neither message. */
 static inline bool exchange(struct pair pair)
 {
-	const uint64_t before = bytes_through_kernel(pair.near) + bytes_through_kernel(pair.far);
+	const uint64_t before = kernel_traffic(pair.near) + kernel_traffic(pair.far);
 
 	say(pair.near, "q");
 	expect_text(pair.far, "q");
 	say(pair.far, "a");
 	expect_text(pair.near, "a");
-	return bytes_through_kernel(pair.near) + bytes_through_kernel(pair.far) == before;
+	return kernel_traffic(pair.near) + kernel_traffic(pair.far) == before;
 }
 
 static inline struct pair heat(struct pair pair)
@@ -77,12 +136,11 @@ static inline struct pair linked_pair(void)
 /* Returns a connection to a child, which answers each "q". */
 static inline int serve_in_child(pid_t *child, void (*on_other)(int fd))
 {
-	struct sockaddr_in name;
-	const int listener = bound_socket(SOCK_STREAM, &name);
+	struct name name;
+	const int listener = listen_anywhere(&name);
 	int fd;
 	char byte;
 
-	CHECK_OK(listen(listener, 1));
 	*child = fork();
 	if (!*child) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -93,19 +151,17 @@ static inline int serve_in_child(pid_t *child, void (*on_other)(int fd))
 	close(listener);
 	/* No link is made so soon after a fork, and to try only puts it off. */
 	usleep(110000);
-	fd = socket(AF_INET, SOCK_STREAM, 0);
-	CHECK_OK(connect(fd, &name, sizeof(name)));
-	return fd;
+	return connect_to(&name);
 }
 
 /* Returns whether the kernel did not have the answer. */
 static inline bool ask(int fd)
 {
-	const uint64_t before = bytes_through_kernel(fd);
+	const uint64_t before = kernel_traffic(fd);
 
 	say(fd, "q");
 	expect_text(fd, "a");
-	return bytes_through_kernel(fd) == before;
+	return kernel_traffic(fd) == before;
 }
 
 /* A few times running, so that the questions go through memory too. */

@@ -48,11 +48,11 @@ TEST(a_small_sendfile_goes_through_memory, LOCAL)
 	for (const long start = milliseconds_now(); has_time_left(start);) {
 		off_t offset = 2;
 
-		before = bytes_through_kernel(heat(pair).far);
+		before = kernel_traffic(heat(pair).far);
 		CHECK_EQ(sendfile(pair.near, file, &offset, 100), 4);
 		CHECK_EQ(offset, 6);
 		expect_text(pair.far, "file");
-		if (bytes_through_kernel(pair.far) == before)
+		if (kernel_traffic(pair.far) == before)
 			break;
 	}
 }
@@ -63,7 +63,7 @@ static void become_nobody(int fd)
 	say(fd, "done");
 }
 
-TEST(the_ends_may_be_of_different_users, LOCAL)
+TEST_BOTH(the_ends_may_be_of_different_users)
 {
 	pid_t child;
 	const int fd = serve_in_child(&child, become_nobody);
@@ -114,7 +114,7 @@ static int connect_to_forking_server(void (*forks)(int fd))
 	return fd;
 }
 
-TEST(a_server_may_fork_after_accept, LOCAL)
+TEST_BOTH(a_server_may_fork_after_accept)
 {
 	ask_until_linked(connect_to_forking_server(fork_and_leave));
 }
@@ -128,7 +128,7 @@ TEST(a_socket_that_another_process_holds_is_not_linked, LOCAL)
 		CHECK(!ask(fds[i % 2]));
 }
 
-TEST(each_way_of_waiting_is_woken_by_a_link, LOCAL)
+TEST_BOTH(each_way_of_waiting_is_woken_by_a_link)
 {
 	for (enum style style = 0; style < STYLES; style++) {
 		struct waiter own = { .style = style };
@@ -138,14 +138,14 @@ TEST(each_way_of_waiting_is_woken_by_a_link, LOCAL)
 
 		/* Bytes that we missed would come through the kernel. One-shot ones always do. */
 		for (int streak = 0; streak < 1000 && has_time_left(start);) {
-			const uint64_t before = bytes_through_kernel(fd);
+			const uint64_t before = kernel_traffic(fd);
 
 			waiter_want(&own, 0, fd, POLLIN);
 			say(fd, "q");
 			waiter_wait(&own);
 			CHECK_EQ(own.fds[0].revents, POLLIN);
 			expect_text(fd, "a");
-			streak += (bytes_through_kernel(fd) == before) != (style == ONE_SHOT);
+			streak += (kernel_traffic(fd) == before) != (style == ONE_SHOT);
 		}
 		close(fd);
 		finish(child);
@@ -195,7 +195,7 @@ TEST(the_kernels_events_and_a_links_take_turns, LOCAL)
 	CHECK(seen % 16 >= 4 && seen / 16 >= 4);
 }
 
-TEST(a_wait_that_is_not_seen_gets_the_bytes_from_the_kernel, LOCAL)
+TEST_BOTH(a_wait_that_is_not_seen_gets_the_bytes_from_the_kernel)
 {
 	const struct pair pair = linked_pair();
 	char got[8] = "";

@@ -119,6 +119,19 @@ shows() { bysyscall status --json -p "$1" | jq -e "$2"; }
 	jq -e '.local_peers == [] and all(.advice[]; .mode != "local")' json
 }
 
+@test "a Unix socket is profiled, and served" {
+	serve_redis "${LOCAL[@]}" sh -c 'exec "$@" --unixsocket socket' sh
+	eventually test -S socket
+	bysyscall profile --json -o json redis-benchmark -s socket -c 2 -n 5000 -t get
+	jq -e --argjson pid "$server" '.local_peers | length == 1 and .[0].pid == $pid' json
+	jq -e 'any(.advice[]; .mode == "local")' json
+	is_served_by_path() {
+		run -0 "${LOCAL[@]}" redis-benchmark -s socket -c 2 -n 5000 -t get -q
+		has "local read: bypassed"
+	}
+	eventually is_served_by_path
+}
+
 @test "TLS goes through a link" {
 	needs nginx openssl
 	openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost -keyout key -out cert

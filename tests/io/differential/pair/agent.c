@@ -33,6 +33,7 @@
 
 static int side, sockets[CONNECTIONS][2], sets[2], outer_sets[2], file, conduit[2];
 static uint32_t registered[CONNECTIONS];
+static uint64_t input_at_last_edge[CONNECTIONS];
 static volatile sig_atomic_t broken_pipes;
 static char *bytes; /* a forked child shares them */
 
@@ -61,6 +62,11 @@ static long result_of(long result)
 static int fd_of(int which)
 {
 	return sockets[step.connection][which];
+}
+
+static bool is_unix(void)
+{
+	return board->addresses[OURS].sin6_family == AF_UNIX;
 }
 
 /* in-flight: the errors that follow a kill may come later, or be others. */
@@ -194,7 +200,9 @@ static long receive_usually(int which, int fd, size_t size)
 {
 	struct iovec parts[2] = { { bytes, size / 3 }, { bytes + size / 3, size - size / 3 } };
 	struct sockaddr_in6 name;
-	struct msghdr message = { &name, sizeof(name), parts, 2, .msg_flags = -1 };
+	/* To ask a Unix socket for a name ends its link. */
+	struct msghdr message = { is_unix() ? NULL : &name, is_unix() ? 0 : sizeof(name), parts, 2,
+				  .msg_flags = -1 };
 	long result;
 
 	switch (step.variant % 4) {
@@ -380,6 +388,7 @@ static void step_register(void)
 	expect_same("epoll_ctl()", result_of(epoll_ctl(sets[OURS], operation, fd_of(OURS), &event)),
 		    sys(SYS_epoll_ctl, sets[TWIN], operation, fd_of(TWIN), &event));
 	*events = event.events;
+	input_at_last_edge[step.connection] = UINT64_MAX;
 }
 
 static void collect_events(int which, int timeout, uint32_t found[CONNECTIONS])
@@ -397,6 +406,13 @@ static void collect_events(int which, int timeout, uint32_t found[CONNECTIONS])
 	}
 }
 
+static uint64_t input_so_far(int connection)
+{
+	const struct half *other = &board->halves[!side][connection];
+
+	return other->sent[TWIN] + other->is_shut + other->is_closed;
+}
+
 /* other-edges: an edge may be repeated, and one whose input has been read may be left out. */
 static bool edges_may_differ(int connection, uint32_t ours, uint32_t twins)
 {
@@ -405,6 +421,10 @@ static bool edges_may_differ(int connection, uint32_t ours, uint32_t twins)
 	sys(SYS_ppoll, &entry, 1, &(struct timespec){ 0 }, NULL);
 	if (!(registered[connection] & EPOLLET))
 		return false;
+	/* On a Unix socket, each of the peer's reads is an edge. */
+	if (!ours && is_unix() && (twins & EPOLLOUT) &&
+	    input_at_last_edge[connection] == input_so_far(connection))
+		return true;
 	/* The acknowledgement of a FIN is an edge, and a timer sends it. */
 	if (!ours &&
 	    (board->halves[side][connection].is_shut || (peer_was_killed() && (twins & EPOLLHUP))))
@@ -432,6 +452,7 @@ static void step_epoll(void)
 		snprintf(name, sizeof(name), "events of %d", i);
 		if (!edges_may_differ(i, found[OURS][i], found[TWIN][i]))
 			expect_same(name, comparable(found[OURS][i]), comparable(found[TWIN][i]));
+		input_at_last_edge[i] = input_so_far(i);
 	}
 }
 
@@ -655,6 +676,10 @@ static void open_sockets(const int listeners[2])
 		if (fd < 0 || (!side && CALL(connect, connect, (int)fd, name, sizeof(*name))))
 			fail(WRONG, "cannot connect");
 		sys(SYS_setsockopt, fd, SOL_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+		/* fuller-buffer: MOST_UNREAD must leave it writable, in writes of any size. */
+		if (is_unix())
+			sys(SYS_setsockopt, fd, SOL_SOCKET, SO_SNDBUFFORCE, &(int){ 1 << 20 },
+			    sizeof(int));
 		sys(SYS_fcntl, fd, F_SETFL, O_NONBLOCK);
 		sockets[i / 2][which] = (int)fd;
 	}

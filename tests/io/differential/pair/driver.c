@@ -152,6 +152,17 @@ static bool take_step(struct step step)
 	return true;
 }
 
+static int listen_on_unix(struct sockaddr_in6 *name)
+{
+	static unsigned int count;
+	const int fd = (int)sys(SYS_socket, AF_UNIX, SOCK_STREAM, 0);
+
+	*name = (struct sockaddr_in6){ AF_UNIX, 0, getpid(), .sin6_scope_id = count++ };
+	if (sys(SYS_bind, fd, name, sizeof(*name)) || sys(SYS_listen, fd, CONNECTIONS))
+		errx(2, "cannot listen");
+	return fd;
+}
+
 /* An IPv6 listener also takes IPv4. */
 static int listen_at(struct sockaddr_in6 *name, unsigned int family)
 {
@@ -181,11 +192,13 @@ static int listen_at(struct sockaddr_in6 *name, unsigned int family)
 
 static void start_agents(void)
 {
-	const unsigned int family = below(3);
+	const unsigned int family = below(5);
 	const bool forks = below(2);
-	const int listeners[2] = { listen_at(&board->addresses[0], family),
-				   listen_at(&board->addresses[1], family) };
+	int listeners[2];
 
+	for (int i = 0; i < 2; i++)
+		listeners[i] = family < 3 ? listen_at(&board->addresses[i], family)
+					  : listen_on_unix(&board->addresses[i]);
 	for (int side = 0; side < 2; side++) {
 		int orders[2], replies[2];
 

@@ -50,7 +50,7 @@ struct half {
 
 /* In shared memory. */
 struct board {
-	struct sockaddr_in6 addresses[2];
+	struct sockaddr_in6 addresses[2]; /* or abstract Unix names of this size */
 	struct step step;
 	struct half halves[2][CONNECTIONS];
 	int pids[2];
