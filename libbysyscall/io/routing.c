@@ -181,7 +181,8 @@ bool event_sending(struct transfer *transfer)
 {
 	return begin_transfer(transfer->fd, true) &&
 	       (by_hand_send(transfer) || route(transfer, true) ||
-		(transfer->result = late_error(transfer->fd)));
+		(!local_saves_error_for_read(transfer->fd) &&
+		 (transfer->result = late_error(transfer->fd))));
 }
 
 /* Nothing is held while a link's read blocks, since a handler may jump out of it. */

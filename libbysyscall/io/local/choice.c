@@ -10,6 +10,8 @@
 /* The peer gets hot at about the time that we do, so the first searches come sooner. */
 #define SEARCH_INTERVAL(searches) MIN(1U << 3 * (searches), 1000)
 #define PROMPT_SEARCHES 4
+/* To find a Unix socket, the kernel goes through them all. So slow searches are made less often. */
+#define WAIT_AFTER(nanoseconds) MIN((nanoseconds) / MICROSECOND * 10, 8000)
 /* It must be sure to take a whole lane back. A Unix packet is at most 64 bytes under half of it. */
 #define SMALLEST_SEND_BUFFER (2 * ((int)LANE_BYTES + 64))
 
@@ -58,7 +60,8 @@ static const char *why_not(int fd)
 bool local_look(struct socket *socket, int fd)
 {
 	struct endpoint *endpoint = endpoint_at(fd);
-	const uint32_t now = read_clock(CLOCK_MONOTONIC) / MILLISECOND;
+	const uint64_t start = read_clock(CLOCK_MONOTONIC);
+	const uint32_t now = start / MILLISECOND;
 	const uint32_t elapsed = now - endpoint->looked_at;
 	struct deferral deferral;
 
@@ -76,6 +79,8 @@ bool local_look(struct socket *socket, int fd)
 	deferral_begin(&deferral);
 	STORE(endpoint->reason, why_not(fd));
 	deferral_end(&deferral);
+	if (endpoint->is_unix && endpoint->searches == PROMPT_SEARCHES)
+		endpoint->wait += WAIT_AFTER(read_clock(CLOCK_MONOTONIC) - start);
 	return !LOAD(endpoint->reason);
 }
 

@@ -61,6 +61,7 @@ struct run {
 
 /* The writer trusts only its own copy of these. */
 struct outlet {
+	const struct transport *transport;
 	struct lane *lane;
 	uint32_t head;
 	uint32_t tail; /* when it last looked, which takes the cache line from the reader */
@@ -70,6 +71,7 @@ struct outlet {
 
 /* And the reader, of these. */
 struct inlet {
+	const struct transport *transport;
 	struct lane *lane;
 	uint64_t received; /* the socket's count, when the lane was last free to open */
 	uint32_t promised; /* the program has been told of this much, and may count on it */

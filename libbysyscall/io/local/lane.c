@@ -81,7 +81,7 @@ bool outlet_open(struct outlet *outlet, int fd)
 	if (!invitation || invitation == outlet->invitation)
 		return false;
 	outlet->invitation = invitation;
-	outlet->is_open = transport_of(fd)->is_output_read(fd, invitation) &&
+	outlet->is_open = outlet->transport->is_output_read(fd, invitation) &&
 			  __atomic_compare_exchange_n(&outlet->lane->invitation, &invitation, 0,
 						      false, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED);
 	if (outlet->is_open)
@@ -148,7 +148,7 @@ struct run inlet_unread(struct inlet *inlet, int fd)
 		return run;
 	if (run.state != LANE_TAKEN || !run.size)
 		return (struct run){ LANE_CLOSED, 0, 0 };
-	if (!transport_of(fd)->has_more_input(
+	if (!inlet->transport->has_more_input(
 		    fd, inlet->received,
 		    __atomic_load_n(&inlet->lane->resent, __ATOMIC_ACQUIRE) == head))
 		return run;
@@ -172,7 +172,7 @@ static uint64_t next_invitation(struct inlet *inlet, int fd)
 	if (run_of(LOAD(inlet->lane->cursor), 0).state == LANE_OPEN)
 		return 0;
 	inlet_close(inlet);
-	inlet->received = transport_of(fd)->count_input(fd, inlet->received);
+	inlet->received = inlet->transport->count_input(fd, inlet->received);
 	return queued_input(fd) ? 0 : inlet->received;
 }
 

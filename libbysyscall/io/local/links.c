@@ -84,6 +84,8 @@ struct link *link_create(struct hub *hub, int fd)
 	if (link < locals->links + MOST_LINKS) {
 		*link = (struct link){ .fd = fd,
 				       .cookie = socket_cookie(fd),
+				       .out.transport = transport_of(fd),
+				       .in.transport = transport_of(fd),
 				       .credit = FIRST_CREDIT };
 		if (!locals->count)
 			STORE(locals->floor, choose_floor());

@@ -49,6 +49,8 @@ void local_transferred(int fd);
 /* The socket's flags or time-outs may change. Returns false if it must be released for that. */
 bool local_configuring(int fd);
 bool local_tolerates_option(int level, int name);
+/* Whether a write must leave a reset for a read to report, as a Unix socket does. */
+bool local_saves_error_for_read(int fd);
 /* What FIONREAD should give. */
 int local_unread(int fd);
 

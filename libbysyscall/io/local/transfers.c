@@ -256,6 +256,11 @@ bool local_configuring(int fd)
 	return link;
 }
 
+bool local_saves_error_for_read(int fd)
+{
+	return endpoint_find(fd) && LOAD(endpoint_at(fd)->is_unix);
+}
+
 bool local_tolerates_option(int level, int name)
 {
 	if (level == SOL_SOCKET)

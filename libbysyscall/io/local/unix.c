@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/sock_diag.h>
 #include <linux/unix_diag.h>
+#include <poll.h>
 #include <sys/stat.h>
 
 #include "io/tcp/tcp.h"
@@ -60,8 +61,9 @@ static const char *ask_about(int fd, struct end *end)
 	const uint32_t *peer = diag_attribute(&reply, sizeof(*found), UNIX_DIAG_PEER);
 	const uint32_t *owner = diag_attribute(&reply, sizeof(*found), UNIX_DIAG_UID);
 	const uint32_t *memory = diag_attribute(&reply, sizeof(*found), UNIX_DIAG_MEMINFO);
+	const uint8_t *shutdown = diag_attribute(&reply, sizeof(*found), UNIX_DIAG_SHUTDOWN);
 
-	if (why || !peer || !owner || !memory)
+	if (why || !peer || !owner || !memory || !shutdown || *shutdown)
 		return why ?: NOT_SHOWN;
 	*end = (struct end){ end->inode,
 			     *peer,
@@ -123,28 +125,33 @@ static bool is_output_read(int fd, uint64_t count)
 static void send_whole(int fd, const char *bytes, size_t size, bool is_wanted)
 {
 	const long sent = sys(SYS_sendto, fd, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL, NULL, 0);
+	struct pollfd entry = { fd, 0, 0 };
 
 	(void)is_wanted;
 	if (sent == (long)size)
 		return;
 	/* Nothing may follow a gap. */
-	sys(SYS_shutdown, fd, SHUT_RDWR);
-	stream_fail(fd, -ECONNRESET);
+	if (sent != -EPIPE)
+		sys(SYS_shutdown, fd, SHUT_RDWR);
+	/* A peer that has only stopped reading may still write. */
+	if (sys(SYS_ppoll, &entry, 1, &(struct timespec){ 0 }, NULL, 0))
+		stream_fail(fd, -ECONNRESET);
 }
 
-/* A Unix socket never connects again, so another takes its number. */
+/*
+ * A Unix socket never connects again, so another takes its number. A socketpair() would give the
+ * peer's bytes our own credentials. TCP has none.
+ */
 static void refill(int fd, const char *bytes, size_t size)
 {
-	int ends[2] = { -1, -1 };
+	const long other = sys(SYS_socket, AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
-	sys(SYS_socketpair, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends);
-	sys(SYS_fcntl, ends[0], F_SETFL, sys(SYS_fcntl, fd, F_GETFL));
-	if (sys(SYS_sendto, ends[1], bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL, NULL, 0) !=
-		    (long)size ||
-	    sys(SYS_dup3, ends[0], fd, sys(SYS_fcntl, fd, F_GETFD) ? O_CLOEXEC : 0) < 0)
+	sys(SYS_fcntl, other, F_SETFL, sys(SYS_fcntl, fd, F_GETFL));
+	if (sys(SYS_dup3, other, fd, sys(SYS_fcntl, fd, F_GETFD) ? O_CLOEXEC : 0) < 0)
 		stream_fail(fd, -ECONNRESET);
-	sys(SYS_close, ends[0]);
-	sys(SYS_close, ends[1]);
+	else
+		tcp_transport.refill(fd, bytes, size);
+	sys(SYS_close, other);
 }
 
 const struct transport unix_transport = { is_awkward,	  ask_about_peer, set_flag,   count_input,

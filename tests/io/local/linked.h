@@ -144,6 +144,7 @@ static inline int serve_in_child(pid_t *child, void (*on_other)(int fd))
 	*child = fork();
 	if (!*child) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		CHECK_OK(listen(listener, 1)); /* for SO_PEERCRED */
 		for (fd = accept(listener, NULL, NULL); read(fd, &byte, 1) == 1;)
 			byte == 'q' || !on_other ? say(fd, "a") : on_other(fd);
 		_exit(EXIT_SUCCESS);

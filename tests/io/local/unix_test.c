@@ -73,6 +73,98 @@ TEST(a_close_breaks_the_pipe_at_once_and_unread_input_resets_it, LOCAL)
 	CHECK_FAILS(read(pair.near, &(char){ 0 }, 1), ECONNRESET);
 }
 
+static void speak_and_die(int fd)
+{
+	say(fd, "last words");
+	sys(SYS_kill, getpid(), SIGKILL);
+}
+
+TEST(a_dead_peers_bytes_never_come_with_our_own_credentials, LOCAL)
+{
+	struct ucred peer;
+	pid_t child, listeners;
+	int fd;
+
+	family = AF_UNIX;
+	fd = serve_in_child(&child, speak_and_die);
+	CHECK_OK(getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }));
+	listeners = peer.pid;
+	ask_until_linked(fd);
+	say(fd, "x");
+	CHECK_EQ(waitpid(child, NULL, 0), child);
+	fd = dup(fd);
+	CHECK_OK(getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }));
+	CHECK(peer.pid == listeners || (!peer.pid && peer.uid == (uid_t)-1));
+	expect_text(fd, "last words");
+}
+
+TEST(a_socket_that_is_shut_down_is_not_linked_again, LOCAL)
+{
+	const struct pair pair = unix_pair();
+
+	say(pair.near, "request");
+	CHECK_OK(shutdown(pair.near, SHUT_WR));
+	for (int i = 0; i < 5000; i++) {
+		say(pair.far, "a");
+		expect_text(pair.near, "a");
+	}
+	expect_text(pair.far, "request");
+	CHECK_FAILS(send(pair.near, "x", 1, MSG_NOSIGNAL), EPIPE);
+	expect_text(pair.far, "");
+}
+
+static void speak_stop_and_listen(int fd)
+{
+	say(fd, "unwanted");
+	sys(SYS_kill, getpid(), SIGSTOP);
+	usleep(100000);
+	expect_text(fd, "reply");
+	_exit(EXIT_SUCCESS);
+}
+
+TEST(a_reader_that_shuts_down_its_input_can_still_write, LOCAL)
+{
+	pid_t child;
+	int fd;
+
+	family = AF_UNIX;
+	fd = serve_in_child(&child, speak_stop_and_listen);
+	ask_until_linked(fd);
+	say(fd, "x");
+	CHECK_EQ(waitpid(child, NULL, WUNTRACED), child);
+	CHECK_OK(shutdown(fd, SHUT_RD));
+	kill(child, SIGCONT);
+	usleep(50000);
+	say(fd, "reply");
+	finish(child);
+}
+
+static void go_deaf(int fd)
+{
+	say(fd, "deaf");
+	for (;;)
+		pause();
+}
+
+TEST(a_write_to_a_killed_reader_leaves_the_reset_for_a_read, LOCAL)
+{
+	pid_t child;
+	int fd;
+
+	family = AF_UNIX;
+	fd = serve_in_child(&child, go_deaf);
+	ask_until_linked(fd);
+	say(fd, "x");
+	expect_text(fd, "deaf");
+	say(fd, "unread");
+	CHECK(!kill(child, SIGKILL) && waitpid(child, NULL, 0) == child);
+	for (const long start = milliseconds_now();
+	     send(fd, "x", 1, MSG_NOSIGNAL) > 0 && has_time_left(start);)
+		usleep(10000);
+	CHECK_EQ(errno, EPIPE);
+	CHECK_FAILS(read(fd, &(char){ 0 }, 1), ECONNRESET);
+}
+
 TEST(an_end_of_an_unexpected_user_is_not_joined, LOCAL)
 {
 	struct name name;
