@@ -22,12 +22,15 @@
 #define MANY 40000
 #define STREAK 200
 
-/* Nothing is served while anybody on the machine is mounting, so later tries take their time. */
+/*
+ * Nothing is served while anybody on the machine is mounting, and the back-off then lasts as long
+ * again. So later tries take their time, for half a minute in all.
+ */
 static inline bool may_try_more(int calls)
 {
 	if (calls > 10 * STREAK)
 		sys(SYS_nanosleep, &(struct timespec){ .tv_nsec = 20000000 }, NULL);
-	return calls < MANY;
+	return calls < 8 * MANY;
 }
 
 /* @condition, a right answer, holds every time, and soon takes no syscall. */
