@@ -9,7 +9,8 @@
 
 #include "spy.bpf.skel.h"
 
-#define TIMEOUT_SECONDS (getenv("IN_GUEST") ? 600 : 120)
+/* Ends a hang. A case that single-steps takes minutes on a crowded machine. */
+#define TIMEOUT_SECONDS 600
 
 static void die(const char *what)
 {
