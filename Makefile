@@ -95,7 +95,7 @@ $(O)/%.o: %.c bysyscall.spec
 	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(OWN_FLAGS) -MMD -MP -c $< -o $@
 
 $(O)/daemon/%.o: private OWN_FLAGS = $(DAEMON_FLAGS)
-$(patsubst %,$(O)/daemon/lifecycle/%.o,load pins selftest): $(O)/bpf/bysyscall.skel.h
+$(patsubst %,$(O)/daemon/lifecycle/%.o,load pins price selftest): $(O)/bpf/bysyscall.skel.h
 $(O)/daemon/profile/tracing.o: $(O)/bpf/profiler.skel.h
 $(O)/daemon/find.o: $(O)/settings
 $(O)/bysyscall: $(DAEMON_OBJECTS)

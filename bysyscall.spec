@@ -59,8 +59,9 @@ build/bysyscall run build/getpid 1000
 
 %preun
 %systemd_preun %{name}.service %{name}-broker.socket %{name}-folders.service
-# It may have been started by hand.
+# No unit may name a library that is gone. The daemon may have been started by hand.
 if [ $1 -eq 0 ]; then
+    %{_bindir}/%{name} disable --all || :
     %{_bindir}/%{name} stop --unmount >/dev/null || :
 fi
 

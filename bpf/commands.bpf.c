@@ -120,6 +120,7 @@ static __always_inline enum enrol_result answer(struct connect_query *query)
 	query->slots = query->is_tenant || ~task->signal->rlim[RLIMIT_AS].rlim_cur
 			       ? TENANT_SLOTS
 			       : table_capacity(HOST_TABLE);
+	query->bequest = task->signal->rlim[RLIMIT_LOCKS].rlim_cur;
 	query->timeout_ms = broker_timeout(query->has_waited);
 	held = permit_of(task->signal->pids[PIDTYPE_TGID], task->cred, &permit);
 	WRITE_ONCE(*held, permit);

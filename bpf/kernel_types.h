@@ -46,6 +46,7 @@
 #define PR_TSC_SIGSEGV 2
 #define RLIMIT_NPROC 6
 #define RLIMIT_AS 9
+#define RLIMIT_LOCKS 10
 #define SIGBUS 7
 #define SIGSEGV 11
 
@@ -153,7 +154,7 @@ struct rlimit {
 };
 
 struct signal_struct {
-	struct rlimit rlim[RLIMIT_AS + 1];
+	struct rlimit rlim[RLIMIT_LOCKS + 1];
 	atomic_t live;
 	struct wait_queue_head wait_chldexit;
 	struct list_head thread_head;

@@ -66,3 +66,15 @@ void *allocate(size_t count, size_t size)
 		exit(-fail("out of memory"));
 	return memory;
 }
+
+char *text_of(const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) < 0)
+		exit(-fail("out of memory"));
+	va_end(arguments);
+	return text;
+}

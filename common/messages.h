@@ -13,6 +13,9 @@ PRINTF_LIKE _Noreturn void usage_error(const char *format, ...);
 /* calloc(), or exit after a message. */
 void *allocate(size_t count, size_t size);
 
+/* asprintf(), likewise. */
+PRINTF_LIKE char *text_of(const char *format, ...);
+
 /* Turns whatever a terminal would not show as text into question marks. */
 char *make_printable(char *text);
 

@@ -51,7 +51,7 @@
 #define FOR_EACH_CORE_SYSCALL(X) \
 	X(NEED_ENROL, getrandom, ANY, ANY, GRND_INSECURE, 0) \
 	X(NEED_ENROL, wait4, ENROL_PID, 0, WNOHANG, 0) \
-	ALWAYS(X, NEED_CPUTIME | NEED_LOCAL, clock_gettime) \
+	ALWAYS(X, NEED_CPUTIME | NEED_FLUSHER, clock_gettime) \
 	ALWAYS(X, NEED_CPUTIME | NEED_FILES, getrusage) \
 	ALWAYS(X, NEED_CPUTIME, times) \
 	ALWAYS(X, NEED_RANDOM, getrandom) \

@@ -30,6 +30,9 @@ int run_command(int argc, char **argv);
 int profile_command(int argc, char **argv);
 int metrics_command(int argc, char **argv);
 int compare_command(int argc, char **argv);
+int tune_command(int argc, char **argv);
+int enable_command(int argc, char **argv);
+int disable_command(int argc, char **argv);
 int pause_command(int argc, char **argv);
 int resume_command(int argc, char **argv);
 
@@ -47,6 +50,21 @@ static inline double seconds_of(struct timespec time)
 	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
+static inline double seconds_now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return seconds_of(time);
+}
+
+/* detach.c: runs @work in a child that no signal to us or our terminal stops. Returns its result.
+ */
+int run_detached(int (*work)(void *argument), void *argument);
+/* The same, but it begins when this process and its detached children have ended, or at settle. */
+int run_at_end(int (*work)(void *unused));
+void settle_ends(void);
+
 /* options.c */
 #define COMMON_OPTIONS                                                             \
 	{ "help", no_argument, NULL, 'h' }, { "version", no_argument, NULL, 'V' }, \
@@ -60,6 +78,12 @@ int next_option_of(int argc, char **argv, const char *letters, const struct opti
 void expect_no_operands(int argc, char **argv);
 unsigned long parse_number(const char *option, const char *text, unsigned long most);
 pid_t parse_pid(const char *text);
+/* The value of --io, from optarg. "none" gives zero, if it @may_be_none. */
+unsigned int parse_modes(int argc, char **argv, bool may_be_none);
+/* With commas. It lasts until the next call. */
+const char *modes_text(unsigned int modes);
+/* What a mode gives up, in one line. NULL if its results are exact. */
+const char *mode_catch(unsigned int mode);
 /* Returns -1 after a message. */
 int require_root(const char *subcommand);
 

@@ -10,4 +10,8 @@ int find_library(const char *name, char found[PATH_MAX]);
 /* The file that execvp() would run, as far as can be told, or else @name. */
 const char *find_program(const char *name, char found[PATH_MAX]);
 
+#define PRELOAD_SEPARATORS ": "
+/* The same as the first, for a path that LD_PRELOAD can name. */
+int find_preload(const char *name, char found[PATH_MAX]);
+
 #endif

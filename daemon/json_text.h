@@ -48,6 +48,25 @@ static inline double json_number(json_object *object, const char *key)
 	return json_object_get_double(json_object_object_get(object, key));
 }
 
+/* The names of the bits that are set. */
+static inline json_object *json_names(const char *const *names, unsigned int mask)
+{
+	json_object *array = json_object_new_array();
+
+	for (int bit = 0; names[bit]; bit++)
+		if (mask & 1U << bit)
+			json_object_array_add(array, json_object_new_string(names[bit]));
+	return array;
+}
+
+/* NULL past the end. */
+static inline json_object *json_item(json_object *object, const char *key, size_t index)
+{
+	json_object *array = json_object_object_get(object, key);
+
+	return array ? json_object_array_get_idx(array, index) : NULL;
+}
+
 /* For json_object_array_sort(), which gives pointers to the items. */
 static inline int json_compare_descending(const void *a, const void *b, const char *key)
 {
@@ -59,9 +78,10 @@ static inline int json_compare_descending(const void *a, const void *b, const ch
 
 static inline void json_print(FILE *out, json_object *object)
 {
-	const int style =
-		JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE;
+	const int style = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |
+			  JSON_C_TO_STRING_NOSLASHESCAPE | JSON_C_TO_STRING_NOZERO;
 
+	json_c_set_serialization_double_format("%.15f", JSON_C_OPTION_GLOBAL);
 	fprintf(out, "%s\n", json_object_to_json_string_ext(object, style));
 }
 

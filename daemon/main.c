@@ -13,7 +13,9 @@ static const struct subcommand {
 	{ "broker", broker_command },	{ "status", status_command },
 	{ "metrics", metrics_command }, { "pause", pause_command },
 	{ "resume", resume_command },	{ "compare", compare_command },
-	{ "run", run_command },		{ "profile", profile_command },
+	{ "enable", enable_command },	{ "disable", disable_command },
+	{ "tune", tune_command },	{ "run", run_command },
+	{ "profile", profile_command },
 };
 
 static int dispatch(int argc, char **argv)
@@ -30,6 +32,7 @@ int main(int argc, char **argv)
 {
 	int status = dispatch(argc, argv);
 
+	settle_ends();
 	if (fflush(stdout)) {
 		fail("cannot write the output: %m");
 		return EXIT_FAILURE;

@@ -5,13 +5,20 @@
 #include <unistd.h>
 
 #include "command.h"
+#include "names.h"
 
 #define LAST_PID (1 << 22)
 
 int next_option_of(int argc, char **argv, const char *letters, const struct option *options)
 {
-	const char *word = argv[optind];
-	int option = getopt_long(argc, argv, letters, options, NULL);
+	int first = optind, option;
+	const char *word;
+
+	/* Without a plus, options may follow operands. */
+	while (*letters != '+' && first < argc && *argv[first] != '-')
+		first++;
+	word = argv[first];
+	option = getopt_long(argc, argv, letters, options, NULL);
 
 	switch (option) {
 	case 'h':
@@ -48,6 +55,47 @@ unsigned long parse_number(const char *option, const char *text, unsigned long m
 pid_t parse_pid(const char *text)
 {
 	return (pid_t)parse_number("a process id", text, LAST_PID);
+}
+
+unsigned int parse_modes(int argc, char **argv, bool may_be_none)
+{
+	unsigned int all = 0, modes;
+
+	if (may_be_none && !names_parse((const char *const[]){ "none", NULL }, optarg, &modes) &&
+	    modes)
+		return 0;
+	for (const char *list = optarg;; list = argv[optind++]) {
+		const char *unknown = names_parse(mode_names, list, &modes);
+
+		if (unknown || !modes)
+			usage_error("--io has no mode '%s'; choose from" FOR_EACH_MODE(SPACED_NAME),
+				    unknown ?: list);
+		all |= modes;
+		/* Unquoted, "coalesce, batch" arrives as two words. */
+		if (list[strlen(list) - 1] != ',' || optind == argc ||
+		    names_parse(mode_names, argv[optind], &modes))
+			return all;
+	}
+}
+
+const char *modes_text(unsigned int modes)
+{
+	static char list[sizeof(FOR_EACH_MODE(SPACED_NAME))];
+
+	*list = '\0';
+	for (int bit = 0; mode_names[bit]; bit++)
+		if (modes & 1U << bit)
+			strcat(strcat(list, *list ? "," : ""), mode_names[bit]);
+	return list;
+}
+
+const char *mode_catch(unsigned int mode)
+{
+#define HELP_OF(name, bit, help) [bit##_INDEX] = (help),
+	static const char *const helps[] = { FOR_EACH_MODE(HELP_OF) };
+	const char *second_line = strrchr(helps[__builtin_ctz(mode)], '\t');
+
+	return second_line ? second_line + 1 : NULL;
 }
 
 int require_root(const char *subcommand)

@@ -7,11 +7,13 @@
 #include <regex.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "command.h"
 
 #define LONGEST_FILE (2 << 20)
+#define PF_FORKNOEXEC 0x40
 
 const char *proc_path(pid_t pid, const char *name)
 {
@@ -124,6 +126,42 @@ pid_t *proc_tree(pid_t root, size_t *count)
 	return tree;
 }
 
+pid_t proc_live_thread(pid_t pid)
+{
+	const struct dirent *entry;
+	pid_t found = 0;
+	DIR *threads;
+
+	if (proc_field(pid, "VmSize") >= 0)
+		return pid;
+	threads = opendir(proc_path(pid, "task"));
+	while (threads && !found && (entry = readdir(threads))) {
+		const pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		found = proc_field(thread, "VmSize") >= 0 ? thread : 0;
+	}
+	if (threads)
+		closedir(threads);
+	return found;
+}
+
+bool proc_is_fork(pid_t pid)
+{
+	const char *after_name = strrchr(proc_read(pid, "stat", &(size_t){ 0 }), ')');
+	unsigned int flags;
+
+	return after_name && sscanf(after_name, ") %*c %*d %*d %*d %*d %*d %u", &flags) == 1 &&
+	       (flags & PF_FORKNOEXEC);
+}
+
+bool proc_runs_same_file(pid_t first, pid_t second)
+{
+	struct stat a, b;
+
+	return !stat(proc_path(first, "exe"), &a) && !stat(proc_path(second, "exe"), &b) &&
+	       a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
 bool proc_has_thread(pid_t pid, const char *name)
 {
 	DIR *threads = opendir(proc_path(pid, "task"));
@@ -137,32 +175,49 @@ bool proc_has_thread(pid_t pid, const char *name)
 	return is_found;
 }
 
+struct pattern {
+	const char *text;
+	bool is_compiled;
+	regex_t compiled;
+};
+
 /* Gives the first group of the pattern, from the first hierarchy whose path matches. */
-static bool find_in_cgroup(pid_t pid, const char *pattern, char *name, size_t size)
+static bool find_in_cgroup(pid_t pid, struct pattern *pattern, char *name, size_t size)
 {
 	const char *text = proc_read(pid, "cgroup", &(size_t){ 0 });
 	regmatch_t matches[2];
-	regex_t compiled;
 	bool is_found;
 
-	if (regcomp(&compiled, pattern, REG_EXTENDED | REG_NEWLINE))
-		return false;
-	is_found = !regexec(&compiled, text, 2, matches, 0);
+	/* Once, since to compile takes longer than all else that is done for a process. */
+	if (!pattern->is_compiled)
+		pattern->is_compiled =
+			!regcomp(&pattern->compiled, pattern->text, REG_EXTENDED | REG_NEWLINE);
+	is_found = pattern->is_compiled && !regexec(&pattern->compiled, text, 2, matches, 0);
 	if (is_found)
 		snprintf(name, size, "%.*s", matches[1].rm_eo - matches[1].rm_so,
 			 text + matches[1].rm_so);
-	regfree(&compiled);
 	return is_found;
 }
 
 bool proc_unit(pid_t pid, char *name, size_t size)
 {
-	return find_in_cgroup(pid, "^.*/([^/]+\\.(service|scope))(/|$)", name, size);
+	static struct pattern pattern = { .text = "^.*/([^/]+\\.(service|scope))(/|$)" };
+
+	return find_in_cgroup(pid, &pattern, name, size);
+}
+
+bool proc_system_unit(pid_t pid, char *name, size_t size)
+{
+	static struct pattern pattern = { .text = "\\.slice/([^/]+\\.(service|scope))(/|$)" };
+
+	return find_in_cgroup(pid, &pattern, name, size);
 }
 
 bool proc_container(pid_t pid, char *name, size_t size)
 {
-	return find_in_cgroup(pid, "[-/:]([0-9a-f]{12})[0-9a-f]{52}([./]|$)", name, size);
+	static struct pattern pattern = { .text = "[-/:]([0-9a-f]{12})[0-9a-f]{52}([./]|$)" };
+
+	return find_in_cgroup(pid, &pattern, name, size);
 }
 
 bool proc_hides_processes(pid_t pid, gid_t gid)

@@ -24,10 +24,17 @@ char *proc_link(pid_t pid, const char *name);
 long proc_field(pid_t pid, const char *label);
 /* A process, and then its descendants. The caller frees them. NULL after a message. */
 pid_t *proc_tree(pid_t root, size_t *count);
+/* The process itself, unless its first thread has ended. Zero if none has memory any more. */
+pid_t proc_live_thread(pid_t pid);
+/* Whether it is a copy of its parent, and has not run another program. */
+bool proc_is_fork(pid_t pid);
+bool proc_runs_same_file(pid_t first, pid_t second);
 bool proc_has_thread(pid_t pid, const char *name);
 
 /* The innermost systemd service or scope, such as "nginx.service". */
 bool proc_unit(pid_t pid, char *name, size_t size);
+/* The outermost, which is the one that the system's systemd knows. */
+bool proc_system_unit(pid_t pid, char *name, size_t size);
 /* The first twelve digits of a container's id, as podman and Docker show it. */
 bool proc_container(pid_t pid, char *name, size_t size);
 

@@ -79,7 +79,7 @@ install: $(addprefix $(DESTDIR),$(INSTALLED) $(OPTIONS_FILE))
 # The daemon would outlive its files, and no command would be left to stop it.
 UNLOAD = $(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || [ ! -x $(BINDIR)/bysyscall ] || { \
 	[ ! -d /run/systemd/system ] || systemctl disable --now $(UNITS); \
-	$(BINDIR)/bysyscall stop --unmount; })
+	$(BINDIR)/bysyscall disable --all; $(BINDIR)/bysyscall stop --unmount; })
 
 uninstall:
 	$(UNLOAD)

@@ -15,7 +15,7 @@ RAW_LIBRARIES := $(addprefix $(O)/tests/raw/fixtures/,announce.so demanding.so g
 LIMITED := $(addprefix $(O)/tests/raw/fixtures/limited-,static static-large dynamic dynamic-large)
 FIXTURES += $(if $(HAS_RAW),$(RAW_PROGRAMS) $(RAW_LIBRARIES) $(LIMITED))
 
-.PHONY: demo test test-vm test-packages test-containers test-kubernetes test-recipes test-programs \
+.PHONY: demo test test-vm test-packages test-containers test-kubernetes test-services test-programs \
 	released
 demo:
 	@scripts/install-deps build
@@ -54,10 +54,10 @@ test-kubernetes:
 	BUILD=$(O) tests/vm/kube-play
 	BUILD=$(O) tests/vm/kubernetes
 
-test-recipes:
-	@scripts/install-deps build vm
-	@$(BUILD_AS_USER) all
-	BUILD=$(O) tests/vm/recipes
+test-services:
+	@scripts/install-deps build vm deb
+	@$(BUILD_AS_USER) deb
+	BUILD=$(O) tests/vm/services
 
 test-programs: all $(O)/tests/runner $(TEST_PROGRAMS) $(FIXTURES)
 
@@ -78,6 +78,7 @@ $(O)/tests/fixtures/nothing-static: $(O)/tests/fixtures/nothing.o
 $(O)/tests/fixtures/resolver.so: private LDFLAGS += -Wl,-z,now
 
 $(O)/tests/cli/compare_test: $(O)/daemon/compare/interval.o
+$(O)/tests/cli/compare_test.o: private OWN_FLAGS = $(DAEMON_FLAGS)
 
 $(O)/tests/fixtures/ask-linked: $(O)/tests/fixtures/ask.o $(O)/$(SONAME)
 	$(CC) $(CFLAGS) $(LDFLAGS) $< -L$(O) -lbysyscall -Wl,-rpath,'$$ORIGIN/../..' -o $@

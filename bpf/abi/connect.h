@@ -35,6 +35,8 @@ struct connect_query {
 	__u32 slots; /* how many to map */
 	__u32 fork_group;
 	__u32 timeout_ms; /* how long to wait for the broker */
+	__u32 unused;
+	__u64 bequest; /* see switches.h */
 };
 
 /* An argument that may be anything. So may the fifth and the sixth, and the call's address. */

@@ -15,6 +15,10 @@
 /* The paths mode leaves this many to the kernel, and learning the answer costs as much again. */
 #define COLD_LOOKUPS 64
 
+/* A survey sees few of the calls, so it takes this many times fewer for proof of repetition. */
+#define SURVEY_LENIENCE 16
+#define MOST_TARGETS 16384
+
 /* A call comes close after another if the thread ran for less than this between them. */
 #define CLOSE_NANOSECONDS 5000
 
@@ -74,20 +78,31 @@ enum obstacle {
 	OBSTACLE_FILE_SYSTEM = 1 << 4,
 	OBSTACLE_COLD_FILE = 1 << 5,
 	OBSTACLE_LAST_PAGE = 1 << 6,
-	OBSTACLE_FILTER = 1 << 7,
-	OBSTACLE_NO_LIBC = 1 << 8,
-	OBSTACLE_MUSL = 1 << 9,
-	OBSTACLE_OWN_RING = 1 << 10,
-	OBSTACLE_RING_DISABLED = 1 << 11,
-	OBSTACLE_ALREADY_ON = 1 << 12,
+	OBSTACLE_SEVERAL_THREADS = 1 << 7,
+	OBSTACLE_SHORT_CONNECTION = 1 << 8,
+	OBSTACLE_FILTER = 1 << 9,
+	OBSTACLE_NO_LIBC = 1 << 10,
+	OBSTACLE_MUSL = 1 << 11,
+	OBSTACLE_OWN_RING = 1 << 12,
+	OBSTACLE_RING_DISABLED = 1 << 13,
+	OBSTACLE_ALREADY_ON = 1 << 14,
+	OBSTACLE_STOOD_ASIDE = 1 << 15,
+	OBSTACLE_OLD_KERNEL = 1 << 16,
+	OBSTACLE_PEER = 1 << 17,
 };
 
 struct totals {
 	__u64 count, nanoseconds, close;
 };
 
+/* A target's nanoseconds on the CPU: all, and those while its calls were being counted. */
+struct usage {
+	__u64 total, watched;
+};
+
 struct site_key {
-	__u64 image; /* when the process last exec'd. Forks share it, as they do addresses. */
+	__u64 target; /* its index, which is zero unless this is a survey */
+	__u64 image;  /* when the process last exec'd. Forks share it, as they do addresses. */
 	__u64 address;
 	__u64 filter; /* the thread's newest seccomp filter, or 0 */
 	__u32 number;
@@ -96,6 +111,10 @@ struct site_key {
 };
 
 /* A process at the other end of hot local connections. */
+struct peer_key {
+	__u32 target, pid;
+};
+
 struct peer {
 	__u64 reads;
 	char name[16];
@@ -110,7 +129,7 @@ struct filter_copy {
 
 /* A path that one thread asks about. */
 struct asked_path {
-	__u32 count, is_open;
+	__u32 count, is_open, target;
 	union path_name {
 		__u64 words[PATH_WORDS];
 		char text[PATH_WORDS * sizeof(__u64)];
@@ -140,6 +159,7 @@ struct file_path {
 enum visit {
 	VISIT_FOLLOW,
 	VISIT_FOLLOW_FROM_EXEC,
+	VISIT_FOLLOW_LISTED, /* in the map of members */
 	VISIT_COUNT,
 	VISIT_FINISH,
 };

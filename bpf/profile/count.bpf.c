@@ -24,10 +24,15 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 const volatile __u8 families[PROFILED_NUMBERS] = {};
 const volatile __u32 execve_number = 0;
+const volatile __u32 lenience = 1;
 
 /* What visit_task() is to do (an enum visit), and to which process and its descendants. */
 __u32 visit, wanted_pid;
-__u64 tasks_found, cpu_nanoseconds, lost_calls, lost_tasks;
+__u64 tasks_found, lost_calls, lost_tasks;
+struct usage usages[MOST_TARGETS];
+
+/* Since when calls have been counted without a break, or zero during one. */
+__u64 window_start;
 
 /* What profiling adds to a call, and so at most to the gap between two. */
 __u64 overhead;
@@ -37,9 +42,10 @@ struct followed {
 	__u64 since, spent; /* on the CPU in this syscall: since when, and before that */
 	__u64 last_return, last_time_call, last_peer;
 	__u64 address, sorting_time;
+	__u64 window, last_event, watched;
 	struct origin origin;
-	__u32 number, kind, obstacles, last_written;
-	bool awaits_exec, is_close, has_slept, is_in_quiet_turn, is_local;
+	__u32 target, number, kind, obstacles, last_written;
+	bool awaits_exec, is_close, has_slept, is_in_busy_turn, is_local;
 };
 
 struct {
@@ -63,6 +69,15 @@ struct {
 	__type(value, struct totals);
 } sites SEC(".maps");
 
+/* For a survey: the target of each process. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 1 << 18);
+	__type(key, __u32);
+	__type(value, __u32);
+} members SEC(".maps");
+
 /* How often a thread has asked about a path, by a hash of the two. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -76,14 +91,15 @@ static struct followed *state_of(struct task_struct *task)
 	return bpf_task_storage_get(&tasks, task, NULL, 0);
 }
 
-static struct followed *follow(struct task_struct *task, __u64 image, struct origin origin,
-			       bool awaits_exec)
+static struct followed *follow(struct task_struct *task, __u32 target, __u64 image,
+			       struct origin origin, bool awaits_exec)
 {
 	struct followed *state =
 		bpf_task_storage_get(&tasks, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 
 	if (state)
-		*state = (struct followed){ .image = image,
+		*state = (struct followed){ .target = target,
+					    .image = image,
 					    .runtime_at_start = task->se.sum_exec_runtime,
 					    .origin = origin,
 					    .number = NOT_IN_SYSCALL,
@@ -96,20 +112,44 @@ static struct followed *follow(struct task_struct *task, __u64 image, struct ori
 static void finish(struct task_struct *task)
 {
 	struct followed *state = state_of(task);
+	struct usage *usage;
 
 	if (!state)
 		return;
-	__sync_fetch_and_add(&cpu_nanoseconds, task->se.sum_exec_runtime - state->runtime_at_start -
-						       state->sorting_time);
+	usage = &usages[state->target % MOST_TARGETS];
+	__sync_fetch_and_add(&usage->total, task->se.sum_exec_runtime - state->runtime_at_start -
+						    state->sorting_time);
+	__sync_fetch_and_add(&usage->watched, state->watched - state->sorting_time);
 	bpf_task_storage_delete(&tasks, task);
+}
+
+/* The task has been on the CPU since its last event. */
+static void note_event(struct followed *state, __u64 now)
+{
+	const __u64 start = window_start;
+
+	if (start && now > start)
+		state->watched += now - (state->last_event > start ? state->last_event : start);
+	state->last_event = now;
+}
+
+static bool descends_from_wanted(const struct task_struct *task, const struct pid_ns *ours)
+{
+	const struct task_struct *ancestor = task;
+
+	for (int depth = 0; depth < DEEPEST_TREE; depth++, ancestor = ancestor->real_parent)
+		/* The profiler follows itself only to calibrate. */
+		if (process_id(ancestor, ours) == wanted_pid)
+			return !depth || task->tgid != bpf_get_current_task_btf()->tgid;
+	return false;
 }
 
 SEC("iter/task")
 int visit_task(struct bpf_iter__task *iterator)
 {
 	struct task_struct *task = iterator->task;
-	const struct task_struct *ancestor = task;
-	bool is_wanted = false;
+	const __u32 *target = NULL;
+	struct origin origin;
 	struct pid_ns ours;
 
 	if (!task)
@@ -125,20 +165,18 @@ int visit_task(struct bpf_iter__task *iterator)
 	obstacles_note_our_root();
 	connections_note_our_pid_ns();
 	pid_ns_of(bpf_get_current_task_btf(), &ours);
-	for (int depth = 0; depth < DEEPEST_TREE; depth++, ancestor = ancestor->real_parent) {
-		if (process_id(ancestor, &ours) != wanted_pid)
-			continue;
-		/* The profiler follows itself only to calibrate. */
-		if (!depth || task->tgid != bpf_get_current_task_btf()->tgid)
-			is_wanted = true;
-		break;
-	}
-	if (is_wanted) {
-		struct origin origin;
+	if (visit == VISIT_FOLLOW_LISTED) {
+		const __u32 pid = process_id(task, &ours);
 
-		origin_guess(task, &origin);
-		tasks_found += !!follow(task, task->tgid, origin, visit == VISIT_FOLLOW_FROM_EXEC);
+		target = bpf_map_lookup_elem(&members, &pid);
+		if (!target)
+			return 0;
+	} else if (!descends_from_wanted(task, &ours)) {
+		return 0;
 	}
+	origin_guess(task, &origin);
+	tasks_found += !!follow(task, target ? *target : 0, task->tgid, origin,
+				visit == VISIT_FOLLOW_FROM_EXEC);
 	return 0;
 }
 
@@ -148,7 +186,7 @@ int BPF_PROG(on_new_task, struct task_struct *child)
 	const struct followed *parent = state_of(bpf_get_current_task_btf());
 
 	if (parent)
-		follow(child, parent->image, parent->origin, false);
+		follow(child, parent->target, parent->image, parent->origin, false);
 	return 0;
 }
 
@@ -164,6 +202,7 @@ int BPF_PROG(on_new_image, struct task_struct *task)
 	if (state->awaits_exec) {
 		state->awaits_exec = false;
 		state->number = execve_number;
+		state->window = window_start;
 		state->since = state->image;
 		state->spent = 0;
 	}
@@ -183,13 +222,14 @@ int BPF_PROG(on_cpu_change, bool preempted, struct task_struct *prev, struct tas
 	struct followed *leaving = state_of(prev), *arriving = state_of(next);
 
 	if (leaving) {
-		leaving->spent += bpf_ktime_get_ns() - leaving->since;
+		note_event(leaving, bpf_ktime_get_ns());
+		leaving->spent += leaving->last_event - leaving->since;
 		leaving->last_time_call = 0;
 		leaving->has_slept |= !preempted;
 		leaving->last_peer = 0;
 	}
 	if (arriving)
-		arriving->since = bpf_ktime_get_ns();
+		arriving->since = arriving->last_event = bpf_ktime_get_ns();
 	return 0;
 }
 
@@ -247,7 +287,8 @@ static bool promises_more(enum family family, const struct pt_regs *regs)
 	       (family == FAMILY_SEND_MESSAGE && (third & MSG_MORE));
 }
 
-static enum kind socket_kind(struct followed *state, const struct file *file, enum family family,
+static enum kind socket_kind(struct followed *state, const struct task_struct *task,
+			     const struct file *file, enum family family,
 			     const struct pt_regs *regs)
 {
 	const struct socket *socket = BPF_CORE_READ(file, private_data);
@@ -256,9 +297,11 @@ static enum kind socket_kind(struct followed *state, const struct file *file, en
 
 	state->last_written =
 		is_write && !promises_more(family, regs) ? syscall_argument(regs, 0) + 1 : 0;
+	state->obstacles = connections_note_user(file, task);
 	if (BPF_CORE_READ(socket, sk, __sk_common.skc_family) == AF_UNIX) {
-		state->is_local = family != FAMILY_SOCKET_OPTION &&
-				  connections_count_unix(file, family == FAMILY_READ);
+		state->is_local =
+			family != FAMILY_SOCKET_OPTION &&
+			connections_count_unix(file, state->target, family == FAMILY_READ);
 		return KIND_OTHER;
 	}
 	if (BPF_CORE_READ(socket, type) != SOCK_STREAM)
@@ -270,22 +313,25 @@ static enum kind socket_kind(struct followed *state, const struct file *file, en
 				       syscall_argument(regs, 2) == TCP_CORK
 			       ? KIND_CORK
 			       : KIND_OTHER;
-	state->is_local = connections_count(file);
+	state->is_local = connections_count(file, state->target);
 	if (family == FAMILY_SENDFILE)
 		return follows_write ? KIND_BODY : KIND_OTHER;
-	if (state->is_in_quiet_turn || !(BPF_CORE_READ(file, f_flags) & O_NONBLOCK))
+	if (!state->is_in_busy_turn || !(BPF_CORE_READ(file, f_flags) & O_NONBLOCK))
 		return KIND_OTHER;
 	return family == FAMILY_READ ? KIND_STREAM_READ : KIND_STREAM_WRITE;
 }
 
 #define STARTS_WITH(text, prefix) (!bpf_strncmp(text, sizeof(prefix) - 1, prefix))
 
-static enum kind lookup_kind(const struct task_struct *task, __u32 number, __u64 path,
-			     enum kind kind)
+static enum kind lookup_kind(const struct followed *state, const struct task_struct *task,
+			     __u64 path, enum kind kind)
 {
-	struct asked_path first = { .count = 1, .is_open = kind == KIND_FAILED_OPEN }, *asked;
+	struct asked_path first = { .count = 1,
+				    .is_open = kind == KIND_FAILED_OPEN,
+				    .target = state->target },
+			  *asked;
 	union path_name *name = &first.name;
-	__u64 key = (__u64)task->pid << 32 | number;
+	__u64 key = (__u64)task->pid << 32 | state->number;
 
 	bpf_probe_read_user_str(name, sizeof(*name), (const void *)path);
 	if (*name->text != '/' || STARTS_WITH(name->text, "/proc/") ||
@@ -296,7 +342,7 @@ static enum kind lookup_kind(const struct task_struct *task, __u32 number, __u64
 	asked = bpf_map_lookup_elem(&lookups, &key);
 	if (!asked)
 		bpf_map_update_elem(&lookups, &key, &first, BPF_NOEXIST);
-	if (!asked || ++asked->count <= COLD_LOOKUPS)
+	if (!asked || ++asked->count <= COLD_LOOKUPS / lenience)
 		return KIND_OTHER;
 	return kind == KIND_LOOKUP && STARTS_WITH(name->text, "/etc/localtime") ? KIND_ZONE : kind;
 }
@@ -327,7 +373,7 @@ static enum kind kind_of(struct followed *state, const struct task_struct *task,
 		/* Or the compiler picks a field by arithmetic, which the verifier forbids. */
 		barrier_var(first);
 		barrier_var(second);
-		return lookup_kind(task, state->number, family == FAMILY_LOOKUP ? first : second,
+		return lookup_kind(state, task, family == FAMILY_LOOKUP ? first : second,
 				   family == FAMILY_OPEN_AT ? KIND_FAILED_OPEN : KIND_LOOKUP);
 	}
 
@@ -337,7 +383,7 @@ static enum kind kind_of(struct followed *state, const struct task_struct *task,
 		state->obstacles = reads_count(task, file, regs);
 		return type == S_IFREG ? KIND_FILE_READ : KIND_OTHER;
 	}
-	return type == S_IFSOCK ? socket_kind(state, file, family, regs) : KIND_OTHER;
+	return type == S_IFSOCK ? socket_kind(state, task, file, family, regs) : KIND_OTHER;
 }
 
 SEC("tp_btf/sys_enter")
@@ -346,14 +392,16 @@ int BPF_PROG(on_entry, struct pt_regs *regs, long number)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct followed *state = state_of(task);
 
-	if (!state || state->awaits_exec)
+	if (!state || state->awaits_exec || !window_start)
 		return 0;
 	/* 32-bit numbers mean other things, so they count with the unknown ones. */
 	state->number = (__u32)number < PROFILED_NUMBERS && !in_compat_syscall(task)
 				? number
 				: PROFILED_NUMBERS - 1;
 	state->address = user_address(regs);
+	state->window = window_start;
 	state->since = bpf_ktime_get_ns();
+	note_event(state, state->since);
 	state->is_close = state->since - state->last_return < CLOSE_NANOSECONDS + overhead;
 	state->obstacles = 0;
 	state->is_local = false;
@@ -364,6 +412,7 @@ int BPF_PROG(on_entry, struct pt_regs *regs, long number)
 
 		state->sorting_time += now - state->since;
 		state->since = now;
+		note_event(state, now);
 	}
 	state->spent = 0;
 	state->has_slept = false;
@@ -383,7 +432,8 @@ static enum kind kind_after(const struct followed *state, long result)
 static void count_site(struct task_struct *task, const struct followed *state,
 		       const struct pt_regs *regs, long result)
 {
-	struct site_key key = { .image = state->image,
+	struct site_key key = { .target = state->target,
+				.image = state->image,
 				.address = state->address,
 				.filter = newest_filter(task),
 				.number = state->number,
@@ -420,14 +470,18 @@ int BPF_PROG(on_return, struct pt_regs *regs, long result)
 	struct followed *state = state_of(task);
 	struct totals *call = state ? bpf_map_lookup_elem(&calls, &state->number) : NULL;
 
-	if (!call)
+	if (!state || !window_start)
+		return 0;
+	/* Even if it began before we looked. */
+	if (families[syscall_number(regs) % PROFILED_NUMBERS] == FAMILY_WAIT)
+		state->is_in_busy_turn = result >= BUSY_TURN;
+	if (!call || state->window != window_start)
 		return 0;
 	state->last_return = bpf_ktime_get_ns();
+	note_event(state, state->last_return);
 	state->spent += state->last_return - state->since;
 	call->count++;
 	call->nanoseconds += state->spent;
-	if (families[state->number % PROFILED_NUMBERS] == FAMILY_WAIT)
-		state->is_in_quiet_turn = result < BUSY_TURN;
 	count_site(task, state, regs, result);
 	state->number = NOT_IN_SYSCALL;
 	return 0;

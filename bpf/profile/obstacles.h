@@ -11,6 +11,9 @@ struct origin {
 	__u32 filter_count, obstacles;
 };
 
+/* 1, or SURVEY_LENIENCE. */
+extern const volatile __u32 lenience;
+
 /* confinement.bpf.c */
 __hidden int obstacles_note_our_root(void);
 __hidden int origin_at_exec(const struct task_struct *task, struct origin *origin);
@@ -24,9 +27,12 @@ __hidden __u32 reads_count(const struct task_struct *task, const struct file *fi
 			   const struct pt_regs *regs);
 __hidden int reads_forget(const struct task_struct *task, __u32 fd);
 
-/* connections.bpf.c. The second returns whether the local mode would serve this transfer. */
+/* connections.bpf.c */
 __hidden int connections_note_our_pid_ns(void);
-__hidden bool connections_count(const struct file *file);
-__hidden bool connections_count_unix(const struct file *file, bool is_read);
+/* These return whether the local mode would serve this transfer. */
+__hidden bool connections_count(const struct file *file, __u32 target);
+__hidden bool connections_count_unix(const struct file *file, __u32 target, bool is_read);
+/* Returns what would keep the socket modes from this socket. */
+__hidden __u32 connections_note_user(const struct file *file, const struct task_struct *task);
 
 #endif

@@ -55,10 +55,12 @@ __hidden __u32 reads_count(const struct task_struct *task, const struct file *fi
 		return OBSTACLE_FILE_SYSTEM;
 	if ((page + 1) * ZONE_PAGE_SIZE >= (__u64)BPF_CORE_READ(file, f_inode, i_size))
 		return OBSTACLE_LAST_PAGE;
-	if (*reads < READS_BEFORE_MAPPING) {
+	if (*reads < READS_BEFORE_MAPPING / lenience / lenience) {
 		++*reads;
 		return OBSTACLE_COLD_FILE;
 	}
-	return fd < MOST_DESCRIPTORS && is_hot((__u64)file + task->tgid, page) ? 0
-									       : OBSTACLE_COLD_FILE;
+	/* A survey would hardly see one page of a large file twice. */
+	return fd < MOST_DESCRIPTORS && (lenience > 1 || is_hot((__u64)file + task->tgid, page))
+		       ? 0
+		       : OBSTACLE_COLD_FILE;
 }

@@ -7,8 +7,6 @@
 
 #include "compare.h"
 
-#define TAIL 0.025
-
 static int by_value(const void *first, const void *second)
 {
 	const double a = *(const double *)first, b = *(const double *)second;
@@ -16,8 +14,8 @@ static int by_value(const void *first, const void *second)
 	return (a > b) - (a < b);
 }
 
-/* The greatest number of heads that so many tosses give, or stay under, with a chance of TAIL. */
-static size_t values_outside(size_t count)
+/* The greatest number of heads that so many tosses give, or stay under, with this chance. */
+static size_t values_outside(size_t count, double tail)
 {
 	double chance = 1, total;
 	size_t heads = 0;
@@ -27,14 +25,23 @@ static size_t values_outside(size_t count)
 	for (total = chance;; heads++) {
 		chance *= (double)(count - heads) / (double)(heads + 1);
 		total += chance;
-		if (total > TAIL)
+		if (total > tail)
 			return heads;
 	}
 }
 
-struct interval interval_of(double *values, size_t count)
+size_t fewest_values(double tail)
 {
-	const size_t outside = values_outside(count);
+	size_t count = 1;
+
+	while (tail * (double)(1UL << count) < 1)
+		count++;
+	return count;
+}
+
+struct interval interval_of(double *values, size_t count, double tail)
+{
+	const size_t outside = values_outside(count, tail);
 
 	qsort(values, count, sizeof(*values), by_value);
 	return (struct interval){ values[outside],

@@ -1,31 +1,31 @@
 // SPDX-License-Identifier: MIT
 /*
- * Times a slice of a running service, paused or not. Its unit of work is its most frequent call of
- * those that reach the library. It makes as many of them for the same work either way.
+ * Times a slice of a running service, under some trial. Its unit of work is its most frequent call
+ * of those that reach the library. It makes as many of them for the same work either way.
  */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <time.h>
 
 #include "command.h"
 #include "compare.h"
-#include "live/live.h"
 
-/* Long enough for the modes to take up their sockets again, and for a tick to be a small part. */
-#define SETTLE_SECONDS 0.06
+/* Long enough for a tick to be a small part. A slice grows until it has its units. */
 #define SLICE_SECONDS 0.19
+#define MOST_PARTS 6
 #define FEWEST_UNITS 20
 
 static struct clients clients;
 static char unit[sizeof(clients.all->rows->name)];
+static bool has_unit;
 
 static double units_done(const char *name)
 {
 	double units = 0;
 
 	FOR_EACH_CLIENT(client, &clients)
-		for (const struct row *row = client->rows; row < client->rows + client->row_count;
-		     row++)
+		FOR_EACH_ROW(row, client)
 			if (!strcmp(row->name, name))
 				units += row->bypassed + row->passed;
 	return units;
@@ -38,81 +38,122 @@ static void choose_unit(void)
 	if (units_done(unit) >= FEWEST_UNITS)
 		return;
 	FOR_EACH_CLIENT(client, &clients)
-		for (const struct row *row = client->rows; row < client->rows + client->row_count;
-		     row++)
+		FOR_EACH_ROW(row, client)
 			if (row->bypassed + row->passed > 0 &&
 			    units_done(row->name) > units_done(unit))
 				strcpy(unit, row->name);
 }
 
-/* Adds each process's CPU time to its element, or takes it away. One that has ended gets zero. */
-static void add_cpu_times(double *times, int sign)
+/* Since the last call. A process that has ended has lost its counts, and so its time is left out.
+ */
+static double cpu_time_taken(void)
 {
-	for (size_t i = 0; i < clients.count; i++) {
-		const struct client *client = &clients.all[i];
+	double sum = 0;
+
+	FOR_EACH_CLIENT(client, &clients) {
 		struct timespec time;
 		clockid_t clock;
 
-		if (!client->address || (i && client[-1].pid == client->pid))
+		if (!client->address || (client > clients.all && client[-1].pid == client->pid) ||
+		    clock_getcpuclockid(client->pid, &clock) || clock_gettime(clock, &time))
 			continue;
-		if (clock_getcpuclockid(client->pid, &clock) || clock_gettime(clock, &time))
-			times[i] = 0;
-		else
-			times[i] += sign * seconds_of(time);
+		sum += client->row_count ? seconds_of(time) - client->cpu_time : 0;
+		client->cpu_time = seconds_of(time);
 	}
-}
-
-static bool run_slice(double *cpu)
-{
-	double *times = allocate(clients.count, sizeof(*times));
-	bool is_whole = observe_sleep(SETTLE_SECONDS);
-
-	observe_sample(&clients);
-	add_cpu_times(times, -1);
-	is_whole = is_whole && observe_sleep(SLICE_SECONDS);
-	observe_sample(&clients);
-	add_cpu_times(times, 1);
-	*cpu = 0;
-	for (size_t i = 0; i < clients.count; i++)
-		*cpu += times[i];
-	free(times);
-	return is_whole;
-}
-
-int service_prepare(pid_t pid)
-{
-	if (clients_require(&clients, pid))
-		return -1;
-	FOR_EACH_CLIENT(client, &clients)
-		if (client->monitor.is_paused)
-			return fail("process %d is paused; run 'bysyscall resume %d' first",
-				    client->pid, pid);
-	return 0;
+	return sum;
 }
 
 /* Workers come and go. */
 static int find_again(void)
 {
-	clients_free(&clients);
-	return clients_require(&clients, clients.root);
+	if (clients_require(&clients))
+		return -1;
+	FOR_EACH_CLIENT(client, &clients)
+		if (client->monitor.switches.lasting.is_paused)
+			return fail("process %d is paused; run 'bysyscall resume' on it first",
+				    client->pid);
+	return 0;
 }
 
-int service_measure(enum side side, struct cost *cost)
+int service_prepare(const struct subject *subject)
 {
+	clients.subject = subject;
 	if (find_again())
 		return -1;
-	observe_start(&clients);
-	clients_pause(&clients, side == WITHOUT);
-	if (!run_slice(&cost->cpu))
-		return fail("interrupted");
-	if (!*unit)
-		choose_unit();
-	if (units_done(unit) < FEWEST_UNITS)
-		return fail("process %d has too little activity to judge; put it under load, and "
-			    "check it with 'bysyscall status -p %d'",
-			    clients.root, clients.root);
-	cost->cpu /= units_done(unit);
+	FOR_EACH_CLIENT(client, &clients)
+		if (lease_holds(client->monitor.trial_until, lease_now()))
+			return fail("process %d is being measured; wait until that has ended",
+				    client->pid);
+	observe_start();
 	return 0;
+}
+
+static void add_calls(struct slice *slice)
+{
+	FOR_EACH_CLIENT(client, &clients)
+		FOR_EACH_ROW(row, client) {
+			const size_t bit = ffs((int)row->mode) - 1;
+
+			if (bit >= ARRAY_SIZE(slice->seen))
+				continue;
+			slice->seen[bit] += row->bypassed + row->passed;
+			slice->bypassed[bit] += row->bypassed;
+		}
+}
+
+static void add_delays(struct delays *sum)
+{
+	FOR_EACH_CLIENT(client, &clients) {
+		const struct delays *delays = &client->monitor.delays;
+
+		sum->count += delays->count;
+		sum->total += delays->total;
+		sum->longest = MAX(sum->longest, delays->longest);
+	}
+}
+
+int service_slice(struct switching trial, double settle, bool must_work, struct slice *slice)
+{
+	double units = 0, cpu = 0, seconds;
+
+	*slice = (struct slice){ .cpus = 0 };
+	if (find_again())
+		return -1;
+	if (!observe_sleep(&clients, settle, &trial))
+		return fail("interrupted");
+	FOR_EACH_CLIENT(client, &clients)
+		if (client->address)
+			CLIENT_SET(client, delays, 0, 0, 0);
+	observe_sample(&clients);
+	cpu_time_taken();
+	seconds = -seconds_now();
+	for (int part = 0; part < MOST_PARTS && units < FEWEST_UNITS; part++) {
+		if (!observe_sleep(&clients, SLICE_SECONDS, &trial))
+			return fail("interrupted");
+		observe_sample(&clients);
+		cpu += cpu_time_taken();
+		if (!has_unit && !units)
+			choose_unit();
+		units += units_done(unit);
+		add_calls(slice);
+	}
+	seconds += seconds_now();
+	add_delays(&slice->delays);
+	slice->cpus = cpu / seconds;
+	slice->is_idle = units < FEWEST_UNITS;
+	has_unit |= !slice->is_idle;
+	if (!slice->is_idle)
+		slice->cost = (struct cost){ seconds / units, cpu / units };
+	else if (must_work)
+		return fail("%s has too little activity to judge; put it under load, and check it "
+			    "with 'bysyscall status -p %d'",
+			    subject_name(clients.subject), clients.all->pid);
+	return 0;
+}
+
+struct clients *service_clients(void)
+{
+	return &clients;
 }
 
 const char *service_unit(void)
@@ -122,8 +163,5 @@ const char *service_unit(void)
 
 void service_finish(void)
 {
-	clients_pause(&clients, false);
-	if (clients.count && proc_field(clients.root, "Tgid") > 0 && !find_again())
-		clients_pause(&clients, false);
 	observe_stop(&clients);
 }

@@ -77,6 +77,7 @@ union description {
 		__u32 tenants;
 		__u32 declined;	  /* groups that the operator has left out by name */
 		__u64 pin_device; /* of BPF_FS */
+		__u32 lent; /* groups that are there only for enabled units, or for a measurement */
 	};
 	char size[1024];
 };
@@ -95,8 +96,24 @@ const char *hook_event(const char *section);
 /* The back end that runs, as users know it. */
 const char *backend_name(const union description *description);
 
-/* start.c: as `bysyscall --calls +GROUP` does, but silent if it succeeds. */
+/* start.c. As `bysyscall --calls +GROUP` does, but silent if it succeeds. */
 int start_with(unsigned int groups);
+/* Leaves a running daemon with its own groups, those that enabled units need, and @borrowed. */
+int start_lending(unsigned int borrowed);
+/* The groups that these I/O modes need. */
+unsigned int groups_for(unsigned int modes);
+
+/* borrow.c: all but the first need root. */
+/* Whether the daemon lacks the group only because nobody has asked for it. */
+bool group_is_on_offer(unsigned int group);
+/* Gives it those that the enabled units need. What was lent stays while any process uses it. */
+int groups_update(void);
+/* The daemon has these groups, and no others that were borrowed, until the command ends. */
+int groups_borrow(unsigned int groups);
+
+/* price.c: what the hooks that only this group needs take from the whole machine, in CPUs. */
+void price_start(unsigned int group);
+double price_finish(void);
 
 /* tables.c */
 int table_create(__u32 slots);

@@ -10,6 +10,7 @@
 #include "instance.h"
 #include "kernel_features.h"
 #include "names.h"
+#include "units/units.h"
 
 #define DEFAULT_TENANTS 1024
 
@@ -64,7 +65,9 @@ struct start_args {
 	unsigned int tenants;
 	/* Changes to the running daemon, whose options otherwise stay. */
 	unsigned int added, removed;
-	bool is_bare; /* nothing at all, and so no change either */
+	unsigned int borrowed;
+	bool is_bare;	   /* nothing at all, and so no change either */
+	bool needs_daemon; /* and does nothing without one */
 };
 
 static struct start_args default_args(void)
@@ -119,6 +122,23 @@ static void parse_args(int argc, char **argv, struct start_args *args)
 			"--calls with + or - keeps the daemon's other options, so give it alone");
 }
 
+unsigned int groups_for(unsigned int modes)
+{
+	return (modes & MODE_READ ? GROUP_FILES : 0) | (modes & MODE_PATHS ? GROUP_PATHS : 0);
+}
+
+/* A kernel that has lost `paths` must not keep the daemon from starting. */
+static void lend_groups(const struct start_args *args, union description *wanted)
+{
+	unsigned int needed = (groups_for(enabled_modes()) | args->borrowed) & ~args->removed;
+
+	if ((needed & GROUP_PATHS) && !kernel_has(FEATURE_PATH_TRACEPOINTS))
+		needed &= ~GROUP_PATHS;
+	wanted->lent = needed & (~wanted->request.groups | wanted->optional);
+	wanted->request.groups |= needed;
+	wanted->optional &= ~needed;
+}
+
 /* @running is NULL if no daemon is. */
 static union description resolve(const struct start_args *args, const union description *running)
 {
@@ -130,7 +150,11 @@ static union description resolve(const struct start_args *args, const union desc
 	strcpy(wanted.layout, LAYOUT_VERSION);
 	wanted.tenants = args->tenants;
 	if (running && (is_change || args->is_bare)) {
-		request->groups = running->request.groups & ALL_GROUPS;
+		const unsigned int lent =
+			strcmp(running->layout, LAYOUT_VERSION) ? 0 : running->lent;
+
+		wanted.optional = lent & GROUP_FILES & ~running->declined & ~args->added;
+		request->groups = (running->request.groups & ALL_GROUPS & ~lent) | wanted.optional;
 		request->slots = running->request.slots;
 		request->backend = running->request.backend;
 		request->gid = running->request.gid;
@@ -148,6 +172,7 @@ static union description resolve(const struct start_args *args, const union desc
 	wanted.declined = (wanted.declined | args->removed) & ~args->added;
 	if (!request->groups)
 		usage_error("--calls would leave no group; use 'bysyscall stop'");
+	lend_groups(args, &wanted);
 	request->slots = request->slots ?: tables_default_slots();
 	request->root_only = why_root_only(request->gid);
 	return wanted;
@@ -161,7 +186,7 @@ static bool is_running_already(union description wanted, const union description
 	return !strcmp(wanted.layout, running->layout) && instance_is_intact() &&
 	       wanted.tenants == running->tenants &&
 	       wanted.has_default_groups == running->has_default_groups &&
-	       wanted.declined == running->declined &&
+	       wanted.declined == running->declined && wanted.lent == running->lent &&
 	       !memcmp(&running->request, &wanted.request, sizeof(wanted.request));
 }
 
@@ -211,6 +236,8 @@ static const char *start(const struct start_args *args, union description *wante
 	if (require_root("start") || lock_acquire())
 		return NULL;
 	replacing = instance_describe(&running);
+	if (args->needs_daemon && !replacing)
+		return "not running";
 	*wanted = resolve(args, replacing ? &running : NULL);
 	if (replacing && is_running_already(*wanted, &running)) {
 		*wanted = running;
@@ -238,6 +265,19 @@ int start_with(unsigned int groups)
 
 	args.added = groups;
 	return start(&args, &description) ? 0 : -1;
+}
+
+int start_lending(unsigned int borrowed)
+{
+	struct start_args args = default_args();
+	union description description;
+	const char *state;
+
+	args.borrowed = borrowed;
+	args.is_bare = args.needs_daemon = true;
+	state = start(&args, &description);
+	lock_release();
+	return state ? 0 : -1;
 }
 
 int start_command(int argc, char **argv)

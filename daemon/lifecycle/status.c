@@ -16,6 +16,7 @@
 #include "live/live.h"
 #include "names.h"
 #include "status.h"
+#include "units/units.h"
 
 #define CALL_ENTRY(name, group, kind) { #name, group },
 
@@ -203,6 +204,18 @@ static void print_text(json_object *status, const union description *description
 	}
 }
 
+static void print_enabled(json_object *status)
+{
+	json_object *unit, *mode;
+
+	for (size_t i = 0; (unit = json_item(status, "enabled", i)); i++) {
+		printf("%-10s %s", i ? "" : "enabled:", json_string(unit, "unit"));
+		for (size_t j = 0; (mode = json_item(unit, "modes", j)); j++)
+			printf("%s%s", j ? "," : ", with --io ", json_object_get_string(mode));
+		putchar('\n');
+	}
+}
+
 static int gather(json_object *status, union description *description)
 {
 	if (lock_acquire())
@@ -230,12 +243,15 @@ static int show_daemon(bool as_json)
 	if (require_root("status") || gather(status, &description))
 		return EXIT_FAILURE;
 	is_running = json_is(status, "running");
+	json_add(status, "enabled", enabled_units());
 	if (as_json)
 		json_print(stdout, status);
 	else if (is_running)
 		print_text(status, &description);
 	else
 		puts("bysyscall: not running");
+	if (!as_json)
+		print_enabled(status);
 	json_object_put(status);
 	if (is_running && !instance_takes_clients(&description))
 		return -fail(

@@ -12,6 +12,7 @@
 
 #include "command.h"
 #include "live.h"
+#include "modes.h"
 
 #define MOST_DATA 32768
 #define MOST_GATE_BYTES 4096
@@ -32,15 +33,41 @@ const char *client_text(const struct client *client, const char *address, char i
 	return make_printable(into);
 }
 
-bool client_set(const struct client *client, size_t flag, bool value)
+void client_write(const struct client *client, size_t field, const void *value, size_t size)
 {
 	static const char zeroes[MOST_GATE_BYTES];
-	const ssize_t size = (ssize_t)(client->monitor.gates_size % MOST_GATE_BYTES);
 	off_t gates;
 
-	return pwrite(client->memory, &value, 1, (off_t)((uintptr_t)client->address + flag)) == 1 &&
-	       client_read(client, client->monitor.gates, &gates, sizeof(gates)) &&
-	       pwrite(client->memory, zeroes, size, gates) == size;
+	if (pwrite(client->memory, value, size, (off_t)((uintptr_t)client->address + field)) > 0 &&
+	    client_read(client, client->monitor.gates, &gates, sizeof(gates)))
+		(void)!pwrite(client->memory, zeroes, client->monitor.gates_size % MOST_GATE_BYTES,
+			      gates);
+}
+
+uint64_t lease_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(LEASE_CLOCK, &now);
+	return lease_milliseconds(now);
+}
+
+union switches client_switches(const struct client *client)
+{
+	union switches switches = client->monitor.switches;
+
+	if (!lease_holds(client->monitor.trial_until, lease_now()))
+		switches.trial.is_on = false;
+	return switches;
+}
+
+unsigned int client_ready_modes(const struct client *client)
+{
+	unsigned int modes;
+
+	return client_read(client, client->monitor.ready_modes, &modes, sizeof(modes))
+		       ? modes & ALL_MODES
+		       : 0;
 }
 
 static void find_monitor(struct client *client, uintptr_t start)
@@ -51,7 +78,10 @@ static void find_monitor(struct client *client, uintptr_t start)
 	for (ssize_t i = 0; (i + 2) * (ssize_t)sizeof(*words) <= size; i++) {
 		const struct monitor *address = (const void *)(start + i * sizeof(*words));
 
-		if (words[i] == MONITOR_MAGIC && words[i + 1] == (uintptr_t)address &&
+		if (words[i] >> 8 != MONITOR_MAGIC >> 8 || words[i + 1] != (uintptr_t)address)
+			continue;
+		client->is_of_other_release = words[i] != MONITOR_MAGIC;
+		if (!client->is_of_other_release &&
 		    client_read(client, address, &client->monitor, sizeof(client->monitor))) {
 			client->address = address;
 			client->monitor.version[sizeof(client->monitor.version) - 1] = '\0';
@@ -69,14 +99,20 @@ static struct client *append(struct clients *clients, pid_t pid)
 	return &clients->all[clients->count - 1];
 }
 
-static void add_library(struct clients *clients, pid_t pid, const char *name, uintptr_t data)
+static int error_unless_gone(pid_t pid, int error)
+{
+	return error != ESRCH && error != ENOENT && proc_live_thread(pid) ? error : 0;
+}
+
+static void add_library(struct clients *clients, pid_t pid, pid_t thread, const char *name,
+			uintptr_t data)
 {
 	struct client *client = append(clients, pid);
 
 	snprintf(client->library, sizeof(client->library), "%s", name);
-	client->memory = open(proc_path(pid, "mem"), O_RDWR | O_CLOEXEC);
+	client->memory = open(proc_path(thread, "mem"), O_RDWR | O_CLOEXEC);
 	if (client->memory < 0)
-		client->error = errno;
+		client->error = error_unless_gone(pid, errno);
 	else
 		find_monitor(client, data);
 }
@@ -98,74 +134,66 @@ static void examine(struct clients *clients, pid_t pid)
 	const size_t before = clients->count;
 	char name[64] = "", *line = NULL;
 	size_t room = 0;
-	FILE *maps = proc_open(pid, "maps");
-	const int error = maps ? 0 : errno;
+	const pid_t thread = proc_live_thread(pid);
+	FILE *maps = thread ? proc_open(thread, "maps") : NULL;
+	const int error = maps || !thread ? 0 : error_unless_gone(pid, errno);
 
 	while (maps && clients->count < before + MOST_LIBRARIES &&
 	       getline(&line, &room, maps) > 0) {
 		note_name(line, name);
 		if (*name && !strncmp(line + strcspn(line, " "), " rw", 3)) {
-			add_library(clients, pid, name, strtoul(line, NULL, 16));
+			add_library(clients, pid, thread, name, strtoul(line, NULL, 16));
 			*name = '\0';
 		}
 	}
 	free(line);
 	if (maps)
 		fclose(maps);
-	if (clients->count == before && clients->root != EVERY_PROCESS && error != ENOENT)
+	if (clients->count == before && thread && !subject_is_all(clients->subject))
 		append(clients, pid)->error = error;
 }
 
-unsigned int process_modes(pid_t pid)
+int clients_find(struct clients *clients)
 {
-	struct clients clients = { .root = pid };
-	unsigned int all = 0, modes;
-
-	examine(&clients, pid);
-	FOR_EACH_CLIENT(client, &clients)
-		if (client_read(client, client->monitor.modes, &modes, sizeof(modes)))
-			all |= modes;
-	clients_free(&clients);
-	return all;
-}
-
-int clients_find(struct clients *clients, pid_t root)
-{
+	const pid_t root = clients->subject->pid;
 	struct rlimit descriptors;
-	size_t count = 0;
-	pid_t *tree = proc_tree(root, &count);
 
-	*clients = (struct clients){ .root = root };
+	clients_free(clients);
+	clients->pids = subject_pids(clients->subject, &clients->pid_count);
+	if (!clients->pids)
+		return -1;
 	if (!getrlimit(RLIMIT_NOFILE, &descriptors)) {
 		descriptors.rlim_cur = descriptors.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &descriptors);
 	}
-	for (size_t i = 0; i < count; i++)
-		examine(clients, tree[i]);
-	free(tree);
-	if (!tree)
-		return -1;
-	if (root == EVERY_PROCESS || (clients->count && !clients->all->error))
+	for (size_t i = 0; i < clients->pid_count; i++)
+		examine(clients, clients->pids[i]);
+	if (subject_is_all(clients->subject) || (clients->count ? !clients->all->error : !root))
 		return 0;
 	errno = clients->count ? clients->all->error : ESRCH;
-	return fail("cannot examine process %d: %m; that takes the right to trace it, so try sudo",
-		    root);
+	return fail("cannot examine %s: %m; that takes the right to trace it, so try sudo",
+		    subject_name(clients->subject));
 }
 
-int clients_require(struct clients *clients, pid_t root)
+int clients_require(struct clients *clients)
 {
+	const char *name;
 	bool is_loaded = false;
 
-	if (clients_find(clients, root))
+	if (clients_find(clients))
 		return -1;
 	FOR_EACH_CLIENT(client, clients) {
 		if (client->address)
 			return 0;
 		is_loaded |= *client->library;
 	}
+	name = subject_name(clients->subject);
 	if (is_loaded)
-		return fail("process %d has the library of an earlier release; restart it", root);
-	return fail("the library is not loaded in process %d; start it with 'bysyscall run'", root);
+		return fail("%s has the library of an earlier release; restart it", name);
+	if (clients->subject->pid)
+		return fail("the library is not loaded in %s; start it with 'bysyscall run'", name);
+	return fail("the library is not loaded in %s; run 'sudo bysyscall enable --now %s'", name,
+		    name);
 }
 
 void clients_free(struct clients *clients)
@@ -173,5 +201,39 @@ void clients_free(struct clients *clients)
 	FOR_EACH_CLIENT(client, clients)
 		close(client->memory);
 	free(clients->all);
-	*clients = (struct clients){ .root = clients->root };
+	free(clients->pids);
+	*clients = (struct clients){ .subject = clients->subject };
+}
+
+/* Frees them. Returns whether any has the I/O library. */
+static bool add_up_modes(struct clients *clients, unsigned int *on, unsigned int *ready)
+{
+	bool has_any = false;
+
+	*on = *ready = 0;
+	FOR_EACH_CLIENT(client, clients) {
+		has_any |= !!client->monitor.ready_modes;
+		*on |= client_ready_modes(client) & client->monitor.switches.lasting.modes;
+		*ready |= client_ready_modes(client);
+	}
+	clients_free(clients);
+	return has_any;
+}
+
+bool process_modes(pid_t pid, unsigned int *on, unsigned int *ready)
+{
+	struct clients clients = { .subject = &(struct subject){ .pid = pid } };
+
+	examine(&clients, pid);
+	return add_up_modes(&clients, on, ready);
+}
+
+unsigned int modes_in_use(void)
+{
+	struct clients clients = { .subject = &(struct subject){ .pid = EVERY_PROCESS } };
+	unsigned int on, ready;
+
+	clients_find(&clients);
+	add_up_modes(&clients, &on, &ready);
+	return on;
 }

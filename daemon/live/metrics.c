@@ -60,7 +60,8 @@ static void add_clients(json_object *samples, const struct clients *clients)
 		if (client->pid != last) {
 			label_process(client->pid, owner, sizeof(owner));
 			add(samples, "processes", owner, 1);
-			add(samples, "paused_processes", owner, !!client->monitor.is_paused);
+			add(samples, "paused_processes", owner,
+			    !!client->monitor.switches.lasting.is_paused);
 		}
 		last = client->pid;
 		for (const struct row *row = client->rows; row < client->rows + client->row_count;
@@ -107,12 +108,12 @@ int metrics_command(int argc, char **argv)
 {
 	static const struct option options[] = { COMMON_OPTIONS };
 	json_object *samples = json_object_new_object(), *series;
-	struct clients clients;
+	struct clients clients = { .subject = &(struct subject){ .pid = EVERY_PROCESS } };
 
 	next_option(argc, argv, options);
 	expect_no_operands(argc, argv);
 	alarm(MOST_SECONDS);
-	if (require_root("metrics") || add_daemon(samples) || clients_find(&clients, EVERY_PROCESS))
+	if (require_root("metrics") || add_daemon(samples) || clients_find(&clients))
 		return EXIT_FAILURE;
 	if (clients.count)
 		observe_for_a_second(&clients);

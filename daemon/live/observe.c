@@ -2,7 +2,6 @@
 /* A client counts its calls only while somebody observes it. */
 #include <signal.h>
 #include <string.h>
-#include <sys/file.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -16,48 +15,87 @@ static const uint64_t ending_signals = SIGNAL_BIT(SIGHUP) | SIGNAL_BIT(SIGINT) |
 				       SIGNAL_BIT(SIGQUIT) | SIGNAL_BIT(SIGTERM) |
 				       SIGNAL_BIT(SIGPIPE);
 
-/* Observers share a lock, so that only the last to leave stops the counting. */
-void observe_start(const struct clients *clients)
+/* A lease lasts this much longer than it should need to, in milliseconds. */
+#define SPARE_LEASE 400
+
+static uint64_t our_lease;
+static bool has_tried;
+
+void observe_start(void)
 {
 	signals_block(ending_signals);
-	FOR_EACH_CLIENT(client, clients) {
-		if (!client->address)
-			continue;
-		flock(client->memory, LOCK_SH | LOCK_NB);
-		if (pwrite(client->memory, &(uint32_t){ 0 }, sizeof(uint32_t),
-			   (off_t)&client->address->observed_calls) > 0)
-			client_set(client, offsetof(struct monitor, is_observed), true);
-	}
 }
 
-static void stop_counting(const struct clients *clients)
+/* The fields that change. */
+static void refresh(struct client *client)
 {
-	FOR_EACH_CLIENT(client, clients)
-		if (client->address && !flock(client->memory, LOCK_EX | LOCK_NB))
-			client_set(client, offsetof(struct monitor, is_observed), false);
+	struct monitor now;
+
+	if (!client_read(client, client->address, &now, sizeof(now)))
+		return;
+	client->monitor.switches = now.switches;
+	client->monitor.observed_until = now.observed_until;
+	client->monitor.trial_until = now.trial_until;
+	client->monitor.delays = now.delays;
 }
 
-void observe_stop(struct clients *clients)
+/* Another observer's lease may be the longer. */
+static void lease(struct client *client, const struct switching *trial)
 {
-	stop_counting(clients);
-	clients_free(clients);
-	/* Children that were forked meanwhile count too. */
-	if ((clients->root == EVERY_PROCESS || proc_field(clients->root, "Tgid") > 0) &&
-	    !clients_find(clients, clients->root))
-		stop_counting(clients);
-	clients_free(clients);
-	signals_unblock(ending_signals);
+	const struct monitor *monitor = &client->monitor;
+	uint8_t modes;
+
+	refresh(client);
+	if (!lease_holds(monitor->observed_until, our_lease))
+		CLIENT_SET(client, observed_until, our_lease);
+	if (trial)
+		CLIENT_SET(client, trial_until, our_lease);
+	CLIENT_SET(client, is_observed, true);
+	modes = monitor->switches.lasting.modes;
+	if (trial)
+		CLIENT_SET(client, switches.trial.changes,
+			   modes ^ ((modes | trial->added) & ~trial->removed), trial->pauses);
 }
 
-bool observe_sleep(double seconds)
+/* Returns false if a signal has come. It takes effect in observe_stop(). */
+static bool nap(double seconds)
 {
 	const time_t whole = (time_t)seconds;
 	const struct timespec time = { whole, (long)((seconds - (double)whole) * 1e9) };
 	const long number =
 		sys(SYS_rt_sigtimedwait, &ending_signals, NULL, &time, sizeof(ending_signals));
 
-	/* It takes effect in observe_stop(). */
 	return number < 0 || raise((int)number);
+}
+
+bool observe_sleep(struct clients *clients, double seconds, const struct switching *trial)
+{
+	our_lease = lease_now() + (uint64_t)(seconds * 1000) + SPARE_LEASE;
+	has_tried |= !!trial;
+	FOR_EACH_CLIENT(client, clients)
+		if (client->address)
+			lease(client, trial);
+	return nap(seconds);
+}
+
+void observe_stop(struct clients *clients)
+{
+	FOR_EACH_CLIENT(client, clients) {
+		uint64_t until = 0;
+
+		if (!client->address)
+			continue;
+		if (has_tried)
+			CLIENT_SET(client, switches.trial.is_on, false);
+		client_read(client, &client->address->observed_until, &until, sizeof(until));
+		if (until == our_lease)
+			CLIENT_SET(client, observed_until, 0);
+	}
+	clients_free(clients);
+	/* Children that were forked during a trial have it too, and may have left the family. */
+	while (has_tried && lease_holds(our_lease, lease_now()))
+		usleep(10000);
+	signals_unblock(ending_signals);
 }
 
 static bool name_row(const struct client *client, const struct call_table *table, size_t index,
@@ -104,6 +142,7 @@ static void sample_table(struct client *client, const struct call_table *table)
 		if (row->mode)
 			row->passed -= row->passed < row->bypassed ? row->passed : row->bypassed;
 		row->reason = reasons[i];
+		row->reason_place = table->reasons + i;
 	}
 }
 
@@ -111,26 +150,50 @@ void observe_sample(struct clients *clients)
 {
 	FOR_EACH_CLIENT(client, clients) {
 		client->row_count = 0;
+		if (client->address)
+			refresh(client);
 		for (int i = 0; client->address && i < CALL_TABLES; i++)
 			sample_table(client, &client->monitor.tables[i]);
 	}
 }
 
+/* A mode that has stood aside does not say why again, and --stats has yet to report its reasons. */
+void observe_forget_reasons(struct clients *clients)
+{
+	observe_sample(clients);
+	FOR_EACH_CLIENT(client, clients)
+		FOR_EACH_ROW(row, client)
+			if (row->reason && !client->monitor.has_stats &&
+			    (row->mode & client_ready_modes(client)))
+				(void)!pwrite(client->memory, &(void *){ NULL }, sizeof(void *),
+					      (off_t)row->reason_place);
+}
+
+const char *client_reason(const struct client *client, unsigned int modes, char into[LONGEST_TEXT])
+{
+	const struct row *busiest = NULL;
+
+	for (const struct row *row = client->rows; row < client->rows + client->row_count; row++)
+		if ((row->mode & modes) && row->reason &&
+		    (!busiest || row->passed > busiest->passed))
+			busiest = row;
+	return busiest ? client_text(client, busiest->reason, into) : NULL;
+}
+
 void observe_for_a_second(struct clients *clients)
 {
-	struct timespec start, end;
 	double seconds;
 
-	observe_start(clients);
-	clock_gettime(CLOCK_MONOTONIC, &start);
+	observe_start();
+	observe_forget_reasons(clients);
+	observe_sleep(clients, 0, NULL);
+	seconds = -seconds_now();
 	observe_sample(clients);
-	observe_sleep(1);
-	clock_gettime(CLOCK_MONOTONIC, &end);
+	observe_sleep(clients, 1, NULL);
+	seconds += seconds_now();
 	observe_sample(clients);
-	seconds = seconds_of(end) - seconds_of(start);
 	FOR_EACH_CLIENT(client, clients)
-		for (struct row *row = client->rows; row < client->rows + client->row_count;
-		     row++) {
+		FOR_EACH_ROW(row, client) {
 			row->bypassed /= seconds;
 			row->passed /= seconds;
 		}

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* `bysyscall pause` and `resume`. */
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "command.h"
@@ -9,24 +10,11 @@
 #define POLL_MICROSECONDS 10000
 #define MOST_POLLS 300
 
-size_t clients_pause(const struct clients *clients, bool pauses)
-{
-	size_t missed = 0;
-
-	FOR_EACH_CLIENT(client, clients) {
-		if (client->address)
-			client_set(client, offsetof(struct monitor, is_paused), pauses);
-		missed += !client->address && (*client->library || client->error);
-	}
-	return missed;
-}
-
 /* Output is queued only while a flusher runs, and its last act is to flush. */
 static int wait_for_flushes(const struct clients *clients)
 {
 	int polls = 0;
 
-	usleep(POLL_MICROSECONDS); /* a new one has yet to take its name */
 	FOR_EACH_CLIENT(client, clients)
 		while (client->address && proc_has_thread(client->pid, FLUSHER_NAME)) {
 			if (++polls == MOST_POLLS)
@@ -38,51 +26,55 @@ static int wait_for_flushes(const struct clients *clients)
 	return 0;
 }
 
-static int switch_process(int argc, char **argv, bool pauses)
+static void parse_subject(int argc, char **argv, struct subject *subject)
 {
-	static const struct option options[] = { { "pid", required_argument, NULL, 'p' },
+	static const struct option options[] = { { "all", no_argument, NULL, 'a' },
+						 { "pid", required_argument, NULL, 'p' },
 						 COMMON_OPTIONS };
-	struct clients clients;
-	size_t missed, count = 0;
-	pid_t pid = 0, last = 0;
+	int option, kinds = 0;
 
-	while (next_option_of(argc, argv, "+:hVp:", options) != -1)
-		pid = parse_pid(optarg);
-	if (!pid && optind == argc)
-		usage_error("%s needs a process id", pauses ? "pause" : "resume");
-	pid = pid ?: parse_pid(argv[optind++]);
-	expect_no_operands(argc, argv);
-	if (clients_require(&clients, pid))
-		return EXIT_FAILURE;
-	clients_pause(&clients, pauses);
-	/* Again, for workers that were forked before their parent knew. */
-	clients_free(&clients);
-	if (clients_require(&clients, pid))
-		return EXIT_FAILURE;
-	missed = clients_pause(&clients, pauses);
-	if (pauses && wait_for_flushes(&clients))
-		return EXIT_FAILURE;
-	FOR_EACH_CLIENT(client, &clients)
-		if (client->address && client->pid != last) {
-			last = client->pid;
-			count++;
+	for (; (option = next_option_of(argc, argv, ":hVp:", options)) != -1; kinds++)
+		if (option == 'p')
+			subject->pid = parse_pid(optarg);
+	for (; optind < argc; optind++) {
+		if (argv[optind][strspn(argv[optind], "0123456789 \t\r\n")]) {
+			units_parse(&subject->units, argv[optind]);
+		} else {
+			subject->pid = parse_pid(argv[optind]);
+			kinds++;
 		}
-	printf("bysyscall: %s %zu process%s\n", pauses ? "paused" : "resumed", count,
-	       count == 1 ? "" : "es");
-	clients_free(&clients);
-	if (missed)
-		return -fail(
-			"%zu more could not be reached; 'sudo bysyscall status -p %d' says why",
-			missed, pid);
+	}
+	if (kinds + !!subject->units.count != 1)
+		usage_error("%s needs one process id, or units, or --all", *argv);
+}
+
+static int switch_subject(int argc, char **argv, bool pauses)
+{
+	static struct subject subject;
+	struct clients clients = { .subject = &subject };
+	struct switched switched = { 0 };
+
+	parse_subject(argc, argv, &subject);
+	if (subject_resolve(&subject) || (!subject_is_all(&subject) && clients_require(&clients)) ||
+	    switch_for_good(&subject, (struct switching){ .pauses = pauses, .resumes = !pauses },
+			    &switched) ||
+	    (pauses && (clients_find(&clients) || wait_for_flushes(&clients))))
+		return EXIT_FAILURE;
+	printf("bysyscall: %s %zu process%s\n", pauses ? "paused" : "resumed", switched.reached,
+	       switched.reached == 1 ? "" : "es");
+	if (switched.missed)
+		return -fail("%zu more could not be reached; try sudo, or restart those that have "
+			     "the library of an earlier release",
+			     switched.missed);
 	return EXIT_SUCCESS;
 }
 
 int pause_command(int argc, char **argv)
 {
-	return switch_process(argc, argv, true);
+	return switch_subject(argc, argv, true);
 }
 
 int resume_command(int argc, char **argv)
 {
-	return switch_process(argc, argv, false);
+	return switch_subject(argc, argv, false);
 }

@@ -52,24 +52,25 @@ static const char *reason_for(const struct client *client, const struct row *row
 		       "or its root lacks the daemon's folders; restart it";
 	if (!row->mode)
 		return reason;
-	if (client->monitor.is_paused)
+	if (!(modes & row->mode))
+		return "the mode for it is not on";
+	if (switches_are_paused(client_switches(client)))
 		return PAUSED_REASON;
 	if (reason)
 		return reason;
-	if (!(modes & row->mode))
-		return "the mode for it is not on";
 	return row->mode & (MODE_READ | MODE_PATHS) ? "it has no answer that can be kept" : NULL;
 }
 
 static void add_client(json_object *status, json_object *process, const struct client *client)
 {
 	json_object *reasons = member(process, "reasons", json_object_new_object);
-	unsigned int modes = 0;
+	const union switches switches = client_switches(client);
+	const unsigned int wanted = switches.lasting.modes ^ switches.trial.changes.modes;
+	const unsigned int modes = wanted & client_ready_modes(client);
 	char text[LONGEST_TEXT];
 
 	json_add(process, "version", json_text(client->monitor.version));
-	json_add(process, "paused", json_object_new_boolean(client->monitor.is_paused));
-	client_read(client, client->monitor.modes, &modes, sizeof(modes));
+	json_add(process, "paused", json_object_new_boolean(switches_are_paused(switches)));
 	for (int bit = 0; mode_names[bit]; bit++)
 		if (modes & 1U << bit)
 			add_to_set(process, "modes", mode_names[bit]);
@@ -77,13 +78,13 @@ static void add_client(json_object *status, json_object *process, const struct c
 		add_to_set(process, "problems",
 			   client_text(client, client->monitor.mistakes[i], text));
 	for (const struct row *row = client->rows; row < client->rows + client->row_count; row++) {
-		const bool has_stood_aside = row->mode && row->reason && !(modes & row->mode);
+		const bool has_stood_aside = row->reason && (row->mode & wanted & ~modes);
 
 		add_rates(status, row);
 		add_rates(process, row);
 		if ((row->passed >= 0.5 && row->passed > row->bypassed / 100) || has_stood_aside)
 			json_add(reasons, row->name,
-				 json_text(reason_for(client, row, modes, text) ?: "unknown"));
+				 json_text(reason_for(client, row, wanted, text) ?: "unknown"));
 	}
 }
 
@@ -108,7 +109,7 @@ static json_object *gather(const struct clients *clients)
 	json_object *status = json_object_new_object(), *process = NULL, *processes;
 	pid_t last = 0;
 
-	json_add(status, "pid", json_object_new_int64(clients->root));
+	json_add(status, "pid", json_object_new_int64(clients->subject->pid));
 	json_add(status, "loaded", json_object_new_boolean(false));
 	json_add(status, "running", json_object_new_boolean(daemon_is_visible()));
 	add_rates(status, &(struct row){ .mode = 0 });
@@ -192,11 +193,11 @@ static void print_text(json_object *status)
 
 int show_process(pid_t pid, bool as_json)
 {
-	struct clients clients;
+	struct clients clients = { .subject = &(struct subject){ .pid = pid } };
 	json_object *status;
 	bool is_loaded = false;
 
-	if (clients_find(&clients, pid))
+	if (clients_find(&clients))
 		return EXIT_FAILURE;
 	FOR_EACH_CLIENT(client, &clients)
 		is_loaded |= *client->library;

@@ -7,6 +7,7 @@
 #include "required_syscalls.h"
 
 #define WORTHWHILE 0.02
+#define NOTICEABLE 0.0005
 
 /* An idle program uses less of a CPU than this, and makes either few calls or rare ones. */
 #define IDLE_CPU_SHARE 0.05
@@ -17,8 +18,9 @@
 
 #define STOPS_ALL (OBSTACLE_OWN_FILTER | OBSTACLE_FILTER | OBSTACLE_STARTED_IN_ROOT)
 #define STOPS_PRELOAD (STOPS_ALL | OBSTACLE_NO_LIBC | OBSTACLE_ALREADY_ON)
-#define STOPS_IO (STOPS_PRELOAD | OBSTACLE_MUSL)
-#define STOPS_QUEUES (STOPS_IO | OBSTACLE_NO_THREADS | OBSTACLE_OWN_RING)
+#define STOPS_IO (STOPS_PRELOAD | OBSTACLE_MUSL | OBSTACLE_STOOD_ASIDE)
+#define STOPS_SOCKETS (STOPS_IO | OBSTACLE_SEVERAL_THREADS | OBSTACLE_SHORT_CONNECTION)
+#define STOPS_QUEUES (STOPS_SOCKETS | OBSTACLE_NO_THREADS | OBSTACLE_OWN_RING)
 #define NEED_DAEMON (NEED_TABLE | NEED_BROKER)
 
 static const struct mode {
@@ -35,9 +37,10 @@ static const struct mode {
 	  NEED_DAEMON | NEED_FILES },
 	{ "paths", "repeated lookups of paths and of the time zone",
 	  "needs 'sudo bysyscall --calls +paths'", estimate_paths, MODE_PATHS,
-	  STOPS_IO | OBSTACLE_FILE_SYSTEM | OBSTACLE_CHROOT, NEED_DAEMON | NEED_PATHS },
+	  STOPS_IO | OBSTACLE_FILE_SYSTEM | OBSTACLE_CHROOT | OBSTACLE_OLD_KERNEL,
+	  NEED_DAEMON | NEED_PATHS },
 	{ "coalesce", "headers sent apart from their bodies, and corks", "loses nothing",
-	  estimate_coalesce, MODE_COALESCE, STOPS_IO, NEED_SOCKETS },
+	  estimate_coalesce, MODE_COALESCE, STOPS_SOCKETS, NEED_SOCKETS },
 	{ "batch", "socket reads and writes", "a kill loses one turn's writes", estimate_batch,
 	  MODE_COALESCE | MODE_BATCH, STOPS_QUEUES | OBSTACLE_RING_DISABLED,
 	  NEED_SOCKETS | NEED_FLUSHER | NEED_RING },
@@ -45,7 +48,8 @@ static const struct mode {
 	  STOPS_QUEUES, NEED_SOCKETS | NEED_FLUSHER | NEED_DATAGRAMS },
 	{ "local", "reads and writes of hot local connections",
 	  "each local peer needs the mode too", estimate_local, MODE_LOCAL,
-	  STOPS_IO | OBSTACLE_NO_THREADS, NEED_SOCKETS | NEED_FLUSHER | NEED_LOCAL },
+	  STOPS_SOCKETS | OBSTACLE_NO_THREADS | OBSTACLE_PEER,
+	  NEED_SOCKETS | NEED_FLUSHER | NEED_LOCAL },
 };
 
 struct candidate {
@@ -59,8 +63,14 @@ static unsigned int obstacles_to(const struct candidate *candidate, const struct
 	const struct mode *mode = candidate->mode;
 	bool is_on =
 		candidate->target->has_library && !(mode->io_modes & ~candidate->target->modes);
+	/* The advice for a container mounts what it needs, but --raw has no such recipe. */
+	const unsigned int lifted = *candidate->target->container && mode->estimate != estimate_raw
+					    ? OBSTACLE_STARTED_IN_ROOT | OBSTACLE_CHROOT
+					    : 0;
 
-	return class->obstacles | (class->refused & mode->needs ? OBSTACLE_FILTER : 0) |
+	return (class->obstacles & ~lifted) |
+	       (mode->io_modes & candidate->target->modes_aside ? OBSTACLE_STOOD_ASIDE : 0) |
+	       (class->refused & mode->needs ? OBSTACLE_FILTER : 0) |
 	       (is_on ? OBSTACLE_ALREADY_ON : 0);
 }
 
@@ -123,7 +133,8 @@ static void add_advice(json_object *list, const struct candidate *candidate, str
 						  : "; under its seccomp filter, needs the daemon");
 	json_add(item, "cpu_share", json_object_new_double(share_of(candidate, saving)));
 	json_add(item, "caveat", json_text(caveat));
-	recipe_add(item, candidate->target, mode->io_modes, mode->estimate == estimate_raw);
+	recipe_add(item, candidate->target, mode->io_modes, mode->estimate == estimate_raw,
+		   mode->io_modes == MODE_LOCAL ? candidate->profile->peers : NULL);
 }
 
 /* Names each obstacle that would alone take most of the gain. */
@@ -166,17 +177,20 @@ void advice_add(json_object *report, const struct profile *profile, const struct
 {
 	json_object *advice = json_add(report, "advice", json_object_new_array());
 	json_object *obstacles = json_add(report, "obstacles", json_object_new_array());
+	json_object *small = json_add(report, "small_estimates", json_object_new_array());
 	bool idle = is_idle(profile, target);
 
 	json_add(report, "idle", json_object_new_boolean(idle));
 	for (size_t i = 0; !idle && i < ARRAY_SIZE(modes); i++) {
 		const struct candidate candidate = { profile, target, &modes[i] };
 		struct cost saving = saving_despite(&candidate, modes[i].obstacles);
+		const double share = share_of(&candidate, saving);
 
-		if (share_of(&candidate, saving) >= WORTHWHILE)
-			add_advice(advice, &candidate, saving);
-		else
+		if (share >= NOTICEABLE)
+			add_advice(share >= WORTHWHILE ? advice : small, &candidate, saving);
+		if (share < WORTHWHILE)
 			add_obstacles(obstacles, &candidate);
 	}
 	json_object_array_sort(advice, best_first);
+	json_object_array_sort(small, best_first);
 }

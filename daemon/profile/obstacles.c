@@ -10,7 +10,9 @@
 
 #include "abi/file_systems.h"
 #include "command.h"
+#include "json_text.h"
 #include "kernel_features.h"
+#include "proc.h"
 #include "query.h"
 #include "report.h"
 
@@ -37,6 +39,13 @@ static const struct {
 	  "the program reads its files once, or too seldom for a mapping to pay" },
 	{ OBSTACLE_LAST_PAGE, "last_page",
 	  "the reads are of a file's last page, which the mode leaves to the kernel" },
+	{ OBSTACLE_SEVERAL_THREADS, "several_threads", "its sockets are used by several threads" },
+	{ OBSTACLE_SHORT_CONNECTION, "short_connections",
+	  "its connections are too short; use keep-alive" },
+	{ OBSTACLE_STOOD_ASIDE, "stood_aside",
+	  "the mode has stood aside in it; 'bysyscall tune' says why" },
+	{ OBSTACLE_OLD_KERNEL, "old_kernel", "the mode needs Linux 6.14" },
+	{ OBSTACLE_PEER, "peer", "the other end does not use glibc, and so cannot have the mode" },
 	{ OBSTACLE_FILTER, "seccomp_filter",
 	  "a seccomp filter may refuse a call that the mode needs; limits.md lists them" },
 	{ OBSTACLE_NO_LIBC, "no_libc",
@@ -88,7 +97,8 @@ static bool is_served(const struct target *target, char *path)
 }
 
 /* Of the repeated lookups. The hook sees only their text, and so cannot tell. */
-static double unserved_share(const struct target *target, int lookup_map)
+static double unserved_share(const struct profile *profile, const struct target *target,
+			     int lookup_map)
 {
 	double all = 0, unserved = 0;
 	struct asked_path asked;
@@ -97,7 +107,9 @@ static double unserved_share(const struct target *target, int lookup_map)
 	for (int end = bpf_map_get_next_key(lookup_map, NULL, &key); !end;
 	     end = bpf_map_get_next_key(lookup_map, &key, &key)) {
 		if (bpf_map_lookup_elem(lookup_map, &key, &asked) || asked.is_open ||
-		    asked.count <= COLD_LOOKUPS || !strcmp(asked.name.text, "/etc/localtime"))
+		    asked.target != profile->target ||
+		    asked.count <= COLD_LOOKUPS / (target->is_surveyed ? SURVEY_LENIENCE : 1) ||
+		    !strcmp(asked.name.text, "/etc/localtime"))
 			continue;
 		all += asked.count;
 		unserved += is_served(target, asked.name.text) ? 0 : asked.count;
@@ -115,6 +127,22 @@ static bool is_root_prepared(const struct target *target)
 	       (theirs.st_dev != ours.st_dev || theirs.st_ino != ours.st_ino);
 }
 
+/* One that has ended, or that we cannot see, gets the benefit of the doubt. */
+static bool can_have_modes(json_object *peer)
+{
+	const char *maps = proc_read((pid_t)json_number(peer, "pid"), "maps", &(size_t){ 0 });
+
+	return !*maps || strstr(maps, "/libc.so.6") || strstr(maps, "/libc-2.");
+}
+
+static bool have_peers_glibc(json_object *peers)
+{
+	for (size_t i = 0; i < json_object_array_length(peers); i++)
+		if (can_have_modes(json_object_array_get_idx(peers, i)))
+			return true;
+	return !json_object_array_length(peers);
+}
+
 static void add_class(struct profile *profile, struct call_class class, double share)
 {
 	class.calls *= share;
@@ -126,12 +154,16 @@ static void add_class(struct profile *profile, struct call_class class, double s
 void obstacles_find(struct profile *profile, const struct target *target, int filter_map,
 		    int lookup_map)
 {
-	double unserved_lookups = unserved_share(target, lookup_map);
+	double unserved_lookups = unserved_share(profile, target, lookup_map);
 	unsigned int everywhere = kernel_has(FEATURE_IO_URING) ? 0 : OBSTACLE_RING_DISABLED;
 	unsigned int nowhere =
 		is_root_prepared(target) ? OBSTACLE_STARTED_IN_ROOT | OBSTACLE_CHROOT : 0;
 
 	profile->classes = allocate(2 * profile->site_count + 1, sizeof(*profile->classes));
+	if (!kernel_has(FEATURE_PATH_TRACEPOINTS))
+		everywhere |= OBSTACLE_OLD_KERNEL;
+	if (!have_peers_glibc(profile->peers))
+		everywhere |= OBSTACLE_PEER;
 	/* With the library loaded, the ring may be its own. */
 	if (profile->calls[SYS_io_uring_enter].count && !target->has_library)
 		everywhere |= OBSTACLE_OWN_RING;

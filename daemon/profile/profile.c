@@ -21,6 +21,7 @@
 
 #define POLL_MILLISECONDS 100
 #define LONGEST_SECONDS 86400
+#define SURVEY_SECONDS 10
 
 static const uint64_t ending_signals = SIGNAL_BIT(SIGINT) | SIGNAL_BIT(SIGTERM);
 
@@ -77,10 +78,10 @@ static void parse_session(int argc, char **argv, struct session *session)
 			session->as_json = true;
 	}
 	session->is_ours = optind < argc;
-	if (session->is_ours == !!session->pid)
-		usage_error("profile needs either a command or -p PID");
+	if (session->is_ours && session->pid)
+		usage_error("profile takes a command or -p PID, but not both");
 	if (session->user && !session->is_ours)
-		usage_error("--sudo-user goes with a command, not with -p");
+		usage_error("--sudo-user goes only with a command");
 }
 
 static int become(const struct passwd *user)
@@ -110,16 +111,7 @@ static int start_command_followed(struct session *session, uint64_t mask)
 			execvp(command[0], command);
 		_exit(explain_exec_failure(command[0]));
 	}
-	return tracing_follow(session->pid, VISIT_FOLLOW_FROM_EXEC, session->target.root) ||
-	       write(gate[1], "", 1) != 1;
-}
-
-static double now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+	return tracing_follow(session->pid, VISIT_FOLLOW_FROM_EXEC) || write(gate[1], "", 1) != 1;
 }
 
 /* A daemon's first process ends at once, and leaves the work to its descendants. */
@@ -138,18 +130,22 @@ static bool is_over(const struct session *session, struct pollfd *process)
 	return false;
 }
 
+static int open_signals(void)
+{
+	return (int)sys(SYS_signalfd4, -1, &ending_signals, sizeof(ending_signals),
+			SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
 /* Until every process has ended, the time is up, or a signal comes. */
 static void follow(struct session *session, struct profile *profile, double start)
 {
 	struct pollfd ends[] = { { (int)syscall(SYS_pidfd_open, session->pid, 0), POLLIN, 0 },
-				 { (int)sys(SYS_signalfd4, -1, &ending_signals,
-					    sizeof(ending_signals), SFD_CLOEXEC | SFD_NONBLOCK),
-				   POLLIN, 0 } };
+				 { open_signals(), POLLIN, 0 } };
 	bool shows_progress = isatty(STDERR_FILENO);
 	struct signalfd_siginfo info = { 0 };
 	double left;
 
-	while ((left = (start + session->seconds - now()) * 1e3) > 0) {
+	while ((left = (start + session->seconds - seconds_now()) * 1e3) > 0) {
 		__u64 calls;
 
 		poll(ends, 2, left < POLL_MILLISECONDS ? (int)left + 1 : POLL_MILLISECONDS);
@@ -161,11 +157,11 @@ static void follow(struct session *session, struct profile *profile, double star
 		if (shows_progress)
 			fprintf(stderr,
 				"\rprofiling: %.1f s, %llu syscalls; Ctrl-C ends it\033[K\r",
-				now() - start, calls);
+				seconds_now() - start, calls);
 	}
 	if (shows_progress)
 		fputs("\033[K", stderr);
-	profile->seconds = now() - start;
+	profile->seconds = seconds_now() - start;
 	/* A terminal has sent its signal to the command as well. */
 	if (read(ends[1].fd, &info, sizeof(info)) > 0 && session->is_ours &&
 	    info.ssi_code != SI_KERNEL)
@@ -188,21 +184,27 @@ int profile_command(int argc, char **argv)
 	if (!out)
 		return -fail("cannot write '%s': %m; choose another -o", session.output);
 	mask = signals_block(ending_signals);
-	if (tracing_start(&profile))
+	if (!session.is_ours && !session.pid)
+		return survey(out, isfinite(session.seconds) ? session.seconds : SURVEY_SECONDS,
+			      open_signals(), session.as_json)
+			       ? EXIT_FAILURE
+			       : EXIT_SUCCESS;
+	if (tracing_start(&profile, &session.target, false))
 		return EXIT_FAILURE;
 	if (session.is_ours)
 		target_from_command(&session.target, argv + optind);
 	else
 		target_from_process(&session.target, session.pid);
 	/* A short command may be over before we run again. */
-	start = now();
+	start = seconds_now();
 	if (session.is_ours ? start_command_followed(&session, mask)
-			    : tracing_follow(session.pid, VISIT_FOLLOW, session.target.root))
+			    : tracing_follow(session.pid, VISIT_FOLLOW))
 		return EXIT_FAILURE;
 
 	follow(&session, &profile, start);
-	if (tracing_finish(&profile, &session.target))
+	if (tracing_finish(&profile))
 		return EXIT_FAILURE;
+	tracing_collect(&profile);
 	/* A command that could not be run has said so. */
 	if (!session.is_ours || profile.calls[SYS_execve].count)
 		report_print(out, &profile, &session.target, session.as_json);

@@ -1,13 +1,17 @@
 // SPDX-License-Identifier: MIT
-/* How to turn a mode on: a command to paste, and a drop-in for a service. */
+/* How to turn a mode on: a command to paste. */
 #include <stdlib.h>
 #include <string.h>
 
+#include "command.h"
 #include "find.h"
 #include "json_text.h"
 #include "names.h"
 #include "target.h"
+#include "units/units.h"
 #include "variables.h"
+
+#define MOST_PEERS_NAMED 8
 
 static const char plain[] =
 	"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-";
@@ -35,13 +39,6 @@ static void quote(FILE *out, const char *word)
 	fputc('\'', out);
 }
 
-static void print_modes(FILE *out, unsigned int modes)
-{
-	for (int bit = 0; mode_names[bit]; bit++)
-		if (modes >> bit & 1)
-			fprintf(out, "%s%s", mode_names[bit], modes >> bit > 1 ? "," : "");
-}
-
 static void print_command(FILE *out, const struct target *target, unsigned int modes, bool is_raw)
 {
 	if (target->folder) {
@@ -53,57 +50,106 @@ static void print_command(FILE *out, const struct target *target, unsigned int m
 	      : modes ? "bysyscall run --io "
 		      : "bysyscall run",
 	      out);
-	print_modes(out, modes);
-	fputs(" --", out);
+	fprintf(out, "%s --", modes_text(modes));
 	for (char **word = target->words; *word; word++) {
 		fputc(' ', out);
 		quote(out, *word);
 	}
 }
 
-/* As systemd.syntax(7) and the specifiers of systemd.unit(5) require. */
-static void print_for_systemd(FILE *out, const char *text)
+static void print_units(FILE *out, const struct target *target, json_object *peers)
 {
-	for (; *text; text++)
-		if (*text == '%')
-			fputs("%%", out);
-		else
-			fprintf(out, strchr(plain, *text) ? "%c" : "\\x%02x", (unsigned char)*text);
+	struct units units = { 0 };
+	char unit[NAME_MAX + 1];
+
+	units_add(&units, target->unit);
+	for (size_t i = 0; peers && i < json_object_array_length(peers) && i < MOST_PEERS_NAMED;
+	     i++)
+		if (service_of((pid_t)json_number(json_object_array_get_idx(peers, i), "pid"),
+			       unit))
+			units_add(&units, unit);
+	for (size_t i = 0; i < units.count; i++) {
+		fputc(' ', out);
+		quote(out, units.names[i]);
+		free(units.names[i]);
+	}
 }
 
-static void print_drop_in(FILE *out, const struct target *target, unsigned int modes)
+/* Whether a mode gains is for `tune` to say, so `enable` names none. */
+static void print_for_unit(FILE *out, const struct target *target, unsigned int modes,
+			   json_object *peers)
 {
-	/* A hardened service has one chance to reach the broker. */
-	const char *units = target->is_confined ? "bysyscall.service bysyscall-broker.service"
-						: "bysyscall.service";
-	char library[PATH_MAX];
-
-	if (find_library(modes ? "libbysyscall-io.so" : "libbysyscall.so", library))
+	if (!target->has_modes || peers || !modes) {
+		fputs("sudo bysyscall enable --now", out);
+		print_units(out, target, peers);
+		fputs(modes ? " && " : "", out);
+	}
+	if (!modes)
 		return;
-	fprintf(out, "[Unit]\nWants=%s\nAfter=%s\n", units, units);
-	fputs("[Service]\nEnvironment=LD_PRELOAD=", out);
-	print_for_systemd(out, library);
-	fputs(modes ? " " VARIABLE(IO) "=" : "", out);
-	print_modes(out, modes);
-	fputc('\n', out);
+	fprintf(out, "sudo bysyscall tune --io %s", modes_text(modes));
+	print_units(out, target, peers);
 }
 
-void recipe_add(json_object *item, const struct target *target, unsigned int modes, bool is_raw)
+static void print_for_container(FILE *out, const struct target *target, unsigned int modes)
 {
+	if (modes & (MODE_READ | MODE_PATHS))
+		fprintf(out, "sudo bysyscall --calls +%s && ",
+			modes & MODE_READ ? "files" : "paths");
+	if (!target->engine) {
+		fputs("kubectl apply -f packaging/kubernetes/daemonset.yaml # then see "
+		      "containers.md",
+		      out);
+		return;
+	}
+	fprintf(out, "sudo %s run --device bysyscall.local/preload=", target->engine);
+	fprintf(out, modes ? "io -e " VARIABLE(IO) "=%s" : "default", modes_text(modes));
+	fprintf(out, " \"$(sudo %s inspect -f '{{.Config.Image}}' %s)\"", target->engine,
+		target->container);
+}
+
+/* Nothing, if the next step is to run the program again. */
+static void print_next(FILE *out, const struct target *target, unsigned int modes, bool is_raw,
+		       json_object *peers)
+{
+	if (*target->unit && !is_raw)
+		print_for_unit(out, target, modes, peers);
+	else if (target->has_modes && target->was_running && modes)
+		fprintf(out, "sudo bysyscall tune --io %s -p %d", modes_text(modes), *target->pids);
+	else if (*target->container)
+		print_for_container(out, target, modes);
+}
+
+static json_object *drop_in_for(const struct target *target, unsigned int modes)
+{
+	char library[PATH_MAX], *text;
+	json_object *result;
+
+	if (!*target->unit ||
+	    find_library(modes ? "libbysyscall-io.so" : "libbysyscall.so", library))
+		return NULL;
+	text = drop_in_text(library, modes);
+	result = json_object_new_string(text);
+	free(text);
+	return result;
+}
+
+void recipe_add(json_object *item, const struct target *target, unsigned int modes, bool is_raw,
+		json_object *peers)
+{
+	/* Advice must not turn off what is on. */
+	const unsigned int all = is_raw ? 0 : modes | target->modes;
 	char *text = NULL;
 	size_t size, split;
 	FILE *out = open_memstream(&text, &size);
 
-	/* Advice must not turn off what is on. */
-	modes = is_raw ? 0 : modes | target->modes;
-	print_command(out, target, modes, is_raw);
+	print_command(out, target, all, is_raw);
 	split = (size_t)ftell(out);
-	if (*target->unit && !is_raw)
-		print_drop_in(out, target, modes);
+	print_next(out, target, modes, is_raw, peers);
 	fclose(out);
 	json_add(item, "command", json_object_new_string_len(text, (int)split));
+	json_add(item, "next", json_object_new_string(size > split ? text + split : text));
 	json_add(item, "lacks_arguments", json_object_new_boolean(target->lacks_arguments));
 	json_add(item, "unit", *target->unit ? json_text(target->unit) : NULL);
-	json_add(item, "drop_in", size > split ? json_object_new_string(text + split) : NULL);
+	json_add(item, "drop_in", is_raw ? NULL : drop_in_for(target, all));
 	free(text);
 }

@@ -112,33 +112,36 @@ static void print_peers(FILE *out, json_object *list)
 	}
 }
 
-static void print_indented(FILE *out, const char *text)
+void report_print_next(FILE *out, json_object *item)
 {
-	while (*text) {
-		int length = (int)strcspn(text, "\n");
+	const char *next = json_string(item, "next");
 
-		fprintf(out, "    %.*s\n", length, text);
-		text += length + !!text[length];
-	}
+	if (strstr(next, " run --device "))
+		fputs("    # In place of the container, and with its other options:\n", out);
+	else if (json_is(item, "lacks_arguments") && !strcmp(next, json_string(item, "command")))
+		fputs("    # Add its arguments: the process has overwritten them.\n", out);
+	fprintf(out, "    %s\n", next);
 }
 
 static void print_mode(FILE *out, json_object *item)
 {
-	const char *drop_in = json_string(item, "drop_in");
-	bool lacks_arguments = json_number(item, "lacks_arguments");
-
 	fprintf(out, "\nThis could save about %.0f%% of the CPU time, on %s %s\n(%s):\n",
 		json_number(item, "cpu_share") * 100, json_string(item, "calls"),
 		json_string(item, "removes"), json_string(item, "caveat"));
-	if (drop_in) {
-		fprintf(out, "    # Add this with 'sudo systemctl edit', and restart: %s\n",
-			json_string(item, "unit"));
-		print_indented(out, drop_in);
-		return;
-	}
-	if (lacks_arguments)
-		print_indented(out, "# Add its arguments: the process has overwritten them.");
-	print_indented(out, json_string(item, "command"));
+	report_print_next(out, item);
+}
+
+static void print_small_estimates(FILE *out, json_object *report)
+{
+	json_object *item;
+
+	for (size_t i = 0; (item = json_item(report, "small_estimates", i)); i++)
+		fprintf(out, "%s%s could save about %.1f%%, on %s %s\n",
+			i ? "    "
+			  : "\nThese are small, but only 'bysyscall tune' or 'compare' can tell:\n "
+			    "   ",
+			json_string(item, "mode"), json_number(item, "cpu_share") * 100,
+			json_string(item, "calls"), json_string(item, "removes"));
 }
 
 static void print_advice(FILE *out, json_object *report)
@@ -148,8 +151,12 @@ static void print_advice(FILE *out, json_object *report)
 
 	if (json_number(report, "idle"))
 		fputs("\nThere was too little activity to judge; profile it under load.\n", out);
-	else if (!json_object_array_length(advice) && !json_object_array_length(obstacles))
-		fputs("\nNothing that bysyscall does would help this program.\n", out);
+	else if (!json_object_array_length(advice) && !json_object_array_length(obstacles) &&
+		 !json_item(report, "small_estimates", 0))
+		fputs("\nNothing that bysyscall does would save this program even 0.1% of its CPU "
+		      "time.\n",
+		      out);
+	print_small_estimates(out, report);
 	for (size_t i = 0; i < json_object_array_length(obstacles); i++) {
 		json_object *item = json_object_array_get_idx(obstacles, i);
 

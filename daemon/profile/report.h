@@ -36,6 +36,7 @@ struct call_class {
 };
 
 struct profile {
+	__u32 target;
 	double seconds, cpu_nanoseconds;
 	double between_calls; /* the mean, in nanoseconds on the CPU */
 	struct totals calls[PROFILED_NUMBERS];
@@ -56,24 +57,37 @@ static inline double true_cost(const struct profile *profile, const struct total
 	return (double)totals->count * profile->null_cost + (work > 0 ? work : 0);
 }
 
-/* tracing.c: each returns -1 after a message. */
-int tracing_start(struct profile *profile);
-int tracing_follow(pid_t pid, enum visit how, int root);
+/* tracing.c: each int is -1 after a message. */
+/* A survey counts calls only within windows. Otherwise there is one target, and no break. */
+int tracing_start(struct profile *profile, struct target *targets, bool is_survey);
+int tracing_follow(pid_t pid, enum visit how);
+int tracing_follow_targets(size_t count);
+int tracing_open_window(void);
+void tracing_close_window(void);
 bool tracing_has_tasks(void);
 /* Takes the samples that have arrived. With a profile, returns how many calls there have been. */
 __u64 tracing_poll(struct profile *profile);
-int tracing_finish(struct profile *profile, const struct target *target);
+int tracing_finish(struct profile *profile);
+/* After that: a target's nanoseconds on the CPU, and the rest of its profile. */
+double tracing_cpu_time(__u32 target);
+void tracing_collect(struct profile *profile);
+
+/* survey.c: ranks all that runs on the machine. It ends early when @signals is readable. */
+int survey(FILE *out, double seconds, int signals, bool as_json);
 
 /* sites.c */
 void sites_add_sample(const struct sample *sample);
 struct site *sites_find(const struct site_key *key);
+/* Those of the profile's target. */
 void sites_collect(struct profile *profile);
 bool site_is_preloadable(const struct site *site);
 /* Merges those that are one place in several processes, and puts the dearest first. */
 void sites_merge(struct profile *profile);
 
 /* symbols.c */
-void symbols_start(int path_map, int root_folder);
+void symbols_start(int path_map);
+/* For the files that are met from now on. */
+void symbols_set_root(int folder);
 /* Which word of a sample's stack is the return address, or -1. */
 int return_address_index(const struct place *site);
 bool is_musl(const struct place *place);
@@ -86,10 +100,12 @@ void obstacles_find(struct profile *profile, const struct target *target, int fi
 /* In words, with what to do about it. */
 const char *obstacle_explain(enum obstacle obstacle, const char **name);
 
-/* advice.c: adds "idle", "advice" and "obstacles". */
+/* advice.c: adds "idle", "advice", "small_estimates" and "obstacles". */
 void advice_add(json_object *report, const struct profile *profile, const struct target *target);
 
 /* report.c */
+/* The command to run for an item of advice. */
+void report_print_next(FILE *out, json_object *item);
 void report_print(FILE *out, const struct profile *profile, const struct target *target,
 		  bool as_json);
 

@@ -66,7 +66,8 @@ static void append(const void *node, VISIT when, void *context)
 	struct profile *profile = context;
 	const struct site *site = *(struct site *const *)node;
 
-	if ((when == postorder || when == leaf) && site->totals.count)
+	if ((when == postorder || when == leaf) && site->totals.count &&
+	    site->key.target == profile->target)
 		profile->sites[profile->site_count++] = *site;
 }
 
@@ -119,6 +120,7 @@ bool site_is_preloadable(const struct site *site)
 void sites_collect(struct profile *profile)
 {
 	profile->sites = allocate(count + 1, sizeof(*profile->sites));
+	profile->site_count = 0;
 	twalk_r(tree, append, profile);
 }
 

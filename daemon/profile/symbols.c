@@ -29,10 +29,14 @@ struct object {
 static void *objects;
 static int paths, root = -1;
 
-void symbols_start(int path_map, int root_folder)
+void symbols_start(int path_map)
 {
 	paths = path_map;
-	root = root_folder;
+}
+
+void symbols_set_root(int folder)
+{
+	root = folder;
 }
 
 static Dwfl_Module *open_module(const char *path, __u64 inode)

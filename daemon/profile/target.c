@@ -18,6 +18,27 @@
 #include "live/live.h"
 #include "names.h"
 
+#define MOST_EXAMINED 4
+
+bool service_of(pid_t pid, char unit[NAME_MAX + 1])
+{
+	return proc_system_unit(pid, unit, NAME_MAX + 1) && strstr(unit, ".service") &&
+	       strncmp(unit, "user@", strlen("user@")) != 0;
+}
+
+bool container_of(pid_t pid, char id[CONTAINER_ID_SIZE])
+{
+	char ours[CONTAINER_ID_SIZE] = "";
+
+	if (proc_container(pid, id, CONTAINER_ID_SIZE))
+		proc_container(THIS_PROCESS, ours, sizeof(ours));
+	else
+		*id = '\0';
+	if (!strcmp(id, ours))
+		*id = '\0';
+	return *id;
+}
+
 int target_open(const struct target *target, const char *path)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
@@ -30,7 +51,7 @@ void target_note_modes(struct target *target, pid_t pid)
 	size_t size;
 	const char *text = proc_read(pid, "maps", &size), *list;
 	bool has_io = strstr(text, "/libbysyscall-io.so");
-	unsigned int modes = 0;
+	unsigned int modes = 0, ready;
 
 	target->has_library |= has_io || strstr(text, "/libbysyscall.so");
 	text = proc_read(pid, "environ", &size);
@@ -38,7 +59,11 @@ void target_note_modes(struct target *target, pid_t pid)
 	if (has_io && list && !names_parse(mode_names, list, &modes))
 		target->modes |= modes;
 	/* A process title may have overwritten the environment. */
-	target->modes |= process_modes(pid);
+	target->has_modes |= process_modes(pid, &modes, &ready);
+	target->modes |= modes;
+	/* While it starts, none is ready yet. */
+	if (ready)
+		target->modes_aside = ALL_MODES & ~ready;
 }
 
 void target_from_command(struct target *target, char **words)
@@ -105,29 +130,60 @@ static bool needs_folder(char **words, int folder)
 static void find_unit(struct target *target, pid_t pid)
 {
 	char unit[sizeof(target->unit)], parents[sizeof(unit)];
-	const char *suffix = proc_unit(pid, unit, sizeof(unit)) ? strrchr(unit, '.') : NULL;
-	struct stat program;
 
-	if (!suffix || strcmp(suffix, ".service") != 0 || stat(proc_path(pid, "exe"), &program))
+	if (!service_of(pid, unit))
 		return;
-	while ((pid = (pid_t)proc_field(pid, "PPid")) > 0 &&
-	       proc_unit(pid, parents, sizeof(parents)) && !strcmp(parents, unit))
-		if (!is_same_file(AT_FDCWD, proc_path(pid, "exe"), &program))
+	for (pid_t up = pid; (up = (pid_t)proc_field(up, "PPid")) > 0 && service_of(up, parents) &&
+			     !strcmp(parents, unit);)
+		if (!proc_runs_same_file(pid, up))
 			return;
 	strcpy(target->unit, unit);
 }
 
-void target_from_process(struct target *target, pid_t pid)
+static const char *engine_of(pid_t pid)
 {
+	const char *text = proc_read(pid, "cgroup", &(size_t){ 0 });
+
+	return strstr(text, "kubepods") ? NULL : strstr(text, "libpod") ? "podman" : "docker";
+}
+
+void target_add_pid(struct target *target, pid_t pid)
+{
+	target->pids = reallocarray(target->pids, ++target->pid_count, sizeof(pid));
+	if (!target->pids)
+		exit(-fail("out of memory"));
+	target->pids[target->pid_count - 1] = pid;
+}
+
+/* Not until it is needed, since a survey has thousands. */
+int target_root(struct target *target)
+{
+	if (!target->root)
+		target->root = open(proc_path(*target->pids, "root"), O_PATH | O_CLOEXEC);
+	return target->root;
+}
+
+void target_examine(struct target *target)
+{
+	const pid_t pid = *target->pids;
 	int folder = open(proc_path(pid, "cwd"), O_PATH | O_CLOEXEC);
 
 	target->was_running = true;
-	target->is_confined = proc_field(pid, "Seccomp") > 0;
-	target->root = open(proc_path(pid, "root"), O_PATH | O_CLOEXEC);
-	target_note_modes(target, pid);
+	target_root(target);
+	for (size_t i = 0; i < target->pid_count && i < MOST_EXAMINED; i++)
+		target_note_modes(target, target->pids[i]);
 	find_words(target, pid, folder);
 	if (needs_folder(target->words, folder))
 		target->folder = proc_link(pid, "cwd");
-	find_unit(target, pid);
+	if (container_of(pid, target->container))
+		target->engine = engine_of(pid);
+	else if (!*target->unit)
+		find_unit(target, pid);
 	close(folder);
+}
+
+void target_from_process(struct target *target, pid_t pid)
+{
+	target_add_pid(target, pid);
+	target_examine(target);
 }

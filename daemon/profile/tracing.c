@@ -25,6 +25,7 @@
 
 static struct profiler *programs;
 static struct ring_buffer *samples;
+static struct target *targets;
 
 static void name_families(__u8 *families)
 {
@@ -66,6 +67,10 @@ static int take_sample(void *unused, void *sample, size_t size)
 {
 	(void)unused;
 	(void)size;
+	/* The first are of our own calibration. */
+	if (targets)
+		symbols_set_root(
+			target_root(&targets[((const struct sample *)sample)->key.target]));
 	sites_add_sample(sample);
 	return 0;
 }
@@ -80,13 +85,46 @@ static int visit_tasks(pid_t pid, enum visit how)
 	return 0;
 }
 
-int tracing_follow(pid_t pid, enum visit how, int root)
+int tracing_follow(pid_t pid, enum visit how)
 {
 	if (visit_tasks(pid, how))
 		return -1;
-	symbols_start(bpf_map__fd(programs->maps.paths), root);
 	return programs->bss->tasks_found ? 0
 					  : fail("there is no process %d; check the number", pid);
+}
+
+int tracing_follow_targets(size_t count)
+{
+	for (__u32 target = 0; target < count; target++)
+		for (size_t i = 0; i < targets[target].pid_count; i++)
+			bpf_map_update_elem(bpf_map__fd(programs->maps.members),
+					    &targets[target].pids[i], &target, BPF_ANY);
+	return visit_tasks(0, VISIT_FOLLOW_LISTED);
+}
+
+/* While these are attached, every program on the machine pays for them. */
+#define FOR_EACH_COSTLY_HOOK(X) X(on_cpu_change) X(on_tcp_read) X(on_return) X(on_entry)
+
+int tracing_open_window(void)
+{
+	bool has_failed = false;
+
+#define ATTACH(name)                     \
+	has_failed |=                    \
+		!(programs->links.name = \
+			  programs->links.name ?: bpf_program__attach(programs->progs.name));
+	FOR_EACH_COSTLY_HOOK(ATTACH)
+	programs->bss->window_start = (__u64)(seconds_now() * 1e9);
+	return has_failed ? fail("the kernel refused the profiler's hooks: %m") : 0;
+}
+
+void tracing_close_window(void)
+{
+	programs->bss->window_start = 0;
+#define DETACH(name)                             \
+	bpf_link__destroy(programs->links.name); \
+	programs->links.name = NULL;
+	FOR_EACH_COSTLY_HOOK(DETACH)
 }
 
 bool tracing_has_tasks(void)
@@ -154,7 +192,7 @@ static void forget_everything(void)
 		bpf_map_update_elem(bpf_map__fd(programs->maps.calls), &number, zeroes, BPF_ANY);
 	while (!bpf_map_get_next_key(bpf_map__fd(programs->maps.sites), NULL, &key))
 		bpf_map_delete_elem(bpf_map__fd(programs->maps.sites), &key);
-	programs->bss->cpu_nanoseconds = 0;
+	programs->bss->usages[0] = (struct usage){ 0 };
 }
 
 /*
@@ -175,7 +213,7 @@ static int calibrate(struct profile *profile)
 	return visit_tasks(0, VISIT_FINISH);
 }
 
-int tracing_start(struct profile *profile)
+int tracing_start(struct profile *profile, struct target *followed, bool is_survey)
 {
 	if (kernel_require_bpf())
 		return -1;
@@ -183,6 +221,7 @@ int tracing_start(struct profile *profile)
 	programs = profiler__open();
 	if (programs) {
 		name_families(programs->rodata->families);
+		programs->rodata->lenience = is_survey ? SURVEY_LENIENCE : 1;
 		programs->rodata->execve_number = SYS_execve;
 		programs->rodata->page_shift = __builtin_ctzl(sysconf(_SC_PAGESIZE));
 	}
@@ -191,10 +230,15 @@ int tracing_start(struct profile *profile)
 					 NULL)))
 		return fail(
 			"the kernel refused the profiler: %m; set BYSYSCALL_DEBUG=1 to see why");
-	if (calibrate(profile))
+	symbols_start(bpf_map__fd(programs->maps.paths));
+	if (tracing_open_window() || calibrate(profile))
 		return -1;
+	if (is_survey)
+		tracing_close_window();
 	programs->bss->overhead = profile->overhead > 0 ? (__u64)profile->overhead : 0;
 	forget_everything();
+	ring_buffer__consume(samples);
+	targets = followed;
 	return 0;
 }
 
@@ -232,19 +276,21 @@ static int busiest_first(const void *a, const void *b)
 	return json_compare_descending(a, b, "reads");
 }
 
-static json_object *list_peers(void)
+static json_object *list_peers(__u32 target)
 {
 	const int map = bpf_map__fd(programs->maps.peers);
 	json_object *list = json_object_new_array();
+	struct peer_key key;
 	struct peer peer;
-	__u32 pid;
 
-	for (int end = bpf_map_get_next_key(map, NULL, &pid);
-	     !end && !bpf_map_lookup_elem(map, &pid, &peer);
-	     end = bpf_map_get_next_key(map, &pid, &pid)) {
-		json_object *item = json_append_object(list);
+	for (int end = bpf_map_get_next_key(map, NULL, &key); !end;
+	     end = bpf_map_get_next_key(map, &key, &key)) {
+		json_object *item;
 
-		json_add(item, "pid", json_object_new_int64(pid));
+		if (key.target != target || bpf_map_lookup_elem(map, &key, &peer))
+			continue;
+		item = json_append_object(list);
+		json_add(item, "pid", json_object_new_int64(key.pid));
 		json_add(item, "name", json_text(peer.name));
 		json_add(item, "reads", json_object_new_uint64(peer.reads + 1));
 	}
@@ -252,10 +298,11 @@ static json_object *list_peers(void)
 	return list;
 }
 
-int tracing_finish(struct profile *profile, const struct target *target)
+int tracing_finish(struct profile *profile)
 {
 	int sites = bpf_map__fd(programs->maps.sites);
 	struct site_key key;
+	struct usage first;
 
 	if (visit_tasks(0, VISIT_FINISH))
 		return -1;
@@ -263,19 +310,64 @@ int tracing_finish(struct profile *profile, const struct target *target)
 	for (int end = bpf_map_get_next_key(sites, NULL, &key); !end;
 	     end = bpf_map_get_next_key(sites, &key, &key))
 		bpf_map_lookup_elem(sites, &key, &sites_find(&key)->totals);
-	profile->cpu_nanoseconds = (double)programs->bss->cpu_nanoseconds;
 	profile->lost_calls = programs->bss->lost_calls;
 	profile->lost_tasks = programs->bss->lost_tasks;
 	profile->lost_samples = programs->bss->lost_samples;
-	if (calibrate(profile))
+	first = programs->bss->usages[0];
+	if (tracing_open_window() || calibrate(profile))
 		return -1;
+	programs->bss->usages[0] = first;
 	profiler__detach(programs);
+	return 0;
+}
 
-	profile->peers = list_peers();
+double tracing_cpu_time(__u32 target)
+{
+	return (double)programs->bss->usages[target].total;
+}
+
+static void scale(struct totals *totals, double factor)
+{
+	totals->count = (__u64)((double)totals->count * factor);
+	totals->nanoseconds = (__u64)((double)totals->nanoseconds * factor);
+}
+
+/* What the windows have shown stands for all of the target's time on the CPU. */
+static void extrapolate(struct profile *profile)
+{
+	double factor;
+
+	memset(profile->calls, 0, sizeof(profile->calls));
+	for (const struct site *site = profile->sites; site < profile->sites + profile->site_count;
+	     site++) {
+		profile->calls[site->key.number % PROFILED_NUMBERS].count += site->totals.count;
+		profile->calls[site->key.number % PROFILED_NUMBERS].nanoseconds +=
+			site->totals.nanoseconds;
+	}
+	profile->cpu_nanoseconds = (double)(__s64)programs->bss->usages[profile->target].watched;
 	account_cpu_time(profile);
+	factor = profile->site_count ? tracing_cpu_time(profile->target) / profile->cpu_nanoseconds
+				     : 0;
+	profile->cpu_nanoseconds = tracing_cpu_time(profile->target);
+	for (size_t i = 0; i < profile->site_count; i++)
+		scale(&profile->sites[i].totals, factor);
+	for (int number = 0; number < PROFILED_NUMBERS; number++)
+		scale(&profile->calls[number], factor);
+}
+
+void tracing_collect(struct profile *profile)
+{
+	struct target *target = &targets[profile->target];
+
+	symbols_set_root(target_root(target));
+	profile->peers = list_peers(profile->target);
+	profile->cpu_nanoseconds = tracing_cpu_time(profile->target);
 	sites_collect(profile);
+	if (target->is_surveyed)
+		extrapolate(profile);
+	else
+		account_cpu_time(profile);
 	obstacles_find(profile, target, bpf_map__fd(programs->maps.filters),
 		       bpf_map__fd(programs->maps.lookups));
 	sites_merge(profile);
-	return 0;
 }

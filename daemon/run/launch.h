@@ -6,6 +6,7 @@
 
 struct launch {
 	bool raw, strict, stats;
+	bool borrows_groups; /* and does not leave the daemon with them */
 	const char *hook;
 	unsigned int io_modes;
 };

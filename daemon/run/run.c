@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "command.h"
@@ -13,8 +12,6 @@
 #include "lifecycle/instance.h"
 #include "names.h"
 #include "variables.h"
-
-#define PRELOAD_SEPARATORS ": "
 
 static bool list_has(const char *list, const char *path)
 {
@@ -35,81 +32,50 @@ static int add_preload(const char *name)
 	char path[PATH_MAX] = "", *list;
 	int error;
 
-	if (find_library(name, path))
+	if (find_preload(name, path))
 		return -1;
-	if (strpbrk(path, PRELOAD_SEPARATORS))
-		return fail(
-			"LD_PRELOAD cannot name '%s'; move it to a path without spaces or colons",
-			path);
 	if (list_has(present, path))
 		return 0;
-	if (asprintf(&list, "%s%s%s", present, *present ? ":" : "", path) < 0)
-		return fail("out of memory");
+	list = text_of("%s%s%s", present, *present ? ":" : "", path);
 	error = setenv("LD_PRELOAD", list, 1);
 	free(list);
 	return error ? fail("out of memory") : 0;
 }
 
-static unsigned int parse_modes(int argc, char **argv)
-{
-	unsigned int all = 0, modes;
-
-	for (const char *list = optarg;; list = argv[optind++]) {
-		const char *unknown = names_parse(mode_names, list, &modes);
-
-		if (unknown || !modes)
-			usage_error("--io has no mode '%s'; choose from" FOR_EACH_MODE(SPACED_NAME),
-				    unknown ?: list);
-		all |= modes;
-		/* Unquoted, "coalesce, batch" arrives as two words. */
-		if (list[strlen(list) - 1] != ',' || optind == argc ||
-		    names_parse(mode_names, argv[optind], &modes))
-			return all;
-	}
-}
-
-static int export_modes(unsigned int modes)
-{
-	char list[sizeof(FOR_EACH_MODE(SPACED_NAME))] = "";
-
-	for (int bit = 0; mode_names[bit]; bit++)
-		if (modes & 1U << bit)
-			strcat(strcat(list, *list ? "," : ""), mode_names[bit]);
-	return setenv(VARIABLE(IO), list, 1);
-}
-
 static const struct offer {
-	unsigned int mode, group;
+	unsigned int group;
 	const char *name, *calls, *cost;
 } offers[] = {
-	{ MODE_READ, GROUP_FILES, "files", "reads", "now taxes every syscall on this machine" },
-	{ MODE_PATHS, GROUP_PATHS, "paths", "lookups", "now watches every change of a file" },
+	{ GROUP_FILES, "files", "reads", "now taxes every syscall on this machine" },
+	{ GROUP_PATHS, "paths", "lookups", "now watches every change of a file" },
 };
 
-/* In a child, so that the program inherits nothing of it. */
-static void offer_group(const struct offer *offer)
+static int add_group(void *group)
 {
-	char flag_dir[PATH_MAX];
-	pid_t child;
+	return start_with(*(const unsigned int *)group);
+}
 
-	snprintf(flag_dir, sizeof(flag_dir), PUBLIC_OFF_FORMAT, offer->name);
-	if (access(flag_dir, F_OK))
-		return;
-	if (geteuid()) {
-		fail("%s go through the kernel until you run 'sudo bysyscall --calls +%s'",
-		     offer->calls, offer->name);
-		return;
-	}
-	child = fork();
-	if (!child) {
-		if (!start_with(offer->group))
+static void offer_groups(const struct launch *launch)
+{
+	unsigned int borrowed = 0;
+
+	for (const struct offer *offer = offers; offer < offers + ARRAY_SIZE(offers); offer++) {
+		unsigned int group = offer->group;
+
+		if (!(groups_for(launch->io_modes) & group) || !group_is_on_offer(group))
+			continue;
+		if (geteuid())
+			fail("%s go through the kernel until you run 'sudo bysyscall --calls +%s'",
+			     offer->calls, offer->name);
+		else if (launch->borrows_groups)
+			borrowed |= group;
+		/* In a child, so that the program inherits nothing of it. */
+		else if (!run_detached(add_group, &group))
 			fail("added the %s group to the daemon, which %s; to undo that, run 'sudo "
 			     "bysyscall --calls -%s'",
 			     offer->name, offer->cost, offer->name);
-		exit(EXIT_SUCCESS);
 	}
-	if (child > 0)
-		waitpid(child, NULL, 0);
+	groups_borrow(borrowed);
 }
 
 void launch_take_option(struct launch *launch, int option, int argc, char **argv)
@@ -119,7 +85,7 @@ void launch_take_option(struct launch *launch, int option, int argc, char **argv
 	if (option == 'k')
 		launch->hook = optarg;
 	if (option == 'i')
-		launch->io_modes |= parse_modes(argc, argv);
+		launch->io_modes |= parse_modes(argc, argv, false);
 	launch->raw |= option == 'r';
 	launch->stats |= option == 's';
 	launch->strict |= option == 't';
@@ -138,14 +104,12 @@ int launch_prepare(const struct launch *launch, const char *program)
 	preflight_check(launch, program);
 	if (patches)
 		return 0;
-	for (size_t i = 0; i < ARRAY_SIZE(offers); i++)
-		if (launch->io_modes & offers[i].mode)
-			offer_group(&offers[i]);
+	offer_groups(launch);
 	if (launch->stats)
 		setenv(VARIABLE(LOG), "info", 1);
-	return launch->io_modes
-		       ? export_modes(launch->io_modes) ?: add_preload("libbysyscall-io.so")
-		       : add_preload("libbysyscall.so");
+	return launch->io_modes ? setenv(VARIABLE(IO), modes_text(launch->io_modes), 1)
+					  ?: add_preload("libbysyscall-io.so")
+				: add_preload("libbysyscall.so");
 }
 
 int explain_exec_failure(const char *program)

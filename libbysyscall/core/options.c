@@ -45,7 +45,11 @@ static bool take_log(const char *value)
 
 static bool take_modes(const char *value)
 {
-	return !names_parse(mode_names, value, &options.modes);
+	unsigned int modes;
+	const bool is_right = !names_parse(mode_names, value, &modes);
+
+	monitor.switches.lasting.modes = modes;
+	return is_right;
 }
 
 static bool take_seccomp(const char *value)

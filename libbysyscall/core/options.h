@@ -13,7 +13,7 @@
 struct options {
 	bool allow_seccomp;
 	bool waits_until_hot;
-	unsigned int groups, modes;
+	unsigned int groups;
 	size_t map_limit;
 };
 extern struct options options;

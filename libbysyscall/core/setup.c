@@ -13,7 +13,7 @@
 
 static void check_library(void)
 {
-	if (options.modes && !io_needs() &&
+	if (!io_needs() && monitor.switches.lasting.modes &&
 	    !strstr(libc_secure_getenv("LD_PRELOAD") ?: "", "libbysyscall-io"))
 		monitor.mistakes[MISTAKE_OTHER] =
 			VARIABLE(IO) " needs libbysyscall-io.so, and this is the plain library";
@@ -32,8 +32,8 @@ __attribute__((constructor(101))) static void setup(int argc, char **argv, char 
 	options_read();
 	/* Now, because the search is not async-signal-safe and the wrappers must be. */
 	next_resolve_all();
-	connect_at_start(MAX_SLOTS);
 	check_library();
+	connect_at_start(MAX_SLOTS);
 	stats_warn();
 	stats_program = &program_invocation_short_name;
 	if (monitor.has_stats)

@@ -114,7 +114,7 @@ void event_duplicating(int fd, int replaced)
 
 void event_forking(void)
 {
-	if (!mode_is_on(SOCKET_MODES | MODE_BY_HAND))
+	if (!mode_is_ready(SOCKET_MODES | MODE_BY_HAND))
 		return;
 	children_forking();
 	sockets_release(SOCKET_FORKED);
@@ -176,7 +176,7 @@ void event_exiting(void)
 		return;
 	event_waiting();
 	flusher_pause();
-	if (mode_is_on(MODE_COALESCE | MODE_LOCAL))
+	if (mode_is_ready(MODE_COALESCE | MODE_LOCAL))
 		sockets_release(0); /* as for a close */
 	modes_end(SOCKET_MODES);
 }
@@ -209,14 +209,15 @@ void event_loading(long flags)
 /* RTLD_NEXT leads to our wrapper from the objects before ours, and past it from the rest. */
 void event_resolving(void *handle, const char *name, const void *caller)
 {
-	if (handle != RTLD_DEFAULT && mode_is_on(SOCKET_MODES) && io_name_reaches_sockets(name) &&
+	if (handle != RTLD_DEFAULT && mode_is_ready(SOCKET_MODES) &&
+	    io_name_reaches_sockets(name) &&
 	    next_follows_us(handle == RTLD_NEXT ? caller : NEXT(dlsym)(handle, name)))
 		sockets_stand_aside("the program has found libc's own socket functions by dlsym()");
 }
 
 void sockets_stand_aside(const char *why)
 {
-	if (!sockets_are_tracked() || !mode_is_on(SOCKET_MODES))
+	if (!sockets_are_tracked() || !mode_is_ready(SOCKET_MODES))
 		return;
 	event_waiting();
 	flusher_pause();

@@ -15,7 +15,7 @@ extern THREAD_LOCAL long vforked_from;
 
 static inline bool sockets_are_tracked(void)
 {
-	if (!mode_is_on(MODE_TRACK_SOCKETS))
+	if (!mode_is_ready(MODE_TRACK_SOCKETS))
 		return false;
 	if (vforked_from && vforked_from == sys(SYS_getpid))
 		vforked_from = 0;
@@ -27,20 +27,28 @@ static inline bool thread_holds_output(void)
 	return turn_has_queued() || held_header;
 }
 
+/* MSG_MORE corks a UDP socket, and MSG_OOB leaves a mark that nothing shows. */
+static inline int unusual_flags(unsigned int state)
+{
+	return state & SOCKET_STREAM ? MSG_OOB : MSG_OOB | MSG_MORE;
+}
+
 /* Whether a transfer can go straight to libc. A socket that gains nothing should cost nothing. */
 static ALWAYS_INLINE bool transfer_is_plain(int fd, int flags)
 {
 	struct socket *socket;
 	unsigned int state;
 
-	if (!mode_is_on(MODE_TRACK_SOCKETS))
+	if (!mode_is_ready(MODE_TRACK_SOCKETS))
 		return true;
 	socket = socket_find(fd);
 	state = socket ? LOAD(socket->state) : SOCKET_LOOP;
-	if ((state & (SOCKET_LOOP | SOCKET_RAW)) || (flags & MSG_OOB) || LOAD(socket->error) ||
-	    thread_holds_output() || mode_is_on(MODE_BY_HAND) || is_counting())
+	if ((state & (SOCKET_LOOP | SOCKET_RAW)) || (flags & unusual_flags(state)) ||
+	    LOAD(socket->error) || thread_holds_output() || mode_is_ready(MODE_BY_HAND) ||
+	    is_counting())
 		return false;
-	return (state & SOCKET_PLAIN) || (socket_is_resting(socket) && !local_look_is_due(socket));
+	return (state & SOCKET_PLAIN) || (LOAD(socket->modes) == modes_on() &&
+					  socket_is_resting(socket) && !local_look_is_due(socket));
 }
 
 /* routing.c. These return true if they have set the transfer's result. */

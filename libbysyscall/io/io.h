@@ -89,11 +89,32 @@ void *interim_stand_in(enum wrapped which, const char *name);
 /* This outlasts the modes if packets read ahead, or late errors, have yet to reach the program. */
 #define MODE_TRACK_SOCKETS (1U << 31)
 
-extern unsigned int io_modes; /* none until the constructor has run */
+/*
+ * A mode that is ready follows the program, so that it can be switched on at any time. Each is
+ * ready from the constructor until it stands aside.
+ */
+extern unsigned int ready_modes;
+
+static inline bool mode_is_ready(unsigned int modes)
+{
+	return LOAD(ready_modes) & modes;
+}
+
+/* None while the process is paused. */
+static inline unsigned int modes_on(void)
+{
+	return LOAD(ready_modes) & switches_modes(switches_now());
+}
 
 static inline bool mode_is_on(unsigned int modes)
 {
-	return LOAD(io_modes) & modes;
+	return modes_on() & modes;
+}
+
+/* Its calls are counted even while it is off, as the measure of the program's work. */
+static inline bool mode_must_look(unsigned int mode)
+{
+	return mode_is_on(mode) || (is_counting() && mode_is_ready(mode));
 }
 
 /* Ends each reason that holds only for want of load. */
@@ -106,8 +127,9 @@ void modes_note_filter(const struct sock_fprog *filter);
 void modes_stand_aside(unsigned int modes, const char *why);
 /* The same as the process exits, which needs no reason. */
 void modes_end(unsigned int modes);
+void modes_explain(unsigned int modes, const char *why);
 /* From required_syscalls.h. */
-unsigned int modes_needs(unsigned int modes);
+unsigned int modes_needs_to_start(unsigned int modes);
 /* Those that the inherited filters allow. The statistics say why the others are off. */
 unsigned int modes_permitted(unsigned int modes);
 /* Whether the socket modes may make syscalls of their own. If not, they now stand aside. */
@@ -150,6 +172,11 @@ static inline void counter_add(enum counter which, unsigned int count)
 /* Says why a call has gone to the kernel, unless its mode has a reason for being off. */
 void counter_store_reason(enum counter which, const char *why);
 #define counter_explain(which, why) (is_counting() ? counter_store_reason(which, why) : (void)0)
+
+/* Some output was held back for so long. */
+void note_delay(uint64_t nanoseconds);
+/* CLOCK_MONOTONIC by a syscall, for the flusher, which may not call libc. */
+uint64_t true_time(void);
 
 /* memory.c */
 extern int inbox_limit; /* no loop from here up has read packets ahead */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Which modes are on, why the others stood aside, and what each has bypassed. */
+#include "core/calls/clock.h"
 #include "core/connect/enrol.h"
 #include "core/report/stats.h"
 #include "io.h"
@@ -23,12 +24,12 @@
 static const char *const label_of[COUNTERS] = { FOR_EACH_COUNTER(LABEL) };
 static const unsigned int mode_of[COUNTERS] = { FOR_EACH_COUNTER(MODE) };
 
-unsigned int io_modes;
+unsigned int ready_modes;
 static unsigned int modes_at_exit;
 struct call_count io_counts[COUNTERS];
 const char *fallback_reasons[COUNTERS];
 
-static void explain(unsigned int modes, const char *why)
+void modes_explain(unsigned int modes, const char *why)
 {
 	for (enum counter which = 0; which < COUNTERS; which++)
 		if ((mode_of[which] & modes) && why)
@@ -43,12 +44,12 @@ void counter_store_reason(enum counter which, const char *why)
 
 void modes_stand_aside(unsigned int modes, const char *why)
 {
-	explain(modes & __atomic_fetch_and(&io_modes, ~modes, __ATOMIC_SEQ_CST), why);
+	modes_explain(modes & __atomic_fetch_and(&ready_modes, ~modes, __ATOMIC_SEQ_CST), why);
 }
 
 void modes_end(unsigned int modes)
 {
-	__atomic_or_fetch(&modes_at_exit, LOAD(io_modes), __ATOMIC_RELAXED);
+	__atomic_or_fetch(&modes_at_exit, LOAD(ready_modes), __ATOMIC_RELAXED);
 	modes_stand_aside(modes, NULL);
 }
 
@@ -66,7 +67,7 @@ static const struct {
 
 #define MODES (sizeof(needs_of_mode) / sizeof(*needs_of_mode))
 
-unsigned int modes_needs(unsigned int modes)
+static unsigned int modes_needs(unsigned int modes)
 {
 	unsigned int needs = 0;
 
@@ -74,6 +75,13 @@ unsigned int modes_needs(unsigned int modes)
 		if (modes & needs_of_mode[i].mode)
 			needs |= needs_of_mode[i].needs;
 	return needs;
+}
+
+/* `udp` looks for the program's own io_uring. With no mode, the program may batch by hand. */
+unsigned int modes_needs_to_start(unsigned int modes)
+{
+	return modes ? modes_needs(modes) | (modes & MODE_UDP ? NEED_RING : 0)
+		     : NEED_SOCKETS | NEED_RING;
 }
 
 unsigned int modes_permitted(unsigned int modes)
@@ -96,7 +104,7 @@ unsigned int modes_permitted(unsigned int modes)
 
 void modes_note_filter(const struct sock_fprog *filter)
 {
-	const unsigned int modes = LOAD(io_modes) & SOCKET_MODES;
+	const unsigned int modes = LOAD(ready_modes) & SOCKET_MODES;
 
 	if (!options.allow_seccomp) {
 		modes_stand_aside(SOCKET_MODES | MODE_BY_HAND, UNDER_SECCOMP);
@@ -111,7 +119,7 @@ void modes_note_filter(const struct sock_fprog *filter)
 /* The socket modes need no daemon. Without one they can only ask whether there is a filter now. */
 static enum reason check_for_filter(void)
 {
-	const unsigned int needs = seccomp_wanted & IO_NEEDS & ~(NEED_FILES | NEED_PATHS);
+	const unsigned int needs = modes_needs_to_start(modes_on()) & ~(NEED_FILES | NEED_PATHS);
 	const enum reason reason = seccomp_refused(NEED_SOCKETS)
 					   ? REASON_SECCOMP
 					   : enrol_for(needs & ~seccomp_refused(needs));
@@ -134,7 +142,7 @@ bool modes_check_seccomp(void)
 		seccomp_note_refusals(NEED_SOCKETS);
 		modes_stand_aside(SOCKET_MODES, UNDER_SECCOMP);
 	} else if (reason) {
-		explain(SOCKET_MODES & LOAD(io_modes), reason_text(reason));
+		modes_explain(SOCKET_MODES & modes_on(), reason_text(reason));
 	}
 	return !reason;
 }
@@ -154,9 +162,30 @@ const char *descriptor_reason(const struct watch *watch)
 	return reasons[watch->obstacle % DESCRIPTOR_OBSTACLES];
 }
 
+uint64_t true_time(void)
+{
+	struct timespec now = { 0 };
+
+	sys(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
+	return nanoseconds(&now);
+}
+
+/* A race loses a figure, and nothing else. */
+void note_delay(uint64_t nanoseconds)
+{
+	struct delays *delays = &monitor.delays;
+
+	if (!LOAD(monitor.is_observed))
+		return;
+	STORE(delays->count, LOAD(delays->count) + 1);
+	STORE(delays->total, LOAD(delays->total) + nanoseconds);
+	if (nanoseconds > LOAD(delays->longest))
+		STORE(delays->longest, nanoseconds);
+}
+
 void modes_publish(void)
 {
-	monitor.modes = &io_modes;
+	monitor.ready_modes = &ready_modes;
 	monitor.tables[TABLE_IO] =
 		(struct call_table){ COUNTERS, label_of, mode_of, io_counts, fallback_reasons };
 }
@@ -166,8 +195,10 @@ void io_report(struct report *report)
 	for (enum counter which = 0; which < COUNTERS; which++) {
 		uint64_t count = LOAD(io_counts[which].bypassed);
 
+		if (!count && !(monitor.switches.lasting.modes & mode_of[which]))
+			continue;
 		stats_print(report, label_of[which], count, LOAD(fallback_reasons[which]));
-		if (count && !((LOAD(io_modes) | LOAD(modes_at_exit)) & mode_of[which]))
+		if (count && !((LOAD(ready_modes) | LOAD(modes_at_exit)) & mode_of[which]))
 			stats_print(report, label_of[which], 0, LOAD(fallback_reasons[which]));
 	}
 }

@@ -35,12 +35,15 @@ static struct socket *examine(int fd, unsigned int state)
 	if (protocol == IPPROTO_UDP && mode_is_on(MODE_UDP) &&
 	    option_get(fd, SOL_SOCKET, SO_TYPE) == SOCK_DGRAM)
 		return adopt(fd, state, &udp_type, udp_start);
-	if (!is_tcp && (state & SOCKET_STREAM) && mode_is_on(MODE_LOCAL))
-		socket_rest(fd, WHY_OTHER_PROTOCOL);
-	else if (!is_tcp)
-		socket_leave(fd, protocol == IPPROTO_TCP && (state & SOCKET_SHARED)
-					 ? WHY_UNSAID
-					 : WHY_OTHER_PROTOCOL);
+	if (is_tcp)
+		return NULL;
+	/* Another mode may be switched on. */
+	if (protocol == IPPROTO_TCP || protocol == IPPROTO_UDP || (state & SOCKET_STREAM))
+		socket_rest(fd, protocol == IPPROTO_TCP && (state & SOCKET_SHARED)
+					? WHY_UNSAID
+					: WHY_OTHER_PROTOCOL);
+	else
+		socket_leave(fd, WHY_OTHER_PROTOCOL);
 	return NULL;
 }
 
@@ -53,17 +56,17 @@ static NOINLINE struct socket *consider(int fd, unsigned int state, bool is_send
 		socket_leave(fd, WHY_SEVERAL_THREADS);
 	} else if (state & SOCKET_RAW) {
 		/* Once only: it may have changed since, and its inbox may hold packets. */
-		if (!is_send && socket && !LOAD(socket->type) && !flusher_is_paused() &&
-		    !(state & (SOCKET_FORKED | SOCKET_SHARED)))
+		if (!is_send && socket && mode_is_on(MODE_PACKETS) && !LOAD(socket->type) &&
+		    !flusher_is_paused() && !(state & (SOCKET_FORKED | SOCKET_SHARED)))
 			return adopt(fd, state, &packets_type, packets_start);
-	} else if (socket && (LOAD(io_modes) & SOCKET_MODES) == MODE_LOCAL) {
+	} else if (socket && !mode_is_on(SOCKET_MODES & ~MODE_LOCAL)) {
 		STORE(socket->calls_to_rest, UINT16_MAX);
-	} else if (socket && !socket_is_resting(socket) && !is_paused() &&
+	} else if (socket && !socket_is_resting(socket) &&
 		   (mode_is_on(MODE_UDP) || ((state & SOCKET_OWN) && loop_own())) &&
 		   __atomic_add_fetch(&socket->calls, 1, __ATOMIC_RELAXED) >=
 			   CALLS_BEFORE_EXAMINING) {
 		STORE(socket->calls, -CALLS_BEFORE_RETRYING);
-		if (mode_is_on(SOCKET_MODES) && !flusher_is_paused() && modes_check_seccomp())
+		if (!flusher_is_paused() && modes_check_seccomp())
 			return examine(fd, state);
 		socket_refuse(fd, WHY_MODE_KNOWS);
 	}
@@ -110,13 +113,17 @@ static NOINLINE void count_transfer(int fd, bool is_send)
 		counter_store_reason(COUNTER_COALESCED, socket_reason(fd));
 }
 
-/* The packets mode can take a socket only once, and so pauses by itself. */
-static NOINLINE void release_for_pause(int fd)
+/* Each socket begins anew under other modes. But `packets` can take one only once, and so keeps it.
+ */
+static NOINLINE void follow_switch(struct socket *socket, int fd)
 {
-	if (!(socket_state(fd) & SOCKET_LOOP) || (socket_state(fd) & SOCKET_RAW))
+	STORE(socket->modes, modes_on());
+	if (socket_state(fd) & SOCKET_RAW)
 		return;
 	socket_release(fd, 0);
-	STORE(socket_at(fd)->calls, 0);
+	STORE(socket->calls, 0);
+	STORE(socket->calls_to_rest, 0);
+	local_start_afresh(fd);
 }
 
 static bool route(struct transfer *transfer, bool is_send)
@@ -128,9 +135,7 @@ static bool route(struct transfer *transfer, bool is_send)
 	struct socket *socket = NULL;
 	bool is_served = false;
 
-	/* MSG_MORE corks a UDP socket, and MSG_OOB leaves a mark that nothing shows. */
-	if ((transfer->flags & MSG_OOB) ||
-	    ((transfer->flags & MSG_MORE) && !(state & SOCKET_STREAM)))
+	if (transfer->flags & unusual_flags(state))
 		socket_leave(fd, WHY_UNUSUAL_CALL);
 	else if (fd > 2 && !(is_send && type == &packets_type)) /* libc writes to the first three */
 		socket = socket_get(fd) ?: consider(fd, state, is_send);
@@ -161,17 +166,18 @@ static long late_error(int fd)
 /* A call that we may serve is still a cancellation point. */
 static bool begin_transfer(int fd, bool is_send)
 {
+	struct socket *socket = socket_find(fd);
 	unsigned int state;
 
 	if (!sockets_are_tracked())
 		return false;
 	if (is_counting())
 		count_transfer(fd, is_send);
-	if (is_paused())
-		release_for_pause(fd);
+	if (socket && LOAD(socket->modes) != modes_on())
+		follow_switch(socket, fd);
 	state = socket_state(fd);
-	if (fd > 2 && socket_find(fd) && !(state & (SOCKET_PLAIN | SOCKET_RAW)) &&
-	    !local_manages(fd) && local_look_is_due(socket_find(fd)))
+	if (fd > 2 && socket && !(state & (SOCKET_PLAIN | SOCKET_RAW)) && !local_manages(fd) &&
+	    local_look_is_due(socket))
 		consider_link(fd, state);
 	pthread_testcancel();
 	return true;

@@ -1,39 +1,49 @@
 // SPDX-License-Identifier: MIT
 /* The I/O library's constructor and destructor. */
+#include <sys/auxv.h>
+
+#include "core/symbols/libc.h"
 #include "events.h"
 
-/* `udp` looks for the program's own io_uring. With no mode, the program may batch by
- * hand. */
+/* A promise about the program's filters covers only the modes that were named with it. */
+static unsigned int modes_to_prepare(void)
+{
+	return options.allow_seccomp ? monitor.switches.lasting.modes : ALL_MODES;
+}
+
 unsigned int io_needs(void)
 {
-	const unsigned int modes = options.modes;
-
-	return NEED_BUFFERS | (modes ? modes_needs(modes) | (modes & MODE_UDP ? NEED_RING : 0)
-				     : NEED_SOCKETS | NEED_RING);
+	return NEED_BUFFERS | modes_needs_to_start(modes_to_prepare());
 }
 
 __attribute__((constructor)) static void setup_io(void)
 {
-	const char *mistake = monitor.mistakes[MISTAKE_MODES];
-	const unsigned int modes = modes_permitted(options.modes);
+	const unsigned int modes = modes_permitted(modes_to_prepare());
+	const char *obstacle = NULL;
 	int saved_errno = errno;
 
+	/* Anybody can leave a bequest for a setuid program. */
+	if (libc_getauxval(AT_SECURE))
+		monitor.switches.lasting.modes = 0;
 	/* Now, because the search is not async-signal-safe and the wrappers must be. */
 	io_resolve_all();
 	if (modes && !gnu_get_libc_version)
-		mistake = "the I/O modes need glibc";
+		obstacle = "the I/O modes need glibc";
 	else if (modes && !pthread_key_create)
-		mistake = "the I/O modes need libpthread; add libpthread.so.0 to LD_PRELOAD";
+		obstacle = "the I/O modes need libpthread; add libpthread.so.0 to LD_PRELOAD";
 	else if (((modes & MODE_LOCAL) && !local_prepare()) ||
 		 ((modes & SOCKET_MODES) && !sockets_start(true)))
-		mistake = reason_text(REASON_NO_RESOURCES);
+		obstacle = reason_text(REASON_NO_RESOURCES);
 	else
-		__atomic_or_fetch(&io_modes, modes, __ATOMIC_RELEASE);
-	if (mode_is_on(SOCKET_MODES))
+		__atomic_or_fetch(&ready_modes, modes, __ATOMIC_RELEASE);
+	if (mode_is_ready(SOCKET_MODES))
 		signals_start();
-	if (mode_is_on(MODE_PATHS) && !io_lookups_reach_libc())
+	if (mode_is_ready(MODE_PATHS) && !io_lookups_reach_libc())
 		modes_stand_aside(MODE_PATHS, reason_text(REASON_INTERPOSED));
-	monitor.mistakes[MISTAKE_MODES] = mistake;
+	if (obstacle && (modes & monitor.switches.lasting.modes))
+		monitor.mistakes[MISTAKE_MODES] = obstacle;
+	if (obstacle)
+		modes_explain(modes & ~monitor.switches.lasting.modes, obstacle);
 	modes_publish();
 	errno = saved_errno;
 }

@@ -97,6 +97,15 @@ static ALWAYS_INLINE uint64_t read_kernels_clock(clockid_t clock)
 	return nanoseconds(&time);
 }
 
+uint64_t lease_time(void)
+{
+	struct timespec now = { 0 };
+
+	if (vdso_clock)
+		vdso_clock(LEASE_CLOCK, &now);
+	return lease_milliseconds(now);
+}
+
 static ALWAYS_INLINE struct clocks clocks_of(struct state *state)
 {
 	return (struct clocks){ &state->thread, &state->keeper, read_kernels_clock };

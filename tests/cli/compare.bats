@@ -66,3 +66,60 @@ is_paused() { ! is_bypassing "$worker"; }
 	run -1 bysyscall compare -p "$service"
 	refused "is paused"
 }
+
+@test "a pause that comes during a comparison ends it, and stays" {
+	start
+	serve bysyscall run -- "$BUSY"
+	eventually is_bypassing "$worker"
+	bysyscall compare --rounds 1000 -p "$service" 3>&- &
+	eventually is_paused
+	bysyscall pause "$service"
+	run ! wait $!
+	look
+	shows '.processes | all(.paused)'
+}
+
+@test "after SIGKILL the service resumes by itself" {
+	start
+	serve bysyscall run -- "$BUSY"
+	eventually is_bypassing "$worker"
+	bysyscall compare --rounds 1000 -p "$service" 3>&- &
+	eventually is_paused
+	kill -KILL $!
+	eventually has_open_gates
+	eventually is_bypassing "$worker"
+}
+
+@test "no job that the service detaches meanwhile is left paused" {
+	start
+	# shellcheck disable=SC2016 # Perl's variables
+	bysyscall run -- perl -e '$| = 1; while (1) { getppid, select undef, undef, undef, .001 for 1 .. 100;
+		fork or do { fork or do { print "$$\n"; sleep 60; exit }; exit }; wait }' >"$BATS_TEST_TMPDIR/jobs" 3>&- &
+	service=$!
+	eventually test -s "$BATS_TEST_TMPDIR/jobs"
+	bysyscall compare --rounds 6 -p "$service"
+	kill "$service"
+	mapfile -t jobs <"$BATS_TEST_TMPDIR/jobs"
+	states=$(printf '%s\n' "${jobs[@]}" | xargs -P0 -n1 bysyscall status --json -p | jq -s 'map(.processes[0].paused) | unique')
+	kill "${jobs[@]}"
+	jq -e '. == [false]' <<<"$states"
+}
+
+@test "a group that a mode needs is there only during the comparison" {
+	start
+	before=$(bysyscall status --json | jq 'del(.processes, .slots)')
+	cd "$BATS_TEST_TMPDIR"
+	bysyscall compare --rounds 6 --io read -- sh -c 'bysyscall status --json | jq -r .call_groups[] >>log'
+	grep -qx files log
+	[[ $(bysyscall status --json | jq 'del(.processes, .slots)') == "$before" ]]
+}
+
+@test "more CPU time in less wall time is slower, and no figure has an exponent" {
+	# shellcheck disable=SC2016 # Perl's variables
+	run -0 bysyscall compare --rounds 6 -- perl -e '$ENV{LD_PRELOAD} ? eval "1 until (times)[0] > .05" : select undef, undef, undef, .3'
+	has "verdict:   slower"
+	start
+	serve bysyscall run -- "$BUSY"
+	run -0 bysyscall compare --json --rounds 6 -p "$service"
+	[[ $output != *[0-9]e[-+]* ]]
+}

@@ -20,7 +20,7 @@ TEST(the_interval_is_the_sign_tests)
 
 		for (size_t i = 0; i < count; i++)
 			values[i] = (double)(count - i);
-		interval = interval_of(values, count);
+		interval = interval_of(values, count, USUAL_TAIL);
 		CHECK_EQ(interval.low, rows[row].low);
 		CHECK_EQ(interval.high, count + 1 - rows[row].low);
 		CHECK_EQ(2 * interval.median, count + 1);
@@ -41,7 +41,7 @@ static int count_faster(size_t rounds, double gain)
 	for (int trial = 0; trial < TRIALS; trial++) {
 		for (size_t i = 0; i < rounds; i++)
 			ratios[i] = gain * noisy_time() / noisy_time();
-		faster += interval_of(ratios, rounds).low > 1;
+		faster += interval_of(ratios, rounds, USUAL_TAIL).low > 1;
 	}
 	return faster;
 }

@@ -47,8 +47,10 @@ SERVED='.bypassed_per_second.getuid > 10 * (.passed_per_second.getuid // 10)'
 	refused "the library is not loaded"
 	run -1 bysyscall status -p 4194304
 	refused "there is no process"
-	run -2 bysyscall pause nginx
-	refused "a process id takes a whole number"
+	run -2 bysyscall pause 'ng*'
+	refused "is not the name of a unit"
+	run -2 bysyscall pause 12 --all
+	refused "needs one process id, or units, or --all"
 }
 
 @test "a user can look at their own processes, and not at root's" {
@@ -108,6 +110,116 @@ SERVED='.bypassed_per_second.getuid > 10 * (.passed_per_second.getuid // 10)'
 		[[ -n $how ]] || eventually has_open_gates
 		teardown
 	done
+}
+
+# Perl, which runs itself again at each SIGHUP, as php-fpm does.
+serve_reloading() {
+	cat >"$BATS_TEST_TMPDIR/reloading" <<-'END'
+		$SIG{HUP} = sub { $reload = 1 };
+		mkdir "$0.$ARGV[0]";
+		getppid, select undef, undef, undef, .001 until $reload;
+		exec $^X, $0, $ARGV[0] + 1;
+	END
+	"$@" perl "$BATS_TEST_TMPDIR/reloading" 1 3>&- &
+	service=$! generation=1
+	eventually test -d "$BATS_TEST_TMPDIR/reloading.1"
+}
+
+reload() {
+	kill -HUP "$service"
+	eventually test -d "$BATS_TEST_TMPDIR/reloading.$((++generation))"
+}
+
+@test "a pause lasts through an exec, with or without a daemon, until it is resumed" {
+	for daemon in true start; do
+		$daemon
+		serve_reloading bysyscall run --io coalesce --
+		limits=$(<"/proc/$service/limits")
+		bysyscall pause "$service"
+		reload
+		look
+		shows '.processes[0].paused and .bypassed_per_second == {}'
+		bysyscall resume "$service"
+		[[ $(<"/proc/$service/limits") == "$limits" ]]
+		reload
+		look
+		shows '.processes[0].paused == false'
+		[[ $daemon == true ]] || shows '.bypassed_per_second.getppid > 0'
+		teardown
+		rmdir "$BATS_TEST_TMPDIR"/reloading.*
+	done
+}
+
+@test "pause and resume take a unit, and leave other units alone" {
+	start
+	serve bysyscall run -- "$BUSY"
+	put_in_cgroup "$service" /system.slice/other.service
+	put_in_cgroup "$worker" /system.slice/web.service/container.scope
+	run -0 bysyscall pause ' web, '
+	has "paused 1 process"
+	look
+	shows '[.processes[].paused] == [false, true]'
+	bysyscall resume web.service
+	is_bypassing "$worker"
+}
+
+@test "--all reaches every process that has the library, and marks no other" {
+	# shellcheck disable=SC2016 # the inner shell's
+	run -0 unshare --pid --fork --kill-child --mount-proc bash -ec '
+		bysyscall run --io udp -- "$0" & service=$!
+		until pgrep -x worker >/dev/null; do sleep 0.05; done
+		bysyscall pause --all
+		[[ $(ulimit -x) == unlimited ]]
+		bysyscall status --json -p $service | jq -e "all(.processes[]; .paused)"
+		bysyscall resume --all
+		bysyscall status --json -p $service | jq -e "any(.processes[]; .paused) | not"' "$BUSY"
+	has "paused 2 processes"
+	has "resumed 2 processes"
+}
+
+@test "a service whose main thread has ended can be paused" {
+	start
+	bysyscall run -- python3 -c 'if True:
+		import ctypes, os, threading, time
+		def serve():
+			while os.getpid(): time.sleep(0.001)
+		threading.Thread(target=serve).start()
+		ctypes.CDLL(None).pthread_exit(None)' 3>&- &
+	service=$!
+	eventually grep -q zombie "/proc/$service/status"
+	bysyscall pause "$service"
+	look
+	shows '.processes[0].paused and .passed_per_second.getpid > 0 and .bypassed_per_second == {}'
+}
+
+@test "children that come and go do not fail a pause" {
+	start
+	bysyscall run -- setsid sh -c 'for i in 1 2 3; do while :; do /bin/true; done & done; wait' 3>&- &
+	service=$!
+	eventually pgrep -P "$service"
+	failures=0
+	for _ in {1..10}; do
+		bysyscall pause "$service" && bysyscall resume "$service" || failures=$((failures + 1))
+	done
+	kill -- "-$service"
+	((failures == 0))
+}
+
+@test "a reason that has ceased to hold is not shown" {
+	start --calls pid
+	head -c 9000 /dev/zero >"$BATS_TEST_TMPDIR/file"
+	# Half of its reads are of the last page, which always goes to the kernel.
+	bysyscall run --io read -- python3 -c 'if True:
+		import os, sys, time
+		fd = os.open(sys.argv[1], os.O_RDONLY)
+		while [os.pread(fd, 1, at) for at in (0, 8999) * 50]: time.sleep(0.001)' "$BATS_TEST_TMPDIR/file" 3>&- &
+	service=$!
+	gives() { look && shows "$1"; }
+	eventually gives '.processes[0].reasons.pread | contains("leaves it out")'
+	start_with_files
+	eventually gives '.bypassed_per_second.pread > 0'
+	look
+	shows '.processes[0].reasons.pread | contains("leaves it out") | not'
 }
 
 @test "metrics has the daemon's state and each unit's rates, in a form that promtool accepts" {

@@ -156,28 +156,61 @@ in_background() {
 	[[ ${lines[-1]} == "    bysyscall run -- $(realpath "$(command -v perl)")" ]]
 }
 
-# Usage: profile_as_service [WRAPPER...]
 profile_as_service() {
-	in_background "$@" perl -e 'mkdir "ready"; getppid while 1'
+	in_background perl -e 'mkdir "ready"; getppid while 1'
 	echo 0::/system.slice/web.service >cgroup
 	mounted=/proc/$(<pid)/cgroup
 	mount --bind cgroup "$mounted"
+	profile -p "$(<pid)" -d 0.3
 	run -0 bysyscall profile -p "$(<pid)" -d 0.3
 	umount "$mounted" && mounted=
 }
 
-@test "a service gets a drop-in" {
+@test "a service gets the command that enables it, and in JSON a drop-in" {
 	profile_as_service
-	has "restart: web.service"
-	[[ ${lines[-4]} == "    Wants=bysyscall.service" ]]
-	[[ ${lines[-3]} == "    After=bysyscall.service" ]]
-	[[ ${lines[-1]} == "    Environment=LD_PRELOAD=$LIBRARY" ]]
+	[[ ${lines[-1]} == "    sudo bysyscall enable --now web.service" ]]
+	jq -r '.advice[0].drop_in' json >drop_in
+	grep -x "After=bysyscall.service bysyscall-broker.service" drop_in
+	grep -x "Environment=LD_PRELOAD=$LIBRARY" drop_in
 }
 
-@test "a hardened service's drop-in starts the broker first" {
-	profile_as_service "$FIXTURES/confine" bpf
-	[[ ${lines[-4]} == "    Wants=bysyscall.service bysyscall-broker.service" ]]
-	[[ ${lines[-3]} == "    After=bysyscall.service bysyscall-broker.service" ]]
+@test "a small estimate is shown, and not advised" {
+	# shellcheck disable=SC2016 # Perl's variable
+	local script='for (1 .. 8000) { getppid; $x++ for 1 .. 1500 }'
+	profile perl -e "$script"
+	advises
+	report '.small_estimates[0] | .mode == "preload" and .cpu_share > 0 and .cpu_share < 0.02'
+	run -0 bysyscall profile perl -e "$script"
+	has "preload could save about"
+	[[ $output != *"Nothing that"* ]]
+}
+
+@test "sockets that pass between threads get no socket mode" {
+	profile python3 -c 'if True:
+		import concurrent.futures, select, socket
+		listener = socket.create_server(("127.0.0.1", 0))
+		ends = [end for _ in range(8) for end in (socket.create_connection(listener.getsockname()), listener.accept()[0])]
+		for end in ends: end.setblocking(False), end.send(b"x")
+		def turns():
+			for _ in range(20):
+				for end in select.select(ends, [], [])[0]: end.send(end.recv(1))
+		pools = [concurrent.futures.ThreadPoolExecutor(1) for _ in range(2)]
+		for i in range(100): pools[i % 2].submit(turns).result()'
+	advises
+	blames batch:several_threads local:several_threads
+}
+
+@test "a mode that has stood aside in the process is not advised" {
+	in_background bysyscall run --io udp -- python3 -c 'if True:
+		import ctypes, os, socket
+		ctypes.CDLL("libm.so.6", os.RTLD_DEEPBIND)
+		listener = socket.create_server(("127.0.0.1", 0))
+		near, far = socket.create_connection(listener.getsockname()), listener.accept()[0]
+		os.mkdir("ready")
+		while near.send(b"x"): far.recv(1)'
+	profile -p "$(<pid)" -d 0.4
+	advises
+	blames local:stood_aside
 }
 
 @test "--sudo-user runs the command as the user who ran sudo" {

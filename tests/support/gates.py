@@ -5,7 +5,7 @@ import os
 import struct
 import sys
 
-MAGIC = struct.pack("Q", 0xb75ca11f3c9e0a01)
+MAGIC = struct.pack("Q", 0xb75ca11f3c9e0a02)
 
 memory = os.open(f"/proc/{sys.argv[1]}/mem", os.O_RDONLY)
 line = next(line for line in open(f"/proc/{sys.argv[1]}/maps")

@@ -18,6 +18,12 @@ teardown() {
 	bysyscall stop >/dev/null
 }
 
+# Usage: put_in_cgroup PID PATH   Only as /proc shows it in this sandbox.
+put_in_cgroup() {
+	echo "0::$2" >"$BATS_TEST_TMPDIR/cgroup.$1"
+	mount --bind "$BATS_TEST_TMPDIR/cgroup.$1" "/proc/$1/cgroup"
+}
+
 look() { "$@" bysyscall status --json -p "$service" | tee "$BATS_TEST_TMPDIR/status"; }
 shows() { jq -e "$1" "$BATS_TEST_TMPDIR/status"; }
 has_open_gates() { python3 "$SOURCE/tests/support/gates.py" "$service"; }

@@ -6,6 +6,7 @@
 #include "connect.h"
 
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/un.h>
 #include <time.h>
 
@@ -126,6 +127,16 @@ static enum reason map_table(const struct connect_query *query, long fd)
 	return REASON_NONE;
 }
 
+/* With no daemon to tell us, only the socket modes have anything to switch. */
+static uint64_t ask_for_bequest(void)
+{
+	struct rlimit limit = { 0 };
+
+	if (seccomp_wanted & IO_NEEDS && !seccomp_is_inherited && !options.allow_seccomp)
+		sys(SYS_prlimit64, 0, RLIMIT_LOCKS, NULL, &limit);
+	return limit.rlim_cur;
+}
+
 /* At the start there are no signal handlers, which could jump away from an open descriptor. */
 static enum reason connect_now(bool is_deferred)
 {
@@ -136,6 +147,7 @@ static enum reason connect_now(bool is_deferred)
 	long fd = -1;
 
 	seccomp_note_inherited(result ? NULL : &query);
+	switches_inherit(result ? ask_for_bequest() : query.bequest);
 	if (result)
 		return result < 0 ? reason_for_error(result) : (enum reason)result;
 	if (query.refused & (NEED_ENROL | NEED_TABLE))
@@ -156,6 +168,8 @@ void connect_at_start(__u32 most_slots)
 			 options.waits_until_hot && !seccomp_wanted ? REASON_NOT_HOT
 								    : connect_now(false),
 			 __ATOMIC_RELEASE);
+	if (connection != REASON_NOT_HOT)
+		monitor.why_unconnected = reason_text(connection);
 }
 
 enum reason connect_if_deferred(void)

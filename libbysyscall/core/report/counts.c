@@ -14,6 +14,18 @@ struct monitor monitor = {
 	.tables[TABLE_CORE] = { COUNTED_CALLS, name_of, NULL, counts.calls, counts.reasons },
 };
 
+void switches_inherit(uint64_t limit)
+{
+	const union bequest bequest = { .limit = limit };
+	struct setting *lasting = &monitor.switches.lasting;
+
+	if (bequest.tag != BEQUEST_TAG)
+		return;
+	STORE(lasting->modes, (lasting->modes | bequest.added) & ~bequest.removed);
+	if (bequest.is_paused)
+		STORE(lasting->is_paused, true);
+}
+
 void count_call(enum call call, enum reason outcome)
 {
 	if (is_counting())

@@ -26,9 +26,28 @@ static ALWAYS_INLINE bool is_counting(void)
 	return LOAD(monitor.is_counting);
 }
 
+static ALWAYS_INLINE union switches switches_now(void)
+{
+	return (union switches){ .word = LOAD(monitor.switches.word) };
+}
+
 static ALWAYS_INLINE bool is_paused(void)
 {
-	return LOAD(monitor.is_paused);
+	return switches_are_paused(switches_now());
+}
+
+/* In milliseconds of LEASE_CLOCK. symbols/libc.c has it, and raw/ its own. */
+uint64_t lease_time(void);
+
+static ALWAYS_INLINE void check_leases(void)
+{
+	const uint64_t now = lease_time();
+
+	if (switches_now().trial.is_on && !lease_holds(LOAD(monitor.trial_until), now))
+		STORE(monitor.switches.trial.is_on, false);
+	/* Nothing would end a trial that outlasted the counting. */
+	if (!lease_holds(LOAD(monitor.observed_until), now) && !switches_now().trial.is_on)
+		STORE(monitor.is_observed, false);
 }
 
 /* These two are for while is_counting(). They are inline for the sake of raw/. */
@@ -36,10 +55,8 @@ static ALWAYS_INLINE void
 count_in_table(uint64_t *count) /* NOLINT(readability-non-const-parameter) */
 {
 	__atomic_add_fetch(count, 1, __ATOMIC_RELAXED);
-	/* A race loses a count, and nothing else. */
-	STORE(monitor.observed_calls, LOAD(monitor.observed_calls) + 1);
-	if (LOAD(monitor.observed_calls) == MOST_OBSERVED_CALLS)
-		STORE(monitor.is_observed, false);
+	if (LOAD(monitor.is_observed))
+		check_leases();
 }
 
 /* @reason is NULL if it was bypassed. */
@@ -52,6 +69,9 @@ static ALWAYS_INLINE void count_outcome(enum call call, const char *reason)
 	if (!reason && monitor.has_stats)
 		__atomic_add_fetch(&process.bypassed[call], 1, __ATOMIC_RELAXED);
 }
+
+/* Takes up what the command has left in this limit on file locks, if anything. */
+void switches_inherit(uint64_t limit);
 
 void count_call(enum call call, enum reason outcome);
 

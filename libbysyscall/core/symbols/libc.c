@@ -5,6 +5,7 @@
 #include <sys/auxv.h>
 
 #include "compiler.h"
+#include "core/report/counts.h"
 #include "dynsym.h"
 
 /* Null under musl, which does not run us first. */
@@ -49,6 +50,17 @@ char *libc_secure_getenv(const char *name)
 unsigned long libc_getauxval(unsigned long type)
 {
 	return LIBCS(getauxval)(type);
+}
+
+/* Not libfaketime's. */
+uint64_t lease_time(void)
+{
+	static void *known;
+	__typeof__(clock_gettime) *read = find(&known, "clock_gettime", clock_gettime);
+	struct timespec now = { 0 };
+
+	read(LEASE_CLOCK, &now);
+	return lease_milliseconds(now);
 }
 
 int libc_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *), void *argument)

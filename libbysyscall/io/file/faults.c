@@ -158,7 +158,7 @@ bool faults_arm(void)
 static void give_up(void)
 {
 	given_up = true;
-	__atomic_and_fetch(&io_modes, ~MODE_READ, __ATOMIC_SEQ_CST);
+	__atomic_and_fetch(&ready_modes, ~MODE_READ, __ATOMIC_SEQ_CST);
 }
 
 /* The program is about to reach the action by a way that we cannot stand in. */
@@ -182,7 +182,7 @@ int fault_sigaction(int signal, const struct sigaction *action, struct sigaction
 	uint64_t mask;
 	int result;
 
-	if (!(LOAD(io_modes) & MODE_READ) && !armed_in)
+	if (!mode_is_ready(MODE_READ) && !armed_in)
 		return NEXT(sigaction)(signal, action, old);
 	if (action)
 		wanted = *action;

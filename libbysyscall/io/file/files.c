@@ -170,13 +170,15 @@ static const char *renew(int fd)
 void file_missed(int fd)
 {
 	static const char too_cold[] = "no part of a file was read often enough" MORE_LOAD;
+	/* An observer forgets the old reason, and must not wait for the next try to get one. */
+	const bool lacks_reason = is_counting() && !LOAD(fallback_reasons[COUNTER_PREAD]);
 	uint16_t count = LOAD(misses[fd]) + 1;
 	int saved_errno;
 
 	STORE(misses[fd], count);
-	if (count == 1 && is_counting() && !LOAD(fallback_reasons[COUNTER_PREAD]))
+	if (lacks_reason)
 		STORE(fallback_reasons[COUNTER_PREAD], too_cold);
-	if (count % READS_BEFORE_MAPPING)
+	if (count % READS_BEFORE_MAPPING && !(lacks_reason && count > READS_BEFORE_MAPPING))
 		return;
 	saved_errno = errno;
 	/* If only its watch has ended, this file keeps its mapping and its page tables. */

@@ -105,7 +105,13 @@ bool file_read(int fd, const struct iovec *parts, int count, size_t size, size_t
 	const char *from;
 
 	counter_see(COUNTER_PREAD);
-	if ((unsigned int)fd >= WATCHABLE_DESCRIPTORS || size - 1 >= LONGEST_READ || is_paused())
+	if (!likely(mode_is_on(MODE_READ))) {
+		/* During a trial, the mapping is soon wanted again. */
+		if (!is_counting())
+			file_closing(fd);
+		return false;
+	}
+	if ((unsigned int)fd >= WATCHABLE_DESCRIPTORS || size - 1 >= LONGEST_READ)
 		return false;
 	file = file_at(fd);
 	sequence = file ? __atomic_load_n(&file->sequence, __ATOMIC_ACQUIRE) : 0;

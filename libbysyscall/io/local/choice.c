@@ -70,7 +70,7 @@ bool local_look(struct socket *socket, int fd)
 	endpoint->wait -= elapsed < endpoint->wait ? elapsed : endpoint->wait;
 	if (endpoint->wait || (elapsed > HOT_TIME && !CHECKED) || LOAD(endpoint->link) ||
 	    (LOAD(endpoint->is_unfollowed) && LOAD(endpoint->reason)) || !mode_is_on(MODE_LOCAL) ||
-	    is_paused() || flusher_is_paused() || flusher_is_resting())
+	    flusher_is_paused() || flusher_is_resting())
 		return false;
 	endpoint->wait = SEARCH_INTERVAL(endpoint->searches);
 	endpoint->searches += endpoint->searches < PROMPT_SEARCHES;
@@ -82,6 +82,14 @@ bool local_look(struct socket *socket, int fd)
 	if (endpoint->is_unix && endpoint->searches == PROMPT_SEARCHES)
 		endpoint->wait += WAIT_AFTER(read_clock(CLOCK_MONOTONIC) - start);
 	return !LOAD(endpoint->reason);
+}
+
+void local_start_afresh(int fd)
+{
+	struct endpoint *endpoint = endpoint_find(fd);
+
+	if (endpoint)
+		endpoint->wait = endpoint->searches = endpoint->failures = 0;
 }
 
 const char *local_reason(int fd)

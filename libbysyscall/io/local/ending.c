@@ -43,15 +43,6 @@ static bool holds_input(struct link *link)
 	return (run.size && run.state != LANE_CLOSED) || link->in.promised;
 }
 
-/* The flusher may not call libc. */
-static uint64_t true_time(void)
-{
-	struct timespec now = { 0 };
-
-	sys(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
-	return nanoseconds(&now);
-}
-
 static void stop_using(struct link *link, const char *why)
 {
 	if (link->is_ended)
@@ -233,6 +224,7 @@ static bool watch(struct link *link)
 
 	link->watched = unread;
 	if (is_neglected) {
+		note_delay(2 * WATCH_INTERVAL); /* at most */
 		link_take_back(link);
 		link->credit -= COST_OF_NEGLECT;
 	}

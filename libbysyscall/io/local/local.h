@@ -29,6 +29,8 @@ static inline bool local_look_is_due(struct socket *socket)
 
 /* Whether the socket is hot, is this process's alone, and has a peer with the mode. */
 bool local_look(struct socket *socket, int fd);
+/* Forgets how often it has looked in vain. */
+void local_start_afresh(int fd);
 /* Why the socket has no link, or NULL. */
 const char *local_reason(int fd);
 

@@ -154,7 +154,7 @@ static bool packets_receive(struct socket *socket, struct transfer *transfer)
 	counter_explain(COUNTER_DATAGRAMS_IN, "too few packets were waiting" MORE_LOAD);
 	turn_flush();
 	if ((reader->reads_to_skip && reader->reads_to_skip--) || (transfer->flags & ~MSG_TRUNC) ||
-	    transfer->size - 1 >= LONGEST_PACKET || !mode_is_on(MODE_PACKETS) || is_paused())
+	    transfer->size - 1 >= LONGEST_PACKET || !mode_is_on(MODE_PACKETS))
 		return false;
 	transfer->result = reader->is_examined ? 0 : examine(transfer->fd);
 	reader->is_examined = transfer->result >= 0;
@@ -176,6 +176,8 @@ static bool packets_receive(struct socket *socket, struct transfer *transfer)
 		transfer->result != -ENOTSOCK) ||
 	       packets_take(transfer);
 }
+
+bool has_raw_sockets;
 
 const struct socket_type packets_type = { NULL, packets_receive, NULL };
 

@@ -11,6 +11,7 @@
 
 #define ANY_DESCRIPTOR (-1)
 
+extern bool has_raw_sockets; /* or has had */
 extern const struct socket_type packets_type;
 bool packets_start(struct socket *socket, int fd);
 

@@ -38,6 +38,7 @@ struct entry {
 static struct heat {
 	uint16_t tag;
 	uint8_t doublings;
+	bool was_refused;
 	uint32_t count;
 } heats[HEATS];
 
@@ -167,7 +168,7 @@ bool paths_answer(struct attempt *attempt)
 
 	attempt->hash = 0;
 	counter_see(counter_for(attempt));
-	if (!attempt->path || is_paused() || seccomp_refused(NEED_PATHS))
+	if (!attempt->path || !mode_is_on(MODE_PATHS) || seccomp_refused(NEED_PATHS))
 		return false;
 	/* Checking the path takes a syscall. Unless we have a slot, a filter might punish that. */
 	if (!LOAD(entries_made) || !thread_may(&self, NEED_PATHS, &process.epoch)) {
@@ -280,7 +281,11 @@ static bool hash_afterwards(struct attempt *attempt, long result)
 
 static void warm_up(const struct attempt *attempt)
 {
+	static const char too_cold[] = "no call was repeated often enough" MORE_LOAD;
 	const enum counter counter = counter_for(attempt);
+	/* An observer forgets the old reasons, and must not wait for the next try to get one. */
+	const bool lacks_reason =
+		is_counting() && (LOAD(fallback_reasons[counter]) ?: too_cold) == too_cold;
 	const uint16_t tag = (uint16_t)(attempt->hash >> 40);
 	struct heat *slot = heat_of(attempt->hash), heat = *slot;
 	struct obstacle obstacle;
@@ -288,11 +293,10 @@ static void warm_up(const struct attempt *attempt)
 
 	if (heat.tag != tag)
 		heat = (struct heat){ .tag = tag };
-	if (++heat.count < (uint32_t)HOT << heat.doublings) {
+	if (++heat.count < (uint32_t)HOT << heat.doublings && !(lacks_reason && heat.was_refused)) {
 		*slot = heat;
-		if (is_counting() && !LOAD(fallback_reasons[counter]))
-			STORE(fallback_reasons[counter],
-			      "no call was repeated often enough" MORE_LOAD);
+		if (lacks_reason)
+			STORE(fallback_reasons[counter], too_cold);
 		return;
 	}
 	saved_errno = errno;
@@ -303,7 +307,7 @@ static void warm_up(const struct attempt *attempt)
 	heat.doublings += obstacle.is_lasting ? 4 : 1;
 	*slot = (struct heat){ tag,
 			       heat.doublings < MOST_DOUBLINGS ? heat.doublings : MOST_DOUBLINGS,
-			       0 };
+			       obstacle.reason, 0 };
 }
 
 void paths_note(struct attempt *attempt, long result)

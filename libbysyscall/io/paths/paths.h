@@ -42,7 +42,11 @@ struct attempt {
 bool paths_answer(struct attempt *attempt);
 void paths_note(struct attempt *attempt, long result);
 
-/* zone.c: in place of libc's functions. */
+/* zone.c */
+/* From when the mode is first on, or counted. After that, what we know of libc's zone must stay
+ * true. */
+bool zone_is_followed(void);
+/* In place of libc's functions. */
 struct tm *zone_localtime(const time_t *time);
 time_t zone_mktime(struct tm *fields);
 void zone_tzset(void);

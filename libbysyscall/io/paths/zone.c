@@ -31,6 +31,15 @@ static bool has_variable(void)
 	return secure_getenv("TZ");
 }
 
+bool zone_is_followed(void)
+{
+	static bool was_wanted;
+
+	if (!LOAD(was_wanted) && mode_must_look(MODE_PATHS))
+		STORE(was_wanted, true);
+	return LOAD(was_wanted) && mode_is_ready(MODE_PATHS);
+}
+
 bool zone_is_loaded(void)
 {
 	struct attempt attempt = { { LOOKUP_ZONE, AT_FDCWD, 0, LOAD(spell) },

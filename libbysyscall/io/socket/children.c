@@ -36,7 +36,7 @@ void children_forking(void)
 {
 	long own_id = sys(SYS_getpid), page;
 
-	for (int fd = 0; mode_is_on(MODE_LOCAL) && fd < sockets_limit(); fd++)
+	for (int fd = 0; mode_is_ready(MODE_LOCAL) && fd < sockets_limit(); fd++)
 		if (socket_state(fd) & SOCKET_FORKED)
 			socket_release(fd, SOCKET_FORKED_AGAIN);
 	if (LOAD(parent) == own_id)
@@ -68,7 +68,7 @@ void children_closing(int fd)
 	const unsigned int wanted = SOCKET_OWN | SOCKET_STREAM | SOCKET_FORKED;
 	const unsigned int unwanted = SOCKET_FORKED_AGAIN | SOCKET_SHARED | SOCKET_PLAIN;
 
-	if ((socket_state(fd) & (wanted | unwanted)) == wanted && mode_is_on(MODE_LOCAL) &&
+	if ((socket_state(fd) & (wanted | unwanted)) == wanted && mode_is_ready(MODE_LOCAL) &&
 	    LOAD(family) && !LOAD(has_lost_track)) {
 		const uint64_t cookie = socket_cookie(fd);
 

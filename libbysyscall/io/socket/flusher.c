@@ -15,8 +15,7 @@
 #include "core/calls/clock.h"
 #include "socket.h"
 
-#define TICK (2 * MILLISECOND)
-#define TICKS_IN_A_WATCH 5
+#define TICKS_IN_A_WATCH (int)(WATCH_INTERVAL / FLUSHER_TICK)
 #define LIFE_IN_TICKS 250
 #define MOST_IDLE_TICKS 25
 #define STARTING (-1)
@@ -72,12 +71,13 @@ bool flusher_is_due(void)
 
 static bool is_wanted(void)
 {
-	return !flusher_is_paused() && !is_paused();
+	return !flusher_is_paused() && mode_is_on(FLUSHER_MODES);
 }
 
 static void wait_while(int *word, int value, int ticks)
 {
-	sys(SYS_futex, word, FUTEX_WAIT, value, &(struct timespec){ .tv_nsec = ticks * TICK });
+	sys(SYS_futex, word, FUTEX_WAIT, value,
+	    &(struct timespec){ .tv_nsec = ticks * FLUSHER_TICK });
 }
 
 static void stop_running(void)
@@ -92,6 +92,7 @@ static void stop_running(void)
 
 static int run(void *unused)
 {
+	const union switches switches = switches_now();
 	const int step = mode_is_on(QUEUING_MODES) ? 1 : TICKS_IN_A_WATCH;
 	uint64_t epochs[MOST_LOOPS];
 	bool has_links = false;
@@ -99,7 +100,8 @@ static int run(void *unused)
 	(void)unused;
 	sys(SYS_prctl, PR_SET_NAME, FLUSHER_NAME);
 	STORE(flusher->last_id, LOAD(flusher->id));
-	for (int tick = 0, idle = 0; is_wanted(); tick += step, idle += step) {
+	for (int tick = 0, idle = 0; is_wanted() && switches_now().word == switches.word;
+	     tick += step, idle += step) {
 		if (tick % TICKS_IN_A_WATCH == 0)
 			has_links = links_watch();
 		if (!has_links && (tick >= LIFE_IN_TICKS || idle >= MOST_IDLE_TICKS))
@@ -153,8 +155,7 @@ bool flusher_is_resting(void)
 
 bool flusher_may_start(void)
 {
-	return mode_is_on(FLUSHER_MODES) && !LOAD(flusher->id) && is_wanted() &&
-	       !flusher_is_resting();
+	return !LOAD(flusher->id) && is_wanted() && !flusher_is_resting();
 }
 
 /* These signals are really blocked, since the thread begins with our mask. */
@@ -167,7 +168,7 @@ void flusher_start(void)
 	mask = signals_block(ASYNC_SIGNALS);
 	if (__atomic_compare_exchange_n(&flusher->id, &none, STARTING, false, __ATOMIC_SEQ_CST,
 					__ATOMIC_RELAXED) &&
-	    (!is_wanted() || !mode_is_on(FLUSHER_MODES) || !create_thread()))
+	    (!is_wanted() || !create_thread()))
 		STORE(flusher->id, 0);
 	signals_restore(mask);
 }

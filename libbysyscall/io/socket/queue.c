@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A loop's queue: its owner appends, and anyone flushes. */
-#include "abi/sample_life.h"
+#include "core/calls/clock.h"
 #include "socket.h"
 
 struct loop *loops;
@@ -49,6 +49,8 @@ bool queue_commit(const struct queue_view *view, deliverer *deliver, int fd, siz
 	entry->deliver = deliver;
 	entry->fd = fd;
 	entry->size = size;
+	if (LOAD(monitor.is_observed) && size && !LOAD(view->loop->held_since))
+		STORE(view->loop->held_since, read_clock(CLOCK_MONOTONIC));
 	/* A tail of zero is that of a forked child, which has no loop. */
 	return tail && __atomic_compare_exchange_n(&view->loop->tail, &tail, tail + 1, false,
 						   __ATOMIC_SEQ_CST, __ATOMIC_RELAXED);
@@ -64,8 +66,14 @@ static uint64_t lock(struct loop *loop)
 	return tail;
 }
 
-static void unlock_empty(struct loop *loop, uint64_t tail)
+static void unlock_empty(struct loop *loop, uint64_t tail, bool may_call_libc)
 {
+	const uint64_t held_since = LOAD(loop->held_since);
+
+	if (held_since && (tail & TAIL_COUNT))
+		note_delay((may_call_libc ? read_clock(CLOCK_MONOTONIC) : true_time()) -
+			   held_since);
+	STORE(loop->held_since, 0);
 	STORE(loop->senders, 0);
 	__atomic_store_n(&loop->tail, (tail & ~TAIL_COUNT) + TAIL_FLUSH, __ATOMIC_RELEASE);
 }
@@ -149,7 +157,7 @@ void queue_flush_then(struct loop *loop, void (*then)(int fd), int fd)
 	deliver_all(loop, loop == loop_own() ? &loop->ring : NULL, tail & TAIL_COUNT);
 	if (then)
 		then(fd);
-	unlock_empty(loop, tail);
+	unlock_empty(loop, tail, true);
 	is_flushing = false;
 	deferral_end(&deferral);
 }
@@ -164,5 +172,5 @@ void queue_flush_from_flusher(struct loop *loop)
 	uint64_t tail = lock(loop);
 
 	deliver_all(loop, NULL, tail & TAIL_COUNT);
-	unlock_empty(loop, tail);
+	unlock_empty(loop, tail, false);
 }

@@ -135,7 +135,8 @@ struct queue {
 struct loop {
 	const void *owner; /* the address of that thread's own_loop */
 	uint64_t tail;
-	uint64_t senders; /* a bit for each port that queued output is from; a flush clears it */
+	uint64_t senders;    /* a bit for each port that queued output is from; a flush clears it */
+	uint64_t held_since; /* its oldest output, while the process is observed */
 	struct ring ring;
 } __attribute__((aligned(64)));
 
@@ -239,6 +240,7 @@ struct socket {
 	uint8_t check; /* its request, while a flush checks cookies */
 	uint8_t fruitless_writes;
 	bool is_linked;		  /* if it is managed: by the local mode */
+	uint8_t modes;		  /* that were on at its last use */
 	uint8_t calls_since_look; /* for the local mode */
 	uint16_t calls_to_rest;	  /* before it is looked at again */
 	uint64_t cookie;	  /* or zero, if the program batches by hand */
@@ -354,6 +356,9 @@ void connection_push(int fd);
 int send_buffer_room(int fd);
 
 /* flusher.c: the thread that flushes for a loop that blocks where we cannot see. */
+#define FLUSHER_TICK (2 * MILLISECOND)
+#define WATCH_INTERVAL (5 * FLUSHER_TICK) /* for links */
+
 bool flusher_prepare(void);
 bool flusher_is_running(void);
 bool flusher_is_resting(void);

@@ -10,7 +10,7 @@ struct socket *socket_at(int fd)
 {
 	if (likely(fd < LOAD(limit) && socket_find(fd)))
 		return socket_find(fd);
-	if ((unsigned int)fd >= MOST_SOCKETS || !mode_is_on(SOCKET_MODES | MODE_BY_HAND) ||
+	if ((unsigned int)fd >= MOST_SOCKETS || !mode_is_ready(SOCKET_MODES | MODE_BY_HAND) ||
 	    !memory_reserve(&socket_chunks[fd / SOCKETS_IN_CHUNK],
 			    SOCKETS_IN_CHUNK * sizeof(struct socket)))
 		return NULL;

@@ -54,7 +54,7 @@ bool sockets_start(bool is_constructor)
 	else
 		pthread_once(&once, start_once);
 	if (is_prepared)
-		__atomic_or_fetch(&io_modes, MODE_TRACK_SOCKETS, __ATOMIC_RELEASE);
+		__atomic_or_fetch(&ready_modes, MODE_TRACK_SOCKETS, __ATOMIC_RELEASE);
 	return is_prepared;
 }
 

@@ -78,7 +78,7 @@ static bool queue_call(struct socket *socket, struct transfer *transfer,
 	char *room;
 
 	if (transfer->size > LONGEST_QUEUED || transfer->message.msg_controllen ||
-	    (transfer->flags & ~(MSG_DONTWAIT | MSG_NOSIGNAL)) || !mode_is_on(MODE_BY_HAND))
+	    (transfer->flags & ~(MSG_DONTWAIT | MSG_NOSIGNAL)) || !mode_is_ready(MODE_BY_HAND))
 		return false;
 	if (queue_look(own_loop, &view) && !stream_may_append(socket, call->fd, &view))
 		queue_flush(own_loop);
@@ -166,7 +166,7 @@ EXPORT int bysyscall_batch_start(struct bysyscall_result *results, size_t room)
 		try_ring();
 	if (!seccomp_refused(NEED_SOCKETS) &&
 	    !(own_loop->ring.memory && seccomp_refused(NEED_RING)))
-		__atomic_or_fetch(&io_modes, MODE_BY_HAND, __ATOMIC_RELEASE);
+		__atomic_or_fetch(&ready_modes, MODE_BY_HAND, __ATOMIC_RELEASE);
 	batch.room = room;
 	batch.count = batch.collected = 0;
 	batch.is_in_call = false;

@@ -30,6 +30,8 @@ static void learn(bool body_came)
 	uint64_t now = held_header ? read_clock(CLOCK_MONOTONIC) : guess.held_since;
 	uint64_t wait = now - guess.held_since;
 
+	if (held_header)
+		note_delay(wait < KERNELS_PATIENCE ? wait : KERNELS_PATIENCE);
 	if (wait > (body_came ? PATIENCE_WITH_BODY : PATIENCE_WITHOUT_BODY))
 		guess.not_before =
 			now + PENALTY_FACTOR * (wait < KERNELS_PATIENCE ? wait : KERNELS_PATIENCE);

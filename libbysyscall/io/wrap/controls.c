@@ -17,12 +17,15 @@ static int opened(int fd, unsigned int state)
 static int wrap_socket(int family, int type, int protocol)
 {
 	int kind = type & ~(SOCK_NONBLOCK | SOCK_CLOEXEC);
-	bool is_raw = family == AF_PACKET ||
-		      ((family == AF_INET || family == AF_INET6) && kind == SOCK_RAW);
+	bool is_raw = mode_is_ready(MODE_PACKETS) &&
+		      (family == AF_PACKET ||
+		       ((family == AF_INET || family == AF_INET6) && kind == SOCK_RAW));
 
+	if (is_raw)
+		STORE(has_raw_sockets, true);
 	return opened(NEXT(socket)(family, type, protocol),
 		      SOCKET_OWN | (kind == SOCK_STREAM ? SOCKET_STREAM : 0) |
-			      (is_raw && mode_is_on(MODE_PACKETS) ? SOCKET_RAW : 0));
+			      (is_raw ? SOCKET_RAW : 0));
 }
 WRAP(socket, wrap_socket);
 

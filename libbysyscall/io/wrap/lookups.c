@@ -71,7 +71,7 @@ static ALWAYS_INLINE struct attempt readlink_of(long fd, long path, long text, l
 #define DEFINE_LOOKUP(name, attempt)                                                \
 	static long wrap_##name(long a, long b, long c, long d, long e)             \
 	{                                                                           \
-		if (!mode_is_on(MODE_PATHS))                                        \
+		if (!mode_must_look(MODE_PATHS))                                    \
 			return ((any_function *)NEXT_ADDRESS(name))(a, b, c, d, e); \
 		return look_up(attempt, NEXT_ADDRESS(name), a, b, c, d, e);         \
 	}                                                                           \
@@ -109,7 +109,7 @@ static char *wrap_getcwd(char *buffer, size_t size)
 				   name,
 				   .room = buffer || size ? size : sizeof(name) };
 
-	if (!mode_is_on(MODE_PATHS))
+	if (!mode_must_look(MODE_PATHS))
 		return NEXT(getcwd)(buffer, size);
 	result = paths_answer(&attempt) ? give_folder(name, attempt.result, buffer, size) : NULL;
 	if (result)

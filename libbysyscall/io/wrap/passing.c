@@ -94,7 +94,7 @@ typedef double vector __attribute__((vector_size(16)));
 #define DEFINE_FLUSHING(name) DEFINE_PASSING(name, thread_holds_output(), event_waiting())
 #define DEFINE_PRINTING(name, stream) \
 	DEFINE_PASSING(name, thread_holds_output(), printing((long)(stream)))
-#define DEFINE_ANNOUNCED(name, statement) DEFINE_PASSING(name, LOAD(io_modes), statement)
+#define DEFINE_ANNOUNCED(name, statement) DEFINE_PASSING(name, LOAD(ready_modes), statement)
 
 /* To try a robust mutex that cannot be recovered leaves it locked. */
 static bool may_try(enum wrapped which, const pthread_mutex_t *lock)
@@ -158,7 +158,8 @@ static bool open_fails(struct attempt *attempt, long fd, long path, long flags)
 {
 	*attempt = (struct attempt){ { LOOKUP_OPEN, (int)fd, (int)flags, 0 },
 				     .path = (const char *)path };
-	if (!mode_is_on(MODE_PATHS) || ((int)flags & ~PLAIN_OPEN_FLAGS) || !paths_answer(attempt))
+	if (!mode_must_look(MODE_PATHS) || ((int)flags & ~PLAIN_OPEN_FLAGS) ||
+	    !paths_answer(attempt))
 		return false;
 	pthread_testcancel();
 	return true;
@@ -180,10 +181,10 @@ static bool open_fails(struct attempt *attempt, long fd, long path, long flags)
 	}                                                  \
 	WRAP(name, wrap_##name);
 
-#define DEFINE_ZONE_USER(name) DEFINE_PASSING(name, mode_is_on(MODE_PATHS), zone_hand_over(true))
+#define DEFINE_ZONE_USER(name) DEFINE_PASSING(name, zone_is_followed(), zone_hand_over(true))
 
-#define DEFINE_OLD(name, current, old)                                \
-	DEFINE_PASSING(old_##name, LOAD(io_modes), BEFORE_OLD_##name) \
+#define DEFINE_OLD(name, current, old)                                   \
+	DEFINE_PASSING(old_##name, LOAD(ready_modes), BEFORE_OLD_##name) \
 	__asm__(".symver old_" #name ", " #name "@" #old);
 
 FOR_EACH_FLUSHING(DEFINE_FLUSHING)

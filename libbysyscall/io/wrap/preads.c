@@ -10,7 +10,7 @@
 
 static ssize_t wrap_pread(int fd, void *buffer, size_t size, off_t offset)
 {
-	if ((LOAD(io_modes) & MODE_READ) &&
+	if (mode_is_ready(MODE_READ) &&
 	    file_read(fd, &(struct iovec){ buffer, size }, 1, size, offset))
 		return (ssize_t)size;
 	return NEXT(pread)(fd, buffer, size, offset);
@@ -52,7 +52,7 @@ static ssize_t wrap_preadv(int fd, const struct iovec *parts, int count, off_t o
 	ssize_t result;
 	size_t size;
 
-	if (!(LOAD(io_modes) & MODE_READ))
+	if (!mode_is_ready(MODE_READ))
 		return NEXT(preadv)(fd, parts, count, offset);
 	size = total_size(parts, count);
 	if (file_read(fd, parts, count, size, offset))

@@ -10,7 +10,7 @@ static int wrap_sigaction(int number, const struct sigaction *action, struct sig
 	if (is_fault(number))
 		return fault_sigaction(number, action, old);
 	return signal_set_action(number, action, old,
-				 mode_is_on(SOCKET_MODES) && sockets_are_tracked());
+				 mode_is_ready(SOCKET_MODES) && sockets_are_tracked());
 }
 WRAP(sigaction, wrap_sigaction);
 WRAP(__sigaction, wrap_sigaction);

@@ -100,7 +100,7 @@ static void pause_flusher(bool may_filter)
 {
 	event_waiting();
 	flusher_pause();
-	if (may_filter && mode_is_on(SOCKET_MODES | MODE_BY_HAND))
+	if (may_filter && mode_is_ready(SOCKET_MODES | MODE_BY_HAND))
 		sockets_release(0);
 }
 
@@ -150,12 +150,13 @@ static long read_by_name(int number, int fd, void *b, long c, long d, long e, lo
 
 long pass_on_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
-	if ((int)number == SYS_statx && mode_is_on(MODE_PATHS) && !next_is_foreign[CALL_syscall])
+	if ((int)number == SYS_statx && mode_must_look(MODE_PATHS) &&
+	    !next_is_foreign[CALL_syscall])
 		return statx_by_number(a, b, c, d, e);
 	if (reads_held_packet((int)number, (int)a, d))
 		return read_by_name((int)number, (int)a, (void *)b, c, d, e, f);
 	/* A tail call: a child of clone() must find no frame of ours to return through. */
-	if (!LOAD(io_modes) || !announce((int)number, a, b, c) || !sockets_are_tracked())
+	if (!LOAD(ready_modes) || !announce((int)number, a, b, c) || !sockets_are_tracked())
 		return next(CALL_syscall)(number, a, b, c, d, e, f);
 	pause_flusher(installs_filter((int)number, a, b, c));
 	return resume_flusher((int)number, a, b, c, next(CALL_syscall)(number, a, b, c, d, e, f));

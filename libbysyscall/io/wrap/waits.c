@@ -36,11 +36,13 @@ static bool begin_turn(struct ready_sockets *ready, int count)
 	ready->count = 0;
 	if (count < 0 || !sockets_are_tracked())
 		return false;
-	if (!mode_is_on(SOCKET_MODES)) {
-		if (!mode_is_on(MODE_BY_HAND))
+	if (!mode_is_ready(SOCKET_MODES)) {
+		if (!mode_is_ready(MODE_BY_HAND))
 			sockets_retire();
 		return false;
 	}
+	if (!mode_is_on(SOCKET_MODES))
+		return false;
 	turn_begin(count);
 	return true;
 }
@@ -144,7 +146,7 @@ static bool before_poll(const struct pollfd *fds, unsigned int count)
 	bool is_held = false;
 
 	event_waiting();
-	if ((mode_is_on(MODE_PACKETS) || LOAD(inbox_limit)) && count <= MOST_SOCKETS &&
+	if (LOAD(has_raw_sockets) && count <= MOST_SOCKETS &&
 	    memory_is_readable(fds, count * sizeof(*fds))) {
 		for (unsigned int i = 0; i < count; i++) {
 			note_polled(fds[i].fd);
@@ -215,7 +217,7 @@ static bool before_select(int limit, fd_set *reads, struct ready_sockets *held)
 {
 	held->count = 0;
 	event_waiting();
-	if (!reads || !(mode_is_on(MODE_PACKETS) || LOAD(inbox_limit)))
+	if (!reads || !LOAD(has_raw_sockets))
 		return false;
 	for (int fd = 0; fd < limit && fd < sockets_limit(); fd++) {
 		if (!(socket_state(fd) & SOCKET_RAW) ||

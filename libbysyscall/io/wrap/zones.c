@@ -10,26 +10,26 @@
 
 static struct tm *wrap_localtime(const time_t *time)
 {
-	return mode_is_on(MODE_PATHS) ? zone_localtime(time) : NEXT(localtime)(time);
+	return zone_is_followed() ? zone_localtime(time) : NEXT(localtime)(time);
 }
 WRAP(localtime, wrap_localtime);
 
 static char *wrap_ctime(const time_t *time)
 {
-	return mode_is_on(MODE_PATHS) ? asctime(zone_localtime(time)) : NEXT(ctime)(time);
+	return zone_is_followed() ? asctime(zone_localtime(time)) : NEXT(ctime)(time);
 }
 WRAP(ctime, wrap_ctime);
 
 static time_t wrap_mktime(struct tm *fields)
 {
-	return mode_is_on(MODE_PATHS) ? zone_mktime(fields) : NEXT(mktime)(fields);
+	return zone_is_followed() ? zone_mktime(fields) : NEXT(mktime)(fields);
 }
 WRAP(mktime, wrap_mktime);
 WRAP(timelocal, wrap_mktime);
 
 static void wrap_tzset(void)
 {
-	if (mode_is_on(MODE_PATHS))
+	if (zone_is_followed())
 		zone_tzset();
 	else
 		NEXT(tzset)();
@@ -94,7 +94,7 @@ static void rewrite(const char **format, const struct tm **fields, struct rewrit
 	const struct tm *given = *fields;
 	bool reads_names, makes_time;
 
-	if (!mode_is_on(MODE_PATHS) || !given)
+	if (!zone_is_followed() || !given)
 		return;
 	into->fields = *given;
 	/* A program that does not ask for the name may have left any pointer in its place. */
