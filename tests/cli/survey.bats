@@ -23,7 +23,7 @@ row() { jq -e --argjson pid "$1" ".targets[] | select(.pids | index(\$pid)) | $2
 
 @test "it ranks units, containers and process trees, and gives each its next command" {
 	launch perl -e 'fork; fork; getppid while 1'
-	launch perl -e 'pread: while (1) { getppid for 1 .. 50; $x++ for 1 .. 200 }'
+	launch perl -e 'while (1) { getppid for 1 .. 50; $x++ for 1 .. 200 }'
 	launch perl -e 'getppid while 1'
 	launch perl -e '1 while 1'
 	read -r tree unit container spinner <<<"${started[*]}"

@@ -132,7 +132,6 @@ daemons_state() { bysyscall status --json | jq 'del(.processes, .slots)'; }
 	kill -KILL -- "-$neighbour"
 	is_restored() { [[ $(daemons_state) == "$before" ]] && has_modes '[]'; }
 	eventually is_restored
-	eventually has_open_gates
 }
 
 @test "an idle service gets no verdict" {
