@@ -77,7 +77,8 @@ static const char *why_unserved(const char *otherwise)
 /* Those that reach the library, of the calls that this mode is for. */
 static bool has_calls(const struct slice *slice)
 {
-	return slice->seen[mode & (MODE_COALESCE | MODE_LOCAL) ? MODE_BATCH_INDEX : __builtin_ctz(mode)] >=
+	return slice->seen[mode & (MODE_COALESCE | MODE_LOCAL) ? MODE_BATCH_INDEX
+							       : __builtin_ctz(mode)] >=
 	       FEWEST_CALLS;
 }
 

@@ -153,9 +153,7 @@ static void print_advice(FILE *out, json_object *report)
 		fputs("\nThere was too little activity to judge; profile it under load.\n", out);
 	else if (!json_object_array_length(advice) && !json_object_array_length(obstacles) &&
 		 !json_item(report, "small_estimates", 0))
-		fputs("\nNothing that bysyscall does would save this program even 0.1% of its CPU "
-		      "time.\n",
-		      out);
+		fputs("\nNothing that bysyscall does would help this program.\n", out);
 	print_small_estimates(out, report);
 	for (size_t i = 0; i < json_object_array_length(obstacles); i++) {
 		json_object *item = json_object_array_get_idx(obstacles, i);

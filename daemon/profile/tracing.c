@@ -68,9 +68,9 @@ static int take_sample(void *unused, void *sample, size_t size)
 	(void)unused;
 	(void)size;
 	/* The first are of our own calibration. */
-	if (targets)
-		symbols_set_root(
-			target_root(&targets[((const struct sample *)sample)->key.target]));
+	if (!targets)
+		return 0;
+	symbols_set_root(target_root(&targets[((const struct sample *)sample)->key.target]));
 	sites_add_sample(sample);
 	return 0;
 }

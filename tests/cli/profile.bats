@@ -126,8 +126,8 @@ assert os.wait()[1]'
 }
 
 @test "mistakes get one line" {
-	run -2 bysyscall profile
-	refused "either a command or -p"
+	run -2 bysyscall profile -p 1 true
+	refused "but not both"
 	run -2 bysyscall profile -p 1 -d soon
 	refused "'soon'"
 	run -1 bysyscall profile -p 2147483647

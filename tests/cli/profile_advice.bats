@@ -176,7 +176,7 @@ profile_as_service() {
 
 @test "a small estimate is shown, and not advised" {
 	# shellcheck disable=SC2016 # Perl's variable
-	local script='for (1 .. 8000) { getppid; $x++ for 1 .. 1500 }'
+	local script='for (1 .. 4000) { getppid; $x++ for 1 .. 4000 }'
 	profile perl -e "$script"
 	advises
 	report '.small_estimates[0] | .mode == "preload" and .cpu_share > 0 and .cpu_share < 0.02'
