@@ -55,12 +55,7 @@ set_broker() {
 	eventually broker_serves
 }
 
-opt_in_redis() {
-	mkdir -p $UNITS/redis-server.service.d
-	documented 'A hardened service' ini >$UNITS/redis-server.service.d/bysyscall.conf
-	systemctl daemon-reload
-	systemctl restart redis-server
-}
+opt_in_redis() { bysyscall enable redis-server && systemctl restart redis-server; }
 
 # INFO calls getpid(). The first call under a tracer is a real one.
 redis_is_served() {
