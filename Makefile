@@ -140,4 +140,5 @@ $(O)/getpid: $(O)/examples/getpid.o
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
 
 include $(patsubst %,mk/%.mk,raw io install test cpython real bench lint dist)
--include $(filter-out $(O)/vm/% $(WORDPRESS)/%,$(wildcard $(O)/*/*.d $(O)/*/*/*.d $(O)/*/*/*/*.d))
+-include $(filter-out $(O)/vm/% $(WORDPRESS)/%,$(wildcard $(O)/*/*.d $(O)/*/*/*.d $(O)/*/*/*/*.d \
+	$(O)/libbysyscall/*/*/*/*.d))

@@ -12,8 +12,8 @@ HAS_RAW := yes
 RAW_HELPERS := $(addprefix $(O)/bysyscall-,runtime scan raw)
 EXAMPLE_HOOKS := $(O)/examples/count.so $(O)/examples/fail.so
 INJECT_OBJECTS := $(call objects,common/inject/*.c)
-RUNTIME_OBJECTS := $(patsubst %,$(O)/%.o,$(basename $(wildcard libbysyscall/raw/*.[cS])))
-SCAN_OBJECTS := $(call objects,libbysyscall/raw/scan/*.c)
+RUNTIME_OBJECTS := $(patsubst %,$(O)/%.o,$(basename $(wildcard libbysyscall/raw/*.[cS] libbysyscall/raw/$(MACHINE)/*.[cS])))
+SCAN_OBJECTS := $(call objects,libbysyscall/raw/scan/*.c libbysyscall/raw/$(MACHINE)/scan/*.c)
 
 all: $(RAW_HELPERS) $(EXAMPLE_HOOKS)
 
@@ -25,7 +25,7 @@ $(RUNTIME_OBJECTS) $(INJECT_OBJECTS) $(O)/common/syscall_names.o: private OWN_FL
 
 $(O)/%.o: %.S
 	@mkdir -p $(@D)
-	$(CC) $(CPPFLAGS) -MMD -MP -c $< -o $@
+	$(CC) $(CPPFLAGS) -Ilibbysyscall -MMD -MP -c $< -o $@
 
 # start.c loads and relocates it: code at its offsets in the file, one data segment, plain RELA.
 $(O)/bysyscall-runtime: $(RUNTIME_OBJECTS) $(INJECT_OBJECTS) $(O)/common/syscall_names.o \
@@ -36,7 +36,7 @@ $(O)/bysyscall-runtime: $(RUNTIME_OBJECTS) $(INJECT_OBJECTS) $(O)/common/syscall
 $(O)/bysyscall-scan: $(SCAN_OBJECTS) $(O)/common/messages.o
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -lZydis -lelf -o $@
 
-$(O)/bysyscall-raw: $(patsubst %,$(O)/libbysyscall/raw/%.o,host/main switch) \
+$(O)/bysyscall-raw: $(patsubst %,$(O)/libbysyscall/raw/%.o,host/main $(MACHINE)/switch) \
 		$(patsubst %,$(O)/common/%.o,inject/notice inject/release messages syscall_names)
 	$(CC) $(CFLAGS) $(LDFLAGS) -pie -Wl,-z,now,--export-dynamic-symbol='bysyscall_*' $^ -o $@
 

@@ -3,7 +3,7 @@
  * Whether a hook's function can be called where the program stands: with its TLS, its vector
  * registers, and what may be the last bytes of a goroutine's stack. In doubt, it cannot.
  */
-#include "decode.h"
+#include "raw/x86_64/scan/decode.h"
 #include "scan.h"
 
 #define MOST_INSTRUCTIONS 2048

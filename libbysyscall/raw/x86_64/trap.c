@@ -2,7 +2,7 @@
 /* --strict: the kernel turns each syscall from outside the runtime into a SIGSYS. */
 #include <sys/prctl.h>
 
-#include "signals.h"
+#include "raw/signals.h"
 
 /* The trap overwrites %r11, so the token is in the half of %rax that the kernel ignores. */
 #define PASSED_IN_RAX 0x70617373UL

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Changes of stack and TLS. */
-#include "context.h"
-#include "frame.h"
+#include "raw/context.h"
+#include "raw/frame.h"
 
 #define VECTOR_PARTS 0xe7 /* x87, SSE, AVX and AVX-512 */
 #define DEFAULT_MXCSR 0x1f80

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "flow.h"
+#include "raw/scan/flow.h"
 
 #include "decode.h"
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The instructions that lead up to a syscall, and that its stub repeats. */
 #include "decode.h"
-#include "sites.h"
+#include "raw/scan/sites.h"
 
 #define LONG_CONDITIONAL_JUMP 0x80
 

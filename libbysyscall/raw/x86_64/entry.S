@@ -6,7 +6,7 @@
  */
 #include <asm/unistd.h>
 
-#include "frame.h"
+#include "raw/frame.h"
 
 #define SIG_UNBLOCK 1
 
