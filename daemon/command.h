@@ -6,6 +6,7 @@
 #include <getopt.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/types.h>
 #include <time.h>
 
@@ -56,6 +57,15 @@ static inline double seconds_now(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &time);
 	return seconds_of(time);
+}
+
+/* For a command that holds one for each process. */
+static inline void allow_many_descriptors(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit))
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }
 
 /* detach.c: runs @work in a child that no signal to us or our terminal stops. Returns its result.

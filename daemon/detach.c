@@ -21,7 +21,8 @@ static pid_t fork_detached(void)
 		return fail("cannot start a process: %m; free some memory");
 	if (!child) {
 		setsid();
-		signals_block(SIGNAL_BIT(SIGPIPE));
+		signals_block(SIGNAL_BIT(SIGPIPE) | SIGNAL_BIT(SIGTERM) | SIGNAL_BIT(SIGHUP) |
+			      SIGNAL_BIT(SIGINT));
 	}
 	return child;
 }

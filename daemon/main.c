@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "command.h"
+#include "lifecycle/instance.h"
 
 static const struct subcommand {
 	const char *name;
@@ -32,7 +33,7 @@ int main(int argc, char **argv)
 {
 	int status = dispatch(argc, argv);
 
-	settle_ends();
+	groups_return();
 	if (fflush(stdout)) {
 		fail("cannot write the output: %m");
 		return EXIT_FAILURE;

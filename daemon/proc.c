@@ -181,41 +181,44 @@ struct pattern {
 	regex_t compiled;
 };
 
-/* Gives the first group of the pattern, from the first hierarchy whose path matches. */
+/* Gives the second group of the pattern, from the first hierarchy whose path matches. */
 static bool find_in_cgroup(pid_t pid, struct pattern *pattern, char *name, size_t size)
 {
 	const char *text = proc_read(pid, "cgroup", &(size_t){ 0 });
-	regmatch_t matches[2];
+	regmatch_t matches[3];
 	bool is_found;
 
 	/* Once, since to compile takes longer than all else that is done for a process. */
 	if (!pattern->is_compiled)
 		pattern->is_compiled =
 			!regcomp(&pattern->compiled, pattern->text, REG_EXTENDED | REG_NEWLINE);
-	is_found = pattern->is_compiled && !regexec(&pattern->compiled, text, 2, matches, 0);
+	is_found = pattern->is_compiled && !regexec(&pattern->compiled, text, 3, matches, 0);
 	if (is_found)
-		snprintf(name, size, "%.*s", matches[1].rm_eo - matches[1].rm_so,
-			 text + matches[1].rm_so);
+		snprintf(name, size, "%.*s", matches[2].rm_eo - matches[2].rm_so,
+			 text + matches[2].rm_so);
 	return is_found;
 }
 
 bool proc_unit(pid_t pid, char *name, size_t size)
 {
-	static struct pattern pattern = { .text = "^.*/([^/]+\\.(service|scope))(/|$)" };
+	static struct pattern pattern = { .text = "^(.*)/([^/]+\\.(service|scope))(/|$)" };
 
 	return find_in_cgroup(pid, &pattern, name, size);
 }
 
+/* From the root, since a container may have a systemd of its own. */
 bool proc_system_unit(pid_t pid, char *name, size_t size)
 {
-	static struct pattern pattern = { .text = "\\.slice/([^/]+\\.(service|scope))(/|$)" };
+	static struct pattern pattern = {
+		.text = "^[^:]*:[^:]*:(/[^/]+\\.slice)+/([^/]+\\.(service|scope))(/|$)"
+	};
 
 	return find_in_cgroup(pid, &pattern, name, size);
 }
 
 bool proc_container(pid_t pid, char *name, size_t size)
 {
-	static struct pattern pattern = { .text = "[-/:]([0-9a-f]{12})[0-9a-f]{52}([./]|$)" };
+	static struct pattern pattern = { .text = "([-/:])([0-9a-f]{12})[0-9a-f]{52}([./]|$)" };
 
 	return find_in_cgroup(pid, &pattern, name, size);
 }

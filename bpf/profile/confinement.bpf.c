@@ -2,6 +2,8 @@
 /* How a task is confined, noted as it makes its calls, since it may be gone by the report. */
 #include "obstacles.h"
 
+const volatile __u32 lenience = 1;
+
 #define MOST_FILTERS 64
 #define MOST_FORKS 8
 

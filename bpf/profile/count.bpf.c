@@ -24,7 +24,6 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 const volatile __u8 families[PROFILED_NUMBERS] = {};
 const volatile __u32 execve_number = 0;
-const volatile __u32 lenience = 1;
 
 /* What visit_task() is to do (an enum visit), and to which process and its descendants. */
 __u32 visit, wanted_pid;

@@ -11,10 +11,8 @@ struct origin {
 	__u32 filter_count, obstacles;
 };
 
-/* 1, or SURVEY_LENIENCE. */
-extern const volatile __u32 lenience;
-
 /* confinement.bpf.c */
+extern const volatile __u32 lenience; /* 1, or SURVEY_LENIENCE */
 __hidden int obstacles_note_our_root(void);
 __hidden int origin_at_exec(const struct task_struct *task, struct origin *origin);
 __hidden int origin_guess(const struct task_struct *task, struct origin *origin);

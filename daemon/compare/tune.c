@@ -20,7 +20,7 @@
 
 static struct subject subject;
 static struct rounds rounds;
-static unsigned int tried = EXACT_MODES, borrowed, mode;
+static unsigned int tried = EXACT_MODES, mode;
 static struct switching decided;
 static struct delays delays;
 /* The modes that have served calls in each of the subject's units. */
@@ -182,7 +182,6 @@ static int leave_untried(json_object *result, const char *why)
 
 static int try_mode(json_object *result, const struct slice *survey)
 {
-	const unsigned int group = groups_for(mode);
 	const char *why = why_untried(survey);
 	int warmth;
 
@@ -192,9 +191,7 @@ static int try_mode(json_object *result, const struct slice *survey)
 		return leave_untried(result, why);
 	fprintf(stderr, "bysyscall: trying %s%s%s\n", modes_text(mode),
 		mode_catch(mode) ? ": " : "", mode_catch(mode) ?: "");
-	borrowed &= groups_for(decided.added);
-	borrowed |= group && group_is_on_offer(group) ? group : 0;
-	if (groups_borrow(borrowed) || (warmth = warm_up()) < 0)
+	if (groups_borrow(groups_for(decided.added | mode)) || (warmth = warm_up()) < 0)
 		return -1;
 	if (!warmth)
 		return leave_untried(result, why_unserved("it has served no call"));
@@ -216,8 +213,7 @@ static int try_modes(json_object *report)
 	if (!has_io)
 		return fail("%s has the plain library, which has no modes; %s",
 			    subject_name(&subject),
-			    subject.pid ? "preload libbysyscall-io.so instead"
-					: "use 'bysyscall enable --now' on it");
+			    subject.pid ? "preload libbysyscall-io.so instead" : "restart it");
 	if (service_slice(decided, 0, false, &survey))
 		return -1;
 	json_add(report, "idle",
@@ -253,7 +249,7 @@ static int keep_for_units(void)
 
 static int keep(void *unused)
 {
-	const unsigned int groups = borrowed & groups_for(decided.added);
+	const unsigned int groups = groups_borrowed() & groups_for(decided.added);
 
 	(void)unused;
 	if (!subject.pid)
@@ -278,18 +274,29 @@ static bool parse_args(int argc, char **argv)
 		if (option == 'i')
 			named |= parse_modes(argc, argv, false);
 		else if (option == 'p')
-			subject.pid = parse_pid(optarg);
+			subject_set_pid(&subject, optarg);
 		else if (option == 'n')
 			rounds.count = parse_rounds(optarg);
 		as_json |= option == 'j';
 	}
 	while (optind < argc)
-		units_parse(&subject.units, argv[optind++]);
+		subject_parse(&subject, argv[optind++]);
 	if (!subject.pid == !subject.units.count)
 		usage_error("tune needs either units or -p PID");
 	tried = named ?: tried;
 	rounds.count = MAX(rounds.count, fewest_values(tail()));
 	return as_json;
+}
+
+/* Only a drop-in of ours can record what is kept. */
+static int check_units(void)
+{
+	for (size_t i = 0; i < subject.units.count; i++)
+		if (!unit_is_enabled(subject.units.names[i]))
+			return fail("%s is not enabled; use 'bysyscall enable --now' on it, or "
+				    "tune -p PID",
+				    subject.units.names[i]);
+	return 0;
 }
 
 /* The report comes first, so that nothing is changed that has not been reported. */
@@ -299,7 +306,7 @@ int tune_command(int argc, char **argv)
 	json_object *report = json_object_new_object();
 	int error;
 
-	if ((!subject.pid && require_root("tune")) || subject_resolve(&subject) ||
+	if ((!subject.pid && require_root("tune")) || subject_resolve(&subject) || check_units() ||
 	    service_prepare(&subject))
 		return EXIT_FAILURE;
 	error = try_modes(report);

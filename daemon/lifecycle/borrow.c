@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Groups that the daemon has only while a unit or a measurement needs them. */
+/*
+ * Groups that the daemon has only while a unit or a measurement needs them. A measurement claims
+ * one with a lock on that byte of the public folder, which the kernel frees however it ends.
+ */
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -9,6 +13,9 @@
 #include "live/live.h"
 #include "names.h"
 
+static int claims = -1;
+static unsigned int borrowed;
+
 bool group_is_on_offer(unsigned int group)
 {
 	char flag_dir[PATH_MAX];
@@ -17,31 +24,72 @@ bool group_is_on_offer(unsigned int group)
 	return !access(flag_dir, F_OK);
 }
 
-int groups_update(void)
+static unsigned int claimed_by_others(void)
 {
-	union description running = { .size = "" };
-	unsigned int spare;
+	const int folder = open(PUBLIC_DIR, O_RDONLY | O_CLOEXEC);
+	unsigned int claimed = 0;
 
-	instance_describe(&running);
-	spare = running.lent & ~groups_for(enabled_modes());
-	return start_lending(spare ? spare & groups_for(modes_in_use()) : 0);
+	for (int bit = 0; group_names[bit]; bit++) {
+		struct flock claim = { .l_type = F_WRLCK, .l_start = bit, .l_len = 1 };
+
+		if (!fcntl(folder, F_GETLK, &claim) && claim.l_type != F_UNLCK)
+			claimed |= 1U << bit;
+	}
+	close(folder);
+	return claimed;
 }
 
-static int lend(void *groups)
+static unsigned int lent_beyond_units(void)
 {
-	return start_lending(groups ? *(const unsigned int *)groups : 0);
+	union description running = { .size = "" };
+
+	instance_describe(&running);
+	return running.lent & ~groups_for(enabled_modes());
+}
+
+static int update(void *more)
+{
+	unsigned int kept = lent_beyond_units();
+
+	if (kept)
+		kept &= claimed_by_others() | groups_for(modes_in_use());
+	return start_lending(kept | (more ? *(const unsigned int *)more : 0));
+}
+
+int groups_update(void)
+{
+	return update(NULL);
 }
 
 int groups_borrow(unsigned int groups)
 {
-	static unsigned int borrowed;
-	static bool will_return;
+	unsigned int wanted = groups && !geteuid() ? groups & lent_beyond_units() : 0;
 
-	if (groups == borrowed)
+	for (int bit = 0; group_names[bit] && !geteuid(); bit++)
+		wanted |= groups & 1U << bit && group_is_on_offer(1U << bit) ? 1U << bit : 0;
+	if (wanted == borrowed)
 		return 0;
-	if (!will_return && run_at_end(lend))
+	if (claims < 0 && run_at_end(update))
 		return -1;
-	will_return = true;
-	borrowed = groups;
-	return run_detached(lend, &groups);
+	if (claims < 0)
+		claims = open(PUBLIC_DIR, O_RDONLY | O_CLOEXEC);
+	for (int bit = 0; group_names[bit]; bit++)
+		fcntl(claims, F_SETLK,
+		      &(struct flock){ .l_type = wanted & 1U << bit ? F_RDLCK : F_UNLCK,
+				       .l_start = bit,
+				       .l_len = 1 });
+	borrowed = wanted;
+	return run_detached(update, &borrowed);
+}
+
+unsigned int groups_borrowed(void)
+{
+	return borrowed;
+}
+
+void groups_return(void)
+{
+	if (claims >= 0)
+		close(claims);
+	settle_ends();
 }

@@ -108,8 +108,11 @@ unsigned int groups_for(unsigned int modes);
 bool group_is_on_offer(unsigned int group);
 /* Gives it those that the enabled units need. What was lent stays while any process uses it. */
 int groups_update(void);
-/* The daemon has these groups, and no others that were borrowed, until the command ends. */
+/* The daemon has these, if it offers them, until the next call, the return or the command's death.
+ */
 int groups_borrow(unsigned int groups);
+unsigned int groups_borrowed(void);
+void groups_return(void);
 
 /* price.c: what the hooks that only this group needs take from the whole machine, in CPUs. */
 void price_start(unsigned int group);

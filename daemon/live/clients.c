@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "command.h"
@@ -156,16 +155,12 @@ static void examine(struct clients *clients, pid_t pid)
 int clients_find(struct clients *clients)
 {
 	const pid_t root = clients->subject->pid;
-	struct rlimit descriptors;
 
 	clients_free(clients);
 	clients->pids = subject_pids(clients->subject, &clients->pid_count);
 	if (!clients->pids)
 		return -1;
-	if (!getrlimit(RLIMIT_NOFILE, &descriptors)) {
-		descriptors.rlim_cur = descriptors.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &descriptors);
-	}
+	allow_many_descriptors();
 	for (size_t i = 0; i < clients->pid_count; i++)
 		examine(clients, clients->pids[i]);
 	if (subject_is_all(clients->subject) || (clients->count ? !clients->all->error : !root))

@@ -73,6 +73,9 @@ struct switching {
 /* Gives its units the names that their processes bear. */
 int subject_resolve(struct subject *subject);
 /* The caller frees them. NULL after a message. */
+void subject_set_pid(struct subject *subject, const char *word);
+/* A word as typed: a process id, or units. */
+void subject_parse(struct subject *subject, const char *word);
 pid_t *subject_pids(const struct subject *subject, size_t *count);
 /* For messages: "process 12", or "nginx.service". */
 const char *subject_name(const struct subject *subject);

@@ -31,20 +31,17 @@ static void parse_subject(int argc, char **argv, struct subject *subject)
 	static const struct option options[] = { { "all", no_argument, NULL, 'a' },
 						 { "pid", required_argument, NULL, 'p' },
 						 COMMON_OPTIONS };
-	int option, kinds = 0;
+	bool is_all = false;
+	int option;
 
-	for (; (option = next_option_of(argc, argv, ":hVp:", options)) != -1; kinds++)
+	while ((option = next_option_of(argc, argv, ":hVp:", options)) != -1) {
 		if (option == 'p')
-			subject->pid = parse_pid(optarg);
-	for (; optind < argc; optind++) {
-		if (argv[optind][strspn(argv[optind], "0123456789 \t\r\n")]) {
-			units_parse(&subject->units, argv[optind]);
-		} else {
-			subject->pid = parse_pid(argv[optind]);
-			kinds++;
-		}
+			subject_set_pid(subject, optarg);
+		is_all |= option == 'a';
 	}
-	if (kinds + !!subject->units.count != 1)
+	while (optind < argc)
+		subject_parse(subject, argv[optind++]);
+	if (is_all + !!subject->pid + !!subject->units.count != 1)
 		usage_error("%s needs one process id, or units, or --all", *argv);
 }
 

@@ -1,7 +1,24 @@
 // SPDX-License-Identifier: MIT
 /* The processes that a command is about. */
+#include <string.h>
+
 #include "command.h"
 #include "live.h"
+
+void subject_set_pid(struct subject *subject, const char *word)
+{
+	if (subject->pid)
+		usage_error("name one process id");
+	subject->pid = parse_pid(word);
+}
+
+void subject_parse(struct subject *subject, const char *word)
+{
+	if (word[strspn(word, "0123456789 \t\r\n")])
+		units_parse(&subject->units, word);
+	else
+		subject_set_pid(subject, word);
+}
 
 pid_t *subject_pids(const struct subject *subject, size_t *count)
 {

@@ -125,13 +125,25 @@ static void add_identity(json_object *row, const struct target *target)
 	json_add(row, "pids", pids);
 }
 
+/* Returns whether any is left. */
+static bool forget_dead(struct target *target)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < target->pid_count; i++)
+		if (proc_live_thread(target->pids[i]))
+			target->pids[kept++] = target->pids[i];
+	target->pid_count = kept;
+	return kept;
+}
+
 static void add_row(json_object *list, struct profile profile)
 {
 	struct target *target = &targets[profile.target];
 	const double cpus = tracing_cpu_time(profile.target) / 1e9 / profile.seconds;
 	json_object *row, *best;
 
-	if (cpus < LEAST_USE || !proc_live_thread(*target->pids))
+	if (cpus < LEAST_USE || !forget_dead(target))
 		return;
 	row = json_append_object(list);
 	target_examine(target);
@@ -184,6 +196,7 @@ int survey(FILE *out, double seconds, int signals, bool as_json)
 	static struct profile profile;
 	json_object *report, *list;
 
+	allow_many_descriptors();
 	if (tracing_start(&profile, targets, true) || find_targets() ||
 	    tracing_follow_targets(count))
 		return -1;

@@ -57,8 +57,6 @@ static int add_group(void *group)
 
 static void offer_groups(const struct launch *launch)
 {
-	unsigned int borrowed = 0;
-
 	for (const struct offer *offer = offers; offer < offers + ARRAY_SIZE(offers); offer++) {
 		unsigned int group = offer->group;
 
@@ -67,15 +65,14 @@ static void offer_groups(const struct launch *launch)
 		if (geteuid())
 			fail("%s go through the kernel until you run 'sudo bysyscall --calls +%s'",
 			     offer->calls, offer->name);
-		else if (launch->borrows_groups)
-			borrowed |= group;
 		/* In a child, so that the program inherits nothing of it. */
-		else if (!run_detached(add_group, &group))
+		else if (!launch->borrows_groups && !run_detached(add_group, &group))
 			fail("added the %s group to the daemon, which %s; to undo that, run 'sudo "
 			     "bysyscall --calls -%s'",
 			     offer->name, offer->cost, offer->name);
 	}
-	groups_borrow(borrowed);
+	if (launch->borrows_groups)
+		groups_borrow(groups_for(launch->io_modes));
 }
 
 void launch_take_option(struct launch *launch, int option, int argc, char **argv)

@@ -142,32 +142,52 @@ static int restart(const struct units *units)
 	for (size_t i = 0; i < units->count; i++)
 		if (unit_property_is(units->names[i], "ActiveState", "failed"))
 			failed.names[failed.count++] = units->names[i];
-	if (failed.count)
-		systemctl("reset-failed", &failed);
-	return units->count ? systemctl("restart", units) : 0;
+	systemctl("reset-failed", &failed);
+	return systemctl("restart", units);
 }
 
 static int put_files_back(void)
 {
-	return edits_undo() | systemctl("daemon-reload", NULL) | update_daemon();
+	int error = edits_undo();
+
+	error |= systemctl("daemon-reload", NULL);
+	return update_daemon() || error;
+}
+
+/* Those that stop when @unit does. A restart of it does not start them again. */
+static void add_running_dependants(struct units *found, const char *unit)
+{
+	char *list = unit_property(unit, "RequiredBy,BoundBy,ConsistsOf"), *rest = list, *name;
+
+	while (list && found->count < MOST_UNITS && (name = strtok_r(rest, NAME_SEPARATORS, &rest)))
+		if (unit_property_is(name, "ActiveState", "active"))
+			units_add(found, name);
+	free(list);
 }
 
 static int restart_or_put_back(const struct units *units)
 {
-	struct units running = { 0 };
+	struct units running = { 0 }, stopped = { 0 }, affected;
 	int error;
 	double start;
 
 	for (size_t i = 0; i < units->count; i++)
-		if (unit_property_is(units->names[i], "ActiveState", "active"))
-			running.names[running.count++] = units->names[i];
+		units_add(unit_property_is(units->names[i], "ActiveState", "active") ? &running
+										     : &stopped,
+			  units->names[i]);
+	affected = running;
+	for (size_t i = 0; i < affected.count; i++)
+		add_running_dependants(&affected, affected.names[i]);
 	error = restart(units);
 	start = seconds_now();
 	for (size_t i = 0; i < units->count && !error; i++)
 		error = check_running(units->names[i], start);
 	if (!error)
 		return 0;
-	if (systemctl("stop", units) | put_files_back() | restart(&running))
+	error = systemctl("stop", &stopped);
+	error |= put_files_back();
+	error |= restart(&running);
+	if (systemctl("start", &affected) || error)
 		return fail("not everything could be put back; check 'systemctl status %s'",
 			    *units->names);
 	return fail("everything is back as it was");
@@ -262,7 +282,8 @@ static int disable(void *argument)
 	for (size_t i = 0; i < units->count; i++)
 		error |= disable_unit(units->names[i]);
 	edits_report();
-	error |= systemctl("daemon-reload", NULL) | update_daemon();
+	error |= systemctl("daemon-reload", NULL);
+	error |= update_daemon();
 	if (change->is_now)
 		error |= systemctl("try-restart", units);
 	for (size_t i = 0; i < units->count && !error; i++)

@@ -49,6 +49,8 @@ int systemctl(const char *verb, const struct units *units)
 	const char *words[MOST_UNITS + 4] = { "systemctl", verb, units ? "--" : NULL };
 	char *output;
 
+	if (units && !units->count)
+		return 0;
 	for (size_t i = 0; units && i < units->count; i++)
 		words[3 + i] = units->names[i];
 	output = run(words);

@@ -130,13 +130,16 @@ teardown() {
 @test "--now puts everything back if the service does not stay up" {
 	needs_paths
 	# shellcheck disable=SC2016 # the service's shell expands it
-	define web 'Command=sleep "$([ -n "$LD_PRELOAD" ] && echo 0.5 || echo 100)"'
-	systemctl restart web.service
+	define web 'Command=sleep "$([ -n "$LD_PRELOAD" ] && echo 0.5 || echo 100)"' 'RequiredBy=app.service idle.service'
+	define app 'Command=sleep 100' RequiredBy=proxy.service
+	define proxy 'Command=sleep 100'
+	systemctl start -- web.service app.service proxy.service
 	before=$(configuration)
 	run -1 bysyscall enable --now web --io paths
 	has "did not stay up"
 	has "everything is back as it was"
 	[[ $(configuration) == "$before" && $(systemctl show --value -p ActiveState web.service) == active ]]
+	[[ $(systemctl show --value -p ActiveState proxy.service) == active && ! -e $UNITS/idle.service.pid ]]
 	run ! grep libbysyscall "/proc/$(pid_of web)/maps"
 	run ! has_group paths
 }

@@ -50,6 +50,17 @@ row() { jq -e --argjson pid "$1" ".targets[] | select(.pids | index(\$pid)) | $2
 	eventually is_found
 }
 
+@test "a unit outlives its first process, and a container's unit of that name is not it" {
+	launch sleep 2
+	launch perl -e 'getppid while 1'
+	launch perl -e 'getppid while 1'
+	put_in_cgroup "${started[0]}" /system.slice/web.service
+	put_in_cgroup "${started[1]}" /system.slice/web.service
+	put_in_cgroup "${started[2]}" /lxc.payload.a/system.slice/web.service
+	bysyscall profile --json -d 3 >report
+	row "${started[1]}" ".name == \"web.service\" and .pids == [${started[1]}]"
+}
+
 @test "its costly hooks are attached for a small part of the time, and an interrupt gives the report" {
 	bysyscall profile --json -d 100 >report 2>log 3>&- &
 	eventually grep -q watching log

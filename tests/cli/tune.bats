@@ -62,6 +62,9 @@ daemons_state() { bysyscall status --json | jq 'del(.processes, .slots)'; }
 	eventually test -e reloaded
 	service=$(pid_of web)
 	has_modes '["paths"]'
+	bysyscall disable web
+	run -1 bysyscall tune web
+	refused "web.service is not enabled"
 }
 
 @test "a socket mode is tried only when named, with its catch and its delay, on connections that were open" {
@@ -131,6 +134,21 @@ daemons_state() { bysyscall status --json | jq 'del(.processes, .slots)'; }
 	refused "is being measured"
 	kill -KILL -- "-$neighbour"
 	is_restored() { [[ $(daemons_state) == "$before" ]] && has_modes '[]'; }
+	eventually is_restored
+}
+
+@test "a borrowed group stays for another measurement, and goes when the last is ended with its cleaner" {
+	needs_paths
+	before=$(daemons_state)
+	launch "$PROFILED" stat "$PWD/file" rest again
+	bysyscall tune --rounds 1000 "$service" 3>&- &
+	neighbour=$!
+	eventually has_modes '["paths"]'
+	bysyscall compare --rounds 8 --io read -- true
+	has_group paths
+	pkill -TERM -P "$neighbour"
+	kill "$neighbour"
+	is_restored() { [[ $(daemons_state) == "$before" ]]; }
 	eventually is_restored
 }
 

@@ -20,7 +20,8 @@ setup_file() {
 		'location / { try_files /a /b /c /d /e /f /index.nginx-debian.html =404; }' \
 		'location ~ \.php$ { include fastcgi.conf; fastcgi_pass unix:/run/php/php-fpm.sock; } }' >/etc/nginx/conf.d/test.conf
 	# shellcheck disable=SC2016 # PHP's variable
-	echo '<?php for ($i = 0; $i < 300; $i++) file_exists("/var/www/html/none");' >/var/www/html/test.php
+	echo '<?php for ($i = 0; $i < 300; $i++) file_exists("/var/www" . str_repeat("/a", 40) . "/none");' >/var/www/html/test.php
+	mkdir -p "/var/www$(printf '/a%.0s' {1..40})"
 	configuration >/configuration
 	dpkg -i "$SOURCE"/bysyscall_*.deb
 	systemctl reload nginx
@@ -105,6 +106,13 @@ tune() {
 @test "redis, which is hardened and has an alias, is served through the broker" {
 	bysyscall enable --now redis
 	keep_running bysyscall run --io local -- redis-benchmark -c 8 -n 10000000 -t get
+	eventually shows redis-server '.passed_per_second["socket write"] > 0'
+	run -0 bysyscall tune --io local redis
+	has AF_NETLINK
+	printf '%s\n' '[Service]' RestrictAddressFamilies=AF_NETLINK >/run/netlink.conf
+	install -D -m 644 /run/netlink.conf /run/systemd/system/redis-server.service.d/netlink.conf
+	systemctl daemon-reload
+	systemctl restart redis-server
 	eventually shows redis-server '.passed_per_second["socket write"] > 0'
 	tune redis-server.service --io batch,local
 	jq -e 'all(.modes[]; .cpu.ratio > 0)' /report
