@@ -84,17 +84,23 @@ unsigned int modes_needs_to_start(unsigned int modes)
 		     : NEED_SOCKETS | NEED_RING;
 }
 
+static const char *why_refused(unsigned int needs)
+{
+	if (needs == NEED_RING)
+		return "a seccomp filter may refuse io_uring";
+	if (needs == NEED_LOCAL)
+		return "a seccomp filter may refuse its calls, as RestrictAddressFamilies= does "
+		       "without AF_NETLINK";
+	return "a seccomp filter may refuse a call that the mode needs; see limits.md";
+}
+
 unsigned int modes_permitted(unsigned int modes)
 {
 	for (enum counter which = 0; which < COUNTERS; which++) {
 		const unsigned int refused = seccomp_refused(modes_needs(mode_of[which] & modes));
 
 		if (refused)
-			fallback_reasons[which] =
-				refused == NEED_RING
-					? "a seccomp filter may refuse io_uring"
-					: "a seccomp filter may refuse a call that the "
-					  "mode needs; see limits.md";
+			fallback_reasons[which] = why_refused(refused);
 	}
 	for (size_t i = 0; i < MODES; i++)
 		if (seccomp_refused(needs_of_mode[i].needs))

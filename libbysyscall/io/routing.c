@@ -163,9 +163,10 @@ static long late_error(int fd)
 	return error == EPIPE ? 0 : -error;
 }
 
-/* A call that we may serve is still a cancellation point. */
-static bool begin_transfer(int fd, bool is_send)
+/* A call that we may serve is still a cancellation point, which sendfile() is not. */
+static bool begin_transfer(const struct transfer *transfer, bool is_send)
 {
+	const int fd = transfer->fd;
 	struct socket *socket = socket_find(fd);
 	unsigned int state;
 
@@ -179,16 +180,16 @@ static bool begin_transfer(int fd, bool is_send)
 	if (fd > 2 && socket && !(state & (SOCKET_PLAIN | SOCKET_RAW)) && !local_manages(fd) &&
 	    local_look_is_due(socket))
 		consider_link(fd, state);
-	pthread_testcancel();
+	if (!transfer->is_from_file)
+		pthread_testcancel();
 	return true;
 }
 
 bool event_sending(struct transfer *transfer)
 {
-	return begin_transfer(transfer->fd, true) &&
-	       (by_hand_send(transfer) || route(transfer, true) ||
-		(!local_saves_error_for_read(transfer->fd) &&
-		 (transfer->result = late_error(transfer->fd))));
+	return begin_transfer(transfer, true) && (by_hand_send(transfer) || route(transfer, true) ||
+						  (!local_saves_error_for_read(transfer->fd) &&
+						   (transfer->result = late_error(transfer->fd))));
 }
 
 /* Nothing is held while a link's read blocks, since a handler may jump out of it. */
@@ -215,7 +216,7 @@ static bool route_receive(struct transfer *transfer)
 
 bool event_receiving(struct transfer *transfer)
 {
-	return begin_transfer(transfer->fd, false) &&
+	return begin_transfer(transfer, false) &&
 	       ((LOAD(inbox_limit) && packets_take(transfer)) || route_receive(transfer) ||
 		packets_take(transfer));
 }

@@ -182,7 +182,7 @@ int fault_sigaction(int signal, const struct sigaction *action, struct sigaction
 	uint64_t mask;
 	int result;
 
-	if (!mode_is_ready(MODE_READ) && !armed_in)
+	if (!armed_in && (!mode_is_ready(MODE_READ) || seccomp_refused(NEED_FILES)))
 		return NEXT(sigaction)(signal, action, old);
 	if (action)
 		wanted = *action;

@@ -59,13 +59,15 @@ static const char *why_not(int fd)
 
 bool local_look(struct socket *socket, int fd)
 {
-	struct endpoint *endpoint = endpoint_at(fd);
+	struct endpoint *endpoint = endpoint_make(fd);
 	const uint64_t start = read_clock(CLOCK_MONOTONIC);
 	const uint32_t now = start / MILLISECOND;
-	const uint32_t elapsed = now - endpoint->looked_at;
+	const uint32_t elapsed = endpoint ? now - endpoint->looked_at : 0;
 	struct deferral deferral;
 
 	STORE(socket->calls_since_look, 0);
+	if (!endpoint)
+		return false;
 	endpoint->looked_at = now;
 	endpoint->wait -= elapsed < endpoint->wait ? elapsed : endpoint->wait;
 	if (endpoint->wait || (elapsed > HOT_TIME && !CHECKED) || LOAD(endpoint->link) ||
@@ -94,10 +96,9 @@ void local_start_afresh(int fd)
 
 const char *local_reason(int fd)
 {
-	const char *why = LOAD(endpoint_at(fd)->reason);
+	const char *why = endpoint_find(fd) ? LOAD(endpoint_at(fd)->reason) : NULL;
 
 	if (socket_state(fd) & SOCKET_PLAIN)
 		return socket_reason(fd);
-	return why || LOAD(endpoint_at(fd)->link) ? why
-						  : "its connections are short or quiet" MORE_LOAD;
+	return why || link_find(fd) ? why : "its connections are short or quiet" MORE_LOAD;
 }

@@ -188,19 +188,28 @@ struct locals {
 	int floor;	       /* our descriptors lie a little above it */
 	int highest_opened;
 	uint64_t impatient_until;
-	struct endpoint endpoints[MOST_SOCKETS];
 };
 
-/* For a descriptor that is known to be in range. */
+/* Reserved a block at a time, since mlockall() counts what is only reserved. */
+#define ENDPOINTS_PER_BLOCK 1024
+extern struct endpoint *endpoint_blocks[MOST_SOCKETS / ENDPOINTS_PER_BLOCK];
+
+/* For a descriptor that is known to have one. */
 static inline struct endpoint *endpoint_at(int fd)
 {
-	return &locals->endpoints[fd];
+	return &LOAD(endpoint_blocks[(unsigned int)fd / ENDPOINTS_PER_BLOCK])[(unsigned int)fd %
+									      ENDPOINTS_PER_BLOCK];
 }
 
 static inline struct endpoint *endpoint_find(int fd)
 {
-	return (unsigned int)fd < MOST_SOCKETS && locals ? endpoint_at(fd) : NULL;
+	return (unsigned int)fd < MOST_SOCKETS && LOAD(endpoint_blocks[fd / ENDPOINTS_PER_BLOCK])
+		       ? endpoint_at(fd)
+		       : NULL;
 }
+
+/* NULL if the mode cannot follow @fd. */
+struct endpoint *endpoint_make(int fd);
 
 static inline const struct transport *transport_of(int fd)
 {

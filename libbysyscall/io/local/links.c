@@ -15,10 +15,21 @@
 #define FIRST_CREDIT 64
 
 struct locals *locals;
+struct endpoint *endpoint_blocks[MOST_SOCKETS / ENDPOINTS_PER_BLOCK];
 
 bool local_prepare(void)
 {
 	return memory_reserve(&locals, sizeof(*locals));
+}
+
+struct endpoint *endpoint_make(int fd)
+{
+	/* What we fail to note now, we must not act on later. */
+	if ((unsigned int)fd < MOST_SOCKETS && locals &&
+	    !memory_reserve(&endpoint_blocks[fd / ENDPOINTS_PER_BLOCK],
+			    ENDPOINTS_PER_BLOCK * sizeof(struct endpoint)))
+		__atomic_and_fetch(&ready_modes, ~MODE_LOCAL, __ATOMIC_SEQ_CST);
+	return endpoint_find(fd);
 }
 
 static void lock(int *word)

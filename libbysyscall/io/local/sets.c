@@ -39,7 +39,7 @@ void local_bypassing(int fd)
 /* We keep one registration, and a release may have to make it again. */
 static bool is_unrecordable(int fd, int set)
 {
-	return !endpoint_find(set) || (set_of(fd) >= 0 && set_of(fd) != set);
+	return !endpoint_make(set) || (set_of(fd) >= 0 && set_of(fd) != set);
 }
 
 void local_registering(int fd, int set)
@@ -50,7 +50,7 @@ void local_registering(int fd, int set)
 
 void local_registered(int fd, int set, const struct epoll_event *event)
 {
-	struct endpoint *endpoint = endpoint_find(fd);
+	struct endpoint *endpoint = endpoint_make(fd);
 	struct hold hold;
 	struct link *link;
 

@@ -270,7 +270,7 @@ bool local_select(struct wait *wait, int limit, fd_set *sets[3])
 		return false;
 	if (limit > FD_SETSIZE) {
 		for (int fd = 0; fd < limit && fd < sockets_limit(); fd++)
-			if (LOAD(endpoint_at(fd)->link) &&
+			if (link_find(fd) &&
 			    memory_is_readable(&WORD_OF(sets[0], fd), sizeof(long)) &&
 			    (WORD_OF(sets[0], fd) & BIT_OF(fd)))
 				is_linked_here(fd, false);

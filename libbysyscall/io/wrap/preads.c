@@ -54,7 +54,7 @@ static ssize_t wrap_preadv(int fd, const struct iovec *parts, int count, off_t o
 
 	if (!mode_is_ready(MODE_READ))
 		return NEXT(preadv)(fd, parts, count, offset);
-	size = total_size(parts, count);
+	size = mode_is_on(MODE_READ) ? total_size(parts, count) : 0;
 	if (file_read(fd, parts, count, size, offset))
 		return (ssize_t)size;
 	result = NEXT(preadv)(fd, parts, count, offset);
