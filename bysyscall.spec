@@ -78,9 +78,7 @@ fi
 %{_datadir}/bash-completion/completions/%{name}
 %{_datadir}/selinux/packages/%{name}.cil
 %{_includedir}/%{name}/
-%ifarch x86_64
 %{_libdir}/%{name}/
-%endif
 %{_libdir}/lib%{name}-io.so
 %{_libdir}/lib%{name}-io.so.0
 %{_libdir}/lib%{name}.so

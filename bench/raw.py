@@ -31,10 +31,18 @@ def per_call() -> Iterator[Result]:
                                   lambda: rig.numbers(*clock)[1])
     yield rig.speedup("thread CPU clock", native, ours, floor=vdso)
     rig.stop_daemon()
-    ours, _ = median_run(*HOOKED, program("calls"), "inline_getpid")
-    yield Result("a hook that answers", "", duration(ours), ours, " ns", most=8)
-    ours, _ = median_run("env", "USE_LIBC=1", *HOOKED, program("calls"), "inline_getpid")
+    answering = *HOOKED, program("calls"), "inline_getpid"
+    plain, ours = in_turns(7, lambda: rig.numbers(*answering)[0],
+                           lambda: rig.numbers("env", "NAME_LIBC=1", *answering)[0])
+    yield Result("a hook that answers", "", duration(plain), plain, " ns", most=8)
+    yield Result("the same, with a `puts` that never runs", duration(plain), duration(ours),
+                 ours / plain, "x the above", most=2)
+    ours, _ = median_run("env", "USE_LIBC=1", *answering)
     yield Result("a hook that answers by way of libc", "", duration(ours), ours, " ns")
+
+
+def passing() -> Iterator[Result]:
+    rig.stop_daemon()
     for label, call, most in (("a hook that passes through", "getuid", 8),
                               ("a constant number with no subscriber", "getgid", None)):
         ours, native = median_run(*HOOKED, program("x86_64/passing"), call)
@@ -43,7 +51,7 @@ def per_call() -> Iterator[Result]:
 
 def start_up() -> Iterator[Result]:
     rig.start_daemon("--calls", "pid,cputime")
-    for label, argv, most in (("`true`", ("/bin/true",), 5),
+    for label, argv, most in (("`true`", ("/bin/true",), 3),
                               ("`python3`", ("/usr/bin/python3", "-c", ""), 10)):
         native, ours = in_turns(101, lambda: wall_time(*argv), lambda: wall_time(*RAW, *argv))
         yield Result(f"start-up of {label}, through `run --raw`", duration(native), duration(ours),
@@ -88,6 +96,6 @@ def other_mechanisms() -> Iterator[Result]:
         yield Result(f"for comparison: getpid hooked by {label}", duration(cost), "", cost, " ns")
 
 
-HAS_RAW = platform.machine() == "x86_64"
-BENCHMARKS = [per_call, static_programs, start_up, execs] * HAS_RAW
-EXTRAS = [other_mechanisms] * HAS_RAW
+IS_X86 = platform.machine() == "x86_64"
+BENCHMARKS = [per_call, *[passing] * IS_X86, static_programs, start_up, execs]
+EXTRAS = [other_mechanisms] * IS_X86

@@ -11,6 +11,7 @@
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 /* For large variables. The link keeps them apart, so that the rest share one page with .data. */
 #define OWN_PAGES __attribute__((section(".bss.pages")))
+#define SMALLEST_PAGE 4096UL
 #define likely(x) __builtin_expect(!!(x), 1)
 
 #define LOAD(x) __atomic_load_n(&(x), __ATOMIC_RELAXED)

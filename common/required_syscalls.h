@@ -79,18 +79,18 @@
 	X(NEED_FREEDOM, prctl, PR_GET_SECCOMP, 0, 0, 0) \
 	ALWAYS(X, ANY_IO | NEED_RAW, getpid) \
 	ALWAYS(X, ANY_IO | NEED_RAW, fstat) \
-	ALWAYS(X, ANY_IO, fcntl) \
+	ALWAYS(X, ANY_IO | NEED_RAW, fcntl) \
 	X(ANY_IO | NEED_RAW, mmap, ANY, ANY, READ_WRITE, ANONYMOUS) \
 	X(ANY_IO, mmap, ANY, ANY, READ_WRITE, ANONYMOUS | MAP_NORESERVE) \
 	ALWAYS(X, NEED_PATHS, openat) \
 	ALWAYS(X, NEED_PATHS | NEED_RAW, newfstatat) \
 	ALWAYS(X, NEED_PATHS, statx) \
-	ALWAYS(X, NEED_PATHS, faccessat) \
+	ALWAYS(X, NEED_PATHS | NEED_RAW, faccessat) \
 	ALWAYS(X, NEED_PATHS, faccessat2) \
 	ALWAYS(X, NEED_PATHS, readlinkat) \
 	ALWAYS(X, NEED_PATHS, getcwd) \
-	IF_OLD_CALLS(ALWAYS(X, NEED_PATHS | NEED_RAW, stat) ALWAYS(X, NEED_PATHS, lstat)) \
-	IF_OLD_CALLS(ALWAYS(X, NEED_PATHS | NEED_RAW, access) ALWAYS(X, NEED_PATHS, readlink)) \
+	IF_OLD_CALLS(ALWAYS(X, NEED_PATHS, stat) ALWAYS(X, NEED_PATHS, lstat)) \
+	IF_OLD_CALLS(ALWAYS(X, NEED_PATHS, access) ALWAYS(X, NEED_PATHS, readlink)) \
 	X(NEED_FILES, mmap, 0, ANY, PROT_NONE, ANONYMOUS) \
 	ALWAYS(X, NEED_FILES | NEED_SOCKETS | NEED_RAW, pread64) \
 	ALWAYS(X, NEED_FILES, preadv) \
@@ -130,9 +130,9 @@
 	X(NEED_LOCAL, socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, 0) \
 	X(NEED_LOCAL, ioctl, ANY, SIOCINQ, ANY, 0) \
 	X(NEED_LOCAL, ioctl, ANY, SIOCOUTQ, ANY, 0) \
-	X(NEED_LOCAL, prlimit64, 0, ANY, 0, ANY) \
+	X(NEED_LOCAL | NEED_RAW, prlimit64, 0, ANY, 0, ANY) \
 	X(NEED_LOCAL, socket, AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0, 0) \
-	ALWAYS(X, NEED_LOCAL, dup3) \
+	ALWAYS(X, NEED_LOCAL | NEED_RAW, dup3) \
 	ALWAYS(X, NEED_LOCAL, bind) \
 	ALWAYS(X, NEED_LOCAL, shutdown) \
 	ALWAYS(X, NEED_LOCAL, memfd_create) \
@@ -165,7 +165,6 @@
 	ALWAYS(X, NEED_RAW, rt_sigpending) \
 	ALWAYS(X, NEED_RAW, rt_sigtimedwait) \
 	ALWAYS(X, NEED_RAW, rt_sigqueueinfo) \
-	IF_OLD_CALLS(ALWAYS(X, NEED_RAW, dup2)) \
 	X(NEED_RAW, mprotect, ANY, ANY, READ_WRITE | PROT_EXEC, 0) \
 	X(NEED_RAW, mprotect, ANY, ANY, PROT_READ | PROT_EXEC, 0)
 /* clang-format on */

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 
 BENCH_PRELOADS := $(patsubst %.c,$(O)/%.so,$(wildcard bench/preloads/*.c))
-BENCH_PROGRAMS := $(patsubst %.c,$(O)/%,$(wildcard bench/programs/*.c $(if $(HAS_RAW),bench/x86_64/*.c)))
+BENCH_PROGRAMS := $(patsubst %.c,$(O)/%,$(wildcard bench/programs/*.c bench/$(MACHINE)/*.c))
 
 WORDPRESS := $(O)/bench/wordpress
 

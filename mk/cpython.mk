@@ -7,7 +7,7 @@ test-cpython:
 	@$(BUILD_AS_USER) WERROR=1 all cpython-programs
 	@scripts/sandbox tests/cpython/run $(O) --modes="$$MODES" --suites="$$SUITES" $(OPTIONS)
 
-cpython-programs: $(O)/tests/cpython/io-modes $(if $(HAS_RAW),$(O)/tests/cpython/pass.so)
+cpython-programs: $(O)/tests/cpython/io-modes $(O)/tests/cpython/pass.so
 	@mkdir -p $(O)/cpython # for the logs, while we are the build's owner
 test-programs: cpython-programs
 

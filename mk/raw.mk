@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# The runtime of --raw and --hook, which is for x86-64 alone.
+# The runtime of --raw and --hook.
 
 $(O)/syscall_names.h:
 	@mkdir -p $(@D)
@@ -7,13 +7,15 @@ $(O)/syscall_names.h:
 		sed -n 's/^#define SYS_\([a-z0-9_]*\) .*/NAME(\1)/p' | sort >$@
 $(O)/common/syscall_names.o: $(O)/syscall_names.h
 
-ifeq ($(MACHINE),x86_64)
-HAS_RAW := yes
 RAW_HELPERS := $(addprefix $(O)/bysyscall-,runtime scan raw)
 EXAMPLE_HOOKS := $(O)/examples/count.so $(O)/examples/fail.so
 INJECT_OBJECTS := $(call objects,common/inject/*.c)
 RUNTIME_OBJECTS := $(patsubst %,$(O)/%.o,$(basename $(wildcard libbysyscall/raw/*.[cS] libbysyscall/raw/$(MACHINE)/*.[cS])))
 SCAN_OBJECTS := $(call objects,libbysyscall/raw/scan/*.c libbysyscall/raw/$(MACHINE)/scan/*.c)
+
+RUNTIME_FLAGS_aarch64 := -mno-outline-atomics
+DECODER_x86_64 := -lZydis
+SCAN_LIBS := $(DECODER_$(MACHINE)) -lelf
 
 all: $(RAW_HELPERS) $(EXAMPLE_HOOKS)
 
@@ -21,7 +23,7 @@ all: $(RAW_HELPERS) $(EXAMPLE_HOOKS)
 # have no libc, and some run before their own relocation.
 $(RUNTIME_OBJECTS) $(INJECT_OBJECTS) $(O)/common/syscall_names.o: private OWN_FLAGS = \
 	-O2 -fPIE -fvisibility=hidden -mgeneral-regs-only -fno-stack-protector -fno-builtin -fno-lto \
-	-fno-strict-aliasing -falign-functions=64 -U_FORTIFY_SOURCE -Wp,-U_FORTIFY_SOURCE
+	-fno-strict-aliasing -falign-functions=64 $(RUNTIME_FLAGS_$(MACHINE)) -U_FORTIFY_SOURCE -Wp,-U_FORTIFY_SOURCE
 
 $(O)/%.o: %.S
 	@mkdir -p $(@D)
@@ -29,17 +31,16 @@ $(O)/%.o: %.S
 
 # start.c loads and relocates it: code at its offsets in the file, one data segment, plain RELA.
 $(O)/bysyscall-runtime: $(RUNTIME_OBJECTS) $(INJECT_OBJECTS) $(O)/common/syscall_names.o \
-		$(filter-out $(addprefix %/,dynsym.o generator.o libc.o locking.o next.o setup.o status.o),$(CORE_OBJECTS))
+		$(filter-out $(addprefix %/,generator.o libc.o locking.o next.o setup.o status.o),$(CORE_OBJECTS))
 	$(CC) $(CFLAGS) -nostdlib -static-pie -Wl,-e,start,-z,norelro,-z,noseparate-code,--build-id \
-		-Wl,--defsym=__dso_handle=start $^ -o $@
+		-Wl,--defsym=__dso_handle=start $^ -lgcc -o $@
 
 $(O)/bysyscall-scan: $(SCAN_OBJECTS) $(O)/common/messages.o
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -lZydis -lelf -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(SCAN_LIBS) -o $@
 
-$(O)/bysyscall-raw: $(patsubst %,$(O)/libbysyscall/raw/%.o,host/main $(MACHINE)/switch) \
-		$(patsubst %,$(O)/common/%.o,inject/notice inject/release messages syscall_names)
+$(O)/bysyscall-raw: $(O)/libbysyscall/raw/host/main.o \
+		$(patsubst %,$(O)/common/%.o,messages syscall_names)
 	$(CC) $(CFLAGS) $(LDFLAGS) -pie -Wl,-z,now,--export-dynamic-symbol='bysyscall_*' $^ -o $@
 
 $(O)/bysyscall: $(INJECT_OBJECTS)
 $(EXAMPLE_HOOKS): private CFLAGS += -mgeneral-regs-only
-endif

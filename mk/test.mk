@@ -1,19 +1,20 @@
 # SPDX-License-Identifier: MIT
 # demo and the tests. Each installs what it needs, so each is the only command a fresh machine runs.
 
-TEST_FILES := $(if $(wildcard tests/files),$(shell tests/files $(MACHINE)))
+TEST_FILES := $(if $(wildcard tests/files),$(shell tests/files))
 TEST_PROGRAMS := $(patsubst %.c,$(O)/%,$(filter %.c,$(TEST_FILES)))
+DEBIAN_MACHINE = $(if $(filter x86_64,$(MACHINE)),amd64,arm64)
 TEST_SUPPORT := $(patsubst %,$(O)/tests/support/%.o,cases ids spy tasks)
 
 FIXTURES := $(addprefix $(O)/tests/fixtures/,ask ask-linked ask-wrapped client confine count crowd \
 	busy nothing-static opener own_environ profiled reader early.so garbled.so nesting.so \
 	overlay.so resolver.so sandboxer.so unready.so)
-FIXTURES += $(if $(HAS_RAW),$(addprefix $(O)/tests/raw/fixtures/,plugin.so probe.so watch.so sites))
-RAW_PROGRAMS := $(addprefix $(O)/tests/raw/fixtures/,signal_calls steps sweep)
-RAW_LIBRARIES := $(addprefix $(O)/tests/raw/fixtures/,announce.so demanding.so guard.so remover.so \
-	remover-textrel.so)
+FIXTURES += $(addprefix $(O)/tests/raw/fixtures/,plugin.so probe.so watch.so sites)
+RAW_PROGRAMS := $(addprefix $(O)/tests/raw/fixtures/,kinds signal_calls steps sweep)
+RAW_LIBRARIES := $(addprefix $(O)/tests/raw/fixtures/,announce.so demanding.so guard.so keeper.so \
+	past.so remover.so remover-textrel.so)
 LIMITED := $(addprefix $(O)/tests/raw/fixtures/limited-,static static-large dynamic dynamic-large)
-FIXTURES += $(if $(HAS_RAW),$(RAW_PROGRAMS) $(RAW_LIBRARIES) $(LIMITED))
+FIXTURES += $(RAW_PROGRAMS) $(RAW_LIBRARIES) $(LIMITED) $(addprefix $(O)/tests/raw/fixtures/kinds-,static go)
 
 .PHONY: demo test test-vm test-packages test-containers test-kubernetes test-services test-programs \
 	released
@@ -30,7 +31,7 @@ test:
 		$(or $(TESTS),$(TEST_FILES))
 
 test-vm:
-	@scripts/install-deps build vm userlands
+	@scripts/install-deps build test vm userlands
 	@$(TRY_USERLANDS)
 	@$(BUILD_AS_USER) WERROR=1 test-programs
 	BUILD=$(O) tests/vm/matrix $(KERNEL)
@@ -104,18 +105,24 @@ $(O)/tests/io/wrappers/recorder.so: private CFLAGS += -fno-builtin
 
 SITE_FINDER := $(filter-out %/main.o,$(SCAN_OBJECTS))
 $(O)/tests/raw/elf_test: $(SITE_FINDER)
-$(O)/tests/raw/elf_test: private OWN_LIBS = -lZydis -lelf
+$(O)/tests/raw/elf_test: private OWN_LIBS = $(SCAN_LIBS)
 $(O)/tests/raw/fixtures/sites: $(O)/tests/raw/fixtures/sites.o $(SITE_FINDER)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -lZydis -lelf -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(SCAN_LIBS) -o $@
 
 # So that cancellation has to unwind.
 $(O)/tests/raw/hook_test.o: private OWN_FLAGS = -fexceptions
 $(O)/tests/raw/unwind_test.o: private OWN_FLAGS = -fexceptions -fasynchronous-unwind-tables
 
-$(O)/tests/raw/fixtures/guard.so: private CFLAGS += -mgeneral-regs-only
+$(addprefix $(O)/tests/raw/fixtures/,guard.so keeper.so): private CFLAGS += -mgeneral-regs-only
 
 $(RAW_PROGRAMS): %: %.o
 	$(CC) $(CFLAGS) $(LDFLAGS) $< -o $@
+
+$(O)/tests/raw/fixtures/kinds-static: $(O)/tests/raw/fixtures/kinds.o
+	$(CC) $(CFLAGS) $(LDFLAGS) -static $< -o $@
+
+$(O)/tests/raw/fixtures/kinds-go: tests/raw/fixtures/kinds.go
+	GOARCH=$(DEBIAN_MACHINE) GOCACHE=$(abspath $(O))/gocache CGO_ENABLED=0 go build -ldflags=-s -o $@ $<
 
 $(O)/tests/raw/fixtures/remover-textrel.so: tests/raw/fixtures/remover.c
 	@mkdir -p $(@D)

@@ -12,7 +12,7 @@ TRY_USERLANDS = $(BUILD_AS_USER) -k userlands || echo "some userlands could not 
 contained-programs: $(addprefix $(O)/tests/userlands/,musl/contained $(addprefix glibc-2.28/,ask contained coalescing))
 userlands: $(FETCHED)
 test-programs: $(foreach userland,$(patsubst %/lib/Scrt1.o,%,$(wildcard $(FETCHED))), \
-	$(addprefix $(userland)/,$(USERLAND_PROGRAMS) $(if $(findstring glibc,$(notdir $(userland))),modes)))
+	$(addprefix $(userland)/,$(USERLAND_PROGRAMS) $(if $(findstring glibc,$(notdir $(userland))),modes,kinds kinds-static)))
 
 $(O)/tests/userlands/%/lib/Scrt1.o: tests/userlands/fetch tests/userlands/sources
 	$< $* $(MACHINE) $(O)/tests/userlands/$*
@@ -37,6 +37,10 @@ USERLAND_CASES := $(USERLAND_SUPPORT) tests/userlands/calls.c
 
 $(O)/tests/userlands/%/ask: $(O)/tests/userlands/%/lib/Scrt1.o tests/fixtures/ask.c
 	$(USERLAND_LINK) $(call libc_with)
+$(O)/tests/userlands/%/kinds: $(O)/tests/userlands/%/lib/Scrt1.o tests/raw/fixtures/kinds.c
+	$(USERLAND_LINK) $(call libc_with)
+$(O)/tests/userlands/%/kinds-static: $(O)/tests/userlands/%/lib/Scrt1.o tests/raw/fixtures/kinds.c
+	$(USERLAND_CC) -static $(addprefix $(userland)/lib/,Scrt1.o crti.o libc.a crtn.o) -lgcc
 $(O)/tests/userlands/%/bare: $(USERLAND_CASES)
 	$(USERLAND_LINK) $(call libc_with)
 $(O)/tests/userlands/%/threaded: $(USERLAND_CASES) tests/userlands/threads.c
@@ -60,7 +64,7 @@ $(O)/tests/userlands/%/lib/fake_uid.so: $(O)/tests/userlands/%/lib/Scrt1.o tests
 HARDENING = -O2 -fstack-protector-strong -fstack-clash-protection -Wformat -Werror=format-security \
 	$(if $(filter x86_64,$(MACHINE)),-fcf-protection,-mbranch-protection=standard -moutline-atomics)
 # $(call dpkg_flags,VARIABLE,OPTION). What debian/rules gets here, if this machine has dpkg.
-dpkg_flags = $(shell DEB_HOST_ARCH=$(if $(filter x86_64,$(MACHINE)),amd64,arm64) \
+dpkg_flags = $(shell DEB_HOST_ARCH=$(DEBIAN_MACHINE) \
 	DEB_BUILD_MAINT_OPTIONS='hardening=+all $(2)' dpkg-buildflags --get $(1) 2>/dev/null)
 fortify = -Wp,-U_FORTIFY_SOURCE,-D_FORTIFY_SOURCE=$(1)
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Answers getpid, directly or by way of libc, and passes getuid through. */
+/* Answers getpid, directly, by way of libc or with libc on a branch not taken, and passes getuid
+ * through. */
 #include <bysyscall/hook.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 
@@ -16,6 +18,13 @@ static enum bysyscall_verdict answer_by_libc(struct bysyscall_call *call)
 	return BYSYSCALL_ANSWER;
 }
 
+static enum bysyscall_verdict answer_or_complain(struct bysyscall_call *call)
+{
+	if (call->number != SYS_getpid)
+		puts("that is not getpid");
+	return answer(call);
+}
+
 static enum bysyscall_verdict pass(struct bysyscall_call *call)
 {
 	(void)call;
@@ -24,7 +33,10 @@ static enum bysyscall_verdict pass(struct bysyscall_call *call)
 
 int bysyscall_hook_init(void)
 {
-	return bysyscall_subscribe(SYS_getpid, getenv("USE_LIBC") ? answer_by_libc : answer,
-				   NULL) ||
+	bysyscall_before *const chosen = getenv("USE_LIBC")    ? answer_by_libc
+					 : getenv("NAME_LIBC") ? answer_or_complain
+							       : answer;
+
+	return bysyscall_subscribe(SYS_getpid, chosen, NULL) ||
 	       bysyscall_subscribe(SYS_getuid, pass, NULL);
 }

@@ -101,7 +101,7 @@ static inline void arch_resume_at(ucontext_t *context, void (*function)(void))
 #define ARCH_AUDIT AUDIT_ARCH_AARCH64
 #define ARCH_VDSO_GETRANDOM "__kernel_getrandom"
 #define ARCH_LAST_STAT_VERSION 0
-#define ARCH_HAS_RAW 0
+#define ARCH_HAS_STRICT 0
 #define ARCH_COMPAT_FANOTIFY_MARK 368 /* no 64-bit call has the number */
 
 /* clang-format off */

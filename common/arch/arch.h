@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * All that differs between architectures in user space, apart from libbysyscall/raw/, which is for
- * x86-64 alone. An architecture supplies:
+ * All that differs between architectures in user space, apart from what
+ * libbysyscall/raw/arch.h lists. An architecture supplies:
  *
  * arch_syscall()		a syscall that returns a negative error number
  * arch_syscall_if()		one that is made only if a word has a value, and else gives -EAGAIN.
@@ -17,7 +17,7 @@
  * ARCH_AUDIT			what a seccomp filter calls this architecture
  * ARCH_VDSO_GETRANDOM		that function's name
  * ARCH_LAST_STAT_VERSION	up to which __xstat() gives the kernel's own struct stat
- * ARCH_HAS_RAW			whether --raw is built
+ * ARCH_HAS_STRICT		whether the raw runtime can take a trapped call
  * ARCH_COMPAT_FANOTIFY_MARK	that call's 32-bit number, where BPF takes it for a native one
  * ARCH_OLD_SYMBOLS(X)		the wrapped functions of which glibc has two; see io/wrapped.h
  * ARCH_VERSION_NODES		the same, for the I/O library's version script

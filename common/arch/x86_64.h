@@ -87,7 +87,7 @@ static inline void arch_resume_at(ucontext_t *context, void (*function)(void))
 #define ARCH_AUDIT AUDIT_ARCH_X86_64
 #define ARCH_VDSO_GETRANDOM "__vdso_getrandom"
 #define ARCH_LAST_STAT_VERSION 1
-#define ARCH_HAS_RAW 1
+#define ARCH_HAS_STRICT 1
 #define ARCH_COMPAT_FANOTIFY_MARK (-1)
 
 #define ARCH_SYS_fork SYS_fork

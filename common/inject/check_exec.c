@@ -53,7 +53,7 @@ static const char *why_program_is_unpatchable(long fd, int depth)
 
 	interpreter = start + 2 + strspn(start + 2, " \t");
 	interpreter[strcspn(interpreter, " \t\n")] = '\0';
-	if (sys(SYS_access, interpreter, X_OK))
+	if (sys(SYS_faccessat, AT_FDCWD, interpreter, X_OK))
 		return NULL;
 	return why_program_is_unpatchable(open_file(AT_FDCWD, interpreter), depth + 1);
 }

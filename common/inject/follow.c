@@ -15,25 +15,15 @@
 #define PR_GET_MDWE 66
 #endif
 
-/*
- * Starts no thread. The kernel refuses one with EINVAL if it would land in another pid namespace,
- * and else goes on to refuse its thread pointer.
- */
-static bool threads_get_our_pid_namespace(void)
-{
-	return sys(SYS_clone,
-		   CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD |
-			   CLONE_SYSVSEM | CLONE_SETTLS,
-		   NULL, NULL, NULL, -1L) != -EINVAL;
-}
-
 static bool children_get_our_pid_namespace(void)
 {
 	struct stat own = { .st_ino = 0 }, childrens = { .st_ino = 0 };
 
-	if (sys(SYS_stat, "/proc/thread-self/ns/pid", &own))
-		return threads_get_our_pid_namespace();
-	return !sys(SYS_stat, "/proc/thread-self/ns/pid_for_children", &childrens) &&
+	if (sys(SYS_newfstatat, AT_FDCWD, "/proc/thread-self/ns/pid", &own))
+		return thread_probe(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND |
+				    CLONE_THREAD | CLONE_SYSVSEM) != -EINVAL;
+	return !sys(SYS_newfstatat, AT_FDCWD, "/proc/thread-self/ns/pid_for_children",
+		    &childrens) &&
 	       own.st_ino == childrens.st_ino;
 }
 
@@ -41,7 +31,7 @@ const char *why_helpers_cannot_run(const struct plan *plan)
 {
 	struct stat root = { .st_ino = 0 };
 
-	if (sys(SYS_stat, "/", &root) || root.st_dev != plan->root_device ||
+	if (sys(SYS_newfstatat, AT_FDCWD, "/", &root) || root.st_dev != plan->root_device ||
 	    root.st_ino != plan->root_inode)
 		return "the runtime is out of its reach";
 	return children_get_our_pid_namespace() ? NULL

@@ -11,17 +11,13 @@
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "notice.h"
-#include "sys.h"
+#include "task.h"
 #include "tracer.h"
-
-#define USER_64_BIT_CODE 0x33
-#define SYSCALL_OPCODE 0x050f
 
 #define EXEC_STOP (SIGTRAP | PTRACE_EVENT_EXEC << 8)
 #define SYSCALL_STOP (SIGTRAP | 0x80)
@@ -53,25 +49,36 @@ static bool run_to_syscall_stop(struct tracer *tracer)
 	return !trace(PTRACE_SYSCALL, 0, 0) && wait_for(tracer, SYSCALL_STOP, PTRACE_SYSCALL);
 }
 
-/* Needs a syscall instruction at start->rip. */
+/* With PTRACE_GETREGSET or PTRACE_SETREGSET. A 32-bit program has fewer. */
+static bool move_registers(struct tracer *tracer, int request, struct user_regs_struct *registers)
+{
+	struct iovec all = { registers, sizeof(*registers) };
+
+	return !trace(request, NT_PRSTATUS, &all) && all.iov_len == sizeof(*registers);
+}
+
+static void set_arguments(struct user_regs_struct *registers, const unsigned long args[6])
+{
+	unsigned long long *const places[] = { ARGUMENTS(*registers) };
+
+	for (int i = 0; i < 6; i++)
+		*places[i] = args[i];
+}
+
+/* Needs a syscall instruction at the start. */
 static long call_remotely(struct tracer *tracer, const struct user_regs_struct *start, long number,
 			  const unsigned long args[6])
 {
 	struct user_regs_struct registers = *start;
-	long result = -ESRCH;
 
-	registers.rax = number;
-	registers.rdi = args[0];
-	registers.rsi = args[1];
-	registers.rdx = args[2];
-	registers.r10 = args[3];
-	registers.r8 = args[4];
-	registers.r9 = args[5];
+	registers.NUMBER = number;
+	set_arguments(&registers, args);
 	/* One stop on the way in, and one on the way out. */
-	if (!trace(PTRACE_SETREGS, 0, &registers) && run_to_syscall_stop(tracer) &&
-	    run_to_syscall_stop(tracer)) /* NOLINT(misc-redundant-expression) */
-		trace(PTRACE_PEEKUSER, offsetof(struct user_regs_struct, rax), &result);
-	return result;
+	if (move_registers(tracer, PTRACE_SETREGSET, &registers) && run_to_syscall_stop(tracer) &&
+	    run_to_syscall_stop(tracer) && /* NOLINT(misc-redundant-expression) */
+	    move_registers(tracer, PTRACE_GETREGSET, &registers))
+		return (long)registers.RESULT;
+	return -ESRCH;
 }
 
 #define remote(number, ...) call_remotely(tracer, start, number, (unsigned long[6]){ __VA_ARGS__ })
@@ -90,7 +97,7 @@ static bool write_remotely(struct tracer *tracer, unsigned long address, const v
  */
 static const char *map_runtime(struct tracer *tracer, struct user_regs_struct *start)
 {
-	const unsigned long plan = (start->rsp - sizeof(tracer->plan)) & -16;
+	const unsigned long plan = (start->SP - sizeof(tracer->plan)) & -16;
 	long fd, base, entry = 0;
 
 	if (!write_remotely(tracer, plan - START_STACK, &entry, sizeof(entry)) ||
@@ -106,32 +113,31 @@ static const char *map_runtime(struct tracer *tracer, struct user_regs_struct *s
 		remote(SYS_close, fd);
 		return base == -ENOMEM ? NO_HEADROOM : "it cannot map the runtime";
 	}
-	start->rip = base + entry;
-	start->rsp = plan - sizeof(long);
-	start->rdi = plan;
-	start->rsi = fd;
+	start->PC = base + entry;
+	start->SP = plan - FIRST_CALL_SLACK;
+	set_arguments(start, (unsigned long[6]){ plan, fd });
 	return NULL;
 }
 
 static const char *inject(struct tracer *tracer)
 {
 	struct plan *plan = &tracer->plan;
-	struct user_regs_struct start = { .cs = 0 };
+	struct user_regs_struct start = { .PC = 0 };
 	unsigned long first_word = 0;
 	const char *failure;
 
 	/* The exec stop comes before execve() has returned. */
-	if (!run_to_syscall_stop(tracer) || trace(PTRACE_GETREGS, 0, &start) ||
-	    start.cs != USER_64_BIT_CODE || trace(PTRACE_PEEKTEXT, start.rip, &first_word) ||
-	    trace(PTRACE_POKETEXT, start.rip, SYSCALL_OPCODE))
+	if (!run_to_syscall_stop(tracer) || !move_registers(tracer, PTRACE_GETREGSET, &start) ||
+	    trace(PTRACE_PEEKTEXT, start.PC, &first_word) ||
+	    trace(PTRACE_POKETEXT, start.PC, SYSCALL_INSTRUCTION))
 		return "the runtime could not be put into it";
-	plan->entry = start.rip;
-	plan->stack = start.rsp;
+	plan->entry = start.PC;
+	plan->stack = start.SP;
 	plan->tracer = tracer->pid;
 
 	failure = map_runtime(tracer, &start);
 	trace(PTRACE_POKETEXT, plan->entry, first_word);
-	trace(PTRACE_SETREGS, 0, &start);
+	move_registers(tracer, PTRACE_SETREGSET, &start);
 	return failure;
 }
 
@@ -151,16 +157,6 @@ static void await_release(void)
 
 	sys(SYS_rt_sigtimedwait, &release, NULL, &(struct timespec){ .tv_nsec = 100000000 },
 	    sizeof(release));
-}
-
-/* After a vfork, the mapping is in a parent that lives on. It is also our stack. */
-static _Noreturn void unmap_and_exit(struct tracer *tracer)
-{
-	__asm__ volatile("syscall; xor %%edi, %%edi; mov %[exit], %%eax; syscall"
-			 :
-			 : "a"(SYS_munmap), "D"(tracer),
-			   "S"(sizeof(*tracer)), [exit] "i"(SYS_exit));
-	__builtin_unreachable();
 }
 
 static const char *attach(struct tracer *tracer)
@@ -191,6 +187,7 @@ int trace_exec(void *argument)
 		else if (!trace(PTRACE_DETACH, 0, 0))
 			await_release();
 	}
-	/* If the program is still traced, our exit resumes it: after our SIGCHLD, not before. */
-	unmap_and_exit(tracer);
+	/* If the program is still traced, our exit resumes it: after our SIGCHLD, not before.
+	 * After a vfork, our mapping is in a parent that lives on. */
+	task_unmap_and_exit(tracer, sizeof(*tracer));
 }

@@ -7,27 +7,27 @@
 #define BYSYSCALL_RAW_TASK_H
 
 #include <sched.h>
+#include <sys/user.h>
 #include <sys/wait.h>
 
 #include "sys.h"
 
-/* Returns its pid. It shares the caller's TLS. @cleared is for CLONE_CHILD_CLEARTID. */
-static inline long task_start(int (*function)(void *), void *argument, void *stack_top,
-			      unsigned long flags, int *cleared)
-{
-	register int *r10 __asm__("r10") = cleared;
-	long result = SYS_clone;
-
-	__asm__ volatile(
-		"syscall; test %%eax, %%eax; jnz 1f;"
-		"mov %[argument], %%rdi; call *%[function];"
-		"mov %%eax, %%edi; mov %[exit], %%eax; syscall; 1:"
-		: "+a"(result)
-		: "D"(flags | CLONE_VM | CLONE_UNTRACED), "S"((long)stack_top & -16),
-		  "r"(r10), [function] "d"(function), [argument] "b"(argument), [exit] "i"(SYS_exit)
-		: "rcx", "r11", "memory", "cc");
-	return result;
-}
+/*
+ * An architecture supplies:
+ *
+ * task_start()		runs a function in a task, on a stack, and returns its pid. The task shares
+ *			the caller's TLS. @cleared is for CLONE_CHILD_CLEARTID.
+ * task_unmap_and_exit()	for memory that holds the task's stack
+ * thread_probe()	fails to start a thread: with EINVAL, if it would be in another pid
+ *namespace SYSCALL_INSTRUCTION	as a word to poke PC, SP, NUMBER, RESULT, ARGUMENTS	their fields
+ *in struct user_regs_struct FIRST_CALL_SLACK	what a function expects a call to have put on its
+ *stack
+ */
+#ifdef __x86_64__
+#include "x86_64.h"
+#else
+#include "aarch64.h"
+#endif
 
 static inline void task_wait(long pid)
 {

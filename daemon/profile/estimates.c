@@ -6,7 +6,6 @@
 #include <sys/param.h>
 #include <sys/syscall.h>
 
-#include "arch/arch.h"
 #include "command.h"
 
 /* Nanoseconds that a bypassed call still takes, and that a process pays to begin with. */
@@ -69,10 +68,8 @@ struct cost estimate_raw(const struct profile *profile, const struct cost kinds[
 {
 	struct cost saving = { -RAW_START_COST, 0 };
 
-	if (ARCH_HAS_RAW) {
-		add(&saving, kinds[KIND_IDENTITY], 1, RAW_IDENTITY_COST - aftermath(profile));
-		add(&saving, kinds[KIND_THREAD_CLOCK], 1, CLOCK_COST - aftermath(profile));
-	}
+	add(&saving, kinds[KIND_IDENTITY], 1, RAW_IDENTITY_COST - aftermath(profile));
+	add(&saving, kinds[KIND_THREAD_CLOCK], 1, CLOCK_COST - aftermath(profile));
 	return saving;
 }
 

@@ -1,45 +1,41 @@
 // SPDX-License-Identifier: MIT
 /* Starting a program with the raw runtime in it. */
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "arch/arch.h"
 #include "command.h"
 #include "find.h"
-#include "kernel_features.h"
-#include "launch.h"
-
-#if !ARCH_HAS_RAW
-int launch_raw(const struct launch *launch, char **argv)
-{
-	(void)launch;
-	(void)argv;
-	fail("--raw, --hook and --strict rewrite x86-64 code; on this machine, use a plain 'run'");
-	exit(EXIT_USAGE);
-}
-#else
-#include <asm/hwcap2.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/auxv.h>
-#include <sys/platform/x86.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "inject/follow.h"
 #include "inject/notice.h"
+#include "kernel_features.h"
+#include "launch.h"
 #include "query.h"
 #include "signal_mask.h"
+
+#ifdef __x86_64__
+#include <asm/hwcap2.h>
+#include <sys/platform/x86.h>
+#define CPU_SUFFICES ((getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE) && CPU_FEATURE_ACTIVE(XSAVE))
+#else
+#define CPU_SUFFICES true
+#endif
 
 static int make_plan(const struct launch *launch, struct plan *plan)
 {
 	struct stat root;
 
-	if (!(getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE) || !CPU_FEATURE_ACTIVE(XSAVE))
+	if (!CPU_SUFFICES)
 		return fail("--raw and --hook need FSGSBASE and XSAVE: Linux 5.9, on a CPU "
 			    "from 2012 or later");
 	if (launch->strict && kernel_require(FEATURE_USER_DISPATCH))
 		return -1;
+	if (launch->strict && !ARCH_HAS_STRICT)
+		return fail("--strict cannot use Syscall User Dispatch on this architecture; leave "
+			    "it out");
 	if (launch->hook && !realpath(launch->hook, plan->hook))
 		return fail("cannot find the hook '%s': %m; give the path of a shared library",
 			    launch->hook);
@@ -86,4 +82,3 @@ int launch_raw(const struct launch *launch, char **argv)
 	follow_cancel(tracer);
 	return -1;
 }
-#endif

@@ -1,60 +1,14 @@
 // SPDX-License-Identifier: MIT
-/*
- * --raw: answers from the daemon's table. We have no TLS in the program's threads, so their state
- * is found by their thread pointer. The daemon revokes a slot whenever a second task gets one.
- */
+/* --raw: answers from the daemon's table. It revokes a slot whenever a second task has its TLS. */
 #include "core/calls/buffers.h"
 #include "core/calls/cpu_sample.h"
 #include "core/calls/fallback.h"
 #include "core/calls/identity.h"
 #include "core/connect/enrol.h"
 #include "core/options.h"
-#include "runtime.h"
-
-#define BUCKETS 4096
-#define MOST_STATES 262144
-#define STATES_AT_ONCE 64
-
-struct state {
-	struct thread thread;
-	struct state *next;
-	__u32 keepers_tid;
-	/* The thread's CPU clock, as in cpu_sample.h. */
-	struct timekeeper keeper;
-	struct cpu_sample sample;
-} __attribute__((aligned(64)));
-
-/* Added to in the runtime context, and never freed: libcs reuse the TLS of ended threads. */
-static struct state *buckets[BUCKETS];
-
-_Static_assert(offsetof(struct state, thread.thread_pointer) == STATE_TLS &&
-		       offsetof(struct state, thread.key) == STATE_KEY &&
-		       offsetof(struct state, thread.slot) == STATE_SLOT,
-	       "entry.S knows these offsets");
+#include "threads.h"
 
 static clock_function *vdso_clock;
-
-static ALWAYS_INLINE uint64_t hash_of(uintptr_t address)
-{
-	uint64_t hash = 0;
-
-	__asm__("crc32q %1, %0" : "+r"(hash) : "r"(address));
-	return hash;
-}
-
-static ALWAYS_INLINE struct state **bucket_of(uintptr_t tls)
-{
-	return &buckets[hash_of(tls) % BUCKETS];
-}
-
-static ALWAYS_INLINE struct state *state_of(uintptr_t tls)
-{
-	struct state *state = __atomic_load_n(bucket_of(tls), __ATOMIC_ACQUIRE);
-
-	while (state && !likely(state->thread.thread_pointer == tls))
-		state = state->next;
-	return state;
-}
 
 static ALWAYS_INLINE struct state *current_state(const struct frame *frame)
 {
@@ -65,23 +19,6 @@ static ALWAYS_INLINE struct state *current_state(const struct frame *frame)
 		return state;
 	state = state_of(current_tls());
 	__atomic_store_n(guess, state, __ATOMIC_RELEASE);
-	return state;
-}
-
-static struct state *add_state(uintptr_t tls)
-{
-	static struct state *spare;
-	static size_t count;
-	struct state *state;
-
-	if (count % STATES_AT_ONCE == 0)
-		spare = count < MOST_STATES ? map_memory(STATES_AT_ONCE * sizeof(*spare)) : NULL;
-	if (!spare)
-		return NULL;
-	state = &spare[count++ % STATES_AT_ONCE];
-	*state = (struct state){ .thread = NEW_THREAD, .next = *bucket_of(tls) };
-	state->thread.thread_pointer = tls;
-	__atomic_store_n(bucket_of(tls), state, __ATOMIC_RELEASE);
 	return state;
 }
 
@@ -209,7 +146,7 @@ static void ask_tracer(struct state *state, enum call which, struct bysyscall_ca
 
 static void enrol_in_context(struct frame *frame)
 {
-	struct state *state = state_of(program_tls) ?: add_state(program_tls);
+	struct state *state = state_for(program_tls);
 	enum call which = 0;
 	enum reason failure;
 

@@ -81,7 +81,7 @@ static int exec_scanner(void *argument)
 		sys(SYS_close, STDIN_FILENO);
 		fd = sys(SYS_openat, AT_FDCWD, request->path, O_RDONLY | O_NONBLOCK);
 	}
-	sys(SYS_dup2, fd, STDIN_FILENO);
+	sys(SYS_dup3, fd, STDIN_FILENO, 0);
 	sys(SYS_fcntl, STDIN_FILENO, F_SETFD, 0);
 	sys(SYS_close_range, STDIN_FILENO + 1, ~0U, 0);
 	return (int)sys(SYS_execve, request->argv[0], request->argv, (const char *[]){ NULL });

@@ -17,6 +17,8 @@ enum {
 
 struct context runtime_context, hook_context;
 uintptr_t program_tls;
+struct frame *context_frame;
+static bool has_entered_late;
 
 /* Wiped by fork, in case one that we did not see leaves the holder behind. */
 static struct {
@@ -26,21 +28,21 @@ static struct {
 
 static struct {
 	char stack[STACK_SIZE];
-	char variables[TLS_SIZE];
-	void *control_block[8]; /* its own address first, and the stack protector's canary within */
+	void *tls[2][TLS_SIZE / sizeof(void *)]; /* the thread pointer is in the middle */
 } __attribute__((aligned(64))) own;
 
 bool context_start(void)
 {
 	const Elf64_Phdr *tls = own_segment(PT_TLS, 0);
-	size_t size = ALIGN_UP(tls->p_memsz, tls->p_align);
+	char *variables;
 
 	page = map_memory(sizeof(*page));
-	if (!page || sys(SYS_madvise, page, sizeof(*page), MADV_WIPEONFORK) || size > TLS_SIZE)
+	if (!page || sys(SYS_madvise, page, sizeof(*page), MADV_WIPEONFORK) ||
+	    tls->p_memsz + tls->p_align + 16 > TLS_SIZE)
 		return false;
-	memcpy(own.variables + TLS_SIZE - size, own_address(tls->p_vaddr), tls->p_filesz);
-	own.control_block[0] = own.control_block;
-	runtime_context.tls = hook_context.tls = (uintptr_t)own.control_block;
+	runtime_context.tls = hook_context.tls =
+		tls_lay_out(own.tls[1], tls->p_memsz, tls->p_align, &variables);
+	memcpy(variables, own_address(tls->p_vaddr), tls->p_filesz);
 	runtime_context.stack = (uintptr_t)own.stack + STACK_SIZE;
 	return context_is_ours();
 }
@@ -63,30 +65,89 @@ void context_unlock_on_death(bool wanted)
 		sys(SYS_set_tid_address, wanted ? &page->lock : NULL);
 }
 
+static NOINLINE void wait_for_lock(void)
+{
+	while (__atomic_exchange_n(&page->lock, CONTENDED, __ATOMIC_ACQUIRE) != UNLOCKED)
+		sys(SYS_futex, &page->lock, FUTEX_WAIT, CONTENDED);
+}
+
+static ALWAYS_INLINE void lock(struct frame *frame)
+{
+	if (!likely(__atomic_compare_exchange_n(&page->lock, &(int){ UNLOCKED }, LOCKED, false,
+						__ATOMIC_ACQUIRE, __ATOMIC_RELAXED)))
+		wait_for_lock();
+	STORE(context_frame, frame);
+}
+
+static ALWAYS_INLINE void unlock(void)
+{
+	STORE(context_frame, NULL);
+	if (!likely(__atomic_exchange_n(&page->lock, UNLOCKED, __ATOMIC_RELEASE) != CONTENDED))
+		sys(SYS_futex, &page->lock, FUTEX_WAKE, 1);
+}
+
+/*
+ * The program's handlers must not run with our TLS, or wait for their own thread. No program can
+ * block SIGKILL, so it is in the frame if we have been here already.
+ */
+static void block_signals(struct frame *frame)
+{
+	if (!(LOAD(frame->blocked) & SIGNAL_BIT(SIGKILL)))
+		unblock_on_leaving(frame, ~signals_block(ALL_SIGNALS));
+}
+
 void context_run(struct context *context, void (*function)(struct frame *), struct frame *frame)
 {
 	/* With SIGSYS blocked, a trap in the hook or the vDSO would be fatal. */
 	const bool lifts_trap = plan.strict && (context == &hook_context || !LOAD(is_sandboxed));
-	int expected = UNLOCKED, *lock = &page->lock;
 
-	/*
-	 * The program's handlers must not run with our TLS, or wait for their own thread. No
-	 * program can block SIGKILL, so it is in the frame if we have been here already.
-	 */
-	if (!(LOAD(frame->blocked) & SIGNAL_BIT(SIGKILL)))
-		unblock_on_leaving(frame, ~signals_block(ALL_SIGNALS));
-	if (!__atomic_compare_exchange_n(lock, &expected, LOCKED, false, __ATOMIC_ACQUIRE,
-					 __ATOMIC_RELAXED))
-		while (__atomic_exchange_n(lock, CONTENDED, __ATOMIC_ACQUIRE) != UNLOCKED)
-			sys(SYS_futex, lock, FUTEX_WAIT, CONTENDED);
-
+	block_signals(frame);
+	lock(frame);
 	program_tls = current_tls();
 	if (lifts_trap)
 		strict_switch(false);
 	context_call(context, function, frame);
 	if (lifts_trap)
 		strict_switch(true);
+	unlock();
+}
 
-	if (__atomic_exchange_n(lock, UNLOCKED, __ATOMIC_RELEASE) == CONTENDED)
-		sys(SYS_futex, lock, FUTEX_WAKE, 1);
+void context_begin_lazily(struct frame *frame)
+{
+	signal_safe_or(&frame->blocked, DEFERS_EVERY_SIGNAL);
+	lock(frame);
+	is_on_programs_stack = true;
+}
+
+/* It then stays in the context, since one import may leave its result in a vector register for the
+ * next. */
+uintptr_t context_enter_late(void)
+{
+	if (!has_entered_late) {
+		block_signals(context_frame);
+		program_tls = current_tls();
+		if (plan.strict)
+			strict_switch(false);
+		context_enter(&hook_context);
+	}
+	has_entered_late = true;
+	is_on_programs_stack = false;
+	return hook_context.stack;
+}
+
+static NOINLINE void leave_late(void)
+{
+	has_entered_late = false;
+	context_leave(&hook_context);
+	if (plan.strict)
+		strict_switch(true);
+}
+
+void context_end_lazily(struct frame *frame)
+{
+	if (!likely(!has_entered_late))
+		leave_late();
+	is_on_programs_stack = false;
+	unlock();
+	signal_safe_and(&frame->blocked, ~DEFERS_EVERY_SIGNAL);
 }

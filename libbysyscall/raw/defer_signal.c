@@ -37,9 +37,22 @@ static bool can_wait(const struct arrival *arrival)
 	       arrival->info->si_code == SI_TKILL || arrival->info->si_code == SI_TIMER;
 }
 
+/* A handler that waited for the lock, or jumped away from it, would hang the program. */
+static bool must_wait(const struct arrival *arrival)
+{
+	struct kernel_action action = { .flags = 0 };
+
+	if ((arrival->flags & SA_RESETHAND) && !set_action(arrival->signal, NULL, &action)) {
+		action.handler = signal_entry;
+		set_action(arrival->signal, &action, NULL);
+	}
+	return true;
+}
+
 bool defer_signal(const struct arrival *arrival, uint64_t *blocked)
 {
-	if (!can_wait(arrival) || !send_again(arrival))
+	if (!(*blocked & DEFERS_EVERY_SIGNAL ? must_wait(arrival) : can_wait(arrival)) ||
+	    !send_again(arrival))
 		return false;
 	*interrupted_mask(arrival) |= SIGNAL_BIT(arrival->signal);
 	*blocked |= SIGNAL_BIT(arrival->signal);
@@ -107,15 +120,16 @@ static bool is_readable(const void *word)
 
 struct frame *frame_above(uintptr_t stack)
 {
-	for (uintptr_t at = stack + sizeof(void *); at < stack + DEEPEST_FRAME; at += sizeof(at)) {
+	for (uintptr_t at = stack + RETURN_ADDRESS_SIZE; at < stack + DEEPEST_FRAME;
+	     at += sizeof(at)) {
 		struct frame *frame = (struct frame *)at;
 		const uintptr_t last = (uintptr_t)(&frame->self + 1) - 1;
 
-		if ((at == stack + sizeof(void *) || last % PAGE < sizeof(at)) &&
+		if ((at == stack + RETURN_ADDRESS_SIZE || last % SMALLEST_PAGE < sizeof(at)) &&
 		    !is_readable(&frame->self))
 			break;
 		if (frame->self == frame &&
-		    is_within(((void **)frame)[-1], (struct range){ raw_entry, raw_entry_end }))
+		    frame_is_called_from(frame, ((struct range){ raw_entry, raw_entry_end })))
 			return frame;
 	}
 	return NULL;

@@ -4,6 +4,7 @@
 #include "signals.h"
 
 struct subscription subscriptions[BYSYSCALL_NUMBERS + 1];
+bool follows_tasks;
 
 /* The kernel looks at the low half only. */
 static ALWAYS_INLINE const struct subscription *subscription_of(long number)
@@ -28,38 +29,60 @@ bool is_wanted(long number)
 
 static ALWAYS_INLINE void answer(struct frame *frame)
 {
-	frame->rax = frame->call.result;
+	frame_set_result(frame, frame->call.result);
 	frame->resume = frame->site + SYSCALL_SIZE;
+}
+
+static ALWAYS_INLINE void settle(struct frame *frame, bool has_result)
+{
+	if (!likely(!LOAD(owned_count)) && LOAD(context_frame) == frame)
+		descriptors_settle(frame, has_result);
 }
 
 static inline void run_before(struct frame *frame)
 {
-	if (subscription_of(frame->rax)->before(&frame->call) == BYSYSCALL_ANSWER)
+	const bool is_answered =
+		subscription_of(frame->number)->before(&frame->call) == BYSYSCALL_ANSWER;
+
+	settle(frame, is_answered);
+	if (is_answered)
 		answer(frame);
 }
 
-static void run_after(struct frame *frame)
+static inline void run_after(struct frame *frame)
 {
-	subscription_of(frame->rax)->after(&frame->call);
+	subscription_of(frame->number)->after(&frame->call);
+	settle(frame, true);
+}
+
+/* To defer a signal takes syscalls, which a new filter might not allow. */
+static ALWAYS_INLINE void call_hook(enum pace pace, void (*run)(struct frame *),
+				    struct frame *frame)
+{
+	if (pace == PACE_FAST) {
+		run(frame);
+	} else if (pace == PACE_LAZY && !LOAD(is_sandboxed)) {
+		context_begin_lazily(frame);
+		run(frame);
+		context_end_lazily(frame);
+	} else {
+		context_run(&hook_context, run, frame);
+	}
 }
 
 static ALWAYS_INLINE void report_and_answer(struct frame *frame, const struct subscription *asked)
 {
-	if (!likely(!asked->after)) {
-		if (asked->after_is_slow)
-			context_run(&hook_context, run_after, frame);
-		else
-			asked->after(&frame->call);
-	}
+	if (!likely(!asked->after))
+		call_hook(asked->after_pace, run_after, frame);
 	answer(frame);
 }
 
 static NOINLINE void jump(struct frame *frame)
 {
-	frame->rax = frame->call.number;
+	frame->number = frame->call.number;
 	for (int i = 0; i < 6; i++)
 		frame->args[i] = frame->call.args[i];
-	frame->resume = plan.strict ? strict_trampoline(frame->rax, frame->site) : frame->site;
+	frame->resume = follows_tasks ? trampoline_for(frame->number, frame->site) : frame->site;
 }
 
 static ALWAYS_INLINE void serve(struct frame *frame, const struct subscription *asked, service *own)
@@ -79,20 +102,17 @@ static ALWAYS_INLINE void serve(struct frame *frame, const struct subscription *
 /* After the hook has passed the call, perhaps as another. */
 NOINLINE void dispatch_passed(struct frame *frame)
 {
-	serve(frame, subscription_of(frame->rax), subscription_of(frame->call.number)->service);
+	serve(frame, subscription_of(frame->number), subscription_of(frame->call.number)->service);
 }
 
 void dispatch(struct frame *frame, uintptr_t token)
 {
-	const struct subscription *asked = subscription_of(frame->rax);
+	const struct subscription *asked = subscription_of(frame->number);
 
 	if (likely(!asked->before) || token == PASSED_TOKEN(frame->site))
 		return serve(frame, asked, asked->service);
 	frame->resume = NULL;
-	if (asked->before_is_slow)
-		context_run(&hook_context, run_before, frame);
-	else
-		run_before(frame);
+	call_hook(asked->before_pace, run_before, frame);
 	if (!frame->resume)
 		dispatch_passed(frame);
 }
@@ -103,7 +123,7 @@ void dispatch_start(void)
 	for (int number = 0; number < QUICK_NUMBERS && *plan.hook && !plan.strict; number++) {
 		const struct subscription *asked = &subscriptions[number];
 
-		if (!asked->before_is_slow && !asked->after && !asked->service)
+		if (asked->before_pace == PACE_FAST && !asked->after && !asked->service)
 			quick_hooks[number] = asked->before;
 	}
 }
@@ -115,5 +135,5 @@ void finish(struct frame *frame)
 		follow_cancel(frame->tracer);
 	else if ((int)frame->call.number == SYS_rt_sigprocmask && plan.strict)
 		unblock_on_leaving(frame, SIGNAL_BIT(SIGSYS));
-	report_and_answer(frame, subscription_of(frame->rax));
+	report_and_answer(frame, subscription_of(frame->number));
 }

@@ -12,31 +12,47 @@
 #define STACK_DISTANCE (64UL << 30)
 
 static bool is_initialising;
-static struct host host = { .subscribe = bysyscall_subscribe };
+static struct host host = { .subscribe = bysyscall_subscribe,
+			    .on_new_task = bysyscall_on_new_task,
+			    .thread_word = bysyscall_thread_word };
 static struct opened_hook hook;
 static const struct record *hooks_record;
 static int init_result;
+static bool has_stubs;
 
-static const char *why_slow(const void *function)
+static const char *why_slow(const void *function, bool *needs_libc)
 {
 	const struct record *record;
+	const char *reason;
 
 	if (!is_within(function, hook_code))
 		return "it is in another library";
-	return cache_ask(AT_FDCWD, plan.hook, ABOUT_FUNCTION,
-			 (const uint8_t *)function - hook_code.start, &record)
-		       ?: record_string(record, record->objection);
+	reason = cache_ask(AT_FDCWD, plan.hook, ABOUT_FUNCTION,
+			   (const uint8_t *)function - hook_code.start, &record)
+			 ?: record_string(record, record->objection);
+	*needs_libc = !reason && record->needs_libc;
+	return *needs_libc && !has_stubs ? "its imports cannot be diverted" : reason;
 }
 
-static bool is_slow(const void *function, const char *role, long number)
+static enum pace pace_of(const void *function, const char *role, long number)
 {
-	const char *reason = function ? why_slow(function) : NULL;
+	bool needs_libc = false;
+	const char *reason = function ? why_slow(function, &needs_libc) : NULL;
 
-	if (reason && plan.stats)
+	if ((reason || needs_libc) && plan.stats)
 		notice(STDERR_FILENO, "the hook ", role, " ",
 		       number == BYSYSCALL_EVERY ? "every call" : bysyscall_name(number) ?: "a call",
-		       " takes the slow path: ", reason, NULL);
-	return reason;
+		       " takes the slow path", reason ? ": " : " when it calls libc", reason, NULL);
+	return reason ? PACE_SLOW : needs_libc ? PACE_LAZY : PACE_FAST;
+}
+
+int bysyscall_on_new_task(bysyscall_new_task *function)
+{
+	if (!is_initialising)
+		return -1;
+	on_new_task = function;
+	greets_tasks = true;
+	return 0;
 }
 
 int bysyscall_subscribe(long number, bysyscall_before *before, bysyscall_after *after)
@@ -46,8 +62,8 @@ int bysyscall_subscribe(long number, bysyscall_before *before, bysyscall_after *
 
 	if (!is_initialising || number < BYSYSCALL_EVERY || number >= BYSYSCALL_NUMBERS)
 		return -1;
-	new.before_is_slow = is_slow(before, "before", number);
-	new.after_is_slow = is_slow(after, "after", number);
+	new.before_pace = pace_of(before, "before", number);
+	new.after_pace = pace_of(after, "after", number);
 	for (long i = every ? 0 : number; i < (every ? BYSYSCALL_NUMBERS : number + 1); i++)
 		subscriptions[i] = new;
 	return 0;
@@ -96,6 +112,9 @@ static const char *open_with_libc(void)
 		return reason;
 	hook_context.tls = host.tls;
 	hook_context.stack = host.stack;
+	/* Before the hook's constructors can open anything. */
+	patch_hooks_libc(host.libc, host.libc_base, descriptors_watch);
+	guards_descriptors = true;
 	context_call(&hook_context, ask_host, NULL);
 	if (hook.init)
 		hook_code = (struct range){ (uint8_t *)hook.base, (uint8_t *)hook.base + size };
@@ -115,7 +134,7 @@ static const char *open_hook(void)
 		return "memory has run out";
 	hook_context.stack = stack + FIRST_STACK;
 	/* A mapping that is too large to fit above the stack would otherwise go right below it. */
-	sys(SYS_mmap, hook_context.stack - LARGEST_STACK - PAGE, PAGE, PROT_NONE,
+	sys(SYS_mmap, hook_context.stack - LARGEST_STACK - page_size, page_size, PROT_NONE,
 	    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
 	/* A real loader knows best what to say of a malformed file. */
 	return hooks_record->needs_libc || hooks_record->objection.count ? open_with_libc()
@@ -151,10 +170,14 @@ bool hook_load(void)
 		report_fault("cannot load the hook: ", hook.error, "; see libbysyscall(7)");
 		return false;
 	}
+	/* Other questions have come between, and may have ended the record's life. */
+	has_stubs = !cache_ask(AT_FDCWD, plan.hook, ABOUT_HOOK, 0, &hooks_record) &&
+		    imports_divert(hooks_record, hook.base);
 	context_call(&hook_context, initialise, NULL);
 	if (!init_result)
 		return true;
 	memset(subscriptions, 0, sizeof(subscriptions));
+	on_new_task = NULL;
 	report_fault("the hook ", plan.hook, " declined to start");
 	return false;
 }

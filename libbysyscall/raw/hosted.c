@@ -58,13 +58,13 @@ static void hide_preload_list(struct range loader, const struct record *record)
 		const int protection = PROT_READ | (at->p_flags & PF_X ? PROT_EXEC : 0);
 
 		for (; !(at->p_flags & PF_W) && text + sizeof(PRELOAD_LIST) <= end; text++) {
-			void *page = (void *)((uintptr_t)text & -PAGE);
+			void *page = (void *)((uintptr_t)text & -page_size);
 
 			if (*text != '/' || memcmp(text, PRELOAD_LIST, sizeof(PRELOAD_LIST)) != 0 ||
-			    sys(SYS_mprotect, page, PAGE, protection | PROT_WRITE))
+			    sys(SYS_mprotect, page, page_size, protection | PROT_WRITE))
 				continue;
 			*text = '\0';
-			sys(SYS_mprotect, page, PAGE, protection);
+			sys(SYS_mprotect, page, page_size, protection);
 		}
 	}
 }
@@ -106,7 +106,7 @@ const char *host_start(struct host *host)
 	if (!path || cache_ask(AT_FDCWD, path, ABOUT_CODE, 0, &record) ||
 	    !load_file(path, record, &loader))
 		return HOST_NAME " or its loader cannot be loaded";
-	if (!sys(SYS_access, PRELOAD_LIST, F_OK))
+	if (!sys(SYS_faccessat, AT_FDCWD, PRELOAD_LIST, F_OK))
 		hide_preload_list(loader, record);
 
 	fill_boot(boot, (const Elf64_Ehdr *)loader.start, host);

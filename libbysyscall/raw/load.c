@@ -12,13 +12,14 @@ size_t loaded_size(const struct record *record)
 	for (const Elf64_Phdr *at = segments; at < segments + record->segments.count; at++)
 		if (at->p_vaddr + at->p_memsz > size)
 			size = at->p_vaddr + at->p_memsz;
-	return ALIGN_UP(size, PAGE);
+	return ALIGN_UP(size, page_size);
 }
 
 /* The pages beyond the file's part are there already, and zero. */
 static bool load_segment(uint8_t *base, long fd, const Elf64_Phdr *segment)
 {
-	const size_t slack = segment->p_vaddr % PAGE, end = segment->p_vaddr + segment->p_filesz;
+	const size_t slack = segment->p_vaddr % page_size,
+		     end = segment->p_vaddr + segment->p_filesz;
 	const int protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
 			       (segment->p_flags & PF_X ? PROT_EXEC : 0);
 

@@ -35,6 +35,7 @@ static void take_over(void)
 	vdso_clock = vdso_find();
 	if (plan.answers)
 		answers_start(vdso_clock);
+	vdso_hide_hooked();
 	dispatch_start();
 	patch_loaded_objects();
 }

@@ -5,23 +5,33 @@
 
 char program_name[256];
 
-char **program_environment(void)
+static char **environment_on(uintptr_t stack)
 {
-	long *argc = (long *)plan.stack;
+	long *argc = (long *)stack;
 
 	return (char **)(argc + 1 + *argc + 1);
 }
 
-uintptr_t program_auxval(uint64_t type)
+char **program_environment(void)
 {
-	char **end = program_environment();
+	return environment_on(plan.stack);
+}
+
+Elf64_auxv_t *auxv_find(uintptr_t stack, uint64_t type)
+{
+	char **end = environment_on(stack);
+	Elf64_auxv_t *entry;
 
 	while (*end++)
 		continue;
-	for (const Elf64_auxv_t *entry = (const void *)end; entry->a_type; entry++)
-		if (entry->a_type == type)
-			return entry->a_un.a_val;
-	return 0;
+	for (entry = (void *)end; entry->a_type && entry->a_type != type;)
+		entry++;
+	return entry;
+}
+
+uintptr_t program_auxval(uint64_t type)
+{
+	return auxv_find(plan.stack, type)->a_un.a_val;
 }
 
 /* For the core, and for us. No program with more privilege than its parent has the runtime. */

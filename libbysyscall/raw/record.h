@@ -19,12 +19,10 @@
 #include "sys.h"
 
 /* Raise this whenever anything here changes. It gives the segment a size of its own. */
-#define CACHE_VERSION 1
+#define CACHE_VERSION 2
 #define CACHE_SIZE ((256 << 10) - CACHE_VERSION)
 #define CACHE_BUCKETS 256
 
-#define JUMP_SIZE 5
-#define SHORT_JUMP_SIZE 2
 #define UNKNOWN_NUMBER (-1)
 
 enum question {
@@ -48,15 +46,16 @@ struct span {
 struct record {
 	struct key key;
 	uint32_t next; /* in the bucket, so many bytes into the cache */
-	bool is_go, relocates_text, needs_libc;
+	bool is_go, relocates_text, guards_branches;
+	bool needs_libc; /* the hook, or some path through the function */
 	/* Why the file is of no use, or the function is slow. A string, unless empty. */
 	struct span objection;
 	struct span interpreter; /* likewise */
 	struct span segments;	 /* of Elf64_Phdr: the loaded ones */
 	struct span sites;
 	struct span relocations, constructors; /* the latter's offset is an address in the hook */
-	/* For the vDSO, clock_gettime(). For a hook, bysyscall_hook_init(). */
-	uint64_t entry;
+	struct span imports;
+	uint64_t entry; /* for a hook, bysyscall_hook_init() */
 };
 
 /* A syscall instruction. Positions are offsets in the file. */
@@ -80,7 +79,9 @@ struct recorded_site {
 	uint8_t branching_size;
 };
 
-#define FOR_EACH_HOOK_IMPORT(X) X(bysyscall_subscribe) X(bysyscall_name) X(bysyscall_number)
+#define FOR_EACH_HOOK_IMPORT(X) \
+	X(bysyscall_subscribe)  \
+	X(bysyscall_on_new_task) X(bysyscall_thread_word) X(bysyscall_name) X(bysyscall_number)
 #define IMPORT_ENUMERATOR(name) FROM_##name,
 enum origin {
 	FROM_ZERO,
@@ -92,6 +93,15 @@ enum origin {
 struct relocation {
 	uint64_t address, origin, addend;
 };
+
+/* A function that a hook calls through the word at this address. */
+struct import {
+	uint64_t slot;
+	char name[24]; /* or its start */
+};
+
+/* The one import that needs neither the hook's context nor its lock. */
+#define THREAD_WORD_NAME "bysyscall_thread_word"
 
 struct cache {
 	uint32_t buckets[CACHE_BUCKETS];

@@ -6,8 +6,14 @@
 extern const Elf64_Ehdr __ehdr_start __attribute__((visibility("hidden")));
 
 struct plan plan;
-bool is_sandboxed;
+size_t page_size;
+bool is_sandboxed, is_go;
 struct range hook_code, vdso_code;
+
+struct state *guesses[GUESSES];
+uint16_t quick_ids[QUICK_NUMBERS];
+bysyscall_before *quick_hooks[QUICK_NUMBERS];
+int early_count;
 
 uint8_t *own_address(uint64_t address)
 {

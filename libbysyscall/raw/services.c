@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The calls that the runtime watches for its own sake. */
 #include <fcntl.h>
-#include <linux/sched.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -10,6 +10,10 @@
 #include "core/report/stats.h"
 #include "core/seccomp/seccomp.h"
 #include "signals.h"
+#include "threads.h"
+
+bysyscall_new_task *on_new_task;
+bool greets_tasks, guards_descriptors;
 
 /* The last PR_SET_PTRACER, which children do not inherit. */
 static struct {
@@ -54,14 +58,34 @@ static bool is_plain_fork(const struct bysyscall_call *call)
 
 	if ((int)call->number == SYS_clone)
 		return !(call->args[0] & leaves_our_state) && !call->args[1];
-	return (int)call->number == SYS_fork;
+	return (int)call->number == ARCH_SYS_fork;
+}
+
+static void greet_task(struct frame *frame)
+{
+	(void)frame;
+	threads_give_word();
+	if (on_new_task)
+		on_new_task();
+}
+
+void task_started(struct frame *frame)
+{
+	if (plan.strict)
+		strict_arm(frame);
+	if (greets_tasks)
+		context_run(&hook_context, greet_task, frame);
 }
 
 static enum action serve_clone(struct frame *frame)
 {
+	if (is_go && (int)frame->call.number == SYS_clone)
+		give_go_a_tls(&frame->call);
 	if (!is_plain_fork(&frame->call) || LOAD(is_sandboxed))
 		return ACTION_JUMP;
 	context_run(&runtime_context, fork_in_context, frame);
+	if (!frame->call.result && greets_tasks)
+		context_run(&hook_context, greet_task, frame);
 	return ACTION_ANSWER;
 }
 
@@ -149,15 +173,30 @@ static enum action serve_exit(struct frame *frame)
 	return ACTION_PASS;
 }
 
+/* An architecture's number for a call that it lacks is negative. */
+static void offer(long number, service *function)
+{
+	if (number >= 0)
+		subscriptions[number].service = function;
+}
+
 void services_start(void)
 {
+	follows_tasks = plan.strict || greets_tasks;
 	subscriptions[SYS_mmap].service = serve_mmap;
-	subscriptions[SYS_fork].service = subscriptions[SYS_vfork].service = serve_clone;
+	offer(ARCH_SYS_fork, serve_clone);
+	offer(ARCH_SYS_vfork, serve_clone);
 	subscriptions[SYS_clone].service = subscriptions[SYS_clone3].service = serve_clone;
 	subscriptions[SYS_rt_sigreturn].service = serve_sigreturn;
 	subscriptions[SYS_execve].service = subscriptions[SYS_execveat].service = serve_exec;
 	subscriptions[SYS_prctl].service = serve_prctl;
 	subscriptions[SYS_seccomp].service = serve_seccomp;
+	if (guards_descriptors) {
+		offer(SYS_close, descriptors_guard);
+		offer(SYS_close_range, descriptors_guard);
+		offer(ARCH_SYS_dup2, descriptors_guard);
+		offer(SYS_dup3, descriptors_guard);
+	}
 	if (plan.ptracer)
 		note_ptracer(plan.ptracer);
 	if (plan.stats)

@@ -29,7 +29,7 @@ void signal_arrived(struct frame *frame)
 					 (ucontext_t *)frame->args[2], frame,
 					 LOAD(actions[signal].flags) };
 
-	frame->rax = 0;
+	frame->number = 0;
 	frame->resume = choose_handler(&arrival);
 	/* Signals are blocked then, and must stay so until sigreturn has left the runtime. */
 	if (frame->resume == signal_ignore)

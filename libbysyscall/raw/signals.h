@@ -50,11 +50,14 @@ static inline uint64_t *interrupted_mask(const struct arrival *arrival)
 	return (uint64_t *)&arrival->context->uc_sigmask;
 }
 
-/* In one instruction, since a signal that arrives meanwhile adds itself. */
+/* A signal that arrives meanwhile adds itself. */
 static inline void unblock_on_leaving(struct frame *frame, uint64_t signals)
 {
-	__asm__ volatile("or %1, %0" : "+m"(frame->blocked) : "r"(signals) : "cc");
+	signal_safe_or(&frame->blocked, signals);
 }
+
+/* Among those, this says that the thread may hold the contexts' lock, with no signal blocked. */
+#define DEFERS_EVERY_SIGNAL SIGNAL_BIT(SIGSTOP)
 
 /* signals.c */
 void signals_start(void);
@@ -80,11 +83,10 @@ struct frame *frame_above(uintptr_t stack);
 
 /* trap.c */
 void strict_switch(bool on);
-const void *strict_trampoline(long number, const uint8_t *site);
-/* Makes the interrupted thread run @site again, and not show the hook a call that it has passed. */
-void strict_restart(greg_t *registers, const uint8_t *site, bool is_passed);
+/* Where to make a call that does not come back to its frame. A new task calls task_started(). */
+const void *trampoline_for(long number, const uint8_t *site);
 /* Makes the trapped thread go on in entry.S. */
-void strict_enter(greg_t *registers);
+void strict_enter(ucontext_t *context);
 
 /* strict.c */
 void strict_start(void);

@@ -8,11 +8,11 @@
 #include "runtime.h"
 
 /* The tracer's mapping has shown that there is address space to spare. This shows it of data. */
-static const char *load_data(int fd)
+static const char *load_data(int fd, size_t page)
 {
 	const Elf64_Phdr *data = own_segment(PT_LOAD, PF_W);
-	const uint64_t start = data->p_vaddr & -PAGE;
-	const uint64_t end = ALIGN_UP(data->p_vaddr + data->p_memsz, PAGE);
+	const uint64_t start = data->p_vaddr & -page;
+	const uint64_t end = ALIGN_UP(data->p_vaddr + data->p_memsz, page);
 
 	sys(SYS_munmap, own_address(start), HEADROOM - start);
 	if (sys_failed(sys(SYS_mmap, own_address(start), HEADROOM - start, PROT_READ | PROT_WRITE,
@@ -46,9 +46,12 @@ static void relocate(void)
 static NOINLINE const char *run(const struct plan *given)
 {
 	plan = *given;
+	page_size = program_auxval(AT_PAGESZ);
 	if (!context_start())
 		return "memory has run out";
 	context_call(&runtime_context, runtime_main, NULL);
+	if (is_go)
+		give_go_a_tls(NULL);
 	return NULL;
 }
 
@@ -62,7 +65,7 @@ _Noreturn void start(const struct plan *given, int fd)
 		sys(SYS_exit_group, 1);
 		__builtin_unreachable();
 	}
-	failure = load_data(fd);
+	failure = load_data(fd, auxv_find(given->stack, AT_PAGESZ)->a_un.a_val);
 	sys(SYS_close, fd);
 	if (!failure) {
 		relocate();

@@ -87,7 +87,7 @@ const void *sigsys_arrived(const struct arrival *arrival)
 {
 	if (arrival->info->si_code != USER_DISPATCH_CODE)
 		return deliver(arrival);
-	strict_enter(arrival->context->uc_mcontext.gregs);
+	strict_enter(arrival->context);
 	return signal_ignore;
 }
 

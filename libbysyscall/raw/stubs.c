@@ -2,7 +2,6 @@
 /* An area is kept until other code is mapped over all of its sites. */
 #include "stubs.h"
 
-#define REACH (1L << 30)
 #define ENTRIES 100
 
 struct entry {
@@ -44,16 +43,16 @@ struct area *area_create(struct range code, size_t size)
 	uintptr_t hint = 0;
 
 	free_areas_within(code);
-	for (uintptr_t gap = size; gap < REACH && gap < (uintptr_t)code.start; gap *= 2) {
+	for (uintptr_t gap = size; gap < STUB_REACH && gap < (uintptr_t)code.start; gap *= 2) {
 		long area = sys(SYS_mmap, hint, size, PROT_READ | PROT_WRITE,
 				MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 
 		if (sys_failed(area))
 			break;
-		if (area - (long)code.start < REACH && (long)code.end - area < REACH)
+		if (area - (long)code.start < STUB_REACH && (long)code.end - area < STUB_REACH)
 			return (struct area *)area;
 		sys(SYS_munmap, area, size);
-		hint = ((uintptr_t)code.start - gap) & -PAGE;
+		hint = ((uintptr_t)code.start - gap) & -page_size;
 	}
 	return NULL;
 }
@@ -80,6 +79,7 @@ bool area_publish(struct area *area, struct range code, size_t size)
 {
 	struct entry *entry = free_entry();
 
+	sync_code(area, (uint8_t *)area + size);
 	if (!entry || sys(SYS_mprotect, area, size, PROT_READ | PROT_EXEC)) {
 		sys(SYS_munmap, area, size);
 		return false;
@@ -90,26 +90,15 @@ bool area_publish(struct area *area, struct range code, size_t size)
 	return true;
 }
 
-/* The library may have been unloaded since, and something else put in its place. */
-static bool is_in_use(const struct stub *stub)
-{
-	int32_t distance;
-
-	if (*stub->jump != JUMP_OPCODE)
-		return false;
-	memcpy(&distance, stub->jump + 1, sizeof(distance));
-	return stub->jump + JUMP_SIZE + distance == stub->start;
-}
-
 static bool is_running_at(const struct stub *stub, const uint8_t *address)
 {
 	return is_within(address, (struct range){ stub->start, stub->end }) ||
-	       (address == stub->jump && is_in_use(stub));
+	       (address == stub->jump && stub_is_in_use(stub));
 }
 
 static bool has_site(const struct stub *stub, const uint8_t *site)
 {
-	return site == stub->site && is_in_use(stub);
+	return site == stub->site && stub_is_in_use(stub);
 }
 
 /* The caller's thread runs at @address, so nobody is about to free an area that has to do with it.

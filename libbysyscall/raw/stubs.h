@@ -7,9 +7,6 @@
 
 #pragma GCC visibility push(hidden)
 
-#define JUMP_OPCODE 0xe9
-#define SHORT_JUMP_OPCODE 0xeb
-
 struct stub {
 	/* In the program. The long jump is at the lead, or in padding that the lead jumps to. */
 	const uint8_t *lead, *jump, *site;
@@ -22,11 +19,21 @@ struct stub {
 
 /* The head of the stubs for one mapping. Their code follows. */
 struct area {
-	const void *entry; /* raw_entry, for the stubs that are too far from it */
+	const void *entry; /* in entry.S */
 	size_t count;
 	struct stub stubs[];
 };
 
+/* The architecture's stub.c. @file is where the file's offset 0 would be mapped. */
+size_t stub_size(const struct recorded_site *site);
+/* Writes its code at @at, and adds it to the area. Fails if something is out of reach. */
+bool stub_put(struct area *area, uint8_t *at, const struct record *record, const uint8_t *file,
+	      const struct recorded_site *site);
+void stub_divert(const struct stub *stub);
+/* The library may have been unloaded since, and something else put in its place. */
+bool stub_is_in_use(const struct stub *stub);
+
+/* stubs.c */
 /* Writable, and within a jump of @code. Frees the areas of the code that was there before. */
 struct area *area_create(struct range code, size_t size);
 /* Makes it executable and known, or else frees it. @code must hold all its jumps and sites. */

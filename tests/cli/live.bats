@@ -92,7 +92,6 @@ SERVED='.bypassed_per_second.getuid > 10 * (.passed_per_second.getuid // 10)'
 
 @test "a pause sends the calls of a process and its worker to the kernel, until it is resumed" {
 	for how in "" --raw; do
-		[[ -z $how || $(uname -m) == x86_64 ]] || continue
 		start
 		serve bysyscall run $how -- "$BUSY"
 		eventually is_bypassing "$worker"

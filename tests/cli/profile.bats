@@ -95,7 +95,6 @@ for _ in range(200):
 
 @test "a static program is sent to --raw" {
 	needs cc
-	[[ $(uname -m) == x86_64 ]] || skip "--raw is for x86-64"
 	cc -O2 -static -D_GNU_SOURCE -I"$SOURCE/common" "$SOURCE/examples/getpid.c"
 	profile ./a.out 1000000
 	report '[.advice[].mode] == ["raw"]'

@@ -27,7 +27,6 @@ compare() {
 
 without_getsid() { FAIL=getsid compare --hook "$BUILD/examples/fail.so" "$@"; }
 with_mishap() { MISHAP=$1 compare --modes preload --suites mishap "${@:2}"; }
-needs_raw() { [[ -e $BUILD/examples/fail.so ]] || skip "this architecture has no --hook"; }
 
 @test "every mode is active, and a case that fails natively is not counted against it" {
 	[[ $(status_of .call_groups) == *paths* ]] || skip "the paths mode needs Linux 6.14"
@@ -35,11 +34,12 @@ needs_raw() { [[ -e $BUILD/examples/fail.so ]] || skip "this architecture has no
 	for mode in preload $(sed -n 's/^\tX(\([a-z]*\),.*/\1/p' "$SOURCE/common/modes.h" | xargs); do
 		has "$mode calls: 5 cases: 4 same (0 skipped), 1 fail natively, 0 flaky, 0 documented, 0 different"
 	done
-	[[ ! -e $BUILD/examples/fail.so ]] || { has "raw calls: 5" && has "hook calls: 5" && has "strict calls: 5"; }
+	has "raw calls: 5"
+	has "hook calls: 5"
+	! has_strict || has "strict calls: 5"
 }
 
 @test "a hook that breaks a call fails the run, however the cases show it" {
-	needs_raw
 	run -1 without_getsid --suites calls
 	has "1 same (0 skipped), 1 fail natively, 0 flaky, 0 documented, 3 different"
 	has "fail.so: failed, failed, failed"

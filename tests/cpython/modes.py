@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """The ways to run a program, and what shows that each one is active."""
 import os
+import platform
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -54,11 +55,12 @@ def own_hook(file: Path) -> Mode:
 def all_modes() -> list[Mode]:
     modes = [Mode("preload", (), frozenset({"libbysyscall.so", TABLE}), IDENTITY)]
     modes += map(io_mode, (BUILD / "tests/cpython/io-modes").read_text().split())
-    hook = BUILD / "tests/cpython/pass.so"
-    if hook.exists():  # only on the architectures that have --raw
-        modes += [
-            Mode("raw", ("--raw",), frozenset({TABLE}), IDENTITY),
-            Mode("hook", ("--hook", str(hook)), frozenset({"calls through the hook"})),
-            Mode("strict", ("--raw", "--strict"), frozenset({TABLE, "a SIGSYS handler"}), IDENTITY),
-        ]
+    modes += [
+        Mode("raw", ("--raw",), frozenset({TABLE}), IDENTITY),
+        Mode("hook", ("--hook", str(BUILD / "tests/cpython/pass.so")),
+             frozenset({"calls through the hook"})),
+    ]
+    if platform.machine() == "x86_64":
+        modes.append(Mode("strict", ("--raw", "--strict"), frozenset({TABLE, "a SIGSYS handler"}),
+                          IDENTITY))
     return modes

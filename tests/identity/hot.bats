@@ -67,7 +67,6 @@ pins_opened() {
 }
 
 @test "statistics never wait under --raw" {
-	[[ $(uname -m) == x86_64 ]] || skip "--raw needs x86-64"
 	run -0 env BYSYSCALL_ENROL=hot bysyscall run --raw --stats getpid 100
 	has "getpid: bypassed"
 }

@@ -167,9 +167,3 @@ print(len({after_some_work() for _ in range(1000)}))'
 	run -0 env BYSYSCALL_LOG=info "$FIXTURES/ask-wrapped"
 	has "clock: bypassed"
 }
-
-@test "--raw explains itself on other architectures" {
-	[[ $(uname -m) != x86_64 ]] || skip "it works here"
-	run -2 bysyscall run --raw true
-	refused "x86-64"
-}

@@ -41,7 +41,6 @@ toy_tree() {
 }
 
 @test "the objects of the raw runtime and its helpers form no circle" {
-	[[ $(uname -m) == x86_64 ]] || skip "--raw is for x86-64"
 	check circles libbysyscall/raw common/inject
 }
 
@@ -58,7 +57,6 @@ toy_tree() {
 }
 
 @test "the raw runtime links nothing from the command or the preload" {
-	[[ $(uname -m) == x86_64 ]] || skip "--raw is for x86-64"
 	for helper in runtime scan raw; do
 		check links bysyscall-$helper common libbysyscall/core libbysyscall/raw
 	done

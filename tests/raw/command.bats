@@ -25,7 +25,7 @@ setup() { cd "$BATS_TEST_TMPDIR" || return; }
 }
 
 @test "the failing example fails what it is told to" {
-	run -1 env FAIL=' Mkdir=enospc, mkdirat=ENOSPC,' bysyscall run --hook "$FAILING" mkdir new
+	run -1 env FAIL=' Mknodat=enospc, mkdirat=ENOSPC,' bysyscall run --hook "$FAILING" mkfifo new
 	has "No space left"
 	run -1 env FAIL=mkdri bysyscall run --hook "$FAILING" mkdir new
 	has "unknown syscall"
@@ -33,6 +33,7 @@ setup() { cd "$BATS_TEST_TMPDIR" || return; }
 }
 
 @test "under --strict the counter agrees with strace" {
+	needs_strict
 	# Nothing here depends on timing or on where things are mapped.
 	set -- sh -c 'ls /usr >/dev/null; /bin/echo done >/dev/null; kill -WINCH $$'
 	strace -f -qq -o log "$@"
@@ -43,9 +44,15 @@ setup() { cd "$BATS_TEST_TMPDIR" || return; }
 	diff <(sort expected) actual
 }
 
+@test "--strict is refused where it cannot work, with the reason" {
+	! has_strict || skip "it works here"
+	run -1 bysyscall run --strict --raw true
+	refused "Syscall User Dispatch"
+}
+
 @test "--stats says which hook functions are slow, and why" {
 	run -0 env COUNT_FILE=/dev/null bysyscall run --stats --hook "$COUNT" true
-	has "before exit_group takes the slow path"
+	has "before exit_group takes the slow path when it calls libc"
 	[[ $output != *"every call"* ]]
 }
 
@@ -95,10 +102,10 @@ setup() { cd "$BATS_TEST_TMPDIR" || return; }
 @test "the site finder agrees with objdump" {
 	needs objdump
 	libraries=$(ldd "$(command -v bash)" | grep -o '/[^ ]*')
-	[[ -n $IN_GUEST ]] && libraries=/lib64/ld-linux-x86-64.so.2
-	for file in $libraries $(command -v busybox) /lib/ld-musl-x86_64.so.1; do
+	[[ -n $IN_GUEST ]] && libraries=$(grep ld-linux <<<"$libraries")
+	for file in $libraries $(command -v busybox) /lib/ld-musl-*.so.1; do
 		[[ -e $file ]] || continue
-		objdump -d "$file" | awk '$NF == "syscall" && NF == 4 { sub(":", "", $1); print $1 }' | sort >theirs
+		objdump -d "$file" | awk '($NF == "syscall" && NF == 4) || $3 == "svc" { sub(":", "", $1); print $1 }' | sort >theirs
 		"$BUILD/tests/raw/fixtures/sites" "$file" | sort >ours
 		total=$(wc -l <theirs) patched=$(grep -c patched ours || true)
 		echo "$file: $total sites, $(wc -l <ours) found, $patched can be patched"

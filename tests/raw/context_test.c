@@ -2,7 +2,9 @@
 /* A slow function runs as usual, whatever the program has done to its own surroundings. */
 #include <fpu_control.h>
 #include <sys/resource.h>
+#ifdef __x86_64__
 #include <xmmintrin.h>
+#endif
 
 #include "modes.h"
 
@@ -12,6 +14,7 @@
 
 TEST(a_hook_has_the_default_floating_point_modes, .start = STOPPED, .prefix = DEMANDING(1))
 {
+#ifdef __x86_64__
 	const fpu_control_t trapping = _FPU_EXTENDED | _FPU_RC_ZERO;
 	fpu_control_t after;
 
@@ -21,6 +24,15 @@ TEST(a_hook_has_the_default_floating_point_modes, .start = STOPPED, .prefix = DE
 	_FPU_GETCW(after);
 	CHECK_EQ(after & (_FPU_RC_ZERO | _FPU_MASK_PM), _FPU_RC_ZERO);
 	CHECK_EQ(_mm_getcsr(), _MM_ROUND_TOWARD_ZERO);
+#else
+	const fpu_control_t toward_zero = _FPU_FPCR_RM_MASK;
+	fpu_control_t after;
+
+	_FPU_SETCW(toward_zero);
+	expect_hook_if_any();
+	_FPU_GETCW(after);
+	CHECK_EQ(after, toward_zero);
+#endif
 }
 
 TEST(a_hooks_stack_grows_after_a_huge_mapping, .start = STOPPED, .prefix = DEMANDING(4096))

@@ -7,7 +7,15 @@
 #include "raw/scan/sites.h"
 
 #define GUARD (1L << 20)
+#ifdef __x86_64__
+#include "raw/x86_64/scan/lead.h"
 #define LOADER "/lib64/ld-linux-x86-64.so.2"
+#define SYSCALL "\x0f\x05"
+#else
+#define LOADER "/lib/ld-linux-aarch64.so.1"
+#define SYSCALL "\x01\0\0\xd4"
+#define LONGEST_LEAD 0
+#endif
 
 static void answer_every_question(const struct image *image)
 {
@@ -39,8 +47,8 @@ static long examine(const char *bytes, size_t size)
 
 		for (const struct recorded_site *site = sites; site < sites + count;
 		     site++, total++) {
-			CHECK(site->syscall + 2 <= size &&
-			      !memcmp(bytes + site->syscall, "\x0f\x05", 2));
+			CHECK(site->syscall + SYSCALL_SIZE <= size &&
+			      !memcmp(bytes + site->syscall, SYSCALL, SYSCALL_SIZE));
 			CHECK(!site->lead || site->syscall - site->lead <= LONGEST_LEAD);
 			CHECK(site->padding + JUMP_SIZE <= size);
 		}

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Hooks see and change syscalls, and nothing else about the program changes. */
+#include <ctype.h>
 #include <dlfcn.h>
 #include <sys/stat.h>
 #include <sys/time.h>
 
 #include "../support/test.h"
 #include "fixtures/probe.h"
+#include "machine.h"
 
 #define HOOKED(options) \
 	"LD_PRELOAD= bysyscall run " options " --hook $BUILD/tests/raw/fixtures/probe.so --"
@@ -47,48 +49,19 @@ TEST_BOTH_WAYS(a_hook_answers_changes_and_sees_results)
 	CHECK_EQ(syscall(PROBE_READS), reads + 1);
 }
 
-struct machine {
-	long arguments[6], red_zone[16], flags;
-	char vectors[16][32];
-};
-
-/* long with_machine(number, in, out, avx): loads one, makes the syscall, and stores the other. */
-__asm__(".text; .type with_machine, @function; with_machine: .cfi_startproc\n"
-	"push %rbx; push %rbp; push %r12; push %r13\n"
-	"mov %rsi, %rbx; mov %rdx, %rbp; mov %rcx, %r12; mov %rdi, %r13\n"
-	".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15; movups 184+32*\\n(%rbx), %xmm\\n; .endr\n"
-	"test %r12, %r12; jz 1f\n"
-	".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15; vmovups 184+32*\\n(%rbx), %ymm\\n; .endr\n"
-	"1: push 176(%rbx); popf\n"
-	".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n"
-	"mov 48+8*\\n(%rbx), %rax; mov %rax, -128+8*\\n(%rsp); .endr\n"
-	"mov (%rbx), %rdi; mov 8(%rbx), %rsi; mov 16(%rbx), %rdx; mov 24(%rbx), %r10\n"
-	"mov 32(%rbx), %r8; mov 40(%rbx), %r9; mov %r13, %rax; syscall\n"
-	"mov %rdi, (%rbp); mov %rsi, 8(%rbp); mov %rdx, 16(%rbp); mov %r10, 24(%rbp)\n"
-	"mov %r8, 32(%rbp); mov %r9, 40(%rbp)\n"
-	".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n"
-	"mov -128+8*\\n(%rsp), %rcx; mov %rcx, 48+8*\\n(%rbp); .endr\n"
-	"pushf; pop 176(%rbp); cld\n"
-	".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15; movups %xmm\\n, 184+32*\\n(%rbp); .endr\n"
-	"test %r12, %r12; jz 2f\n"
-	".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15; vmovups %ymm\\n, 184+32*\\n(%rbp); .endr\n"
-	"2: pop %r13; pop %r12; pop %rbp; pop %rbx; ret; .cfi_endproc");
-long with_machine(long number, const struct machine *in, struct machine *out, long avx);
-
 static void expect_machine_preserved(unsigned int *seed)
 {
-	const long arithmetic_and_direction = 0xcd5, always_set = 0x202;
-	bool avx = __builtin_cpu_supports("avx");
 	struct machine in, out;
 
 	for (long number = PROBE_SUM; number <= PROBE_PASSED; number++) {
 		for (size_t i = 0; i < sizeof(in); i++)
 			((char *)&in)[i] = (char)rand_r(seed);
-		in.flags = (in.flags & arithmetic_and_direction) | always_set;
+		in.flags = FLAGS_FROM(in.flags);
 		out = in;
-		out.flags = out.arguments[0] = out.red_zone[0] = 0;
+		out.flags = out.arguments[1] = 0;
 		out.vectors[0][0] = 0;
-		CHECK_EQ(with_machine(number, &in, &out, avx) == -ENOSYS, number == PROBE_PASSED);
+		CHECK_EQ(with_machine(number, &in, &out, HAS_WIDE_VECTORS) == -ENOSYS,
+			 number == PROBE_PASSED);
 		CHECK_EQ(memcmp(&in, &out, sizeof(in)), 0);
 	}
 }
@@ -173,12 +146,12 @@ static void wait_until_reading(void)
 {
 	char path[64], text[8] = "";
 
-	while (strncmp(text, "0 ", 2) != 0) {
+	while (!isdigit(*text) || strtol(text, NULL, 10) != SYS_read) {
 		int fd;
 
 		snprintf(path, sizeof(path), "/proc/self/task/%d/syscall", reader);
 		fd = open(path, O_RDONLY);
-		sys(SYS_read, fd, text, sizeof(text));
+		sys(SYS_read, fd, text, sizeof(text) - 1);
 		close(fd);
 	}
 }
@@ -320,17 +293,16 @@ TEST_BOTH_WAYS(null_still_faults)
 	CHECK(WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV);
 }
 
-/* Data that reads as `mov $PROBE_SUM, %eax; syscall`, both inside and after a function. */
-__asm__(".text; .type holder, @function; holder: .cfi_startproc; jmp 1f\n"
-	"data_inside: .byte 0xb8, 0xe8, 3, 0, 0, 0x0f, 0x05\n"
-	"1: ret; .cfi_endproc\n"
-	"data_after: .byte 0xb8, 0xe8, 3, 0, 0, 0x0f, 0x05, 0xc3");
+/* Data that reads as a syscall, both inside and after a function. */
+__asm__(".text; .type holder, @function; holder: .cfi_startproc; " JUMP " 1f\n"
+	"data_inside: " SUM_AS_BYTES "1: ret; .cfi_endproc\n"
+	"data_after: " SUM_AS_BYTES "ret");
 extern const char data_inside[], data_after[];
 
 TEST_BOTH_WAYS(data_in_text_is_left_alone)
 {
-	CHECK_EQ(memcmp(data_inside, "\xb8\xe8\x03\0\0\x0f\x05", 7), 0);
-	CHECK_EQ(memcmp(data_after, "\xb8\xe8\x03\0\0\x0f\x05", 7), 0);
+	CHECK_EQ(memcmp(data_inside, SUM_AS_STRING, sizeof(SUM_AS_STRING) - 1), 0);
+	CHECK_EQ(memcmp(data_after, SUM_AS_STRING, sizeof(SUM_AS_STRING) - 1), 0);
 }
 
 TEST(generated_code_escapes_the_patcher, .start = STOPPED, .prefix = HOOKED(""))

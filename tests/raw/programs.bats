@@ -15,6 +15,7 @@ behaves() {
 	expected=$("$@" 2>&1)
 	[[ -n $expected ]]
 	for options in --raw "--hook $WATCH" "--raw --strict --hook $WATCH"; do
+		[[ $options != *strict* ]] || has_strict || continue
 		# shellcheck disable=SC2086 # several words
 		run -0 bysyscall run $options -- "$@"
 		[[ $output == "$expected" ]]

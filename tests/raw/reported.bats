@@ -56,6 +56,7 @@ applied_or_reported() {
 }
 
 @test "--strict applies a hook whenever MDWE is set" {
+	needs_strict
 	needs_mdwe
 	applied "$STEPS" mdwe exec "${STRICT[@]}"
 	applied "${STRICT[@]}" mdwe exec "$STEPS"
@@ -64,7 +65,7 @@ applied_or_reported() {
 
 @test "a hook is applied or reported in a library with text relocations" {
 	applied_or_reported load "$RAW/remover-textrel.so"
-	applied "${STRICT[@]}" load "$RAW/remover-textrel.so"
+	! has_strict || applied "${STRICT[@]}" load "$RAW/remover-textrel.so"
 }
 
 @test "a hook is applied or reported in a library loaded after chroot" {

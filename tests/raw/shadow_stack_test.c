@@ -8,6 +8,12 @@
 
 #include "workload.h"
 
+#ifndef __x86_64__
+TEST(calls_and_signals_keep_a_shadow_stack_in_step)
+{
+	skip("the model is of x86-64's shadow stack");
+}
+#else
 #define ROUNDS 8
 #define TRACER_SIGNALS 60
 /* What the kernel pushes under a handler's return address. No address has this value. */
@@ -159,3 +165,4 @@ TEST_IN_MODES_AND_HOOK_STYLES(calls_and_signals_keep_a_shadow_stack_in_step)
 	child = start_fork(call_while_traced);
 	CHECK_THAT(step_until_exit(), >=, 2);
 }
+#endif

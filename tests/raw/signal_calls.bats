@@ -23,6 +23,7 @@ agrees_with_kernel() {
 }
 
 @test "rt_sigaction checks its arguments as the kernel does, under --strict" {
+	needs_strict
 	agrees_with_kernel action inline --raw --strict
 	agrees_with_kernel action trapped --raw --strict
 	agrees_with_kernel action trapped --hook "$RAW/watch.so" --strict
@@ -33,6 +34,7 @@ agrees_with_kernel() {
 }
 
 @test "rt_sigprocmask checks its arguments as the kernel does, under --strict" {
+	needs_strict
 	agrees_with_kernel mask inline --raw --strict
 	agrees_with_kernel mask trapped --raw --strict
 	agrees_with_kernel mask trapped --hook "$RAW/watch.so" --strict

@@ -22,6 +22,7 @@ is_native() {
 	has "$1"
 	expected="$status $(without_addresses <<<"$output") $stderr"
 	for options in --raw "--hook $RAW/watch.so" "--raw --strict --hook $RAW/watch.so"; do
+		[[ $options != *strict* ]] || has_strict || continue
 		echo "$options"
 		# shellcheck disable=SC2086 # several words
 		run --separate-stderr bysyscall run $options -- "${@:2}"

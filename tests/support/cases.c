@@ -9,8 +9,13 @@ long (*unseen_syscall)(long a, long b, long c, long d, long e, long f, long numb
 
 static void generate_syscall(void)
 {
+#ifdef __x86_64__
 	/* mov %rcx, %r10; mov 8(%rsp), %rax; syscall; ret */
 	static const char code[] = "\x49\x89\xca\x48\x8b\x44\x24\x08\x0f\x05\xc3";
+#else
+	/* mov x8, x6; svc #0; ret */
+	static const unsigned int code[] = { 0xaa0603e8, 0xd4000001, 0xd65f03c0 };
+#endif
 	void *page = mmap(NULL, sizeof(code), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
 			  -1, 0);
 

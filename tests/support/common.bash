@@ -49,6 +49,9 @@ eventually() {
 	done
 }
 
+has_strict() { [[ $(uname -m) == x86_64 ]]; }
+needs_strict() { has_strict || skip "--strict needs x86-64"; }
+
 needs() {
 	for program; do
 		command -v "$program" >/dev/null || skip "$program is not installed"

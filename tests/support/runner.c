@@ -98,6 +98,10 @@ int main(int argc, char **argv)
 			       name);
 			continue;
 		}
+		if (strstr(rest, "--strict") && !ARCH_HAS_STRICT) {
+			printf("ok %d - %s # SKIP --strict needs x86-64\n", ++count, name);
+			continue;
+		}
 		prepare_daemon(options);
 		snprintf(command, sizeof(command),
 			 "exec env LD_PRELOAD=$BUILD/libbysyscall.so %s $WRAPPER %s %s",

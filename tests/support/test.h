@@ -30,9 +30,7 @@
 
 /* The tests' own syscalls are made from anonymous memory, where --raw does not look. */
 extern long (*unseen_syscall)(long a, long b, long c, long d, long e, long f, long number);
-#ifdef __x86_64__
 #define arch_syscall(number, ...) unseen_syscall(__VA_ARGS__, number)
-#endif
 
 /* cases.c */
 struct test_case {

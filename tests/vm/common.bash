@@ -118,7 +118,7 @@ boot() {
 	(cd "$work/tree" && find . | cpio --quiet -o -H newc -R 0:0) >"$work/initramfs"
 	case $1 in
 	amd64) qemu=(qemu-system-x86_64 -M q35 -cpu "Westmere,+fsgsbase,+xsave,+xsaveopt,+avx,level=13") console=ttyS0 ;;
-	arm64) qemu=(qemu-system-aarch64 -M virt -cpu cortex-a72) console=ttyAMA0 ;;
+	arm64) qemu=(qemu-system-aarch64 -M virt -cpu cortex-a76) console=ttyAMA0 ;;
 	esac
 	# One host thread, because multi-threaded emulation makes guests panic now and then.
 	timeout --foreground 7200 "${qemu[@]}" -accel tcg,thread=single "${PROCESSORS[@]}" -m 4G \

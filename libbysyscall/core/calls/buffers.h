@@ -13,7 +13,6 @@
 #include "sys.h"
 
 #define NEARBY_STACK 8192
-#define SMALLEST_PAGE 4096
 #define PROVEN_PAGES 8
 
 /* The last address in each. */

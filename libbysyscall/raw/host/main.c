@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The host: a dynamic program that the runtime starts inside the real one. See hosted.c. */
 #include <dlfcn.h>
+#include <gnu/libc-version.h>
 #include <link.h>
 #include <malloc.h>
 #include <stdlib.h>
@@ -8,10 +9,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#include "inject/follow.h"
-#include "inject/notice.h"
 #include "messages.h"
-#include "raw/context.h"
 #include "raw/host.h"
 #include "sys.h"
 
@@ -31,6 +29,16 @@ __attribute__((section(".preinit_array"), used)) static void (*const first)(void
 int bysyscall_subscribe(long number, bysyscall_before *before, bysyscall_after *after)
 {
 	return host->subscribe(number, before, after);
+}
+
+int bysyscall_on_new_task(bysyscall_new_task *function)
+{
+	return host->on_new_task(function);
+}
+
+long *bysyscall_thread_word(void)
+{
+	return host->thread_word();
 }
 
 /* Programs write over theirs. */
@@ -72,11 +80,16 @@ static struct opened_hook open_hook(const char *path, char **environment)
 
 int main(void)
 {
+	Dl_info libc = { .dli_fname = "" };
+
 	host = (struct host *)getauxval(AT_HOST);
 	if (!host)
 		return -fail("this is a helper of 'bysyscall run --hook'; use that");
 	host->tls = (uintptr_t)__builtin_thread_pointer();
 	host->stack = arch_stack_pointer() & -64;
+	dladdr(gnu_get_libc_version(), &libc);
+	host->libc = libc.dli_fname;
+	host->libc_base = (uintptr_t)libc.dli_fbase;
 	host->open = open_hook;
 	/* Or the kernel would clear the thread id that libc keeps. */
 	sys(SYS_set_tid_address, NULL);

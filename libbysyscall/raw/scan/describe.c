@@ -25,29 +25,24 @@ static void describe_segments(struct draft *draft, const struct image *image)
 				draft_add(draft, &image->segments[i], sizeof(Elf64_Phdr), 1).count;
 }
 
-/* Unwinders recognise a signal frame by these very bytes, so they stay. */
-static bool is_sigreturn(const uint8_t *file, const struct recorded_site *site)
-{
-	static const uint8_t load[] = { 0x48, 0xc7, 0xc0, SYS_rt_sigreturn, 0, 0, 0 };
-
-	return site->syscall >= sizeof(load) &&
-	       !memcmp(file + site->syscall - sizeof(load), load, sizeof(load));
-}
-
 static void describe_site(struct draft *draft, const uint8_t *file, struct recorded_site *site)
 {
-	const uint8_t *lead = file + site->lead, *syscall = file + site->syscall;
-	uint8_t code[LONGEST_MOVED + LONGEST_LEAD];
+	uint8_t code[LONGEST_CODE];
+	const size_t size = lead_describe(file, site, code);
 
-	if (is_sigreturn(file, site))
-		*site = (struct recorded_site){ site->syscall, .number = SYS_rt_sigreturn };
-	if (!site->lead)
-		return;
-	site->number = lead_number(lead, syscall);
-	site->checksum = site_checksum(file, site);
-	lead_move(file, site, code);
+	site->checksum = site->lead ? site_checksum(file, site) : 0;
 	site->code = ftell(draft->stream);
-	fwrite(code, 1, site->code_size + site->distance_count, draft->stream);
+	fwrite(code, 1, size, draft->stream);
+}
+
+/* A detached thread of musl's unmaps its own stack, and then exits. No frame could be built for
+ * that. */
+static void spare_stackless(struct recorded_site *sites, size_t count)
+{
+	for (size_t i = 1; i < count; i++)
+		if (sites[i].number == SYS_exit && sites[i - 1].number == SYS_munmap &&
+		    sites[i].syscall - sites[i - 1].syscall <= 16)
+			sites[i].lead = sites[i - 1].lead = 0;
 }
 
 static void describe_sites(struct draft *draft, const struct image *image)
@@ -56,6 +51,7 @@ static void describe_sites(struct draft *draft, const struct image *image)
 	size_t total = 0;
 
 	draft->head.is_go = image_section(image, ".go.buildinfo");
+	draft->head.guards_branches = image_guards_branches(image);
 	draft->head.relocates_text = image_relocates_text(image);
 	for (size_t i = 0; i < image->segment_count; i++) {
 		const Elf64_Phdr *segment = &image->segments[i];
@@ -76,6 +72,7 @@ static void describe_sites(struct draft *draft, const struct image *image)
 		}
 		free(sites);
 	}
+	spare_stackless(all, total);
 	draft->head.sites = draft_add(draft, all, sizeof(*all), total);
 	free(all);
 }
@@ -87,16 +84,14 @@ void describe(struct draft *draft, const struct image *image)
 	if (!image) {
 		draft->head.objection = add_string(draft, "it is not a well-formed ELF file");
 	} else if (key->question == ABOUT_FUNCTION) {
-		draft->head.objection =
-			add_string(draft, why_function_is_slow(image, key->address));
+		draft->head.objection = add_string(
+			draft, why_function_is_slow(image, key->address, &draft->head.needs_libc));
 	} else if (key->question == ABOUT_HOOK) {
 		describe_segments(draft, image);
 		describe_linking(draft, image);
 	} else {
 		describe_segments(draft, image);
 		describe_sites(draft, image);
-		if (key->question == ABOUT_VDSO)
-			draft->head.entry = image_function(image, "__vdso_clock_gettime");
 	}
 	draft_align(draft);
 }

@@ -4,6 +4,8 @@
 #include <gelf.h>
 #include <string.h>
 
+#include "raw/arch.h"
+
 /* The only form of .eh_frame_hdr that linkers write: 32-bit offsets from the header. */
 static const uint8_t unwind_encodings[] = { 1, 0x1b, 0x03, 0x3b };
 
@@ -14,7 +16,7 @@ static int examine(struct image *image, Elf *elf)
 	*image = (struct image){ .elf = elf };
 	image->bytes = (const uint8_t *)elf_rawfile(elf, &image->size);
 	image->header = elf64_getehdr(elf);
-	sound = image->bytes && image->header && image->header->e_machine == EM_X86_64 &&
+	sound = image->bytes && image->header && image->header->e_machine == ELF_MACHINE &&
 		image->header->e_phoff % 8 == 0 && image->header->e_shoff % 8 == 0 &&
 		(image->segments = elf64_getphdr(elf)) &&
 		!elf_getphdrnum(elf, &image->segment_count);
@@ -100,6 +102,23 @@ bool image_relocates_text(const struct image *image)
 		    (entry.d_tag == DT_FLAGS && (entry.d_un.d_val & DF_TEXTREL)))
 			return true;
 	return false;
+}
+
+bool image_guards_branches(const struct image *image)
+{
+	const Elf64_Phdr *segment = image_segment(image, PT_GNU_PROPERTY);
+	/* Properties are sorted, and no other of arm64's comes before this one. */
+	struct {
+		Elf64_Nhdr header;
+		char owner[4];
+		uint32_t type, size, features;
+	} note;
+
+	if (ELF_MACHINE != EM_AARCH64 || !segment || segment->p_filesz < sizeof(note))
+		return false;
+	memcpy(&note, image->bytes + segment->p_offset, sizeof(note));
+	return note.type == GNU_PROPERTY_AARCH64_FEATURE_1_AND &&
+	       (note.features & GNU_PROPERTY_AARCH64_FEATURE_1_BTI);
 }
 
 void image_visit_unwind_table(const struct image *image, address_visitor *visit, void *context)

@@ -16,7 +16,7 @@ struct image {
 	size_t segment_count;
 };
 
-/* These fail for anything but a well-formed x86-64 object. */
+/* These fail for anything but a well-formed object of this architecture. */
 int image_open(struct image *image, int fd);
 int image_open_memory(struct image *image, const void *bytes, size_t size);
 void image_close(struct image *image);
@@ -28,6 +28,8 @@ uint64_t image_section(const struct image *image, const char *name);
 bool image_dynamic(const struct image *image, size_t index, Elf64_Dyn *entry);
 const char *image_dynamic_string(const struct image *image, size_t offset);
 bool image_relocates_text(const struct image *image);
+/* Whether it asks for arm64's branch target identification. */
+bool image_guards_branches(const struct image *image);
 /* The address of a function that it defines, or 0. */
 uint64_t image_function(const struct image *image, const char *name);
 

@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: MIT
 /*
- * The bytes 0f 05 may be data, or part of another instruction. They are a syscall if control
- * reaches them from the start of a function. Only functions that hold such bytes are decoded.
+ * What looks like a syscall may be data, or part of another instruction. It is one if control
+ * reaches it from the start of a function. Only functions that hold such bytes are decoded.
  */
-#include <emmintrin.h>
 #include <stdlib.h>
 
 #include "flow.h"
 
-#define CALL_OPCODE 0xe8
 #define LARGEST_MEAN_FUNCTION 2048
 
 struct candidate {
@@ -27,8 +25,10 @@ struct search {
 	size_t cursor, functions;
 };
 
-static void add_candidate(struct search *search, size_t position)
+static void add_candidate(size_t position, void *context)
 {
+	struct search *search = context;
+
 	if (search->count == search->room) {
 		search->room = 2 * search->room + 64;
 		search->candidates = allocated(
@@ -37,29 +37,6 @@ static void add_candidate(struct search *search, size_t position)
 	search->candidates[search->count++] =
 		(struct candidate){ .site = { .syscall = position, .number = UNKNOWN_NUMBER },
 				    .is_settled = position == search->end };
-}
-
-static unsigned int matches(const uint8_t *bytes, char wanted)
-{
-	return _mm_movemask_epi8(
-		_mm_cmpeq_epi8(_mm_loadu_si128((const __m128i *)bytes), _mm_set1_epi8(wanted)));
-}
-
-/* Several times as fast as memmem(). */
-static void scan(struct search *search)
-{
-	const uint8_t *bytes = search->image->bytes;
-	size_t at = search->start;
-
-	for (; at + sizeof(__m128i) < search->end; at += sizeof(__m128i))
-		for (unsigned int hits = matches(bytes + at, 0x0f) & matches(bytes + at + 1, 0x05);
-		     hits; hits &= hits - 1)
-			add_candidate(search, at + __builtin_ctz(hits));
-	for (; at + 1 < search->end; at++)
-		if (bytes[at] == 0x0f && bytes[at + 1] == 0x05)
-			add_candidate(search, at);
-	/* Never a site. It collects the functions that start after the last one. */
-	add_candidate(search, search->end);
 }
 
 static bool is_next_after(const struct search *search, size_t index, size_t position)
@@ -97,23 +74,20 @@ static void note_function(uint64_t address, void *context)
 		next->first_start = position;
 }
 
+static void note_call(size_t target, void *context)
+{
+	const struct search *search = context;
+
+	note_function(target - search->start + search->segment->p_vaddr, context);
+}
+
 /* For stripped code with no unwind table. Data is pointed at, but never called. */
 static void visit_call_targets(const struct image *image, address_visitor *visit, void *context)
 {
 	const struct search *search = context;
-	const uint8_t *first = image->bytes + search->start, *end = image->bytes + search->end;
 
-	for (const uint8_t *call = first;
-	     (call = memchr(call, CALL_OPCODE, end - call)) && end - call >= JUMP_SIZE; call++) {
-		int32_t distance;
-		uint64_t target;
-
-		memcpy(&distance, call + 1, sizeof(distance));
-		target = search->segment->p_vaddr + (call - first) + JUMP_SIZE + distance;
-		/* Small numbers in other instructions and in data look like calls to nearby. */
-		if (distance < 0 || distance > UINT8_MAX || target % 16 == 0)
-			visit(target, context);
-	}
+	(void)visit;
+	flow_visit_calls(image->bytes, search->start, search->end, note_call, context);
 }
 
 /* A call that never returns must not lead us into the next function. */
@@ -192,7 +166,9 @@ struct recorded_site *find_sites(const struct image *image, const Elf64_Phdr *se
 	struct recorded_site *sites;
 
 	*count = 0;
-	scan(&search);
+	flow_visit_candidates(image->bytes, search.start, search.end, add_candidate, &search);
+	/* Never a site. It collects the functions that start after the last one. */
+	add_candidate(search.end, &search);
 	sites = allocated(calloc(search.count, sizeof(*sites)));
 	if (search.count > 1)
 		prove_all(&search);

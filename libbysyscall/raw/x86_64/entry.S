@@ -2,7 +2,7 @@
 /*
  * Between the program's registers and C. A syscall clobbers %rcx and %r11, so they are ours.
  *
- * interrupted.c knows what holds between each pair of labels, so change the two files together.
+ * registers.c knows what holds between each pair of labels, so change the two files together.
  */
 #include <asm/unistd.h>
 
@@ -107,6 +107,7 @@ label raw_answered
 	mov %rax, FRAME_CALL(%rsp)
 	store_args FRAME_SAVED
 	store_args FRAME_CALL
+	movq $0, FRAME_DATA(%rsp)
 	movq $0, FRAME_BLOCKED(%rsp)
 label raw_framed
 	mov %rsp, FRAME_SELF(%rsp)
@@ -210,7 +211,21 @@ label signal_framed
 label clone_framed
 	mov %rsp, FRAME_SELF(%rsp)
 	mov %rsp, %rdi
-	call strict_arm
+	call task_started
+	jmp .Lleave
+
+/* For the sites of a hook's own libc, which runs with signals blocked. */
+label raw_hooks_entry
+	lea -RED_ZONE-FRAME_SIZE(%rsp), %rsp
+	mov %rax, FRAME_SAVED(%rsp)
+	mov %rax, FRAME_CALL(%rsp)
+	mov %rcx, FRAME_SITE(%rsp)
+	store_args FRAME_SAVED
+	store_args FRAME_CALL
+	store_flags
+	movq $0, FRAME_BLOCKED(%rsp)
+	mov %rsp, %rdi
+	call dispatch_hooks_call
 	jmp .Lleave
 
 /*
@@ -235,7 +250,7 @@ label raw_sigreturning
 	syscall
 	ud2
 
-/* Under --strict, calls that leave the stack behind are made here. Each serves one site. */
+/* Calls that leave the stack behind are made here, if new tasks are followed. Each serves one site. */
 	.balign TRAMPOLINE_SIZE
 label clone_trampolines
 	.set index, 0
@@ -261,7 +276,8 @@ after_clone:
 label raw_entry_end
 
 /* This file is the lowest layer. These are all its calls upwards, which the C files override. */
-	.irp upcall, dispatch, dispatch_passed, finish, adopt_early_signals, signal_arrived, strict_arm
+	.irp upcall, dispatch, dispatch_passed, finish, adopt_early_signals, signal_arrived, \
+		task_started, dispatch_hooks_call
 	.weak \upcall
 	.hidden \upcall
 \upcall:
@@ -270,15 +286,7 @@ label raw_entry_end
 
 	.bss
 	.balign 64
-label guesses
-	.zero 8*GUESSES
-label quick_hooks
-	.zero 8*QUICK_NUMBERS
 label clone_returns
 	.zero 8*TRAMPOLINES
-label quick_ids
-	.zero 2*QUICK_NUMBERS
-label early_count
-	.zero 4
 
 	.section .note.GNU-stack, "", @progbits

@@ -2,7 +2,7 @@
 /* --strict: the kernel turns each syscall from outside the runtime into a SIGSYS. */
 #include <sys/prctl.h>
 
-#include "raw/signals.h"
+#include "labels.h"
 
 /* The trap overwrites %r11, so the token is in the half of %rax that the kernel ignores. */
 #define PASSED_IN_RAX 0x70617373UL
@@ -18,8 +18,7 @@ void strict_switch(bool on)
 		sys(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF);
 }
 
-/* Where to make a call that does not come back to its frame. */
-const void *strict_trampoline(long number, const uint8_t *site)
+const void *trampoline_for(long number, const uint8_t *site)
 {
 	const uint8_t *wanted = site + SYSCALL_SIZE;
 
@@ -33,8 +32,9 @@ const void *strict_trampoline(long number, const uint8_t *site)
 		    seen == wanted)
 			return clone_trampolines + trampoline * TRAMPOLINE_SIZE;
 	}
-	/* Out of trampolines: the thread runs on without the trap. */
-	strict_switch(false);
+	/* Out of trampolines: the thread runs on unfollowed. */
+	if (plan.strict)
+		strict_switch(false);
 	return site;
 }
 
@@ -51,8 +51,9 @@ void strict_restart(greg_t *registers, const uint8_t *site, bool is_passed)
 		registers[REG_RAX] = (greg_t)(PASSED_IN_RAX << 32 | (uint32_t)registers[REG_RAX]);
 }
 
-void strict_enter(greg_t *registers)
+void strict_enter(ucontext_t *context)
 {
+	greg_t *registers = context->uc_mcontext.gregs;
 	const uint8_t *site = (const uint8_t *)registers[REG_RIP] - SYSCALL_SIZE;
 
 	if ((uint64_t)registers[REG_RAX] >> 32 == PASSED_IN_RAX) {

@@ -1,33 +1,53 @@
 // SPDX-License-Identifier: MIT
 #include "raw/scan/flow.h"
 
-#include "decode.h"
+#include <emmintrin.h>
 
+#include "decode.h"
+#include "lead.h"
+
+#define CALL_OPCODE 0xe8
 #define RET_OPCODE 0xc3
 #define FUNCTION_ALIGNMENT 16
 #define MOST_PENDING 4096
 
-static uint8_t *note_at(struct flow *flow, size_t position)
+static unsigned int matches(const uint8_t *bytes, char wanted)
 {
-	size_t index = position - flow->start;
-
-	flow->dirty = index < flow->dirty ? flow->dirty : index + 1;
-	return &flow->notes[index];
+	return _mm_movemask_epi8(
+		_mm_cmpeq_epi8(_mm_loadu_si128((const __m128i *)bytes), _mm_set1_epi8(wanted)));
 }
 
-bool flow_reaches(const struct flow *flow, size_t position)
+/* Several times as fast as memmem(). */
+void flow_visit_candidates(const uint8_t *bytes, size_t start, size_t end, position_visitor *visit,
+			   void *context)
 {
-	return position >= flow->start && position < flow->end &&
-	       (flow->notes[position - flow->start] & FLOW_LENGTH);
+	size_t at = start;
+
+	for (; at + sizeof(__m128i) < end; at += sizeof(__m128i))
+		for (unsigned int hits = matches(bytes + at, 0x0f) & matches(bytes + at + 1, 0x05);
+		     hits; hits &= hits - 1)
+			visit(at + __builtin_ctz(hits), context);
+	for (; at + 1 < end; at++)
+		if (bytes[at] == 0x0f && bytes[at + 1] == 0x05)
+			visit(at, context);
 }
 
-bool flow_covers(const struct flow *flow, size_t position)
+void flow_visit_calls(const uint8_t *bytes, size_t start, size_t end, position_visitor *visit,
+		      void *context)
 {
-	for (size_t back = 0; back < FLOW_LENGTH; back++)
-		if (flow_reaches(flow, position - back) &&
-		    (flow->notes[position - back - flow->start] & FLOW_LENGTH) > back)
-			return true;
-	return false;
+	for (const uint8_t *call = bytes + start;
+	     (call = memchr(call, CALL_OPCODE, bytes + end - call)) &&
+	     bytes + end - call >= JUMP_SIZE;
+	     call++) {
+		int32_t distance;
+		size_t target;
+
+		memcpy(&distance, call + 1, sizeof(distance));
+		target = call - bytes + JUMP_SIZE + distance;
+		/* Small numbers in other instructions and in data look like calls to nearby. */
+		if (distance < 0 || distance > UINT8_MAX || target % FUNCTION_ALIGNMENT == 0)
+			visit(target, context);
+	}
 }
 
 /* A stub can repeat a plain conditional jump, but not what would show its own address. */
@@ -50,10 +70,7 @@ void flow_trace(struct flow *flow, size_t start, size_t end)
 	uint32_t pending[MOST_PENDING];
 	size_t count = 1;
 
-	flow->start = start;
-	flow->end = end - start < LONGEST_FUNCTION ? end : start + LONGEST_FUNCTION;
-	memset(flow->notes, 0, flow->dirty);
-	flow->dirty = 0;
+	flow_begin(flow, start, end);
 	pending[0] = 0;
 	while (count) {
 		size_t at = start + pending[--count];
@@ -63,14 +80,14 @@ void flow_trace(struct flow *flow, size_t start, size_t end)
 		       skim(flow->bytes + at, flow->end - at, &decoded)) {
 			long distance;
 
-			*note_at(flow, at) |= decoded.length |
-					      (falls_through(&decoded) ? 0 : FLOW_ENDS) |
-					      (is_movable(&decoded) ? 0 : FLOW_FIXED);
+			*flow_note(flow, at) |= decoded.length |
+						(falls_through(&decoded) ? 0 : FLOW_ENDS) |
+						(is_movable(&decoded) ? 0 : FLOW_FIXED);
 			at += decoded.length;
 			if (decoded.mnemonic != ZYDIS_MNEMONIC_CALL &&
 			    branch_distance(&decoded, &distance) &&
 			    at + distance - start < flow->end - start) {
-				*note_at(flow, at + distance) |= FLOW_TARGET;
+				*flow_note(flow, at + distance) |= FLOW_TARGET;
 				if (count < MOST_PENDING)
 					pending[count++] = at + distance - start;
 			}
@@ -85,7 +102,7 @@ static size_t predecessor(struct flow *flow, size_t position)
 {
 	for (size_t length = 1; length <= FLOW_LENGTH && length <= position - flow->start;
 	     length++) {
-		uint8_t note = *note_at(flow, position - length);
+		uint8_t note = *flow_note(flow, position - length);
 
 		if (note & FLOW_LENGTH)
 			return (note & ~FLOW_TARGET) == length ? position - length : 0;
@@ -100,7 +117,7 @@ static bool is_padding(struct flow *flow, size_t start)
 
 	for (size_t at = start; at - start < JUMP_SIZE || at % FUNCTION_ALIGNMENT;
 	     at += decoded.length)
-		if (at >= flow->end || (at >= flow->start && *note_at(flow, at)) ||
+		if (at >= flow->end || (at >= flow->start && *flow_note(flow, at)) ||
 		    !skim(flow->bytes + at, flow->end - at, &decoded) ||
 		    (decoded.mnemonic != ZYDIS_MNEMONIC_NOP &&
 		     decoded.mnemonic != ZYDIS_MNEMONIC_INT3))
@@ -114,11 +131,11 @@ static size_t claim_padding(struct flow *flow, size_t lead)
 
 	for (size_t at = from - flow->start > 128 ? from - 128 : flow->start;
 	     at < flow->end && at < from + 128; at++) {
-		size_t after = at + (*note_at(flow, at) & FLOW_LENGTH);
+		size_t after = at + (*flow_note(flow, at) & FLOW_LENGTH);
 
-		if ((*note_at(flow, at) & FLOW_ENDS) && after < from + 128 &&
+		if ((*flow_note(flow, at) & FLOW_ENDS) && after < from + 128 &&
 		    is_padding(flow, after)) {
-			*note_at(flow, after) = FLOW_TAKEN;
+			*flow_note(flow, after) = FLOW_TAKEN;
 			return after;
 		}
 	}
@@ -147,7 +164,7 @@ static struct approach trace_back(struct flow *flow, size_t syscall)
 
 	while (!way.lead && (before = predecessor(flow, way.first)) &&
 	       syscall - before <= LONGEST_LEAD) {
-		if (*note_at(flow, way.first) & FLOW_TARGET) {
+		if (*flow_note(flow, way.first) & FLOW_TARGET) {
 			way.has_join = true;
 			way.short_lead_skips_join |= way.short_lead;
 		}

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* The instructions that lead up to a syscall, and that its stub repeats. */
+#include "lead.h"
+
 #include "decode.h"
-#include "raw/scan/sites.h"
 
 #define LONG_CONDITIONAL_JUMP 0x80
 
@@ -106,7 +106,8 @@ static int32_t constant_in_eax(const instruction *decoded, const ZydisDecodedOpe
 	return clears_register(decoded, operands) ? 0 : UNKNOWN_NUMBER;
 }
 
-int32_t lead_number(const uint8_t *lead, const uint8_t *syscall)
+/* The number that they leave in %eax, or UNKNOWN_NUMBER. */
+static int32_t lead_number(const uint8_t *lead, const uint8_t *syscall)
 {
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	int32_t number = UNKNOWN_NUMBER;
@@ -119,8 +120,8 @@ int32_t lead_number(const uint8_t *lead, const uint8_t *syscall)
 	return number;
 }
 
-void lead_move(const uint8_t *file, struct recorded_site *site,
-	       uint8_t code[LONGEST_MOVED + LONGEST_LEAD])
+/* Writes the site's code, and fills in its sizes. */
+static void lead_move(const uint8_t *file, struct recorded_site *site, uint8_t code[LONGEST_CODE])
 {
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	const uint8_t *lead = file + site->lead, *syscall = file + site->syscall;
@@ -158,4 +159,24 @@ void lead_move(const uint8_t *file, struct recorded_site *site,
 	}
 	site->code_size = (uint8_t)(at - code);
 	memcpy(at, distances, site->distance_count);
+}
+
+/* Unwinders recognise a signal frame by these very bytes, so they stay. */
+static bool is_sigreturn(const uint8_t *file, const struct recorded_site *site)
+{
+	static const uint8_t load[] = { 0x48, 0xc7, 0xc0, SYS_rt_sigreturn, 0, 0, 0 };
+
+	return site->syscall >= sizeof(load) &&
+	       !memcmp(file + site->syscall - sizeof(load), load, sizeof(load));
+}
+
+size_t lead_describe(const uint8_t *file, struct recorded_site *site, uint8_t code[LONGEST_CODE])
+{
+	if (is_sigreturn(file, site))
+		*site = (struct recorded_site){ site->syscall, .number = SYS_rt_sigreturn };
+	if (!site->lead)
+		return 0;
+	site->number = lead_number(file + site->lead, file + site->syscall);
+	lead_move(file, site, code);
+	return site->code_size + site->distance_count;
 }
