@@ -5,6 +5,8 @@
 #include "events.h"
 #include "io/udp/udp.h"
 
+#define CALLS_BETWEEN_CLAIMS 31 /* a prime, so that each descriptor of a cycle gets a turn */
+
 /* Adoption comes first, so that whoever changes the socket while we look releases it. */
 static struct socket *adopt(int fd, unsigned int state, const struct socket_type *type,
 			    bool (*start)(struct socket *socket, int fd))
@@ -89,9 +91,20 @@ static NOINLINE void consider_link(int fd, unsigned int state)
 		socket_put(socket);
 }
 
+/* Otherwise only `local` would learn what a forked server's connection is. */
+static unsigned int state_for_counting(int fd)
+{
+	static THREAD_LOCAL unsigned int calls;
+
+	if (!(socket_state(fd) & (SOCKET_OWN | SOCKET_PLAIN)) && mode_is_ready(MODE_LOCAL) &&
+	    ++calls % CALLS_BETWEEN_CLAIMS == 0 && modes_check_seccomp())
+		local_claim_bequest(fd);
+	return socket_state(fd);
+}
+
 static NOINLINE void count_transfer(int fd, bool is_send)
 {
-	const unsigned int state = socket_state(fd);
+	const unsigned int state = state_for_counting(fd);
 	const enum counter counter = state & SOCKET_STREAM
 					     ? is_send ? COUNTER_WRITES : COUNTER_READS
 				     : is_send ? COUNTER_DATAGRAMS_OUT

@@ -15,10 +15,15 @@
 /* It must be sure to take a whole lane back. A Unix packet is at most 64 bytes under half of it. */
 #define SMALLEST_SEND_BUFFER (2 * ((int)LANE_BYTES + 64))
 
-static const char *why_not_ours(int fd)
+void local_claim_bequest(int fd)
 {
 	if (!(socket_state(fd) & SOCKET_OWN) && children_inherit_alone(fd))
 		socket_release(fd, SOCKET_OWN | SOCKET_STREAM);
+}
+
+static const char *why_not_ours(int fd)
+{
+	local_claim_bequest(fd);
 	if (!(socket_state(fd) & SOCKET_OWN))
 		return "the socket was inherited, and another process may hold it";
 	if (socket_state(fd) & SOCKET_SHARED)

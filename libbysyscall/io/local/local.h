@@ -31,6 +31,8 @@ static inline bool local_look_is_due(struct socket *socket)
 bool local_look(struct socket *socket, int fd);
 /* Forgets how often it has looked in vain. */
 void local_start_afresh(int fd);
+/* Makes @fd ours, if our parent has left it to us alone. */
+void local_claim_bequest(int fd);
 /* Why the socket has no link, or NULL. */
 const char *local_reason(int fd);
 

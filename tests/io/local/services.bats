@@ -107,6 +107,23 @@ shows() { bysyscall status --json -p "$1" | jq -e "$2"; }
 	wait "$client"
 }
 
+@test "with no mode on, a server that forks for each connection has its calls counted" {
+	LD_PRELOAD=$BUILD/libbysyscall-io.so python3 -c 'if True:
+		import socketserver, sys
+		class Counter(socketserver.BaseRequestHandler):
+			def handle(self):
+				n = 0
+				while self.request.recv(99):
+					self.request.sendall(b":%d\r\n" % n)
+					n += 1
+		socketserver.ForkingTCPServer(("127.0.0.1", int(sys.argv[1])), Counter).serve_forever()' "$port" 3>&- &
+	server=$!
+	eventually is_listening
+	count_up env 3>&- &
+	client=$!
+	eventually shows "$server" '.passed_per_second["socket write"] > 0'
+}
+
 @test "the profiler names the other end, and estimates the gain" {
 	serve_redis env
 	bysyscall profile --json -o json redis-benchmark -h 127.0.0.1 -p "$port" -c 2 -n 5000 -t get
