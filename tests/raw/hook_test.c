@@ -297,7 +297,7 @@ TEST_BOTH_WAYS(null_still_faults)
 __asm__(".text; .type holder, @function; holder: .cfi_startproc; " JUMP " 1f\n"
 	"data_inside: " SUM_AS_BYTES "1: ret; .cfi_endproc\n"
 	"data_after: " SUM_AS_BYTES "ret");
-extern const char data_inside[], data_after[];
+__attribute__((visibility("hidden"))) extern const char data_inside[], data_after[];
 
 TEST_BOTH_WAYS(data_in_text_is_left_alone)
 {

@@ -26,8 +26,9 @@
 __asm__(".pushsection .text; .balign " LATE_PAGE "; .type late_syscall, @function\n"
 	"late_syscall: .cfi_startproc\n" LATE_CODE ".cfi_endproc; .balign " LATE_PAGE
 	"; .popsection");
-long late_syscall(long number, long a, long b, long c, long d);
-extern char late_site[];
+__attribute__((visibility("hidden"))) long late_syscall(long number, long a, long b, long c,
+							long d);
+__attribute__((visibility("hidden"))) extern char late_site[];
 
 static inline void write_late_site(void)
 {
