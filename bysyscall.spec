@@ -10,7 +10,7 @@
 %endif
 
 Name:           bysyscall
-Version:        0.3.0
+Version:        0.4.0
 Release:        1%{?dist}
 Summary:        Make Linux programs faster by not making system calls
 # The BPF programs are the part with a choice.
@@ -95,6 +95,10 @@ fi
 %{_unitdir}/sysinit.target.wants/%{name}-folders.service
 
 %changelog
+* Thu Dec 31 2026 bysyscall maintainers <maintainers@users.noreply.bysyscall.example> - 0.4.0-1
+- Add enable, disable, tune, a profile of the whole machine, and the local mode
+- Run hooks on arm64
+
 * Tue Dec 29 2026 bysyscall maintainers <maintainers@users.noreply.bysyscall.example> - 0.3.0-1
 - Serve containers, hardened services, path lookups and getrandom
 - Add status -p, metrics, compare, pause and resume

@@ -40,10 +40,11 @@ def describe_machine() -> str:
 
 
 def write(results: dict[str, list[Result]], folder: Path) -> None:
-    counts = folder / "counts.md"
     parts = {suite: tables(rows) for suite, rows in results.items()} | {
-        "advice": advice.summary(results["advice"]), "machine": describe_machine(),
-        "counts": counts.read_text().strip() if counts.exists() else "They were not counted."}
+        "advice": advice.summary(results["advice"]), "machine": describe_machine()}
+    for name in "counts", "raw_counts":
+        file = folder / f"{name}.md"
+        parts[name] = file.read_text().strip() if file.exists() else "They were not counted."
     template = Template(Path(__file__).with_name("performance.md.in").read_text())
     (folder / "performance.md").write_text(template.substitute(parts))
     chart.draw([each for rows in results.values() for each in rows], folder / "speedups.svg")

@@ -5,7 +5,7 @@ BENCH_PROGRAMS := $(patsubst %.c,$(O)/%,$(wildcard bench/programs/*.c bench/$(MA
 
 WORDPRESS := $(O)/bench/wordpress
 
-.PHONY: bench bench-vm bench-docs bench-programs
+.PHONY: bench bench-vm bench-docs bench-programs bench-guest-programs
 bench:
 	@scripts/install-deps build bench
 	@$(BUILD_AS_USER) bench-programs $(if $(wildcard /etc/debian_version),$(WORDPRESS))
@@ -13,13 +13,14 @@ bench:
 
 bench-vm:
 	@scripts/install-deps build vm
-	@$(BUILD_AS_USER) all $(O)/bench/programs/calls
+	@$(BUILD_AS_USER) bench-guest-programs
 	BUILD=$(O) tests/vm/bench $(KERNEL)
 
 bench-docs: bench-vm
 	@$(MAKE) bench SUITES=
 	scripts/as-owner cp $(O)/bench/performance.md $(O)/bench/speedups.svg docs
 
+bench-guest-programs: all $(addprefix $(O)/bench/,programs/calls preloads/floor.so preloads/hook.so)
 bench-programs: all $(BENCH_PRELOADS) $(BENCH_PROGRAMS) $(O)/tests/fixtures/confine
 
 $(WORDPRESS):

@@ -4,6 +4,7 @@
 
 #include "command.h"
 #include "instance.h"
+#include "run/lasting_cache.h"
 
 int stop_command(int argc, char **argv)
 {
@@ -22,6 +23,7 @@ int stop_command(int argc, char **argv)
 	if (instance_withdraw() || mounts_remove() ||
 	    (unmounts && (for_each_match(TABLES_DIR "/*", remove) || mounts_remove_broker())))
 		return EXIT_FAILURE;
+	lasting_caches_remove();
 	puts(was_running ? "bysyscall: stopped" : "bysyscall: not running");
 	return EXIT_SUCCESS;
 }

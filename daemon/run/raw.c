@@ -12,6 +12,7 @@
 #include "inject/follow.h"
 #include "inject/notice.h"
 #include "kernel_features.h"
+#include "lasting_cache.h"
 #include "launch.h"
 #include "query.h"
 #include "signal_mask.h"
@@ -51,30 +52,28 @@ static int make_plan(const struct launch *launch, struct plan *plan)
 	return find_library(RUNTIME_NAME, plan->runtime);
 }
 
-/* Every later exec has the same filters. Without a daemon to ask, the tracer has to try. */
-static bool filters_refuse_runtime(void)
-{
-	struct connect_query query = { .wanted = NEED_RAW };
-
-	return !query_daemon(&query) && query.refused;
-}
-
 int launch_raw(const struct launch *launch, char **argv)
 {
 	static struct plan plan;
+	struct connect_query query = { .wanted = NEED_RAW };
 	char found[PATH_MAX];
 	const char *program = find_program(argv[0], found);
 	struct tracer *tracer;
 	uint64_t mask;
+	bool has_daemon;
 
 	if (make_plan(launch, &plan))
 		exit(EXIT_FAILURE);
-	if (filters_refuse_runtime()) {
+	/* Every later exec has the same filters. Without a daemon to ask, the tracer has to try. */
+	has_daemon = !query_daemon(&query);
+	if (has_daemon && query.refused) {
 		notice_unpatched(STDERR_FILENO, program,
 				 "a seccomp filter may refuse a call that the runtime needs, such "
 				 "as ptrace()");
 		return execvp(program, argv);
 	}
+	if (has_daemon)
+		plan.cache = lasting_cache_find(plan.runtime);
 	mask = signals_block(ALL_SIGNALS);
 	tracer = follow_exec(&plan, AT_FDCWD, program, 0);
 	signals_restore(mask);

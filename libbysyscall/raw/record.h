@@ -1,28 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * What the scanner tells the runtime about a file, and the cache that holds it.
- *
- * The cache is a System V segment that has been marked for removal. It needs no name and no
- * descriptor, the next program can still attach it by its id, and it goes with its last user. Only
- * the scanner attaches it for writing, so a child that drops privilege cannot change it.
- */
+/* What the scanner tells the runtime about a file. */
 #ifndef BYSYSCALL_RAW_RECORD_H
 #define BYSYSCALL_RAW_RECORD_H
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
-#include <sys/shm.h>
 #include <sys/stat.h>
 
 #include "frame.h"
-#include "sys.h"
+#include "inject/cache.h"
 
-/* Raise this whenever anything here changes. It gives the segment a size of its own. */
-#define CACHE_VERSION 2
-#define CACHE_SIZE ((256 << 10) - CACHE_VERSION)
-#define CACHE_BUCKETS 256
-
+/* Raise CACHE_VERSION whenever anything here changes. */
 #define UNKNOWN_NUMBER (-1)
 
 enum question {
@@ -103,14 +92,6 @@ struct import {
 /* The one import that needs neither the hook's context nor its lock. */
 #define THREAD_WORD_NAME "bysyscall_thread_word"
 
-struct cache {
-	uint32_t buckets[CACHE_BUCKETS];
-	uint64_t used; /* beyond the room, once a record has not fitted */
-	char records[];
-};
-
-#define CACHE_ROOM (CACHE_SIZE - sizeof(struct cache))
-
 static inline const void *record_part(const struct record *record, uint32_t offset)
 {
 	return (const char *)record + offset;
@@ -146,16 +127,6 @@ static inline const struct record *cache_find(const struct cache *cache, const s
 			return record;
 	}
 	return NULL;
-}
-
-/* In another IPC namespace, or after a change of user, the id may name a stranger's segment. */
-static inline bool cache_is_ours(int id)
-{
-	struct shmid_ds segment = { .shm_segsz = 0 };
-
-	return !sys(SYS_shmctl, id, IPC_STAT, &segment) && segment.shm_segsz == CACHE_SIZE &&
-	       (segment.shm_perm.mode & ~SHM_LOCKED) == (SHM_DEST | 0600) &&
-	       segment.shm_perm.cuid == sys(SYS_geteuid);
 }
 
 /* Of the bytes that a patch relies on. A file can change twice within one tick of its clock. */

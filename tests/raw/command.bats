@@ -99,6 +99,21 @@ setup() { cd "$BATS_TEST_TMPDIR" || return; }
 	run -42 bysyscall run --raw sh -c 'exit 42'
 }
 
+@test "while the daemon runs, a second run scans nothing, and stop leaves no segment" {
+	cp -r "$BUILD"/bysyscall* "$BUILD"/libbysyscall.so* .
+	./bysyscall run --raw true
+	rm bysyscall-scan
+	run -0 ./bysyscall run --raw --stats true
+	[[ $output =~ ^bysyscall:\ [1-9][0-9]+\ syscall\ sites ]]
+	run -0 as_user bysyscall run --raw true
+	(($(wc -l </proc/sysvipc/shm) > 2))
+	bysyscall stop
+	run -0 ./bysyscall run --raw true
+	start
+	has "runs unpatched"
+	(($(wc -l </proc/sysvipc/shm) == 1))
+}
+
 @test "the site finder agrees with objdump" {
 	needs objdump
 	libraries=$(ldd "$(command -v bash)" | grep -o '/[^ ]*')

@@ -104,6 +104,24 @@ fetch_musl() {
 	mv "$musl.new" "$musl"
 }
 
+# Usage: build_for ARCH TARGET. Sets $binaries. The host's architecture uses the files that are built already.
+build_for() {
+	binaries=$BUILD
+	[[ $1 != "$(dpkg --print-architecture)" ]] || return 0
+	binaries=$BUILD/$1
+	case $1 in
+	amd64) triplet=x86_64-linux-gnu ;;
+	arm64) triplet=aarch64-linux-gnu ;;
+	esac
+	"$VM/../../scripts/install-deps" "cross-$1"
+	fetch_musl "$1"
+	MUSL_ROOT=$musl make -s -k O="$binaries" CC="$triplet-gcc" userlands ||
+		echo "some userlands could not be fetched" >&2
+	PKG_CONFIG_SYSROOT_DIR=$root PKG_CONFIG_LIBDIR=$root/usr/lib/$triplet/pkgconfig \
+		make -s -j"$(nproc)" O="$binaries" CC="$triplet-gcc --sysroot=$root" WERROR=1 \
+		LDFLAGS="-Wl,-rpath-link,$root/usr/lib/$triplet:$root/lib/$triplet" "$2"
+}
+
 # Usage: boot ARCH OVERLAY WORD...
 #
 # Boots $kernel on a throw-away copy of $root, with the files of OVERLAY on top and the words on

@@ -6,6 +6,7 @@
  * a file that defeats it harms nobody.
  */
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <gnu/libc-version.h>
 #include <libgen.h>
@@ -88,8 +89,11 @@ static void scan_file(int fd, enum question question, uint64_t address)
 	key = key_of(&file, question, address);
 	if (cache_find(cache, &key))
 		return;
+	errno = 0;
 	if (image_open(&image, fd)) {
-		add_record(key, NULL);
+		/* A record lasts, and a lack of memory may not. */
+		if (errno != ENOMEM)
+			add_record(key, NULL);
 		return;
 	}
 	record = add_record(key, &image);
