@@ -3,9 +3,9 @@
  * A hook shares the program's table of descriptors, since it must be able to use the program's, and
  * to give it one. So we watch its libc, and keep the program away from those that it has opened.
  *
- * A new one moves to a high number at once, unless the program's call is one that returns
- * descriptors. Then it may be meant as that call's result, and so keeps the lowest number. If the
- * program later needs a number of the hook's, the file moves, and the hook's calls follow it.
+ * A new one moves to a high number at once, unless it may be meant as the result of the program's
+ * call. If it turns out not to be, or the program later needs its number, the file moves then, and
+ * the hook's calls follow it.
  */
 #include <fcntl.h>
 #include <linux/close_range.h>
@@ -33,14 +33,15 @@ int owned_count;
 /* The program has closed these, so whatever has their numbers now is not for the hook's output. */
 static bool is_lost[STDERR_FILENO + 1];
 
-#ifndef SYS_pipe
-#define SYS_pipe (-1)
+#ifndef SYS_open
+#define SYS_open (-1)
+#define SYS_pipe (-2)
 #endif
 
 static bool returns_descriptor(long number)
 {
 	switch (number) {
-#ifdef SYS_open
+#ifdef SYS_creat
 	case SYS_open:
 	case SYS_creat:
 	case SYS_epoll_create:
@@ -142,10 +143,10 @@ static struct owned *placed_at(int place)
 	return entry && place_of(entry) == place ? entry : NULL;
 }
 
+/* No entry moves, since other threads may be searching. */
 static void forget(struct owned *entry)
 {
-	*entry = owned[owned_count - 1];
-	STORE(owned_count, owned_count - 1);
+	*entry = (struct owned){ NOWHERE, NOWHERE, false, NOWHERE, 0 };
 }
 
 /* Returns the copy, or an error. */
@@ -159,38 +160,78 @@ static int copy_high(int fd)
 			limit.rlim_cur - limit.rlim_cur / (USUAL_LIMIT / MOST_OWNED) - 1);
 }
 
+static void move_away(struct owned *entry)
+{
+	const int place = place_of(entry), high = copy_high(place);
+	const int copy =
+		high >= 0 ? high : (int)sys(SYS_fcntl, place, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+
+	if (context_is_ours()) {
+		entry->place = copy < 0 ? NOWHERE : copy;
+	} else {
+		entry->childs_place = copy < 0 ? NOWHERE : copy;
+		entry->child = sys(SYS_getpid);
+	}
+	sys(SYS_close, place);
+}
+
+static int way_of_opening(const struct bysyscall_call *call)
+{
+	const int number = (int)call->number;
+
+	return number == SYS_openat || number == SYS_open
+		       ? (int)call->args[number == SYS_open ? 1 : 2] & (O_ACCMODE | O_APPEND)
+		       : O_RDONLY;
+}
+
+/* A socket, or a file that is only written, is a log unless the program is asking for the like. */
+static bool may_be_result(const struct bysyscall_call *hooks, const struct bysyscall_call *programs)
+{
+	if ((int)hooks->number == SYS_socket)
+		return (int)programs->number == SYS_socket;
+	return makes_descriptors(programs) && ((way_of_opening(hooks) & O_ACCMODE) != O_WRONLY ||
+					       way_of_opening(hooks) == way_of_opening(programs));
+}
+
 /* Returns the number to give the hook. One that a vfork child opens is not in its parent's table.
  */
-static int adopt(int fd)
+static int adopt(int fd, const struct bysyscall_call *call)
 {
-	const bool is_new = context_frame && makes_descriptors(&context_frame->call);
+	const bool is_new = context_frame && may_be_result(call, &context_frame->call);
+	const bool has_chosen_number =
+		(int)call->number == SYS_fcntl && call->args[2] > STDERR_FILENO + 1;
+	struct owned *entry = named(NOWHERE) ?: owned + owned_count;
 	int high;
 
-	if (owned_count == MOST_OWNED || LOAD(is_sandboxed) || !context_is_ours())
+	if (entry == owned + MOST_OWNED || LOAD(is_sandboxed) || !context_is_ours())
 		return fd;
 	/* The hook may still know an older one by this number. */
-	high = is_new && !named(fd) ? NOWHERE : copy_high(fd);
+	high = (is_new || has_chosen_number) && !named(fd) ? NOWHERE : copy_high(fd);
 	if (high >= 0)
 		sys(SYS_close, fd);
 	else if (!is_new)
 		sys(SYS_fcntl, fd, F_SETFD, FD_CLOEXEC);
 	fd = high < 0 ? fd : high;
-	owned[owned_count] = (struct owned){ fd, fd, is_new, NOWHERE, 0 };
-	STORE(owned_count, owned_count + 1);
+	*entry = (struct owned){ fd, fd, is_new, NOWHERE, 0 };
+	STORE(owned_count, owned_count + (entry == owned + owned_count));
 	return fd;
 }
 
-static bool is_programs_argument(int fd)
+/* Unless the program's call is about that number. */
+static bool is_lost_output(long number, int fd)
 {
-	return context_frame && takes_descriptor((int)context_frame->number) &&
-	       (int)context_frame->args[0] == fd;
+	const struct frame *asked = context_frame;
+
+	return (number == SYS_write || number == SYS_writev) && fd > STDIN_FILENO &&
+	       fd <= STDERR_FILENO && LOAD(is_lost[fd]) &&
+	       !(asked && takes_descriptor((int)asked->number) && (int)asked->args[0] == fd);
 }
 
 void dispatch_hooks_call(struct frame *frame)
 {
 	struct bysyscall_call *call = &frame->call;
 	const int fd = takes_descriptor((int)call->number) ? (int)call->args[0] : NOWHERE;
-	struct owned *entry = named(fd);
+	struct owned *entry = fd < 0 ? NULL : named(fd);
 	int single, *made, count;
 
 	frame->resume = frame->site;
@@ -198,15 +239,14 @@ void dispatch_hooks_call(struct frame *frame)
 		return;
 	if (entry)
 		call->args[0] = place_of(entry);
-	else if (fd > STDIN_FILENO && fd <= STDERR_FILENO && LOAD(is_lost[fd]) &&
-		 !is_programs_argument(fd))
+	else if (is_lost_output((int)call->number, fd))
 		call->args[0] = NOWHERE;
 	call->result = make_call(call);
-	if (entry && (int)call->number == SYS_close && context_is_ours())
+	if (entry && (int)call->number == SYS_close && (LOAD(is_sandboxed) || context_is_ours()))
 		forget(entry);
 	count = call->result < 0 ? 0 : made_by(call, &single, &made);
 	for (int i = 0; i < count; i++)
-		made[i] = adopt(made[i]);
+		made[i] = adopt(made[i], call);
 	frame_set_result(frame, count == 1 ? single : call->result);
 	frame->resume = frame->site + SYSCALL_SIZE;
 }
@@ -224,7 +264,7 @@ void descriptors_settle(struct frame *frame, bool has_result)
 	}
 	for (struct owned *entry = owned; entry < owned + owned_count; entry++) {
 		if (entry->is_new)
-			sys(SYS_fcntl, entry->place, F_SETFD, FD_CLOEXEC);
+			move_away(entry);
 		entry->is_new = false;
 	}
 }
@@ -266,18 +306,12 @@ static enum action close_around(struct bysyscall_call *call)
 static void make_way(struct frame *frame)
 {
 	struct owned *entry = placed_at((int)frame->call.args[1]);
-	int high;
 
-	if (!entry)
-		return;
-	high = copy_high(place_of(entry));
-	sys(SYS_close, place_of(entry));
-	if (context_is_ours()) {
-		entry->place = high < 0 ? NOWHERE : high;
-	} else {
-		entry->childs_place = high < 0 ? NOWHERE : high;
-		entry->child = sys(SYS_getpid);
-	}
+	/* A filter might not allow the move. */
+	if (entry && LOAD(is_sandboxed))
+		entry->place = NOWHERE;
+	else if (entry)
+		move_away(entry);
 }
 
 /* A close succeeds, since a program that has found the descriptor in /proc may insist on that. */

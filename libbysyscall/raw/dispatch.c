@@ -4,7 +4,7 @@
 #include "signals.h"
 
 struct subscription subscriptions[BYSYSCALL_NUMBERS + 1];
-bool follows_tasks;
+bool follows_tasks, has_queued_signals;
 
 /* The kernel looks at the low half only. */
 static ALWAYS_INLINE const struct subscription *subscription_of(long number)
@@ -55,13 +55,13 @@ static inline void run_after(struct frame *frame)
 	settle(frame, true);
 }
 
-/* To defer a signal takes syscalls, which a new filter might not allow. */
+/* To defer a signal takes syscalls, which a new filter might not allow, and reorders its queue. */
 static ALWAYS_INLINE void call_hook(enum pace pace, void (*run)(struct frame *),
 				    struct frame *frame)
 {
 	if (pace == PACE_FAST) {
 		run(frame);
-	} else if (pace == PACE_LAZY && !LOAD(is_sandboxed)) {
+	} else if (pace == PACE_LAZY && !LOAD(is_sandboxed) && !LOAD(has_queued_signals)) {
 		context_begin_lazily(frame);
 		run(frame);
 		context_end_lazily(frame);

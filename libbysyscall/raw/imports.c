@@ -19,9 +19,21 @@ static const void *plain_function(const char *name)
 	return NULL;
 }
 
+/* The stubs know of one caller at a time. */
+static bool starts_threads(const struct import *imports, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (!strcmp(imports[i].name, "pthread_create") ||
+		    !strcmp(imports[i].name, "thrd_create") ||
+		    !strcmp(imports[i].name, "timer_create"))
+			return true;
+	return false;
+}
+
 bool imports_divert(const struct record *record, uintptr_t base)
 {
 	const struct import *imports = record_part(record, record->imports.offset);
+	const bool has_threads = starts_threads(imports, record->imports.count);
 	uintptr_t writable = 0;
 
 	for (size_t i = 0; i < record->imports.count; i++) {
@@ -36,9 +48,9 @@ bool imports_divert(const struct record *record, uintptr_t base)
 		import_targets[i] =
 			(struct import_target){ *slot, plain_function(imports[i].name) };
 		/* A weak one may be missing. */
-		if (*slot)
+		if (*slot && (is_word || !has_threads))
 			*slot = is_word ? (const void *)bysyscall_thread_word
 					: import_stubs + i * IMPORT_STUB_SIZE;
 	}
-	return true;
+	return !has_threads;
 }

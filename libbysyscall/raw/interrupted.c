@@ -32,7 +32,10 @@ static void hide_epilogue(const struct arrival *arrival, struct frame *frame)
 static void finish_for(const struct arrival *arrival, struct frame *frame, long result)
 {
 	frame->call.result = result;
+	/* A second signal would find this one's frame, and not the one that holds the lock. */
+	signal_safe_or(&arrival->frame->blocked, DEFERS_EVERY_SIGNAL);
 	finish(frame);
+	signal_safe_and(&arrival->frame->blocked, ~DEFERS_EVERY_SIGNAL);
 	unblock_on_leaving(arrival->frame, frame->blocked);
 	frame->blocked = 0;
 }

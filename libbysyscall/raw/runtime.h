@@ -108,7 +108,7 @@ struct subscription {
 /* The last entry stands for all other numbers. */
 extern struct subscription subscriptions[BYSYSCALL_NUMBERS + 1];
 /* Whether new tasks come to task_started(). */
-extern bool follows_tasks;
+extern bool follows_tasks, has_queued_signals;
 bool is_wanted(long number);
 bool is_hooked(long number);
 void dispatch_start(void);

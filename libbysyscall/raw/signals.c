@@ -3,6 +3,7 @@
 #include "signals.h"
 
 #define SIGNALS 65
+#define FIRST_PROGRAMS_QUEUED 34 /* libc has those before */
 
 /* A vfork child must not change these for its parent. */
 static struct {
@@ -49,6 +50,9 @@ static void install_wrapped(struct frame *frame)
 		STORE(actions[signal].handler, action.handler);
 		STORE(actions[signal].flags, action.flags);
 		action.handler = signal_entry;
+		/* Go handles every signal, and keeps no order. */
+		if (signal >= FIRST_PROGRAMS_QUEUED && (action.flags & SA_SIGINFO) && !is_go)
+			STORE(has_queued_signals, true);
 	} else if (plan.strict) {
 		action.mask &= ~SIGNAL_BIT(SIGSYS); /* signal_entry will not be there to do it */
 	}

@@ -92,6 +92,24 @@ TEST(a_descriptor_that_a_hook_answers_with_is_the_programs, KEPT)
 	CHECK_EQ(fcntl(lowest, F_GETFD), -1);
 }
 
+TEST(a_log_that_is_opened_during_the_programs_open_leaves_it_the_lowest_number, KEPT)
+{
+	const int flags[] = { O_RDONLY, O_WRONLY, O_WRONLY | O_APPEND },
+		  output = dup(STDOUT_FILENO);
+
+	for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {
+		CHECK_OK(close(STDOUT_FILENO));
+		CHECK_EQ(open(KEEPER_NEW_LOG, flags[i]), STDOUT_FILENO);
+		expect_a_line_in_the_log();
+	}
+	dup2(output, STDOUT_FILENO);
+}
+
+TEST(a_function_of_libcs_has_one_address_in_a_hook, KEPT)
+{
+	CHECK_EQ(syscall(KEEPER_SAME), 1);
+}
+
 static void expect_a_greeted_word(void)
 {
 	for (int i = 1; i <= 1000; i++)
@@ -142,6 +160,70 @@ TEST(a_calls_word_and_a_late_call_to_libc_are_right_among_threads_and_signals, K
 	thread = start_thread(ask_until_signalled);
 	raise(SIGALRM);
 	ask_until_signalled();
+	finish_thread(thread);
+}
+
+static void do_nothing(int signal)
+{
+	(void)signal;
+}
+
+static void ask_once(int signal)
+{
+	(void)signal;
+	CHECK_OK(getpgid(0));
+	signals++;
+}
+
+TEST(a_one_shot_handler_waits_for_the_after_function_of_an_interrupted_call, KEPT)
+{
+	const struct sigaction once = { .sa_handler = ask_once, .sa_flags = (int)SA_RESETHAND };
+	timer_t timer;
+	sigset_t none;
+
+	sigemptyset(&none);
+	signal(SIGALRM, do_nothing);
+	CHECK_OK(timer_create(
+		CLOCK_MONOTONIC,
+		&(struct sigevent){ .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR2 },
+		&timer));
+	for (int round = 0; round < 400; round++) {
+		sigaction(SIGUSR2, &once, NULL);
+		timer_settime(timer, 0,
+			      &(struct itimerspec){ .it_value.tv_nsec = 480000 + round * 500 },
+			      NULL);
+		setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 20000 }, { 0, 500 } }, NULL);
+		while (signals == round)
+			sigsuspend(&none);
+	}
+}
+
+static void expect_next_value(int signal, siginfo_t *info, void *context)
+{
+	(void)signal;
+	(void)context;
+	CHECK_EQ(info->si_value.sival_int, signals++);
+}
+
+static void dawdle_until_signalled(void)
+{
+	while (signals < 1000)
+		CHECK_OK(getpgid(0));
+}
+
+TEST(queued_signals_keep_their_order, KEPT)
+{
+	pthread_t thread;
+
+	sigaction(SIGRTMIN,
+		  &(struct sigaction){ .sa_sigaction = expect_next_value, .sa_flags = SA_SIGINFO },
+		  NULL);
+	thread = start_thread(dawdle_until_signalled);
+	for (int i = 0; i < 1000; i++) {
+		CHECK_EQ(pthread_sigqueue(thread, SIGRTMIN, (union sigval){ .sival_int = i }), 0);
+		if (i % 10 == 9)
+			usleep(200);
+	}
 	finish_thread(thread);
 }
 

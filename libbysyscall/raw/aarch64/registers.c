@@ -4,6 +4,7 @@
 
 #define LOWERED (RED_ZONE + FRAME_SIZE)
 #define FLAGS_MASK 0xf0000000
+#define BRANCH_TYPE_MASK 0xc00
 #define EXIT_SIZE (SYSCALL_SIZE << EXIT_SPACING_LOG)
 
 /* The instructions of a stub's exits. */
@@ -53,6 +54,8 @@ static void raise_stack(mcontext_t *registers)
 	registers->regs[16] = frame->machine.x16;
 	registers->regs[30] = frame->machine.x30;
 	registers->sp += LOWERED;
+	/* Just after our br, BTI would want a landing pad at the site. */
+	registers->pstate &= ~(uint64_t)BRANCH_TYPE_MASK;
 }
 
 static void hide_exit(mcontext_t *registers, const uint8_t *site, size_t offset)

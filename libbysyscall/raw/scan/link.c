@@ -110,7 +110,14 @@ static bool needs_real_caller(const char *name)
 	return false;
 }
 
+static bool is_not_in_data(const struct entry *entry, void *name)
+{
+	return GELF_R_TYPE(entry->rela.r_info) != RELOCATION_ABSOLUTE ||
+	       strcmp(entry->name, name) != 0;
+}
+
 struct import_list {
+	const struct image *image;
 	struct import *all;
 	size_t count;
 };
@@ -122,8 +129,10 @@ static bool add_import(const struct entry *entry, void *context)
 				 !strcmp(entry->name, THREAD_WORD_NAME);
 	struct import_list *list = context;
 
+	/* An address must equal its copy in the hook's data. */
 	if ((type == RELOCATION_JUMP_SLOT ||
-	     (type == RELOCATION_GLOBAL && is_function && entry->symbol.st_shndx == SHN_UNDEF)) &&
+	     (type == RELOCATION_GLOBAL && is_function && entry->symbol.st_shndx == SHN_UNDEF &&
+	      for_each_relocation(list->image, is_not_in_data, (void *)entry->name))) &&
 	    !needs_real_caller(entry->name) && list->count < MOST_IMPORTS) {
 		struct import *import = &list->all[list->count++];
 
@@ -135,7 +144,7 @@ static bool add_import(const struct entry *entry, void *context)
 
 size_t list_imports(const struct image *image, struct import imports[MOST_IMPORTS])
 {
-	struct import_list list = { imports, 0 };
+	struct import_list list = { image, imports, 0 };
 
 	for_each_relocation(image, add_import, &list);
 	return list.count;
