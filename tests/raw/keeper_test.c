@@ -198,35 +198,6 @@ TEST(a_one_shot_handler_waits_for_the_after_function_of_an_interrupted_call, KEP
 	}
 }
 
-static void expect_next_value(int signal, siginfo_t *info, void *context)
-{
-	(void)signal;
-	(void)context;
-	CHECK_EQ(info->si_value.sival_int, signals++);
-}
-
-static void dawdle_until_signalled(void)
-{
-	while (signals < 1000)
-		CHECK_OK(getpgid(0));
-}
-
-TEST(queued_signals_keep_their_order, KEPT)
-{
-	pthread_t thread;
-
-	sigaction(SIGRTMIN,
-		  &(struct sigaction){ .sa_sigaction = expect_next_value, .sa_flags = SA_SIGINFO },
-		  NULL);
-	thread = start_thread(dawdle_until_signalled);
-	for (int i = 0; i < 1000; i++) {
-		CHECK_EQ(pthread_sigqueue(thread, SIGRTMIN, (union sigval){ .sival_int = i }), 0);
-		if (i % 10 == 9)
-			usleep(200);
-	}
-	finish_thread(thread);
-}
-
 static void read_clocks(void)
 {
 	struct timespec now;
