@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "core/connect/connect.h"
+#include "core/symbols/dynsym.h"
 #include "io.h"
 
 #define NAME(name, ...) #name,
@@ -82,7 +83,9 @@ void *io_resolve(enum wrapped which)
 
 static const char *without_underscores(const char *name)
 {
-	return name + strspn(name, "_");
+	while (*name == '_')
+		name++;
+	return name;
 }
 
 bool io_name_reaches_sockets(const char *name)
@@ -91,9 +94,9 @@ bool io_name_reaches_sockets(const char *name)
 						     FOR_EACH_ANNOUNCED_SOCKET(ROW) };
 
 	for (size_t i = 0; i < sizeof(rows) / sizeof(*rows); i++)
-		if (!strcmp(without_underscores(name), without_underscores(names[rows[i]])))
+		if (is_same_name(without_underscores(name), without_underscores(names[rows[i]])))
 			return true;
-	return !strcmp(name, "syscall");
+	return is_same_name(name, "syscall");
 }
 
 bool io_lookups_reach_libc(void)

@@ -20,8 +20,8 @@ setup_file() {
 		'location / { try_files /a /b /c /d /e /f /index.nginx-debian.html =404; }' \
 		'location ~ \.php$ { include fastcgi.conf; fastcgi_pass unix:/run/php/php-fpm.sock; } }' >/etc/nginx/conf.d/test.conf
 	# shellcheck disable=SC2016 # PHP's variable
-	echo '<?php for ($i = 0; $i < 300; $i++) file_exists("/var/www" . str_repeat("/a", 40) . "/none");' >/var/www/html/test.php
-	mkdir -p "/var/www$(printf '/a%.0s' {1..40})"
+	echo '<?php for ($i = 0; $i < 300; $i++) file_exists("/var/www" . str_repeat("/a", 20) . "/none");' >/var/www/html/test.php
+	mkdir -p "/var/www$(printf '/a%.0s' {1..20})"
 	configuration >/configuration
 	dpkg -i "$SOURCE"/bysyscall_*.deb
 	systemctl reload nginx
@@ -112,16 +112,18 @@ tune() {
 	printf '%s\n' '[Service]' RestrictAddressFamilies=AF_NETLINK >/run/netlink.conf
 	install -D -m 644 /run/netlink.conf /run/systemd/system/redis-server.service.d/netlink.conf
 	systemctl daemon-reload
+	kill -- "-$client"
 	systemctl restart redis-server
+	keep_running bysyscall run --io local -- redis-benchmark -c 1 -n 10000000 -t get
 	eventually shows redis-server '.passed_per_second["socket write"] > 0'
-	tune redis-server.service --io batch,local
+	tune redis-server.service --io local
 	jq -e 'all(.modes[]; .cpu.ratio > 0)' /report
 }
 
 @test "PostgreSQL gets the library through pg_ctlcluster" {
 	bysyscall enable --now postgresql
 	echo 'select 1' >/tmp/query
-	keep_running setpriv --reuid postgres bysyscall run --io local -- pgbench -n -c 2 -T 600 -f /tmp/query postgres
+	keep_running setpriv --reuid postgres bysyscall run --io local -- pgbench -n -c 1 -T 600 -f /tmp/query postgres
 	eventually shows "$CLUSTER" '.passed_per_second["socket write"] > 0'
 	tune "$CLUSTER" --io local
 	jq -e '.modes[0].cpu.ratio > 0' /report

@@ -61,8 +61,7 @@ static const char *version_name(const struct dynsym *tables, Elf64_Versym versio
 	return tables->strings + first_name->vda_name;
 }
 
-/* strcmp() may be an interposer's, and this is how we get past those. */
-static bool is_same(const char *a, const char *b)
+bool is_same_name(const char *a, const char *b)
 {
 	for (; *a && *a == *b; b++)
 		a++;
@@ -78,12 +77,12 @@ static bool matches(const struct dynsym *tables, uint32_t index, const char *nam
 
 	if (symbol->st_shndx == SHN_UNDEF || ELF64_ST_BIND(symbol->st_info) == STB_LOCAL ||
 	    (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
-	    !is_same(tables->strings + symbol->st_name, name))
+	    !is_same_name(tables->strings + symbol->st_name, name))
 		return false;
 	/* A definition without a version, such as an interposer's, stands for them all. */
 	if (!version || its_version == VER_NDX_GLOBAL)
 		return !(its_version & VERSION_HIDDEN);
-	return is_same(version_name(tables, its_version & ~VERSION_HIDDEN), version);
+	return is_same_name(version_name(tables, its_version & ~VERSION_HIDDEN), version);
 }
 
 static const Elf64_Sym *find_by_gnu_hash(const struct dynsym *tables, const char *name,

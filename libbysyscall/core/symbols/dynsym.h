@@ -17,6 +17,8 @@ struct dynsym {
 	Elf64_Xword flags;
 };
 
+/* strcmp() may be an interposer's, which is not ready. */
+bool is_same_name(const char *a, const char *b);
 struct dynsym dynsym_of(const struct dl_phdr_info *object);
 /* Without a @version it finds the default one. Returns NULL if the object does not define it. */
 const Elf64_Sym *dynsym_lookup(const struct dynsym *tables, const char *name, const char *version);

@@ -81,7 +81,7 @@ bool local_look(struct socket *socket, int fd)
 		return false;
 	endpoint->wait = SEARCH_INTERVAL(endpoint->searches);
 	endpoint->searches += endpoint->searches < PROMPT_SEARCHES;
-	if (!modes_check_seccomp())
+	if (!modes_check_seccomp() || !memory_reserve(&hubs, MOST_LOOPS * sizeof(*hubs)))
 		return false;
 	deferral_begin(&deferral);
 	STORE(endpoint->reason, why_not(fd));

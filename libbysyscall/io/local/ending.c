@@ -201,7 +201,7 @@ void local_closing(int fd, bool is_gone)
 	if (endpoint &&
 	    (socket_find(fd) || LOAD(endpoint->is_registered) || LOAD(endpoint->is_set)))
 		*endpoint = (struct endpoint){ .generation = endpoint->generation + 1 };
-	if (endpoint && is_gone)
+	if (locals && is_gone && (unsigned int)fd < MOST_SOCKETS)
 		raise_limit(&locals->highest_opened, fd);
 	local_reaching(fd);
 }

@@ -181,7 +181,6 @@ struct endpoint {
 
 /* A forked child finds it all zero, and has none of the lanes. */
 struct locals {
-	struct hub hubs[MOST_LOOPS];
 	struct link links[MOST_LINKS];
 	int lock;	       /* for the rest */
 	int count, link_limit; /* of the links in use; none is from here up */
@@ -189,6 +188,9 @@ struct locals {
 	int highest_opened;
 	uint64_t impatient_until;
 };
+
+/* One for each loop, from the first search for a peer on. */
+extern struct hub *hubs;
 
 /* Reserved a block at a time, since mlockall() counts what is only reserved. */
 #define ENDPOINTS_PER_BLOCK 1024
@@ -239,7 +241,7 @@ static inline bool links_exist(void)
 
 static inline struct hub *hub_own(void)
 {
-	return loop_own() ? &locals->hubs[own_loop - loops] : NULL;
+	return loop_own() && LOAD(hubs) ? &hubs[own_loop - loops] : NULL;
 }
 
 static inline bool link_is_joined(const struct link *link)

@@ -15,6 +15,7 @@
 #define FIRST_CREDIT 64
 
 struct locals *locals;
+struct hub *hubs;
 struct endpoint *endpoint_blocks[MOST_SOCKETS / ENDPOINTS_PER_BLOCK];
 
 bool local_prepare(void)
