@@ -5,9 +5,15 @@
 #include <strings.h>
 #include <sys/syscall.h>
 
+#define NAME(name) char of_##name[sizeof(#name)];
+union any_name {
+#include "syscall_names.h"
+};
+#undef NAME
+
 /* Not pointers, which the loader would have to relocate. */
 #define NAME(name) [SYS_##name] = #name,
-static const char names[][32] = {
+static const char names[][sizeof(union any_name)] = {
 #include "syscall_names.h"
 };
 

@@ -20,9 +20,10 @@ SCAN_LIBS := $(DECODER_$(MACHINE)) -lelf
 all: $(RAW_HELPERS) $(EXAMPLE_HOOKS)
 
 # These run with the program's TLS and vector registers, so the compiler may touch neither. They
-# have no libc, and some run before their own relocation.
+# have no libc, and some run before their own relocation. No unwinder looks for their tables.
 $(RUNTIME_OBJECTS) $(INJECT_OBJECTS) $(O)/common/syscall_names.o: private OWN_FLAGS = \
 	-O2 -fPIE -fvisibility=hidden -mgeneral-regs-only -fno-stack-protector -fno-builtin -fno-lto \
+	-fno-asynchronous-unwind-tables -fno-unwind-tables -fno-exceptions -ffunction-sections \
 	-fno-strict-aliasing -falign-functions=64 $(RUNTIME_FLAGS_$(MACHINE)) -U_FORTIFY_SOURCE -Wp,-U_FORTIFY_SOURCE
 
 $(O)/%.o: %.S
@@ -33,7 +34,7 @@ $(O)/%.o: %.S
 $(O)/bysyscall-runtime: $(RUNTIME_OBJECTS) $(INJECT_OBJECTS) $(O)/common/syscall_names.o \
 		$(filter-out $(addprefix %/,generator.o libc.o locking.o next.o setup.o status.o),$(CORE_OBJECTS))
 	$(CC) $(CFLAGS) -nostdlib -static-pie -Wl,-e,start,-z,norelro,-z,noseparate-code,--build-id \
-		-Wl,--defsym=__dso_handle=start $^ -lgcc -o $@
+		-Wl,--gc-sections,--defsym=__dso_handle=start $^ -lgcc -o $@
 
 $(O)/bysyscall-scan: $(SCAN_OBJECTS) $(O)/common/messages.o
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(SCAN_LIBS) -o $@

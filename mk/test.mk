@@ -111,7 +111,7 @@ $(O)/tests/raw/fixtures/sites: $(O)/tests/raw/fixtures/sites.o $(SITE_FINDER)
 
 # So that cancellation has to unwind.
 $(O)/tests/raw/hook_test.o: private OWN_FLAGS = -fexceptions
-$(O)/tests/raw/unwind_test.o: private OWN_FLAGS = -fexceptions -fasynchronous-unwind-tables
+$(O)/tests/raw/unwind_test.o: private OWN_FLAGS = -fexceptions -fasynchronous-unwind-tables -fno-plt
 
 $(addprefix $(O)/tests/raw/fixtures/,guard.so keeper.so): private CFLAGS += -mgeneral-regs-only
 

@@ -84,7 +84,9 @@ applied_or_reported() {
 @test "a hook is reported under an inherited filter that kills for a call of the runtime's" {
 	ulimit -c 0
 	# madvise, shmget, shmat, shmctl, ptrace, rt_sigtimedwait and process_vm_writev
-	for number in 28 29 30 31 101 128 311; do
+	numbers=(28 29 30 31 101 128 311)
+	[[ $(uname -m) == x86_64 ]] || numbers=(233 194 196 195 117 137 271)
+	for number in "${numbers[@]}"; do
 		# shellcheck disable=SC2031
 		try_to_remove "$STEPS" forbid $number exec "${HOOKED[@]}"
 		[[ $output == removed && $stderr == *unpatched* ]]

@@ -2,6 +2,14 @@
 /* Cancellation and backtraces unwind from every instruction of a call. */
 #include <execinfo.h>
 
+/* Natively too, nothing unwinds from arm64's vDSO, or from the PLT that a handler's calls use. */
+#ifdef __aarch64__
+#define WITHOUT_VDSO
+#define UNWINDS_FROM_HANDLERS false
+#else
+#define UNWINDS_FROM_HANDLERS true
+#endif
+
 #include "timers.h"
 #include "workload.h"
 
@@ -83,13 +91,18 @@ static volatile bool is_finished;
 
 static void take_backtrace(int signal)
 {
+	static volatile int handlers;
 	void *frames[64];
-	int depth = backtrace(frames, ARRAY_SIZE(frames)), count;
+	int count;
 
 	(void)signal;
-	while (depth && frames[depth - 1] != caller)
-		depth--;
-	__atomic_add_fetch(&cut_short, !depth, __ATOMIC_RELAXED);
+	if (!handlers++ || UNWINDS_FROM_HANDLERS) {
+		int depth = backtrace(frames, ARRAY_SIZE(frames));
+
+		while (depth && frames[depth - 1] != caller)
+			depth--;
+		__atomic_add_fetch(&cut_short, !depth, __ATOMIC_RELAXED);
+	}
 	count = __atomic_add_fetch(&backtraces, 1, __ATOMIC_RELAXED);
 	if (count == BACKTRACES) {
 		is_finished = true;
@@ -97,6 +110,7 @@ static void take_backtrace(int signal)
 	} else if (count % timer_count == 0) {
 		arm_timers();
 	}
+	handlers--;
 }
 
 static __attribute__((noinline)) void call_until_finished(void)

@@ -27,13 +27,13 @@ static inline void prepare_calls(void)
 /* Refused, answered, passed and trapped calls: inline, in libc and in the vDSO. */
 static inline void make_calls(void)
 {
-	struct timespec time;
-
 	CHECK_EQ(inline_syscall(SYS_unlinkat, -1, (long)"none", 0), expected.unlinkat);
 	CHECK_EQ(inline_syscall(PROBE_SUM, 0, 0, 0), expected.sum);
 	CHECK_EQ(inline_syscall(SYS_getpid, 0, 0, 0), expected.pid);
 	CHECK_EQ(getppid(), expected.parent);
-	CHECK_EQ(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time), 0);
+#ifndef WITHOUT_VDSO
+	CHECK_EQ(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &(struct timespec){ 0 }), 0);
+#endif
 	CHECK_EQ(late_syscall(SYS_unlinkat, -1, (long)"none", 0, 0), expected.late_unlinkat);
 	CHECK_EQ(late_syscall(PROBE_SUM, 0, 0, 0, 0), expected.late_sum);
 }
