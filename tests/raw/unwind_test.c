@@ -2,12 +2,9 @@
 /* Cancellation and backtraces unwind from every instruction of a call. */
 #include <execinfo.h>
 
-/* Natively too, nothing unwinds from arm64's vDSO, or from the PLT that a handler's calls use. */
+/* Natively too, nothing unwinds from arm64's vDSO. */
 #ifdef __aarch64__
 #define WITHOUT_VDSO
-#define UNWINDS_FROM_HANDLERS false
-#else
-#define UNWINDS_FROM_HANDLERS true
 #endif
 
 #include "timers.h"
@@ -91,18 +88,13 @@ static volatile bool is_finished;
 
 static void take_backtrace(int signal)
 {
-	static volatile int handlers;
 	void *frames[64];
-	int count;
+	int depth = backtrace(frames, ARRAY_SIZE(frames)), count;
 
 	(void)signal;
-	if (!handlers++ || UNWINDS_FROM_HANDLERS) {
-		int depth = backtrace(frames, ARRAY_SIZE(frames));
-
-		while (depth && frames[depth - 1] != caller)
-			depth--;
-		__atomic_add_fetch(&cut_short, !depth, __ATOMIC_RELAXED);
-	}
+	while (depth && frames[depth - 1] != caller)
+		depth--;
+	__atomic_add_fetch(&cut_short, !depth, __ATOMIC_RELAXED);
 	count = __atomic_add_fetch(&backtraces, 1, __ATOMIC_RELAXED);
 	if (count == BACKTRACES) {
 		is_finished = true;
@@ -110,7 +102,6 @@ static void take_backtrace(int signal)
 	} else if (count % timer_count == 0) {
 		arm_timers();
 	}
-	handlers--;
 }
 
 static __attribute__((noinline)) void call_until_finished(void)
@@ -135,6 +126,10 @@ static void expect_whole_backtraces(task_body *body, int signals)
 	const struct sigaction action = { .sa_handler = take_backtrace, .sa_flags = SA_RESTART };
 	void *frame;
 
+#ifdef __aarch64__
+	if (signals > 1)
+		skip("on arm64 a backtrace through another handler fails natively too");
+#endif
 	/* The first one loads the unwinder, which a handler must not do. */
 	backtrace(&frame, 1);
 	prepare_calls();
