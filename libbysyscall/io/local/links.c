@@ -81,9 +81,12 @@ static int choose_floor(void)
 {
 	const int lowest = MAX(sockets_limit(), LOAD(locals->highest_opened)) + ROOM_BELOW_FLOOR;
 	struct rlimit limit = { 0 };
+	int usual;
 
 	sys(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
-	return MAX((int)MIN(limit.rlim_cur / 2, USUAL_FLOOR), lowest);
+	usual = (int)MIN(limit.rlim_cur / 2, USUAL_FLOOR);
+	/* PostgreSQL takes them all once, only to count them. */
+	return lowest + 2UL * ROOM_ABOVE_FLOOR > limit.rlim_cur ? usual : MAX(usual, lowest);
 }
 
 struct link *link_create(struct hub *hub, int fd)

@@ -89,6 +89,18 @@ TEST(the_program_gets_every_descriptor_and_in_order, LOCAL)
 		CHECK(!exchange(pair));
 }
 
+TEST(a_program_that_has_once_taken_every_descriptor_is_linked, LOCAL)
+{
+	const int first = dup(STDIN_FILENO);
+
+	limit_descriptors(1024);
+	while (dup(STDIN_FILENO) >= 0)
+		continue;
+	for (int fd = first; fd < 1024; fd++)
+		close(fd);
+	linked_pair();
+}
+
 static void close_each(void)
 {
 	for (int fd = 300; fd < 2048; fd++)
