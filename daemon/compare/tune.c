@@ -15,7 +15,8 @@
 /* Switching and counting disturb a service too, so a gain must be surely above this. */
 #define LEAST_GAIN 1.01
 #define FEWEST_CALLS 20
-#define MOST_WARM_UPS 10
+/* An end that has long had `local` alone looks for the other only every few seconds. */
+#define MOST_WARM_UPS (mode == MODE_LOCAL ? 40 : 10)
 #define IDLE_CPUS 0.05
 
 static struct subject subject;

@@ -114,7 +114,7 @@ bool image_guards_branches(const struct image *image)
 		uint32_t type, size, features;
 	} note;
 
-	if (ELF_MACHINE != EM_AARCH64 || !segment || segment->p_filesz < sizeof(note))
+	if (!segment || segment->p_filesz < sizeof(note) || ELF_MACHINE != EM_AARCH64)
 		return false;
 	memcpy(&note, image->bytes + segment->p_offset, sizeof(note));
 	return note.type == GNU_PROPERTY_AARCH64_FEATURE_1_AND &&
