@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
+# shellcheck disable=SC2030,SC2031
 # shellcheck disable=SC2154 # support/service.bash sets $service and $worker
 # status -p, metrics, pause and resume, on running processes.
 

@@ -148,8 +148,8 @@ daemons_state() { bysyscall status --json | jq 'del(.processes, .slots)'; }
 	has_group paths
 	pkill -TERM -P "$neighbour"
 	kill "$neighbour"
-	is_restored() { [[ $(daemons_state) == "$before" ]]; }
-	eventually is_restored
+	is_returned() { [[ $(daemons_state) == "$before" ]]; }
+	eventually is_returned
 }
 
 @test "an idle service gets no verdict" {

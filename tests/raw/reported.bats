@@ -88,7 +88,7 @@ applied_or_reported() {
 	[[ $(uname -m) == x86_64 ]] || numbers=(233 194 196 195 117 137 271)
 	for number in "${numbers[@]}"; do
 		# shellcheck disable=SC2031
-		try_to_remove "$STEPS" forbid $number exec "${HOOKED[@]}"
+		try_to_remove "$STEPS" forbid "$number" exec "${HOOKED[@]}"
 		[[ $output == removed && $stderr == *unpatched* ]]
 	done
 }

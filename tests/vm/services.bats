@@ -5,6 +5,7 @@
 
 load ../support/common
 
+# shellcheck disable=SC2016 # JavaScript's quotes
 NODE_UNIT='[Service]
 DynamicUser=yes
 Environment=LD_PRELOAD=libjemalloc.so.2

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
+# shellcheck disable=SC2030,SC2031
 # Unmodified services with the local mode at both ends, and the commands that watch them.
 
 load ../../support/common
