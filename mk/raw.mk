@@ -23,8 +23,11 @@ all: $(RAW_HELPERS) $(EXAMPLE_HOOKS)
 # have no libc, and some run before their own relocation. No unwinder looks for their tables.
 $(RUNTIME_OBJECTS) $(INJECT_OBJECTS) $(O)/common/syscall_names.o: private OWN_FLAGS = \
 	-O2 -fPIE -fvisibility=hidden -mgeneral-regs-only -fno-stack-protector -fno-builtin -fno-lto \
-	-fno-asynchronous-unwind-tables -fno-unwind-tables -fno-exceptions -ffunction-sections \
-	-fno-strict-aliasing -falign-functions=64 $(RUNTIME_FLAGS_$(MACHINE)) -U_FORTIFY_SOURCE -Wp,-U_FORTIFY_SOURCE
+	-fno-asynchronous-unwind-tables -fno-unwind-tables -fno-exceptions -ffunction-sections -fdata-sections \
+	-fno-strict-aliasing $(RUNTIME_ALIGNMENT) $(RUNTIME_FLAGS_$(MACHINE)) -U_FORTIFY_SOURCE -Wp,-U_FORTIFY_SOURCE
+
+# Only what each call runs, since every program pays for the runtime's size.
+$(patsubst %,$(O)/libbysyscall/raw/%.o,answers context dispatch threads): private RUNTIME_ALIGNMENT = -falign-functions=64
 
 $(O)/%.o: %.S
 	@mkdir -p $(@D)
