@@ -7,7 +7,7 @@
 #include "io/tcp/tcp.h"
 
 #define SERVED_SEND_FLAGS (MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE)
-#define SERVED_RECEIVE_FLAGS (MSG_DONTWAIT | MSG_NOSIGNAL | MSG_CMSG_CLOEXEC | MSG_PEEK)
+#define SERVED_RECEIVE_FLAGS (MSG_DONTWAIT | MSG_NOSIGNAL | MSG_CMSG_CLOEXEC | MSG_TRUNC | MSG_PEEK)
 
 /* Beside a link, a call that moves bytes through the kernel takes two more syscalls. */
 #define MOST_CREDIT 1024
@@ -169,6 +169,12 @@ static bool read_socket(struct link *link, struct transfer *transfer)
 }
 
 /* Returns false if only the kernel can. A peer could change what was peeked at in a lane. */
+/* A Unix stream ignores the flag. */
+static bool discards(const struct transfer *transfer)
+{
+	return (transfer->flags & MSG_TRUNC) && !LOAD(endpoint_at(transfer->fd)->is_unix);
+}
+
 static bool read_link(struct link *link, struct transfer *transfer)
 {
 	/* A second try follows a taking back, and a third the end of the socket. */
@@ -187,7 +193,8 @@ static bool read_link(struct link *link, struct transfer *transfer)
 		}
 		run.size = run.size < transfer->size ? run.size : transfer->size;
 		if ((transfer->flags & MSG_PEEK) ||
-		    !transfer_scatter(transfer, lane_bytes(link->in.lane, run), run.size))
+		    (!discards(transfer) &&
+		     !transfer_scatter(transfer, lane_bytes(link->in.lane, run), run.size)))
 			return false;
 		if (inlet_consume(&link->in, run, run.size)) {
 			transfer->message.msg_namelen = 0;
