@@ -72,10 +72,10 @@ struct switching {
 /* subject.c. The ints here and below are -1 after a message. */
 /* Gives its units the names that their processes bear. */
 int subject_resolve(struct subject *subject);
-/* The caller frees them. NULL after a message. */
 void subject_set_pid(struct subject *subject, const char *word);
 /* A word as typed: a process id, or units. */
 void subject_parse(struct subject *subject, const char *word);
+/* The caller frees them. NULL after a message. */
 pid_t *subject_pids(const struct subject *subject, size_t *count);
 /* For messages: "process 12", or "nginx.service". */
 const char *subject_name(const struct subject *subject);
@@ -88,7 +88,7 @@ int clients_require(struct clients *clients);
 void clients_free(struct clients *clients);
 /* Of this one process: those that are on, and those that can be, if it has the I/O library. */
 bool process_modes(pid_t pid, unsigned int *on, unsigned int *ready);
-/* Of every process. */
+/* Of every process that can reach the daemon. */
 unsigned int modes_in_use(void);
 
 bool client_read(const struct client *client, const void *address, void *into, size_t size);

@@ -152,6 +152,22 @@ daemons_state() { bysyscall status --json | jq 'del(.processes, .slots)'; }
 	eventually is_returned
 }
 
+@test "a borrowed group stays only for a process that can reach this daemon" {
+	start
+	has_group files && skip "the daemon has files anyway"
+	before=$(daemons_state)
+	reader=(env LD_PRELOAD="$BUILD/libbysyscall-io.so" BYSYSCALL_IO=read sleep 100)
+	# shellcheck disable=SC2016 # the inner shell's
+	unshare -m sh -ec 'mount -t tmpfs none /run/bysyscall-broker; exec "$@"' - "${reader[@]}" 3>&- &
+	neighbour=$!
+	eventually is_connected "$neighbour"
+	bysyscall compare --rounds 8 --io read -- true
+	[[ $(daemons_state) == "$before" ]]
+	launch "${reader[@]}"
+	bysyscall compare --rounds 8 --io read -- true
+	has_group files
+}
+
 @test "an idle service gets no verdict" {
 	launch sleep 100
 	run -1 tune -p "$service"
