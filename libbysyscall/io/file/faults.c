@@ -158,7 +158,7 @@ bool faults_arm(void)
 static void give_up(void)
 {
 	given_up = true;
-	__atomic_and_fetch(&ready_modes, ~MODE_READ, __ATOMIC_SEQ_CST);
+	modes_stand_aside(MODE_READ, "the program has taken over SIGBUS or SIGSEGV");
 }
 
 /* The program is about to reach the action by a way that we cannot stand in. */

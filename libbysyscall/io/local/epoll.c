@@ -129,7 +129,7 @@ bool local_epoll(struct wait *wait, int set, struct epoll_event *events, int roo
 	struct hub *hub;
 	bool must_ask;
 
-	if (!endpoint_find(set) && !endpoint_make(set))
+	if (!endpoint_make(set))
 		return false;
 	set_note_waiter(set);
 	hub = hub_own();

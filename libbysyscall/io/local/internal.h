@@ -210,8 +210,13 @@ static inline struct endpoint *endpoint_find(int fd)
 		       : NULL;
 }
 
+struct endpoint *endpoint_reserve(int fd);
+
 /* NULL if the mode cannot follow @fd. */
-struct endpoint *endpoint_make(int fd);
+static inline struct endpoint *endpoint_make(int fd)
+{
+	return endpoint_find(fd) ?: endpoint_reserve(fd);
+}
 
 static inline const struct transport *transport_of(int fd)
 {

@@ -23,13 +23,13 @@ bool local_prepare(void)
 	return memory_reserve(&locals, sizeof(*locals));
 }
 
-struct endpoint *endpoint_make(int fd)
+struct endpoint *endpoint_reserve(int fd)
 {
 	/* What we fail to note now, we must not act on later. */
 	if ((unsigned int)fd < MOST_SOCKETS && locals &&
 	    !memory_reserve(&endpoint_blocks[fd / ENDPOINTS_PER_BLOCK],
 			    ENDPOINTS_PER_BLOCK * sizeof(struct endpoint)))
-		__atomic_and_fetch(&ready_modes, ~MODE_LOCAL, __ATOMIC_SEQ_CST);
+		modes_stand_aside(MODE_LOCAL, "there is no memory to keep track of its sockets");
 	return endpoint_find(fd);
 }
 

@@ -44,6 +44,17 @@ setup() { cd "$BATS_TEST_TMPDIR" || return; }
 	has "pread: bypassed"
 }
 
+@test "a program that ignores SIGBUS is told why its reads go to the kernel" {
+	head -c 9000 /dev/zero >file
+	run -0 bysyscall run --stats --io read python3 -c 'if True:
+		import os, signal
+		fd = os.open("file", os.O_RDONLY)
+		for _ in range(5000): os.pread(fd, 1, 0)
+		signal.signal(signal.SIGBUS, signal.SIG_IGN)
+		assert os.pread(fd, 1, 0) == b"\0"'
+	has "the program has taken over SIGBUS or SIGSEGV"
+}
+
 @test "mistakes are named" {
 	run -2 bysyscall run --io raed true
 	refused "'raed'"
