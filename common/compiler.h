@@ -12,6 +12,7 @@
 /* For large variables. The link keeps them apart, so that the rest share one page with .data. */
 #define OWN_PAGES __attribute__((section(".bss.pages")))
 #define SMALLEST_PAGE 4096UL
+#define HASH_FACTOR 0x9e3779b97f4a7c15 /* Fibonacci hashing */
 #define likely(x) __builtin_expect(!!(x), 1)
 
 #define LOAD(x) __atomic_load_n(&(x), __ATOMIC_RELAXED)

@@ -61,18 +61,27 @@ int groups_update(void)
 	return update(NULL);
 }
 
+static unsigned int groups_to_lend(unsigned int groups)
+{
+	unsigned int lendable = lent_beyond_units();
+
+	for (int bit = 0; group_names[bit]; bit++)
+		if (group_is_on_offer(1U << bit))
+			lendable |= 1U << bit;
+	return groups & lendable;
+}
+
 int groups_borrow(unsigned int groups)
 {
-	unsigned int wanted = groups && !geteuid() ? groups & lent_beyond_units() : 0;
+	const unsigned int wanted = groups && !geteuid() ? groups_to_lend(groups) : 0;
 
-	for (int bit = 0; group_names[bit] && !geteuid(); bit++)
-		wanted |= groups & 1U << bit && group_is_on_offer(1U << bit) ? 1U << bit : 0;
 	if (wanted == borrowed)
 		return 0;
-	if (claims < 0 && run_at_end(update))
-		return -1;
-	if (claims < 0)
+	if (claims < 0) {
+		if (run_at_end(update))
+			return -1;
 		claims = open(PUBLIC_DIR, O_RDONLY | O_CLOEXEC);
+	}
 	for (int bit = 0; group_names[bit]; bit++)
 		fcntl(claims, F_SETLK,
 		      &(struct flock){ .l_type = wanted & 1U << bit ? F_RDLCK : F_UNLCK,

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* `bysyscall pause` and `resume`. */
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "command.h"

@@ -29,8 +29,6 @@
 #endif
 #define WARM_UP(usual) (CHECKED ? 1 : (usual))
 
-#define HASH_FACTOR 0x9e3779b97f4a7c15 /* Fibonacci hashing */
-
 /* check.c */
 /* Brackets the syscalls of a check, so that a tracer can tell them from the rest. */
 void check_begin(void);

@@ -70,7 +70,7 @@ static ALWAYS_INLINE uintptr_t current_tls(void)
 
 static ALWAYS_INLINE uint64_t hash_of(uintptr_t address)
 {
-	return address * 0x9e3779b97f4a7c15 >> 32;
+	return address * HASH_FACTOR >> 32;
 }
 
 /* NOLINTBEGIN(readability-non-const-parameter): they are written */
