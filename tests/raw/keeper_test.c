@@ -178,6 +178,7 @@ static void ask_once(int signal)
 TEST(a_one_shot_handler_waits_for_the_after_function_of_an_interrupted_call, KEPT)
 {
 	const struct sigaction once = { .sa_handler = ask_once, .sa_flags = (int)SA_RESETHAND };
+	long wakes = 0;
 	timer_t timer;
 	sigset_t none;
 
@@ -193,9 +194,10 @@ TEST(a_one_shot_handler_waits_for_the_after_function_of_an_interrupted_call, KEP
 			      &(struct itimerspec){ .it_value.tv_nsec = 480000 + round * 500 },
 			      NULL);
 		setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 20000 }, { 0, 500 } }, NULL);
-		while (signals == round)
+		for (; signals == round; wakes++)
 			sigsuspend(&none);
 	}
+	CHECK_EQ(syscall(KEEPER_WAKES), wakes);
 }
 
 static void read_clocks(void)
