@@ -23,7 +23,8 @@ test-programs: differential-programs
 $(DIFFERENTIAL)/harness: $(patsubst %,$(DIFFERENTIAL)/%.o,harness peers state)
 $(DIFFERENTIAL)/program: $(patsubst %,$(DIFFERENTIAL)/%.o,program datagrams descriptors evidence \
 	files lookups packets peers process races state streams transfers waits)
-$(DIFFERENTIAL)/pair/pair: $(patsubst %,$(DIFFERENTIAL)/pair/%.o,driver agent)
+$(DIFFERENTIAL)/pair/pair: $(patsubst %,$(DIFFERENTIAL)/pair/%.o,driver agent readiness \
+	traffic transfers)
 $(DIFFERENTIAL)/harness $(DIFFERENTIAL)/program $(DIFFERENTIAL)/pair/pair:
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -pthread -Wl,-z,now -o $@
 
