@@ -27,7 +27,7 @@ test:
 	@scripts/install-deps build test userlands
 	@$(TRY_USERLANDS)
 	@$(BUILD_AS_USER) WERROR=1 test-programs released
-	BUILD=$(O) prove --jobs $$(($$(nproc) + 1)) --timer --failures --directives --comments --exec tests/run \
+	BUILD=$(O) prove --jobs $$(($$(nproc) + 2)) --timer --failures --directives --comments --exec tests/run \
 		$(or $(TESTS),$(TEST_FILES))
 
 test-vm:

@@ -7,13 +7,14 @@ load ../support/common
 TREE=$TMPDIR/bysyscall-$VERSION
 build() { make -s -j2 -C "$TREE" "$@"; }
 
-# The tests use the tarball's tree, which must build outside git and with no kernel BTF.
+# The tests use the tarball's tree, which must build outside git, with no kernel BTF, and with any
+# CFLAGS.
 setup_file() {
 	start
 	command -v cc >/dev/null || return 0
 	make -s -C "$SOURCE" O="$TMPDIR" dist
 	tar -xf "$TMPDIR/dist/bysyscall-$VERSION.tar.gz" -C "$TMPDIR"
-	unshare -m sh -c "mount -t tmpfs none /sys/kernel/btf && make -s -j2 -C '$TREE'"
+	unshare -m sh -c "mount -t tmpfs none /sys/kernel/btf && make -s -j2 -C '$TREE' CFLAGS=-O0"
 }
 setup() { needs cc; }
 
