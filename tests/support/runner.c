@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Runs each case of a test program under the daemon that it asks for, and prints TAP. */
 #include <fnmatch.h>
-#include <sys/random.h>
 
 #include "kernel_features.h"
-#include "spy.h"
+#include "spy_loader.h"
 #include "test.h"
-
-#include "spy.bpf.skel.h"
 
 /* Ends a hang. A case that single-steps takes minutes on a crowded machine. */
 #define TIMEOUT_SECONDS 600
@@ -16,21 +13,6 @@ static void die(const char *what)
 {
 	printf("Bail out! %s: %m\n", what);
 	exit(EXIT_FAILURE);
-}
-
-static void start_spy(void)
-{
-	struct spy_bpf *programs = spy_bpf__open_and_load();
-	uint16_t salt = 0;
-
-	if (!programs)
-		die("cannot load the spy");
-	/* Clear of real syscalls, and of another run of these tests. */
-	if (getrandom(&salt, sizeof(salt), 0) < 0)
-		die("getrandom");
-	programs->bss->spy.magic = (salt + 1024U) * 2 * SPY_CELLS;
-	if (spy_bpf__attach(programs) || dup2(bpf_map__fd(programs->maps.bss), SPY_FD) < 0)
-		die("cannot attach the spy");
 }
 
 static void prepare_daemon(const char *options)
@@ -84,7 +66,8 @@ int main(int argc, char **argv)
 	if (!list)
 		die("usage: runner TEST_PROGRAM");
 	setlinebuf(stdout);
-	start_spy();
+	if (!spy_load())
+		die("cannot load the spy");
 	while (fgets(line, sizeof(line), list)) {
 		char *rest = line, output[256] = "";
 		const char *name = strsep(&rest, "\t");

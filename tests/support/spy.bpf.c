@@ -27,17 +27,17 @@ int BPF_PROG(count_syscall, struct pt_regs *regs, unsigned long number)
 
 	if (index < SPY_CELLS) {
 		bpf_map_update_elem(&watched, &thread, &index, BPF_ANY);
-		spy.cells[index % SPY_CELLS].has_begun = 1;
-		return 0;
-	}
-	if (index == SPY_CELLS) {
-		bpf_map_delete_elem(&watched, &thread);
+		spy.cells[index % SPY_CELLS].thread = thread;
 		return 0;
 	}
 	found = bpf_map_lookup_elem(&watched, &thread);
 	if (!found)
 		return 0;
 	cell = &spy.cells[*found % SPY_CELLS];
+	if (cell->thread != thread) {
+		bpf_map_delete_elem(&watched, &thread);
+		return 0;
+	}
 	if (first == CHECK_BEGINS || first == CHECK_ENDS)
 		cell->is_in_check = first == CHECK_BEGINS;
 	if (cell->is_in_check || first == CHECK_ENDS)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A fallback gives the right answer too, so the tests count syscalls from inside the kernel. A
- * thread turns counting on and off by making a syscall that does not exist.
+ * thread turns counting on by making a syscall that does not exist.
  */
 #ifndef BYSYSCALL_SPY_H
 #define BYSYSCALL_SPY_H
@@ -13,12 +13,14 @@
 #define SPY_NUMBERS 509
 
 struct spy_cell {
-	__u32 has_begun, is_in_check, total;
+	__u64 thread; /* the one that is counted; clear it to end that */
+	__u32 ticket; /* not zero while a thread may still read the cell */
+	__u32 is_in_check, total;
 	__u32 by_number[SPY_NUMBERS];
 };
 
 struct spy {
-	__u32 magic; /* plus a cell's index to begin, plus SPY_CELLS to end */
+	__u32 magic; /* plus a cell's index is that syscall's number */
 	__u32 cells_taken;
 	struct spy_cell cells[SPY_CELLS];
 };

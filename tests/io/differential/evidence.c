@@ -26,7 +26,8 @@ void start_counting(void)
 /* Before any planned end, or a later thread with this one's id would be counted too. */
 void stop_counting(void)
 {
-	sys(spy->magic + SPY_CELLS);
+	if (cell)
+		cell->thread = 0;
 	forget_counting();
 }
 

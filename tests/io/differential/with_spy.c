@@ -5,24 +5,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "../../support/spy.h"
-
-#include "spy.bpf.skel.h"
+#include "../../support/spy_loader.h"
 
 int main(int argc, char **argv)
 {
-	struct spy_bpf *programs = spy_bpf__open_and_load();
 	pid_t child;
 	int status;
 
-	if (argc < 2 || !programs) {
+	if (argc < 2 || !spy_load()) {
 		perror("cannot load the spy");
-		return EXIT_FAILURE;
-	}
-	/* Clear of real syscalls, and of another run of the tests. */
-	programs->bss->spy.magic = (getpid() % 65536 + 70000U) * 2 * SPY_CELLS;
-	if (spy_bpf__attach(programs) || dup2(bpf_map__fd(programs->maps.bss), SPY_FD) < 0) {
-		perror("cannot attach the spy");
 		return EXIT_FAILURE;
 	}
 	child = fork();
