@@ -22,6 +22,7 @@ from tradeoffs import reason_for
 
 SUITES = ["os", "socket", "signal", "subprocess", "asyncio"]
 ATTEMPTS = 3
+WORKLOAD_TRIES = 10
 
 
 class Schedule:
@@ -82,7 +83,11 @@ def check_suite(schedule: Schedule, mode: Mode, suite: str) -> bool:
 def check_workload(runner: Runner, mode: Mode) -> bool:
     if not mode.workload:
         return True
-    count, log = runner.workload(mode, mode.workload)
+    # --io paths serves nothing while anybody on the machine is mounting.
+    for _ in range(WORKLOAD_TRIES):
+        count, log = runner.workload(mode, mode.workload)
+        if count:
+            break
     print(f"{mode.name} workload: {mode.workload.counter} was",
           f"bypassed {count} times" if count else f"never bypassed; see {log}")
     return count > 0

@@ -21,7 +21,6 @@ def identity() -> None:
 
 
 def hot_path() -> None:
-    """It takes its time, since nothing is served while anybody on the machine is mounting."""
     for _ in range(100):
         for _ in range(200):
             os.access("/usr/bin", os.X_OK)

@@ -20,6 +20,8 @@
 #define HOT WARM_UP(32)
 /* Each answer that did not pay doubles that, up to this many times. */
 #define MOST_DOUBLINGS 16
+/* A refusal that will pass, such as during a mount, must not keep us away long after that. */
+#define MOST_PASSING_DOUBLINGS 8
 
 /* In place of a hash, for a path that we have not read yet. */
 #define UNREAD 1
@@ -304,7 +306,10 @@ static void warm_up(const struct attempt *attempt)
 	errno = saved_errno;
 	if (obstacle.reason)
 		STORE(fallback_reasons[counter], obstacle.reason);
-	heat.doublings += obstacle.is_lasting ? 4 : 1;
+	if (obstacle.is_lasting)
+		heat.doublings += 4;
+	else if (!obstacle.reason || heat.doublings < MOST_PASSING_DOUBLINGS)
+		heat.doublings++;
 	*slot = (struct heat){ tag,
 			       heat.doublings < MOST_DOUBLINGS ? heat.doublings : MOST_DOUBLINGS,
 			       obstacle.reason, 0 };

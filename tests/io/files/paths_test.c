@@ -428,3 +428,13 @@ TEST(a_stopped_daemon_leaves_no_stale_answer, ABSOLUTE)
 	daemon_command("stop");
 	CHECK(!unlink(SCRATCH "/stopped") && stat_fails(SCRATCH "/stopped", ENOENT));
 }
+
+/* A back-off that went on doubling would outlast the tries. */
+TEST(a_long_refusal_is_not_followed_by_a_long_wait, ABSOLUTE)
+{
+	daemon_command("stop");
+	for (int i = 0; i < 14 * MANY; i++)
+		CHECK(access_gives(SCRATCH, F_OK, 0));
+	daemon_command("--hooks $HOOKS --calls pid,creds,cputime,paths");
+	EXPECT_SERVED(access_gives(SCRATCH, F_OK, 0));
+}
