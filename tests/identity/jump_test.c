@@ -3,8 +3,8 @@
 #include <limits.h>
 #include <setjmp.h>
 #include <sys/time.h>
-#include <ucontext.h>
 
+#include "../support/filters.h"
 #include "../support/times.h"
 
 enum reading {
@@ -144,22 +144,10 @@ TEST(clocks_are_bypassed_in_a_thread_that_was_unwound_out_of_them)
 }
 
 #ifdef __x86_64__
-#define TRAP_FLAG 0x100
+#include "../support/steps.h"
 
-static volatile int steps_left;
 static enum reading stepped_reading;
-static task_body *at_last_step;
-static volatile bool is_child, *has_finished;
-
-static void on_step(int signal, siginfo_t *info, void *context)
-{
-	greg_t *flags = &((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL];
-
-	(void)info;
-	*flags = steps_left > 1 ? *flags | TRAP_FLAG : *flags & ~TRAP_FLAG;
-	if (signal == SIGTRAP && steps_left > 0 && !--steps_left)
-		at_last_step();
-}
+static volatile bool is_child;
 
 static void expect_truth(void)
 {
@@ -170,33 +158,25 @@ static void expect_truth(void)
 	CHECK_THAT(take(SWITCHES), >=, switches);
 }
 
-/* Stops a call that takes a new sample after its first instruction, its second, and so on. */
+/* After a sleep, the call takes a new sample. */
+static void read_by_steps(void)
+{
+	usleep(1);
+	if (!sigsetjmp(way_back, 1)) {
+		steps_begin();
+		check(stepped_reading);
+	}
+	steps_end();
+	expect_truth();
+	CHECK(is_bypassed(stepped_reading));
+}
+
 static void at_each_instruction(enum reading reading, task_body *action)
 {
-	static volatile int steps;
-
-	if (getenv("IN_GUEST"))
-		skip("under emulation, single steps are too slow");
-	sigaction(SIGTRAP, &(struct sigaction){ .sa_sigaction = on_step, .sa_flags = SA_SIGINFO },
-		  NULL);
+	steps_prepare();
 	stepped_reading = reading;
-	at_last_step = action;
 	expect_clocks_bypassed();
-	for (steps = 1, steps_left = 0; !steps_left; steps++) {
-		CHECK_THAT(steps, <, 5000);
-		usleep(1);
-		if (!sigsetjmp(way_back, 1)) {
-			steps_left = steps + 1;
-			sys(SYS_tkill, sys(SYS_gettid), SIGTRAP);
-			check(reading);
-			if (steps_left)
-				break;
-		}
-		expect_truth();
-		CHECK(is_bypassed(reading));
-	}
-	steps_left = 0;
-	CHECK_THAT(steps, >, 100);
+	CHECK_THAT(at_each_step(read_by_steps, action), >, 100);
 }
 
 static void jump(void)
@@ -246,35 +226,27 @@ static void ask_and_fork(void)
 static void enrol_by_steps(void)
 {
 	if (!sigsetjmp(way_back, 1)) {
-		sys(SYS_tkill, sys(SYS_gettid), SIGTRAP);
+		steps_begin();
 		(void)getppid();
 	}
-	*has_finished |= steps_left > 0;
-	steps_left = 0;
+	steps_end();
 	expect_bypassed(IDENTITY_GROUPS);
 	finish(start_fork(expect_true_ids));
 	if (is_child)
 		_exit(EXIT_SUCCESS);
 }
 
+static void enrol_in_a_child(void)
+{
+	finish(start_fork(enrol_by_steps));
+}
+
 /* A single step restarts the sequence around a syscall, so libc must not register one. */
 static void at_each_instruction_of_an_enrolment(task_body *action)
 {
-	int steps = 1;
-
-	if (getenv("IN_GUEST"))
-		skip("under emulation, single steps are too slow");
-	has_finished = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	sigaction(SIGTRAP, &(struct sigaction){ .sa_sigaction = on_step, .sa_flags = SA_SIGINFO },
-		  NULL);
-	at_last_step = action;
+	steps_prepare();
 	expect_bypassed(IDENTITY_GROUPS);
-	for (; !*has_finished; steps++) {
-		CHECK_THAT(steps, <, 5000);
-		steps_left = steps + 1;
-		finish(start_fork(enrol_by_steps));
-	}
-	CHECK_THAT(steps, >, 200);
+	CHECK_THAT(at_each_step(enrol_in_a_child, action), >, 200);
 }
 
 #define NO_RSEQ .prefix = "GLIBC_TUNABLES=glibc.pthread.rseq=0"
@@ -293,18 +265,45 @@ TEST(a_fork_at_any_instruction_of_an_enrolment_leaves_both_served, NO_RSEQ)
 TEST(a_program_may_step_through_its_connection,
      .prefix = "GLIBC_TUNABLES=glibc.pthread.rseq=0 BYSYSCALL_ENROL=hot")
 {
-	if (getenv("IN_GUEST"))
-		skip("under emulation, single steps are too slow");
-	sigaction(SIGTRAP, &(struct sigaction){ .sa_sigaction = on_step, .sa_flags = SA_SIGINFO },
-		  NULL);
+	steps_prepare();
 	for (int i = 0; i < 398; i++)
 		(void)getpid();
-	steps_left = INT_MAX;
-	sys(SYS_tkill, sys(SYS_gettid), SIGTRAP);
+	steps_wanted = INT_MAX - 1;
+	steps_begin();
 	for (int i = 0; i < 4; i++)
 		(void)getpid();
-	steps_left = 0;
+	steps_end();
 	expect_bypassed(IDENTITY_GROUPS);
+}
+
+static void forbid_enrolment(void)
+{
+	CHECK_EQ(install_rule(SYS_getrandom, SECCOMP_RET_KILL_PROCESS), 0);
+	CHECK_EQ(install_rule(SYS_wait4, SECCOMP_RET_KILL_PROCESS), 0);
+}
+
+static void ask_by_steps(void)
+{
+	steps_begin();
+	(void)getppid();
+	steps_end();
+	expect_true_ids();
+}
+
+static void ask_in_a_child(void)
+{
+	finish(start_fork(ask_by_steps));
+}
+
+TEST(a_filter_at_any_instruction_of_an_enrolment_kills_nobody)
+{
+	const unsigned int *rseq_size = dlsym(RTLD_DEFAULT, "__rseq_size");
+
+	if (!rseq_size || !*rseq_size)
+		skip("libc registers no restartable sequences");
+	steps_prepare();
+	expect_bypassed(IDENTITY_GROUPS);
+	CHECK_THAT(at_each_step(ask_in_a_child, forbid_enrolment), >, 200);
 }
 
 static void fork_silently(void)
