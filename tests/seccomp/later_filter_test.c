@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "../support/clients.h"
+#include "signal_mask.h"
 
 #define ALL_BUT_OURS (-1)
 #define STACK_SIZE (256 * 1024)
@@ -438,6 +439,8 @@ TEST(setuid_makes_no_call_of_ours_with_or_without_a_daemon)
 	run_client(ON_THE_HOST, set_ids_through_libc);
 }
 
+#define IS_INLINE (1U << 31) /* in the variant, above what rand_r() gives */
+
 static bool is_filtered;
 static unsigned int enrolments;
 
@@ -491,18 +494,41 @@ static void filter_threads_that_enrol(void)
 	expect_an_enrolment();
 	while (__atomic_load_n(&enrolments, __ATOMIC_RELAXED) < 20 + variant % 500)
 		usleep(1);
-	filter_every_thread();
+	if (variant & IS_INLINE)
+		filter_every_thread();
+	else
+		CHECK_OK(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC,
+				 &(struct sock_fprog){ filter.length, filter.code }));
 	__atomic_store_n(&is_filtered, true, __ATOMIC_SEQ_CST);
 	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
 		finish_thread(threads[i]);
 }
 
-TEST(a_filter_on_all_threads_kills_none_that_is_enrolling)
+static int count_kills(int rounds, unsigned int flags)
 {
 	unsigned int seed = test_seed();
+	int kills = 0, status;
 
-	for (int round = 0; round < (getenv("IN_GUEST") ? 60 : 500); round++) {
-		variant = rand_r(&seed);
-		run_client(ON_THE_HOST, filter_threads_that_enrol);
+	signals_block(SIGNAL_BIT(SIGCHLD));
+	for (int round = 0, unlucky = 0; round < (getenv("IN_GUEST") ? 60 : rounds);
+	     round += !unlucky) {
+		variant = rand_r(&seed) | flags;
+		CHECK_OK(waitpid(start_client(ON_THE_HOST, filter_threads_that_enrol), &status, 0));
+		unlucky = status == W_EXITCODE(EXIT_UNLUCKY, 0) ? unlucky + 1 : 0;
+		kills += WTERMSIG(status) == SIGSYS;
+		CHECK(!status || WTERMSIG(status) == SIGSYS || (unlucky && unlucky < MOST_TRIES));
 	}
+	return kills;
+}
+
+TEST(libcs_filter_on_all_threads_kills_none_that_is_enrolling)
+{
+	CHECK_EQ(count_kills(100, 0), 0);
+}
+
+/* The limit in limits.md: nothing can stop a thread whose CPU stalls between its check and the
+ * kernel's. */
+TEST(an_inline_filter_on_all_threads_kills_only_by_a_rare_stall)
+{
+	CHECK_THAT(count_kills(500, IS_INLINE), <=, 2);
 }
