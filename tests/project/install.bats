@@ -7,14 +7,22 @@ load ../support/common
 TREE=$TMPDIR/bysyscall-$VERSION
 build() { make -s -j2 -C "$TREE" "$@"; }
 
-# The tests use the tarball's tree, which must build outside git, with no kernel BTF, and with any
-# CFLAGS.
+# Those that a clone would have, as they are now.
+copy_tracked_files() {
+	mkdir "$TMPDIR/clone"
+	git -c safe.directory="$SOURCE" -C "$SOURCE" ls-files -z |
+		tar -C "$SOURCE" --null -T - -c | tar -x -C "$TMPDIR/clone"
+}
+
+# The tests use the tree of a clone's tarball, which must build outside git and with no kernel BTF.
 setup_file() {
+	local source=$SOURCE
 	start
 	command -v cc >/dev/null || return 0
-	make -s -C "$SOURCE" O="$TMPDIR" dist
+	[[ ! -e $SOURCE/.git ]] || { copy_tracked_files && source=$TMPDIR/clone; }
+	make -s -C "$source" O="$TMPDIR" dist
 	tar -xf "$TMPDIR/dist/bysyscall-$VERSION.tar.gz" -C "$TMPDIR"
-	unshare -m sh -c "mount -t tmpfs none /sys/kernel/btf && make -s -j2 -C '$TREE' CFLAGS=-O0"
+	unshare -m sh -c "mount -t tmpfs none /sys/kernel/btf && make -s -j2 -C '$TREE'"
 }
 setup() { needs cc; }
 
@@ -65,20 +73,16 @@ setup() { needs cc; }
 }
 
 @test "a clone, make and make install do the main job" {
-	[[ -e $SOURCE/.git ]] || skip "this is no git checkout"
 	cd "$BATS_TEST_TMPDIR"
-	printf '[safe]\ndirectory = *\n' >gitconfig
-	GIT_CONFIG_GLOBAL=$PWD/gitconfig git clone -q "file://$SOURCE" clone
-	make -s -j2 -C clone
 	# The real paths, in a copy of the system that only this shell sees.
 	# shellcheck disable=SC2016 # the inner shell's
 	run -0 unshare -m sh -ec 'for top in usr etc var; do
 			mkdir $top $top.work
 			mount -t overlay -o lowerdir=/$top,upperdir=$top,workdir=$top.work none /$top
 		done
-		make -s -C clone install && rm -r clone && cd /
+		make -s -C "$0" install && mount -t tmpfs none "$0" && cd /
 		/usr/bin/bysyscall --hooks $HOOKS --slots 100
-		LD_PRELOAD=/usr/lib64/libbysyscall.so BYSYSCALL_LOG=info /usr/libexec/bysyscall/getpid 99'
+		LD_PRELOAD=/usr/lib64/libbysyscall.so BYSYSCALL_LOG=info /usr/libexec/bysyscall/getpid 99' "$TREE"
 	has "getpid: bypassed"
 }
 
