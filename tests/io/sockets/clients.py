@@ -5,14 +5,16 @@ Clients on loopback that check every response. Each round asks on all connection
 any, so that the server's turns are busy.
 """
 
-import hashlib
 import http.client
+import mmap
 import os
 import random
 import resource
 import socket
 import ssl
 import sys
+
+BLOCK = 1 << 16
 
 kind, port = sys.argv[1], int(sys.argv[2])
 random.seed(int(os.environ.get("SEED", 1)))
@@ -25,14 +27,18 @@ def connect():
     return http.client.HTTPConnection("127.0.0.1", port, timeout=60)
 
 
-def digest(stream):
-    total = hashlib.md5()
-    for block in iter(lambda: stream.read(1 << 20), b""):
-        total.update(block)
-    return total.digest()
+def contents():
+    root = sys.argv[3]
+    return {name: mmap.mmap(os.open(f"{root}/{name}", os.O_RDONLY), 0, prot=mmap.PROT_READ)
+            for name in os.listdir(root)}
 
 
-def fetch(connections, names, sums):
+def matches(stream, expected):
+    return all(stream.read(BLOCK) == expected[at:at + BLOCK]
+               for at in range(0, len(expected), BLOCK)) and not stream.read()
+
+
+def fetch(connections, names, files):
     for connection, name in zip(connections, names):
         try:
             connection.request("GET", "/" + name)
@@ -47,18 +53,33 @@ def fetch(connections, names, sums):
             connection.close()
             connection.request("GET", "/" + name)
             response = connection.getresponse()
-        assert response.status == 200 and digest(response) == sums[name], name
+        assert response.status == 200 and matches(response, files[name]), name
 
 
-def web(count, rounds, large):
-    root = sys.argv[3]
-    sums = {name: digest(open(f"{root}/{name}", "rb")) for name in os.listdir(root)}
-    small = sorted(name for name in sums if int(name) < 1 << 20)
-    connections = [connect() for _ in range(count)]
-    for _ in range(rounds):
-        fetch(connections, random.choices(small if large else small[:1], k=count), sums)
-    if large:
-        fetch(connections, [max(sums, key=int)] + small, sums)
+def web():
+    files = contents()
+    small = sorted(name for name in files if int(name) < 1 << 20)
+    connections = [connect() for _ in range(24)]
+    for _ in range(200):
+        fetch(connections, random.choices(small, k=len(connections)), files)
+    fetch(connections, [max(files, key=int)] + small, files)
+
+
+def idle():
+    """By hand, since http.client takes longer than the server."""
+    resource.setrlimit(resource.RLIMIT_NOFILE, (11000, 11000))
+    ending = b"\r\n\r\n" + contents()["1"][:]
+    links = [socket.create_connection(("127.0.0.1", port), 60) for _ in range(10000)]
+    for _ in range(6):
+        for link in links:
+            link.sendall(b"GET /1 HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        for link in links:
+            response = b""
+            while b"\r\n\r\n" not in response[:-1]:
+                part = link.recv(4096)
+                assert part
+                response += part
+            assert response.startswith(b"HTTP/1.1 200") and response.endswith(ending)
 
 
 def redis():
@@ -79,10 +100,4 @@ def redis():
             assert files[0].readline().startswith(b"+Background")
 
 
-if kind == "redis":
-    redis()
-elif kind == "idle":
-    resource.setrlimit(resource.RLIMIT_NOFILE, (11000, 11000))
-    web(10000, 6, False)
-else:
-    web(24, 200, True)
+{"redis": redis, "idle": idle}.get(kind, web)()

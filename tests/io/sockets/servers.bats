@@ -30,6 +30,7 @@ serve() {
 }
 
 clients() { python3 "$SOURCE/tests/io/sockets/clients.py" "$1" "$port" "$TMPDIR/www"; }
+keep_asking() { until [[ -e enough ]]; do clients http || return; done; }
 
 batches() { bysyscall status --json -p "$server" | jq -e ".bypassed_per_second[\"socket write\"] $1"; }
 
@@ -63,6 +64,15 @@ serve_nginx() {
 	serve "$1" nginx -p "$PWD" -c nginx.conf -e stderr
 }
 
+# The old workers close idle connections until they have ended.
+reload_nginx() {
+	eventually pgrep -P "$server"
+	old=$(pgrep -d, -P "$server")
+	kill -HUP "$server"
+	have_ended() { ! ps -p "$old"; }
+	eventually have_ended
+}
+
 @test "nginx coalesces headers, and drops corks" {
 	serve_nginx coalesce 1 "listen 127.0.0.1:$port; tcp_nopush on;"
 	clients http
@@ -81,8 +91,10 @@ serve_nginx() {
 @test "nginx batches, with several workers and reloads under load" {
 	load_it() {
 		serve_nginx coalesce,batch 2 "listen 127.0.0.1:$port;"
-		RELOADING=1 clients http &
-		for _ in 1 2 3; do sleep 0.3 && kill -HUP "$server"; done
+		rm -f enough
+		RELOADING=1 keep_asking 3>&- &
+		for _ in 1 2 3; do sleep 0.3 && reload_nginx; done
+		touch enough
 		wait $!
 		clients http
 	}
@@ -91,7 +103,7 @@ serve_nginx() {
 
 @test "nginx loses nothing over pauses under load, and batches only when resumed" {
 	serve_nginx coalesce,batch 2 "listen 127.0.0.1:$port;"
-	(until [[ -e enough ]]; do clients http || exit; done) 3>&- &
+	keep_asking 3>&- &
 	eventually batches '> 0'
 	for _ in {1..10}; do
 		bysyscall pause "$server"
