@@ -52,8 +52,8 @@ row() { jq -e --argjson pid "$1" ".targets[] | select(.pids | index(\$pid)) | $2
 
 @test "a unit outlives its first process, and a container's unit of that name is not it" {
 	launch sleep 2
-	launch perl -e 'getppid while 1'
-	launch perl -e 'getppid while 1'
+	launch "$FIXTURES/profiled" reread file rest again
+	launch "$FIXTURES/profiled" reread file rest again
 	put_in_cgroup "${started[0]}" /system.slice/web.service
 	put_in_cgroup "${started[1]}" /system.slice/web.service
 	put_in_cgroup "${started[2]}" /lxc.payload.a/system.slice/web.service

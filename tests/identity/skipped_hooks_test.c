@@ -189,8 +189,15 @@ static void be_a_victim(void)
 		victims_work();
 }
 
+static bool never_preempts_hooks(void)
+{
+	return !system("grep -Eqw 'preempt=(none|voluntary)' /proc/cmdline || ! uname -v | grep -q "
+		       "PREEMPT");
+}
+
 static void disturb_the_victims(void)
 {
+	const unsigned long wanted_skips = never_preempts_hooks() ? 0 : ENOUGH_SKIPS;
 	const time_t end = time(NULL) + MOST_SECONDS;
 
 	/* Where real time is refused, the next best is to outweigh the victims. */
@@ -199,7 +206,7 @@ static void disturb_the_victims(void)
 	for (int round = 1; time(NULL) < end; round++) {
 		srandom(test_seed() + round);
 		finish(start_fork(round % 8 ? do_everything : exec_after_a_nap));
-		if (!(round % LEAST_ROUNDS) && skips_so_far() >= earlier_skips + ENOUGH_SKIPS)
+		if (!(round % LEAST_ROUNDS) && skips_so_far() >= earlier_skips + wanted_skips)
 			break;
 	}
 	__atomic_store_n(&shared->is_over, true, __ATOMIC_RELAXED);

@@ -8,6 +8,8 @@
 #include "at_work.h"
 
 #define DESCRIPTION_SIZE 4096
+/* After a change the library starts no thread for a while, by the clock. */
+#define TURNS_BETWEEN_NAPS 20
 
 static int tasks; /* /proc/self/task, which a new root would hide */
 static bool is_by_number;
@@ -77,10 +79,12 @@ static int compare_threads(void)
 static void queue_with_a_thread(const struct queuing_mode *mode)
 {
 	for (long began = milliseconds_now(); has_time_left(began);) {
-		CHECK(mode->gets_queued(TURNS));
-		if (compare_threads() > 1)
+		if (!mode->gets_queued(TURNS_BETWEEN_NAPS))
+			sys(SYS_nanosleep, &(struct timespec){ .tv_nsec = 10000000 }, NULL);
+		else if (compare_threads() > 1)
 			return;
-		mode->expect_output();
+		else
+			mode->expect_output();
 	}
 }
 
