@@ -10,8 +10,10 @@
 
 #include "command.h"
 #include "instance.h"
+#include "json_text.h"
 #include "live/live.h"
 #include "names.h"
+#include "status.h"
 
 static int claims = -1;
 static unsigned int borrowed;
@@ -47,12 +49,26 @@ static unsigned int lent_beyond_units(void)
 	return running.lent & ~groups_for(enabled_modes());
 }
 
+/* By the processes that this daemon serves. If that cannot be told, all may be. */
+static unsigned int groups_in_use(void)
+{
+	json_object *status = json_object_new_object(), *process;
+	unsigned int modes = status_gather(status) ? ALL_MODES : 0, on, ready;
+
+	lock_release();
+	for (size_t i = 0; (process = json_item(status, "processes", i)); i++)
+		if (process_modes((pid_t)json_number(process, "pid"), &on, &ready))
+			modes |= on;
+	json_object_put(status);
+	return groups_for(modes);
+}
+
 static int update(void *more)
 {
 	unsigned int kept = lent_beyond_units();
 
 	if (kept)
-		kept &= claimed_by_others() | groups_for(modes_in_use());
+		kept &= claimed_by_others() | groups_in_use();
 	return start_lending(kept | (more ? *(const unsigned int *)more : 0));
 }
 

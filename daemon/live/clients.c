@@ -7,10 +7,8 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "abi/connect.h"
 #include "command.h"
 #include "live.h"
 #include "modes.h"
@@ -202,11 +200,6 @@ void clients_free(struct clients *clients)
 	*clients = (struct clients){ .subject = clients->subject };
 }
 
-static unsigned int lasting_modes(const struct client *client)
-{
-	return client_ready_modes(client) & client->monitor.switches.lasting.modes;
-}
-
 bool process_modes(pid_t pid, unsigned int *on, unsigned int *ready)
 {
 	struct clients clients = { .subject = &(struct subject){ .pid = pid } };
@@ -216,32 +209,9 @@ bool process_modes(pid_t pid, unsigned int *on, unsigned int *ready)
 	*on = *ready = 0;
 	FOR_EACH_CLIENT(client, &clients) {
 		has_any |= !!client->monitor.ready_modes;
-		*on |= lasting_modes(client);
+		*on |= client_ready_modes(client) & client->monitor.switches.lasting.modes;
 		*ready |= client_ready_modes(client);
 	}
 	clients_free(&clients);
 	return has_any;
-}
-
-/* Every client connects by way of this folder, in a container too. */
-static bool can_reach_daemon(pid_t pid)
-{
-	struct stat ours, theirs;
-
-	return !stat(QUERY_DIR, &ours) &&
-	       !stat(proc_path(proc_live_thread(pid), "root" QUERY_DIR), &theirs) &&
-	       ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
-}
-
-unsigned int modes_in_use(void)
-{
-	struct clients clients = { .subject = &(struct subject){ .pid = EVERY_PROCESS } };
-	unsigned int on = 0;
-
-	clients_find(&clients);
-	FOR_EACH_CLIENT(client, &clients)
-		if (lasting_modes(client) && can_reach_daemon(client->pid))
-			on |= lasting_modes(client);
-	clients_free(&clients);
-	return on;
 }

@@ -88,8 +88,6 @@ int clients_require(struct clients *clients);
 void clients_free(struct clients *clients);
 /* Of this one process: those that are on, and those that can be, if it has the I/O library. */
 bool process_modes(pid_t pid, unsigned int *on, unsigned int *ready);
-/* Of every process that can reach the daemon. */
-unsigned int modes_in_use(void);
 
 bool client_read(const struct client *client, const void *address, void *into, size_t size);
 /* Printable, or NULL. */
