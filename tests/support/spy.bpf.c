@@ -8,7 +8,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 struct spy spy;
 
-/* From a thread to its cell. Threads that are killed leave their entries behind. */
+/* From a thread to its latest cell. Threads that end leave their entries behind. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 16 * SPY_CELLS);
@@ -23,21 +23,21 @@ int BPF_PROG(count_syscall, struct pt_regs *regs, unsigned long number)
 	const __u64 first = syscall_argument(regs, 0);
 	__u32 index = number - spy.magic;
 	struct spy_cell *cell;
-	__u32 *found;
+	const __u32 *found = bpf_map_lookup_elem(&watched, &thread);
 
+	cell = found ? &spy.cells[*found % SPY_CELLS] : NULL;
+	if (cell && cell->thread != thread)
+		cell = NULL;
 	if (index < SPY_CELLS) {
+		if (cell && *found != index)
+			cell->ticket = 0;
 		bpf_map_update_elem(&watched, &thread, &index, BPF_ANY);
 		spy.cells[index % SPY_CELLS].thread = thread;
+		spy.cells[index % SPY_CELLS].is_counting = 1;
 		return 0;
 	}
-	found = bpf_map_lookup_elem(&watched, &thread);
-	if (!found)
+	if (!cell || !cell->is_counting)
 		return 0;
-	cell = &spy.cells[*found % SPY_CELLS];
-	if (cell->thread != thread) {
-		bpf_map_delete_elem(&watched, &thread);
-		return 0;
-	}
 	if (first == CHECK_BEGINS || first == CHECK_ENDS)
 		cell->is_in_check = first == CHECK_BEGINS;
 	if (cell->is_in_check || first == CHECK_ENDS)

@@ -14,26 +14,33 @@ void spy_attach(void)
 }
 
 /*
- * A cell is a thread's until its next one, or others that poll would come round to it while that
- * thread is preempted. Ended threads keep theirs, so a full round takes the next regardless.
+ * Not just the next, since threads that poll would come round to one whose thread is preempted.
+ * Threads that have ended keep theirs, so if none is free, the one that was taken longest ago.
  */
+static struct spy_cell *try_to_take_cell(__u32 ticket)
+{
+	struct spy_cell *cell = NULL;
+	__u32 oldest = ~0U;
+
+	for (int i = 0; i < SPY_CELLS && oldest; i++) {
+		struct spy_cell *next = &spy->cells[(ticket + i) % SPY_CELLS];
+		const __u32 taken = __atomic_load_n(&next->ticket, __ATOMIC_RELAXED);
+
+		if (taken <= oldest) {
+			oldest = taken;
+			cell = next;
+		}
+	}
+	return __sync_bool_compare_and_swap(&cell->ticket, oldest, ticket) ? cell : NULL;
+}
+
 static struct spy_cell *take_cell(void)
 {
-	static __thread struct spy_cell *held;
-	static __thread __u32 held_ticket;
-	struct spy_cell *cell;
-	__u32 ticket;
-	int tries = 0;
+	struct spy_cell *cell = NULL;
 
-	do {
-		ticket = __atomic_add_fetch(&spy->cells_taken, 1, __ATOMIC_RELAXED);
-		cell = &spy->cells[ticket % SPY_CELLS];
-	} while (!__sync_bool_compare_and_swap(&cell->ticket, 0, ticket) && tries++ < SPY_CELLS);
-	if (held)
-		__sync_bool_compare_and_swap(&held->ticket, held_ticket, 0);
-	held = cell;
-	held_ticket = cell->ticket = ticket;
-	cell->thread = cell->is_in_check = cell->total = 0;
+	while (!cell)
+		cell = try_to_take_cell(__atomic_add_fetch(&spy->cells_taken, 1, __ATOMIC_RELAXED));
+	cell->thread = cell->is_counting = cell->is_in_check = cell->total = 0;
 	memset(cell->by_number, 0, sizeof(cell->by_number));
 	return cell;
 }
@@ -45,7 +52,8 @@ struct spy_cell *spy_begin(void)
 	const long begin = spy->magic + (cell - spy->cells);
 
 	sys(begin);
-	for (int i = 0; i < MOST_YIELDS && !__atomic_load_n(&cell->thread, __ATOMIC_RELAXED); i++) {
+	for (int i = 0; i < MOST_YIELDS && !__atomic_load_n(&cell->is_counting, __ATOMIC_RELAXED);
+	     i++) {
 		sys(SYS_sched_yield);
 		sys(begin);
 	}
@@ -55,7 +63,7 @@ struct spy_cell *spy_begin(void)
 static bool was_watching(struct spy_cell *cell)
 {
 	sys(SYS_getpgid, 0);
-	cell->thread = 0;
+	cell->is_counting = 0;
 	return cell->by_number[SYS_getpgid];
 }
 

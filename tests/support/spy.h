@@ -13,9 +13,9 @@
 #define SPY_NUMBERS 509
 
 struct spy_cell {
-	__u64 thread; /* the one that is counted; clear it to end that */
-	__u32 ticket; /* not zero while a thread may still read the cell */
-	__u32 is_in_check, total;
+	__u64 thread;
+	__u32 ticket; /* from its taking until that thread begins in another cell, and else zero */
+	__u32 is_counting, is_in_check, total;
 	__u32 by_number[SPY_NUMBERS];
 };
 

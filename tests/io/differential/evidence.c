@@ -27,7 +27,7 @@ void start_counting(void)
 void stop_counting(void)
 {
 	if (cell)
-		cell->thread = 0;
+		cell->is_counting = 0;
 	forget_counting();
 }
 
