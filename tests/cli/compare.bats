@@ -11,12 +11,12 @@ SLEEPS_IF='[ "${LD_PRELOAD:+with}" != "$0" ] || sleep 0.3'
 
 @test "compare gives a verdict, an interval and progress" {
 	start
-	run -0 --separate-stderr bysyscall compare --json --rounds 6 -- sh -c "$SLEEPS_IF" ""
-	jq -e '.verdict == "faster" and .rounds == 6 and .cpu.ratio > 0' <<<"$output"
+	run -0 --separate-stderr bysyscall compare --json --rounds 9 -- sh -c "$SLEEPS_IF" ""
+	jq -e '.verdict == "faster" and .rounds == 9 and .cpu.ratio > 0' <<<"$output"
 	jq -e '.wall | 1 < .low and .low <= .ratio and .ratio <= .high and .seconds_without >= 0.3' <<<"$output"
-	[[ $stderr == *"round 6 of 6" ]]
-	run -0 bysyscall compare --rounds 6 -- sh -c "$SLEEPS_IF" with
-	has "verdict:   slower, after 6 rounds"
+	[[ $stderr == *"round 9 of 9" ]]
+	run -0 bysyscall compare --rounds 9 -- sh -c "$SLEEPS_IF" with
+	has "verdict:   slower, after 9 rounds"
 }
 
 @test "each round runs the command once with the options of run, and once without" {
@@ -116,7 +116,7 @@ is_paused() { ! is_bypassing "$worker"; }
 
 @test "more CPU time in less wall time is slower, and no figure has an exponent" {
 	# shellcheck disable=SC2016 # Perl's variables
-	run -0 bysyscall compare --rounds 6 -- perl -e '$ENV{LD_PRELOAD} ? eval "1 until (times)[0] > .05" : select undef, undef, undef, .3'
+	run -0 bysyscall compare --rounds 9 -- perl -e '$ENV{LD_PRELOAD} ? eval "1 until (times)[0] > .05" : select undef, undef, undef, .3'
 	has "verdict:   slower"
 	start
 	serve bysyscall run -- "$BUSY"

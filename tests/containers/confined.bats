@@ -171,7 +171,7 @@ stats() {
 	mkfifo "$BATS_TEST_TMPDIR/input"
 	"$CONTAIN" "$CONFINE" docker bysyscall run "$FIXTURES/client" <"$BATS_TEST_TMPDIR/input" 3>&- &
 	exec {writer}>"$BATS_TEST_TMPDIR/input"
-	is_mapped() { grep -qs bpf-map "/proc/$(pgrep -nx client)/maps"; }
+	is_mapped() { grep -qs bpf-map "/proc/$(pgrep -nx --ns $$ --nslist net client)/maps"; }
 	eventually is_mapped
 	bysyscall stop
 	[[ $(tables) == 1 ]]

@@ -72,7 +72,7 @@ setup() { needs cc; }
 	for page in "${pages[@]}"; do [[ -s share/doc/bysyscall/$page ]]; done
 }
 
-@test "a clone, make and make install do the main job" {
+@test "make and make install do the main job, with the real paths and the source gone" {
 	cd "$BATS_TEST_TMPDIR"
 	# The real paths, in a copy of the system that only this shell sees.
 	# shellcheck disable=SC2016 # the inner shell's

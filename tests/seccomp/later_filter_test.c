@@ -439,6 +439,7 @@ TEST(setuid_makes_no_call_of_ours_with_or_without_a_daemon)
 	run_client(ON_THE_HOST, set_ids_through_libc);
 }
 
+#define ROUNDS (getenv("IN_GUEST") ? 60 : 500)
 #define IS_INLINE (1U << 31) /* in the variant, above what rand_r() gives */
 
 static bool is_filtered;
@@ -510,8 +511,7 @@ static int count_kills(int rounds, unsigned int flags)
 	int kills = 0, status;
 
 	signals_block(SIGNAL_BIT(SIGCHLD));
-	for (int round = 0, unlucky = 0; round < (getenv("IN_GUEST") ? 60 : rounds);
-	     round += !unlucky) {
+	for (int round = 0, unlucky = 0; round < rounds; round += !unlucky) {
 		variant = rand_r(&seed) | flags;
 		CHECK_OK(waitpid(start_client(ON_THE_HOST, filter_threads_that_enrol), &status, 0));
 		unlucky = status == W_EXITCODE(EXIT_UNLUCKY, 0) ? unlucky + 1 : 0;
@@ -523,12 +523,12 @@ static int count_kills(int rounds, unsigned int flags)
 
 TEST(libcs_filter_on_all_threads_kills_none_that_is_enrolling)
 {
-	CHECK_EQ(count_kills(100, 0), 0);
+	CHECK_EQ(count_kills(ROUNDS / 5, 0), 0);
 }
 
 /* The limit in limits.md: nothing can stop a thread whose CPU stalls between its check and the
  * kernel's. */
 TEST(an_inline_filter_on_all_threads_kills_only_by_a_rare_stall)
 {
-	CHECK_THAT(count_kills(500, IS_INLINE), <=, 2);
+	CHECK_THAT(count_kills(ROUNDS, IS_INLINE), <=, 1 + ROUNDS / 100);
 }

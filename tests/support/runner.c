@@ -6,7 +6,7 @@
 #include "spy_loader.h"
 #include "test.h"
 
-/* Ends a hang. A case that single-steps takes minutes on a crowded machine. */
+/* Ends a hang. A case can take minutes in a guest on a crowded machine. */
 #define TIMEOUT_SECONDS 600
 
 static void die(const char *what)

@@ -116,7 +116,7 @@ static inline int at_each_step(task_body *run, task_body *action)
 		CHECK_THAT(steps_wanted, <, MOST_STEPS);
 		run();
 		if (last_run->outcome == RUN_WENT_ELSEWHERE) {
-			waypoint = (struct waypoint){ NULL };
+			waypoint = (struct waypoint){ .address = NULL };
 		} else {
 			note_stop(last_run->stopped_at);
 			steps_wanted++;

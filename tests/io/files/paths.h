@@ -22,10 +22,7 @@
 #define MANY 40000
 #define STREAK 200
 
-/*
- * Nothing is served while anybody on the machine is mounting, and the back-off then lasts as long
- * again. So later tries take their time, for half a minute in all.
- */
+/* Nothing is served while anybody on the machine is mounting, so later tries take half a minute. */
 static inline bool may_try_more(int calls)
 {
 	if (calls > 10 * STREAK)
