@@ -10,17 +10,18 @@ build() { make -s -j2 -C "$TREE" "$@"; }
 # Those that a clone would have, as they are now.
 copy_tracked_files() {
 	mkdir "$TMPDIR/clone"
-	git -c safe.directory="$SOURCE" -C "$SOURCE" ls-files -z |
+	printf '[safe]\ndirectory = *\n' >"$TMPDIR/gitconfig"
+	GIT_CONFIG_GLOBAL=$TMPDIR/gitconfig git -C "$SOURCE" ls-files -z |
 		tar -C "$SOURCE" --null -T - -c | tar -x -C "$TMPDIR/clone"
 }
 
 # The tests use the tree of a clone's tarball, which must build outside git and with no kernel BTF.
 setup_file() {
-	local source=$SOURCE
+	local origin=$SOURCE
 	start
 	command -v cc >/dev/null || return 0
-	[[ ! -e $SOURCE/.git ]] || { copy_tracked_files && source=$TMPDIR/clone; }
-	make -s -C "$source" O="$TMPDIR" dist
+	[[ ! -e $SOURCE/.git ]] || { copy_tracked_files && origin=$TMPDIR/clone; }
+	make -s -C "$origin" O="$TMPDIR" dist
 	tar -xf "$TMPDIR/dist/bysyscall-$VERSION.tar.gz" -C "$TMPDIR"
 	unshare -m sh -c "mount -t tmpfs none /sys/kernel/btf && make -s -j2 -C '$TREE'"
 }
