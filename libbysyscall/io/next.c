@@ -62,6 +62,17 @@ void io_resolve_all(void)
 	STORE(all_were_sought, true);
 }
 
+/* All at once, so that no first call of another has to wait for the loader's lock. */
+static void keep_what_stays_loaded(void)
+{
+	for (enum wrapped which = 0; which < WRAPPED_COUNT; which++) {
+		void *found = LOAD(io_next[which]) ? NULL : look_up(which);
+
+		if (found && next_stays_loaded(found))
+			STORE(io_next[which], found);
+	}
+}
+
 /*
  * What was missing at the start may come with dlopen(). Before glibc 2.34, that is how a plugin's
  * sem_wait() reaches the libpthread that came with it. The search takes the loader's lock, so only
@@ -73,8 +84,10 @@ void *io_resolve(enum wrapped which)
 	void *lasting = LOAD(all_were_sought) ? NULL : look_up_for_good(which);
 	void *found = lasting ?: look_up(which);
 
-	if (lasting || (found && next_stays_loaded(found)))
-		STORE(io_next[which], found);
+	if (lasting)
+		STORE(io_next[which], lasting);
+	else if (found && next_stays_loaded(found))
+		keep_what_stays_loaded();
 	errno = saved_errno;
 	return found ?: interim_stand_in(which, names[which]);
 }

@@ -2,6 +2,7 @@
 /* Calls functions that the I/O library wraps, and that old glibc keeps in libpthread. */
 #include <link.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <stdbool.h>
 
@@ -21,13 +22,13 @@ bool run_a_thread(void)
 	       !sem_wait(&semaphore) && !pthread_join(thread, &result) && result == &semaphore;
 }
 
-static pthread_barrier_t barrier;
+static volatile bool is_locked;
 
 static int hold_lock(struct dl_phdr_info *object, size_t size, void *unused)
 {
 	(void)object, (void)size, (void)unused;
-	pthread_barrier_wait(&barrier);
-	pthread_barrier_wait(&barrier);
+	for (is_locked = true; is_locked;)
+		sched_yield();
 	return 1;
 }
 
@@ -37,14 +38,18 @@ static void *lock_loader(void *unused)
 	return unused;
 }
 
+/* It also waits at a barrier meanwhile, which nothing has done before. */
 void call_with_loader_locked(void (*function)(void))
 {
+	pthread_barrier_t barrier;
 	pthread_t thread;
 
-	pthread_barrier_init(&barrier, NULL, 2);
+	pthread_barrier_init(&barrier, NULL, 1);
 	pthread_create(&thread, NULL, lock_loader, NULL);
+	while (!is_locked)
+		sched_yield();
 	pthread_barrier_wait(&barrier);
 	function();
-	pthread_barrier_wait(&barrier);
+	is_locked = false;
 	pthread_join(thread, NULL);
 }
