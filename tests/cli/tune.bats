@@ -39,7 +39,10 @@ despite_mounts() { "$@" || "$@" || "$@" || "$@"; }
 @test "it turns on, with no restart, the exact mode that gains, and borrows nothing for the other" {
 	needs_paths
 	launch "$PROFILED" stat "$PWD/file" rest again
-	keeps_paths() { tune -p "$service" && reports '.kept == ["paths"]'; }
+	keeps_paths() {
+		tune -p "$service" || exit
+		reports '.kept == ["paths"]'
+	}
 	despite_mounts keeps_paths
 	reports '.unit == "path lookup" and [.modes[].verdict] == ["faster", "untried"]'
 	reports '.modes[0] | .cpu.low > 1.01 and .throughput.low <= .throughput.high and .delay.longest_seconds == 0'
@@ -57,7 +60,10 @@ despite_mounts() { "$@" || "$@" || "$@" || "$@"; }
 		rename "reload", "reloaded"; exec $^X, $0' >script
 	define web "Command=perl script"
 	bysyscall enable --now web
-	keeps_paths() { bysyscall tune --rounds 12 --io paths web | grep "kept: paths, now and at each start"; }
+	keeps_paths() {
+		output=$(bysyscall tune --rounds 12 --io paths web) || exit
+		has "kept: paths, now and at each start"
+	}
 	despite_mounts keeps_paths
 	grep -x "Environment=BYSYSCALL_IO=paths" "$DROP_IN"
 	start
@@ -170,7 +176,7 @@ despite_mounts() { "$@" || "$@" || "$@" || "$@"; }
 	[[ $(daemons_state) == "$before" ]]
 	launch "${reader[@]}" chroot . reread file rest again
 	# shellcheck disable=SC2016 # the inner shell's
-	bysyscall compare --rounds 6 --io read -- sh -c 'until bysyscall status | grep -q " $0 .*profiled"; do :; done' "$service"
+	bysyscall compare --rounds 6 --io read -- timeout 60 sh -c 'until bysyscall status | grep -q " $0 .*profiled"; do :; done' "$service"
 	has_group files
 }
 

@@ -25,7 +25,4 @@ define() { printf '%s\n' "${@:2}" >"$UNITS/$1.service"; }
 pid_of() { cat "$UNITS/$1.service.pid"; }
 configuration() { find /etc/{systemd/system,nginx,postgresql} -printf '%p %m %u\n' -type f -exec cat {} \; 2>/dev/null || true; }
 has_group() { bysyscall status --json | jq -e --arg group "$1" '.call_groups | index($group)'; }
-needs_paths() {
-	grep -q btf_trace_cap_capable /sys/kernel/btf/vmlinux || skip "the paths group needs Linux 6.14"
-	start
-}
+needs_paths() { { start --calls paths && start; } >/dev/null 2>&1 || skip "the paths group needs Linux 6.14"; }

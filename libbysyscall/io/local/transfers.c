@@ -168,13 +168,13 @@ static bool read_socket(struct link *link, struct transfer *transfer)
 	return true;
 }
 
-/* Returns false if only the kernel can. A peer could change what was peeked at in a lane. */
 /* A Unix stream ignores the flag. */
 static bool discards(const struct transfer *transfer)
 {
 	return (transfer->flags & MSG_TRUNC) && !LOAD(endpoint_at(transfer->fd)->is_unix);
 }
 
+/* Returns false if only the kernel can. A peer could change what was peeked at in a lane. */
 static bool read_link(struct link *link, struct transfer *transfer)
 {
 	/* A second try follows a taking back, and a third the end of the socket. */

@@ -302,17 +302,15 @@ TEST(a_blocked_read_can_be_cancelled, LOCAL)
 TEST_BOTH(a_read_with_msg_trunc_is_served_and_discards_only_on_tcp)
 {
 	const struct pair pair = open_pair();
-	int domain = 0, kept = 0;
+	int kept = 0;
 
-	CHECK_OK(sys(SYS_getsockopt, pair.far, SOL_SOCKET, SO_DOMAIN, &domain,
-		     &(socklen_t){ sizeof(domain) }));
 	for (const long start = milliseconds_now(); kept < 3 && has_time_left(start);) {
 		char byte = 0;
 
 		heat(pair);
 		say(pair.near, "q");
 		CHECK_EQ(recv(pair.far, &byte, 1, MSG_TRUNC), 1);
-		CHECK_EQ(byte, domain == AF_UNIX ? 'q' : 0);
+		CHECK_EQ(byte, family == AF_UNIX ? 'q' : 0);
 		kept += exchange(pair);
 	}
 }
